@@ -1,0 +1,67 @@
+import * as z from 'zod';
+import { isObject, type Json } from '../support/json.js';
+import { describeIssues } from '../support/options.js';
+import { isBlank } from '../support/text.js';
+import { type FilePart, isCall, type Message, type MessagePart, type ToolCallPart } from './message.js';
+import { hasSubstance, isPart } from './reply.js';
+
+export const partSchema: z.ZodType<MessagePart> = z.custom<MessagePart>(
+  (part) => isPart(part) && (part.type !== 'tool-call' || (typeof part.id === 'string' && isObject(part.input))),
+  'expected a text, reasoning, file or opaque part, or a tool call with an id and an object as its input',
+);
+
+export const fileSchema: z.ZodType<FilePart> = z.custom<FilePart>(
+  (part) => isPart(part) && part.type === 'file',
+  "expected { type: 'file', mediaType, data }, with the data in base64",
+);
+
+/** The fields that a tool message shares with the journal's record of it. */
+export const resultShape = {
+  callId: z.string(),
+  status: z.enum(['ok', 'error', 'denied', 'skipped', 'unknown']),
+  output: z.custom<Json>((output) => output !== undefined, 'expected a JSON value'),
+  files: z.array(fileSchema).optional(),
+};
+
+export const messagesSchema: z.ZodType<Message[]> = z.array(
+  z.discriminatedUnion('role', [
+    z.object({ role: z.enum(['user', 'assistant']), content: z.array(partSchema) }),
+    z.object({ role: z.literal('tool'), name: z.string(), ...resultShape }),
+  ]),
+);
+
+/**
+ * Why a provider would refuse this history, or `undefined` if it can be sent: it begins with the user, no message
+ * is blank, call ids are unique, and each call has one result, right after its reply and in call order.
+ */
+export function historyProblem(messages: readonly Message[]): string | undefined {
+  const parsed = messagesSchema.safeParse(messages);
+  if (!parsed.success) return `message ${describeIssues(parsed.error.issues)}`;
+  if (messages[0] && messages[0].role !== 'user') return 'the first message must be from the user';
+
+  const ids = new Set<string>();
+  let unanswered: ToolCallPart[] = [];
+  for (const [index, message] of messages.entries()) {
+    const due = unanswered.shift();
+    if (due && (message.role !== 'tool' || message.callId !== due.id)) {
+      return `message ${index} should be the result of call "${due.id}"`;
+    }
+    if (message.role === 'tool') {
+      if (!due) return `message ${index} is the result of "${message.callId}", a call that does not come before it`;
+      continue;
+    }
+    if (!hasSubstance(message.content)) return `message ${index} is blank`;
+    if (message.content.some(isBareBlank)) return `message ${index} has a blank text part`;
+    unanswered = message.content.filter(isCall);
+    if (message.role === 'user' && unanswered.length > 0) return `message ${index} is from the user but calls a tool`;
+    for (const { id } of unanswered) {
+      if (isBlank(id) || ids.has(id)) return `message ${index} has a blank or repeated call id, "${id}"`;
+      ids.add(id);
+    }
+  }
+  return unanswered[0] && `call "${unanswered[0].id}" has no result`;
+}
+
+function isBareBlank(part: MessagePart): boolean {
+  return part.type === 'text' && part.providerData === undefined && isBlank(part.text);
+}

@@ -1,0 +1,83 @@
+import type { Json, JsonObject } from '../support/json.js';
+
+interface Carried {
+  /** The provider's own data, such as a reasoning signature. It is stored and sent back untouched. */
+  readonly providerData?: Json;
+}
+
+/** Text that the user or the model wrote, or the model's reasoning. */
+export interface TextPart extends Carried {
+  readonly type: 'text' | 'reasoning';
+  readonly text: string;
+}
+
+/** An image or a document. */
+export interface FilePart extends Carried {
+  readonly type: 'file';
+  readonly mediaType: string;
+  /** The bytes, in base64. */
+  readonly data: string;
+}
+
+/** A provider's own item, such as a server-side search, which is only carried and sent back. */
+export interface OpaquePart extends Carried {
+  readonly type: 'opaque';
+}
+
+/** A call as it stands in a history: its id is unique in the session and its input is parsed. */
+export interface ToolCallPart extends Carried {
+  readonly type: 'tool-call';
+  readonly id: string;
+  readonly name: string;
+  readonly input: JsonObject;
+}
+
+/** A piece of a model's reply. A call may lack its id, and its input may be JSON text. */
+export type Part =
+  | TextPart
+  | FilePart
+  | OpaquePart
+  | (Carried & { readonly type: 'tool-call'; readonly id?: string; readonly name: string; readonly input: unknown });
+
+/** A piece of a message in a history. */
+export type MessagePart = TextPart | FilePart | OpaquePart | ToolCallPart;
+
+/** What the user or the model said. */
+export interface ChatMessage {
+  readonly role: 'user' | 'assistant';
+  readonly content: readonly MessagePart[];
+}
+
+/**
+ * How a call ended. `denied` and `skipped` calls never started; an `unknown` one started, and may or may not have
+ * taken effect.
+ */
+export type CallStatus = 'ok' | 'error' | 'denied' | 'skipped' | 'unknown';
+
+/** The result of one call. */
+export interface ToolMessage {
+  readonly role: 'tool';
+  readonly callId: string;
+  readonly name: string;
+  readonly output: Json;
+  readonly files?: readonly FilePart[];
+  readonly status: CallStatus;
+}
+
+/** One item of a history. The loop's messages are frozen. */
+export type Message = ChatMessage | ToolMessage;
+
+/** The text of a message or a reply, without its reasoning. */
+export function textOf(content: readonly Part[]): string {
+  let text = '';
+  for (const part of content) if (part.type === 'text') text += part.text;
+  return text;
+}
+
+export function isCall(part: MessagePart): part is ToolCallPart {
+  return part.type === 'tool-call';
+}
+
+export function userMessage(text: string): ChatMessage {
+  return { role: 'user', content: [{ type: 'text', text }] };
+}

@@ -1,0 +1,60 @@
+import type { JsonObject } from '../support/json.js';
+import type { Message, Part } from './message.js';
+import type { ModelUsage } from './usage.js';
+
+/** A tool as the model sees it. */
+export interface ToolSpec {
+  readonly name: string;
+  readonly description: string;
+  /** A JSON Schema of an object. */
+  readonly inputSchema: JsonObject;
+}
+
+/** Whether the model may call tools. With `none` they are still listed, so that the prompt's prefix holds. */
+export type ToolChoice = 'auto' | 'none';
+
+/** The prompt for one model call. */
+export interface ModelRequest {
+  readonly system?: string;
+  /** Past 1,000 messages this list is lent, not copied: it grows after the call, so copy it to keep it. */
+  readonly messages: readonly Message[];
+  readonly tools: readonly ToolSpec[];
+  readonly toolChoice: ToolChoice;
+  /**
+   * How many leading messages were kept through a compaction. They were written after a prefix that is now gone,
+   * so a provider that signs reasoning against its prefix will refuse theirs.
+   */
+  readonly compactedCount?: number;
+}
+
+/** A piece of a streamed reply. */
+export interface Delta {
+  readonly type: 'text' | 'reasoning';
+  readonly text: string;
+}
+
+/** What one attempt at a model call is given. */
+export interface ModelCall {
+  /** Aborts when the run is interrupted, the attempt times out or the stream stalls. */
+  readonly signal: AbortSignal;
+  /** Reports streamed text. The first delta starts the idle timeout; an empty one only says "still alive". */
+  onDelta(delta: Delta): void;
+  /** For wrappers that try again within one call: says that the deltas so far are void, because of `error`. */
+  onRestart?(error: unknown): void;
+}
+
+/** Why a reply ended. `continue` asks for the reply to be sent back as it is, so that the model can go on. */
+export type Finish = 'stop' | 'tool-calls' | 'length' | 'refusal' | 'continue';
+
+export const FINISHES: readonly Finish[] = ['stop', 'tool-calls', 'length', 'refusal', 'continue'];
+
+/** A model's whole reply. */
+export interface ModelReply {
+  readonly content: readonly Part[];
+  readonly finish: Finish;
+  readonly usage?: ModelUsage;
+  readonly modelId?: string;
+}
+
+/** A model is a function that makes one request. It throws to fail, and leaves retries to the loop. */
+export type Model = (request: ModelRequest, call: ModelCall) => Promise<ModelReply>;

@@ -1,0 +1,93 @@
+import { describeError, LoopwrightError } from '../support/errors.js';
+import { isObject, type JsonObject, toJson } from '../support/json.js';
+import { isBlank } from '../support/text.js';
+import type { MessagePart, Part } from './message.js';
+import { FINISHES, type Finish, type ModelReply } from './model.js';
+import { type ModelUsage, type Price, readUsage } from './usage.js';
+
+/** A reply that is fit for a history. */
+export interface CleanReply {
+  readonly content: readonly MessagePart[];
+  readonly finish: Finish;
+  readonly usage: ModelUsage;
+  readonly modelId: string | undefined;
+  /** The calls that must not run, each with what the model is to be told. */
+  readonly rejected: readonly { readonly callId: string; readonly why: string }[];
+}
+
+const MAX_PARTS = 10_000;
+
+const CUT_OFF =
+  'Not run: your reply was cut off by the token limit, so this call may be incomplete. Send less at once.';
+
+/** Throws a retryable `invalid_reply` unless the reply is whole. A stream that was cut short has no finish reason. */
+export function checkReply(reply: ModelReply): ModelReply {
+  const problem = replyProblem(reply);
+  if (problem) throw new LoopwrightError('invalid_reply', `The model's reply ${problem}`);
+  return reply;
+}
+
+function replyProblem(reply: ModelReply): string | undefined {
+  if (!isObject(reply) || !Array.isArray(reply.content)) return 'has no content array';
+  if (!FINISHES.includes(reply.finish)) return `has no finish reason (one of ${FINISHES.join(', ')})`;
+  if (reply.content.length > MAX_PARTS) return `has more than ${MAX_PARTS} parts`;
+  const index = reply.content.findIndex((part) => !isPart(part));
+  return index < 0 ? undefined : `has a malformed part at content[${index}]`;
+}
+
+export function isPart(part: unknown): part is Part {
+  if (!isObject(part)) return false;
+  if (part.type === 'text' || part.type === 'reasoning') return typeof part.text === 'string';
+  if (part.type === 'file') return typeof part.mediaType === 'string' && typeof part.data === 'string';
+  return part.type === 'tool-call' ? typeof part.name === 'string' : part.type === 'opaque';
+}
+
+/** Whether a message of these parts says anything. Providers refuse one that does not. */
+export function hasSubstance(content: readonly Part[]): boolean {
+  return content.some((part) => (part.type === 'text' ? !isBlank(part.text) : part.type !== 'reasoning'));
+}
+
+/**
+ * Copies a checked reply into plain, well-formed JSON. Blank text goes, unless it carries provider data. A call whose
+ * id is missing or in `usedIds` gets a new one.
+ */
+export function cleanReply(reply: ModelReply, usedIds: ReadonlySet<string>, price: Price | undefined): CleanReply {
+  const content: MessagePart[] = [];
+  const rejected: { callId: string; why: string }[] = [];
+  const ids = new Set<string>();
+
+  for (const part of reply.content) {
+    let clean: MessagePart;
+    if (part.type === 'tool-call') {
+      let id = typeof part.id === 'string' ? part.id.toWellFormed() : '';
+      for (let n = usedIds.size + ids.size; isBlank(id) || usedIds.has(id) || ids.has(id); n++) id = `call_lw${n}`;
+      ids.add(id);
+      const input = readInput(part.input);
+      const why = reply.finish === 'length' ? CUT_OFF : input;
+      if (typeof why === 'string') rejected.push({ callId: id, why });
+      const name = isBlank(part.name) ? 'unnamed' : part.name.toWellFormed();
+      clean = { type: 'tool-call', id, name, input: typeof input === 'string' ? {} : input };
+    } else if (part.type === 'file') {
+      clean = { type: 'file', mediaType: part.mediaType.toWellFormed(), data: part.data.toWellFormed() };
+    } else if (part.type === 'opaque') {
+      clean = { type: 'opaque' };
+    } else {
+      if (part.providerData === undefined && isBlank(part.text)) continue;
+      clean = { type: part.type, text: part.text.toWellFormed() };
+    }
+    content.push(part.providerData === undefined ? clean : { ...clean, providerData: toJson(part.providerData) });
+  }
+
+  const modelId = typeof reply.modelId === 'string' ? reply.modelId.toWellFormed() : undefined;
+  return { content, finish: reply.finish, usage: readUsage(reply.usage, price), modelId, rejected };
+}
+
+/** A call's arguments as an object, or else what is wrong with them. */
+function readInput(raw: unknown): JsonObject | string {
+  try {
+    const input = toJson(typeof raw === 'string' ? JSON.parse(isBlank(raw) ? '{}' : raw) : raw) ?? {};
+    return isObject(input) ? (input as JsonObject) : 'Not run: the arguments must be a JSON object.';
+  } catch (error) {
+    return `Not run: the arguments are not valid JSON: ${describeError(error)}`;
+  }
+}

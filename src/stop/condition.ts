@@ -1,0 +1,97 @@
+import * as z from 'zod';
+import { amount, callback, checkOptions, identifier, objectWith } from '../support/options.js';
+import type { Awaitable } from '../support/scope.js';
+import type { Iteration, RunView } from './views.js';
+
+/** `true` stops; a string stops with that `detail`; `{ nudge }` tells the model and goes on; the rest goes on. */
+export type Verdict = boolean | string | { readonly nudge: string } | undefined;
+
+/** One condition at work on one run. */
+export interface Watcher<View, Step> {
+  /** Takes each finished step once, in order. After a restart, a new watcher is given the earlier steps again. */
+  readonly step?: (step: Step) => void;
+  /** May be called any number of times between steps, so it should change nothing. */
+  readonly check: (view: View) => Awaitable<Verdict>;
+}
+
+/** A named reason to stop. `View` and `Step` are a run and its iterations, or a trigger's session and its rounds. */
+export interface StopCondition<Name extends string = string, View = RunView, Step = Iteration> {
+  readonly name: Name;
+  /** The working time at which it stops the run and interrupts the calls in flight. */
+  readonly deadlineMs?: number | undefined;
+  /** The members of an `anyOf`, each of which stops under its own name. */
+  readonly members?: readonly StopCondition<Name, View, Step>[];
+  readonly watch: () => Watcher<View, Step>;
+}
+
+/** A condition that folds steps into a state, so that it costs the same at every step and needs no storage. */
+export interface Fold<State, View, Step> {
+  /** The state before the first step. */
+  readonly initial: () => State;
+  /** Returns the next state, which may be the same object, changed. */
+  readonly step: (state: State, step: Step) => State;
+  readonly check: (state: State, view: View) => Awaitable<Verdict>;
+}
+
+/** Options of `stopCondition`. */
+export interface ConditionOptions {
+  /** The working time at which the condition stops the run, even in the middle of a call. */
+  readonly deadlineMs?: number;
+}
+
+export const conditionsOption = z.array(objectWith('a StopCondition, such as maxIterations(10)', 'watch'));
+
+const argumentsSchema = z.strictObject({ name: identifier, deadlineMs: amount.optional() });
+const foldSchema = z.strictObject({ initial: callback, step: callback, check: callback });
+
+/** Makes a condition from a check, or from a fold over the finished steps. `name` becomes the result's `reason`. */
+export function stopCondition<const Name extends string, View = RunView>(
+  name: Name,
+  check: (view: View) => Awaitable<Verdict>,
+  options?: ConditionOptions,
+): StopCondition<Name, View, unknown>;
+export function stopCondition<const Name extends string, State, View = RunView, Step = Iteration>(
+  name: Name,
+  fold: Fold<State, View, Step>,
+  options?: ConditionOptions,
+): StopCondition<Name, View, Step>;
+export function stopCondition<Name extends string, State, View, Step>(
+  name: Name,
+  rule: ((view: View) => Awaitable<Verdict>) | Fold<State, View, Step>,
+  options: ConditionOptions = {},
+): StopCondition<Name, View, Step> {
+  const { deadlineMs } = checkOptions('stopCondition', argumentsSchema, { ...options, name });
+  if (typeof rule === 'function') {
+    const watcher = { check: rule };
+    return { name, deadlineMs, watch: () => watcher };
+  }
+  checkOptions(`stopCondition "${name}" takes a check function or a fold`, foldSchema, rule);
+  return { name, deadlineMs, watch: () => new FoldWatcher(rule) };
+}
+
+class FoldWatcher<State, View, Step> implements Watcher<View, Step> {
+  readonly #fold: Fold<State, View, Step>;
+  #state: State;
+
+  constructor(fold: Fold<State, View, Step>) {
+    this.#fold = fold;
+    this.#state = fold.initial();
+  }
+
+  step(step: Step): void {
+    this.#state = this.#fold.step(this.#state, step);
+  }
+
+  check(view: View): Awaitable<Verdict> {
+    return this.#fold.check(this.#state, view);
+  }
+}
+
+export function nudgeOf(verdict: Verdict): string | undefined {
+  return typeof verdict === 'object' && typeof verdict?.nudge === 'string' ? verdict.nudge : undefined;
+}
+
+/** Any other truthy value stops too, so that a loose check such as `calls.find(…)` is never ignored. */
+export function stops(verdict: Verdict): boolean {
+  return Boolean(verdict) && nudgeOf(verdict) === undefined;
+}

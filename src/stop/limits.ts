@@ -1,0 +1,69 @@
+import { amount, checkOptions, count, identifier } from '../support/options.js';
+import { type StopCondition, stopCondition } from './condition.js';
+import type { Iteration, Progress, RunView } from './views.js';
+
+const fromZero = count(0);
+const fromOne = count(1);
+
+/** Stops after `limit` iterations. The last reply's calls still run. */
+export function maxIterations(limit: number): StopCondition<'max_iterations', RunView, unknown> {
+  checkOptions('maxIterations', fromZero, limit);
+  return stopCondition('max_iterations', (run) => run.iterations >= limit && `Reached ${limit} iterations`);
+}
+
+/** Stops after `limitMs` of working time, and interrupts the calls in flight. */
+export function timeoutMs(limitMs: number): StopCondition<'timeout', Progress, unknown> {
+  checkOptions('timeoutMs', amount, limitMs);
+  const check = ({ elapsedMs }: Progress): string | false => elapsedMs >= limitMs && deadlineDetail(limitMs);
+  return stopCondition('timeout', check, { deadlineMs: limitMs });
+}
+
+export function deadlineDetail(deadlineMs: number): string {
+  return `Reached ${deadlineMs} ms of working time`;
+}
+
+/** Stops once input and output tokens reach `limit`, or when a reply reports no count. */
+export function maxTokens(limit: number): StopCondition<'max_tokens', Progress, unknown> {
+  checkOptions('maxTokens', fromZero, limit);
+  return stopCondition('max_tokens', ({ usage }: Progress) => {
+    if (usage.totalTokens >= limit) return `Used ${usage.totalTokens} of ${limit} tokens`;
+    return (
+      limit < Infinity && usage.unmeasuredReplies > 0 && 'A reply reported no token usage, so it cannot be measured'
+    );
+  });
+}
+
+/** Stops once the cost reaches `limitUsd`, or when a reply has neither a reported cost nor a price. */
+export function maxCost(limitUsd: number): StopCondition<'max_cost', Progress, unknown> {
+  checkOptions('maxCost', amount, limitUsd);
+  return stopCondition('max_cost', ({ usage }: Progress) => {
+    // Ten costs of 0.1 sum to just under 1, which must not buy an eleventh call.
+    const spentUsd = Number(usage.costUsd.toFixed(10));
+    if (spentUsd >= limitUsd) return `Spent $${spentUsd} of $${limitUsd}`;
+    if (limitUsd === Infinity || usage.unpricedReplies === 0) return false;
+    return usage.unmeasuredReplies > 0
+      ? 'A reply reported neither its cost nor its token usage, so it cannot be measured'
+      : "A reply's cost cannot be measured: it reported none, and `prices` has no entry for its modelId";
+  });
+}
+
+/** Stops after `limit` iterations in a row in which every call failed. */
+export function errorThreshold(limit: number): StopCondition<'error_threshold'> {
+  checkOptions('errorThreshold', fromOne, limit);
+  return stopCondition('error_threshold', {
+    initial: () => 0,
+    step: (streak, { calls }) => (calls.length > 0 && calls.every(({ status }) => status !== 'ok') ? streak + 1 : 0),
+    check: (streak) => streak >= limit && `Every call failed in ${streak} iterations in a row`,
+  });
+}
+
+/** Stops once a call to the tool `name` has succeeded in this run. */
+export function toolCalled(name: string): StopCondition<'tool_called'> {
+  checkOptions('toolCalled', identifier, name);
+  return stopCondition('tool_called', {
+    initial: () => false,
+    step: (seen: boolean, { calls }: Iteration) =>
+      seen || calls.some((call) => call.name === name && call.status === 'ok'),
+    check: (seen) => seen && `Called ${name}`,
+  });
+}

@@ -1,0 +1,103 @@
+import { describeError } from '../support/errors.js';
+import { type Awaitable, isThenable } from '../support/scope.js';
+import { isBlank } from '../support/text.js';
+import { nudgeOf, type StopCondition, stops, type Verdict, type Watcher } from './condition.js';
+import { deadlineDetail } from './limits.js';
+
+/** A condition that fired. */
+export interface Stop<Name extends string = string> {
+  readonly reason: Name;
+  readonly detail: string;
+}
+
+/** What a list of conditions says at one moment. */
+export interface Findings<Name extends string = string> {
+  /** Every condition that fired, in the order given. The first is the reason to report. */
+  readonly stops: readonly Stop<Name>[];
+  readonly nudges: readonly string[];
+}
+
+const NOTHING: Findings<never> = Object.freeze({ stops: [], nudges: [] });
+
+/** Flattens each `anyOf`, and adds the defaults that no condition of the same name replaces. */
+export function withDefaults<View, Step>(
+  conditions: readonly StopCondition<string, View, Step>[],
+  defaults: readonly StopCondition<string, View, Step>[],
+): StopCondition<string, View, Step>[] {
+  const own = conditions.flatMap((condition) => condition.members ?? [condition]);
+  return [...own, ...defaults.filter(({ name }) => !own.some((condition) => condition.name === name))];
+}
+
+/**
+ * Applies a list of conditions to one run, or to one session's rounds. A condition that throws counts as fired,
+ * since a limit that cannot be checked must not mean no limit.
+ */
+export class StopMonitor<Name extends string, View, Step> {
+  readonly #conditions: readonly StopCondition<Name, View, Step>[];
+  readonly #watchers: Watcher<View, Step>[];
+
+  constructor(conditions: readonly StopCondition<Name, View, Step>[]) {
+    const flat = !conditions.some((condition) => condition.members);
+    this.#conditions = flat ? conditions : conditions.flatMap((condition) => condition.members ?? [condition]);
+    this.#watchers = this.#conditions.map((condition) => {
+      try {
+        return condition.watch();
+      } catch (error) {
+        return broken(error);
+      }
+    });
+  }
+
+  /** The earliest deadline among the conditions, and what to report when it passes. */
+  get deadline(): (Stop<Name> & { readonly ms: number }) | undefined {
+    let ms = Infinity;
+    let reason: Name | undefined;
+    for (const { name, deadlineMs = Infinity } of this.#conditions)
+      if (deadlineMs < ms) [ms, reason] = [deadlineMs, name];
+    return reason === undefined ? undefined : { reason, detail: deadlineDetail(ms), ms };
+  }
+
+  /** Gives every condition a finished step. */
+  step(step: Step): void {
+    this.#watchers.forEach((watcher, index) => {
+      try {
+        watcher.step?.(step);
+      } catch (error) {
+        this.#watchers[index] = broken(error);
+      }
+    });
+  }
+
+  /** Asks every condition. It returns a promise only if one of them does, and never rejects. */
+  check(view: View): Awaitable<Findings<Name>> {
+    const verdicts = this.#watchers.map((watcher) => {
+      try {
+        return watcher.check(view);
+      } catch (error) {
+        return threw(error);
+      }
+    });
+    if (!verdicts.some(Boolean)) return NOTHING;
+    if (!verdicts.some(isThenable)) return this.#findings(verdicts as Verdict[]);
+    const settled = verdicts.map((verdict) => Promise.resolve(verdict).catch(threw));
+    return Promise.all(settled).then((all) => this.#findings(all));
+  }
+
+  #findings(verdicts: readonly Verdict[]): Findings<Name> {
+    const fired = this.#conditions.flatMap(({ name }, index) => {
+      const verdict = verdicts[index];
+      const detail = typeof verdict === 'string' ? verdict : `The condition ${name} was met`;
+      return stops(verdict) ? [{ reason: name, detail: detail.toWellFormed() }] : [];
+    });
+    const nudges = verdicts.map((verdict) => nudgeOf(verdict)?.toWellFormed() ?? '');
+    return { stops: fired, nudges: nudges.filter((nudge) => !isBlank(nudge)) };
+  }
+}
+
+function threw(error: unknown): string {
+  return `The condition threw: ${describeError(error)}`;
+}
+
+function broken(error: unknown): Watcher<unknown, unknown> {
+  return { check: () => threw(error) };
+}

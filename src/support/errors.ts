@@ -1,0 +1,56 @@
+import { redact } from './text.js';
+
+/** What went wrong, as a value to branch on. */
+export type ErrorCode =
+  | 'invalid_option'
+  | 'unknown_session'
+  | 'session_exists'
+  | 'conflict'
+  | 'damaged_journal'
+  | 'unsupported_version'
+  | 'timeout'
+  | 'retry_later'
+  | 'invalid_reply';
+
+/** Every error that this library raises itself. Test `code`: unlike `instanceof`, it works across duplicate installs. */
+export class LoopwrightError extends Error {
+  override name = 'LoopwrightError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function hasCode(error: unknown, code: ErrorCode): boolean {
+  return error instanceof Error && 'code' in error && error.code === code;
+}
+
+const MAX_CAUSES = 4;
+
+/** Any thrown value and its causes as well-formed text, with keys and tokens masked. Never throws. */
+export function describeError(error: unknown): string {
+  const messages: string[] = [];
+  try {
+    let link = error;
+    for (let depth = 0; depth <= MAX_CAUSES && link !== undefined; depth++) {
+      const message = messageOf(link);
+      if (!messages.some((earlier) => earlier.includes(message))) messages.push(message);
+      link = link instanceof Error ? link.cause : undefined;
+    }
+  } catch {
+    // A cycle or a throwing getter: what was read so far is all there is to say.
+  }
+  return redact(messages.join(': ').trim() || 'Unknown error').toWellFormed();
+}
+
+function messageOf(error: unknown): string {
+  if (typeof error !== 'object' || error === null) return String(error);
+  if ('message' in error && typeof error.message === 'string' && error.message !== '') return error.message;
+  return error instanceof Error ? error.name : JSON.stringify(error);
+}
+
+export function toError(thrown: unknown): Error {
+  return thrown instanceof Error ? thrown : new Error(describeError(thrown), { cause: thrown });
+}

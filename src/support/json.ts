@@ -1,0 +1,92 @@
+/** Plain data that survives `JSON.stringify` unchanged. */
+export type Json = string | number | boolean | null | readonly Json[] | JsonObject;
+
+/** A JSON object. */
+export type JsonObject = { readonly [key: string]: Json };
+
+const MAX_DEPTH = 100;
+const MAX_VALUES = 2_000_000;
+
+/**
+ * Copies a value into plain JSON with well-formed text. It follows `JSON.stringify`, except that it keeps the
+ * content of a BigInt, Map, Set or Error. Throws on a cycle, and past the limits on depth and size.
+ */
+export function toJson(value: unknown): Json {
+  return typeof value === 'string' ? value.toWellFormed() : (copy(value, { path: [], values: 0 }) ?? null);
+}
+
+interface Walk {
+  readonly path: object[];
+  values: number;
+}
+
+function copy(value: unknown, walk: Walk): Json | undefined {
+  if (++walk.values > MAX_VALUES) throw new RangeError(`it holds more than ${MAX_VALUES} values`);
+  switch (typeof value) {
+    case 'string':
+      return value.toWellFormed();
+    case 'number':
+      return Number.isFinite(value) ? value + 0 : null; // + 0 turns -0 into 0, as JSON does
+    case 'boolean':
+      return value;
+    case 'bigint':
+      return value.toString();
+    case 'object': {
+      if (value === null) return null;
+      if (walk.path.includes(value)) throw new TypeError('it contains a circular reference');
+      if (walk.path.push(value) > MAX_DEPTH) throw new RangeError(`it is nested deeper than ${MAX_DEPTH} levels`);
+      const copied = copyObject(value, walk);
+      walk.path.pop();
+      return copied;
+    }
+    default:
+      return undefined;
+  }
+}
+
+function copyObject(value: object, walk: Walk): Json | undefined {
+  if (Array.isArray(value)) {
+    const items: Json[] = [];
+    for (const item of value) items.push(copy(item, walk) ?? null);
+    return items;
+  }
+  if ('toJSON' in value && typeof value.toJSON === 'function') return copy(value.toJSON(), walk);
+  if (value instanceof Set) return copy([...value], walk);
+  if (value instanceof Map) return copy(Object.fromEntries(value), walk);
+  if (value instanceof Error) return copy({ name: value.name, message: value.message }, walk);
+
+  let fields: Record<string, Json> = {};
+  for (const key of Object.keys(value)) {
+    const field = copy((value as Record<string, unknown>)[key], walk);
+    if (field === undefined) continue;
+    if (key === '__proto__')
+      fields = { ...fields, [key]: field }; // assigning would set the prototype
+    else fields[key.toWellFormed()] = field;
+  }
+  return fields;
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Freezes a tree of our own making, so that it can be shared with host code without a copy. */
+export function deepFreeze<Value>(value: Value): Value {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) for (const item of value) deepFreeze(item);
+  else for (const key in value) deepFreeze(value[key]);
+  return Object.freeze(value);
+}
+
+/** JSON text that is equal for equal values, whatever the order of their keys. */
+export function canonicalJson(value: Json): string {
+  if (typeof value !== 'object' || value === null) return JSON.stringify(value);
+  if (!isObject(value)) return `[${value.map(canonicalJson).join()}]`;
+  const fields = Object.keys(value).sort();
+  return `{${fields.map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key] as Json)}`).join()}}`;
+}
+
+/** A string as it is, anything else as JSON text. */
+export function asText(value: Json): string {
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}

@@ -1,0 +1,101 @@
+import { startTimer } from './timer.js';
+
+type AbortHandler = (reason: unknown) => void;
+
+/**
+ * A node in a tree of cancellations: a run, and the calls under it. It does the job of an `AbortController`, but
+ * creates one, at several microseconds apiece, only when host code asks for the `signal`.
+ */
+export class Scope {
+  aborted = false;
+  reason: unknown;
+  #handlers: Set<AbortHandler> | undefined;
+  #controller: AbortController | undefined;
+  readonly #detach: (() => void) | undefined;
+
+  /** The scope aborts when `parent` does, until it is closed. */
+  constructor(parent?: Scope | AbortSignal) {
+    if (parent?.aborted) this.abort(parent.reason);
+    else if (parent instanceof Scope) this.#detach = parent.onAbort((reason) => this.abort(reason));
+    else if (parent) this.#detach = follow(parent, this);
+  }
+
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.aborted) this.#controller.abort(this.reason);
+    return this.#controller.signal;
+  }
+
+  abort(reason: unknown): void {
+    if (this.aborted) return;
+    this.aborted = true;
+    this.reason = reason;
+    for (const handler of this.#handlers ?? []) handler(reason);
+    this.#handlers = undefined;
+    this.#controller?.abort(reason);
+  }
+
+  /** Calls `handler` on abort, at once if that has happened. Returns a function that withdraws it. */
+  onAbort(handler: AbortHandler): () => void {
+    if (this.aborted) handler(this.reason);
+    this.#handlers ??= new Set();
+    this.#handlers.add(handler);
+    return () => this.#handlers?.delete(handler);
+  }
+
+  throwIfAborted(): void {
+    if (this.aborted) throw this.reason;
+  }
+
+  /** Settles as `work` does, or rejects on abort. What `work` does after that is ignored. */
+  race<Value>(work: Value | PromiseLike<Value>): Promise<Value> {
+    return new Promise((resolve, reject) => {
+      const withdraw = this.onAbort(reject);
+      Promise.resolve(work).then(
+        (value) => {
+          withdraw();
+          resolve(value);
+        },
+        (error: unknown) => {
+          withdraw();
+          reject(error);
+        },
+      );
+    });
+  }
+
+  async sleep(ms: number): Promise<void> {
+    let cancel: (() => void) | undefined;
+    try {
+      await this.race(new Promise<void>((resolve) => (cancel = startTimer(ms, resolve))));
+    } finally {
+      cancel?.();
+    }
+  }
+
+  close(): void {
+    this.#detach?.();
+  }
+}
+
+const followers = new WeakMap<AbortSignal, Set<Scope>>();
+
+/** Any number of scopes share one listener on a host's signal, so that Node sees no leak to warn of. */
+function follow(signal: AbortSignal, scope: Scope): () => void {
+  const scopes = followers.get(signal) ?? new Set();
+  followers.set(signal, scopes.add(scope));
+  if (scopes.size === 1) signal.addEventListener('abort', abortFollowers);
+  return () => {
+    if (scopes.delete(scope) && scopes.size === 0) signal.removeEventListener('abort', abortFollowers);
+  };
+}
+
+function abortFollowers(this: AbortSignal): void {
+  for (const scope of followers.get(this) ?? []) scope.abort(this.reason);
+}
+
+export type Awaitable<Value> = Value | PromiseLike<Value>;
+
+export function isThenable<Value>(value: Awaitable<Value>): value is PromiseLike<Value> {
+  return typeof (value as PromiseLike<Value> | undefined)?.then === 'function';
+}

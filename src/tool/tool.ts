@@ -1,0 +1,98 @@
+import * as z from 'zod';
+import type { ModelUsage } from '../model/usage.js';
+import { policyOption, type RetryPolicy } from '../retry/retry-policy.js';
+import { callback, checkOptions, misuse, timeLimit } from '../support/options.js';
+import type { Awaitable } from '../support/scope.js';
+import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from './schema.js';
+
+/** What every hook of the host is given. */
+export interface HookCall<Context = unknown> {
+  readonly sessionId: string;
+  /** The `context` that was passed to the run. It is never stored. */
+  readonly context: Context;
+  /** Aborts when the run is interrupted, or a tool's own time is up. */
+  readonly signal: AbortSignal;
+}
+
+/** What one attempt at a tool call is given. Annotate it, as `ToolCall<MyContext>`, to type the run's context. */
+export interface ToolCall<Context = unknown> extends HookCall<Context> {
+  readonly callId: string;
+  /** The same for every attempt at this call, in any process, and for no other call. Pass it to APIs that take one. */
+  readonly idempotencyKey: string;
+  /** Counts from 1, and goes on counting after a restart. */
+  readonly attempt: number;
+  /** Counts a model call of the tool's own against the run's budgets. Resolves to whether the run may spend more. */
+  reportUsage(usage: ModelUsage): Promise<boolean>;
+}
+
+/** Everything about a tool but its schema. */
+export interface ToolBehaviour<Input, Context> {
+  /** Tells the model what the tool is for. */
+  readonly description?: string;
+  /** What it returns is copied into JSON; what it throws is shown to the model. See `withFiles` for images. */
+  readonly execute: (input: Input, call: ToolCall<Context>) => unknown;
+  /** Running it twice with one `idempotencyKey` does no harm, so it is retried and rerun after a crash. */
+  readonly idempotent?: boolean;
+  /** The time limit of each attempt. Default: the run's deadline alone. */
+  readonly timeoutMs?: number;
+  /** Replaces the loop's `retry.tools` for this tool. */
+  readonly retry?: RetryPolicy;
+  /** Pauses the run until a person decides. */
+  readonly needsApproval?: boolean | ((input: Input, call: HookCall<Context>) => Awaitable<boolean>);
+  /** Runs alone: after the earlier calls of its reply, and before the later ones. */
+  readonly exclusive?: boolean;
+  /** Repeating a call is how this tool is used, so `stuck()` ignores it. */
+  readonly polling?: boolean;
+  /** Reuses a successful result for equal input, within one run. */
+  readonly cache?: boolean;
+}
+
+/** The argument of `tool`. */
+export interface ToolOptions<Input, Context> extends ToolBehaviour<Input, Context> {
+  /** The schema of the arguments, which are always an object. Default: none. */
+  readonly input?: StandardSchema<Input> | JsonSchema;
+  /** What the model is shown in place of `input`, for a schema that only validates. */
+  readonly jsonSchema?: JsonSchema;
+}
+
+/** A checked tool. `Tool` with no arguments stands for any tool that needs no context. */
+export interface Tool<Input = never, Context = unknown> extends ToolBehaviour<Input, Context> {
+  readonly schema: CompiledSchema<unknown>;
+}
+
+const flag = z.boolean().optional();
+
+const behaviourShape = {
+  description: z.string().optional(),
+  execute: callback,
+  idempotent: flag,
+  timeoutMs: timeLimit.optional(),
+  retry: policyOption.optional(),
+  needsApproval: z.union([z.boolean(), callback], 'expected a boolean or a function').optional(),
+  exclusive: flag,
+  polling: flag,
+  cache: flag,
+};
+
+const optionsSchema = z.strictObject({
+  ...behaviourShape,
+  input: z.unknown().optional(),
+  jsonSchema: z.looseObject({}).optional(),
+});
+
+export const toolOption: z.ZodType<unknown> = z
+  .looseObject({ schema: z.object({}, 'expected the result of tool({ … })') })
+  .pipe(z.strictObject({ ...behaviourShape, schema: z.object({}) }));
+
+/** Defines a tool. The schema gives `execute` its input type. */
+export function tool<Input = Record<string, unknown>, Context = unknown>(
+  options: ToolOptions<Input, Context>,
+): Tool<Input, Context> {
+  checkOptions('tool', optionsSchema, options);
+  const { input = { type: 'object', properties: {} }, jsonSchema, ...behaviour } = options;
+  const schema = compileSchema('tool', 'input', input, jsonSchema);
+  if ((schema.json.type ?? 'object') !== 'object') {
+    throw misuse('tool', 'input: expected the schema of an object, since providers send arguments as one');
+  }
+  return { ...behaviour, schema };
+}
