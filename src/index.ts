@@ -1,0 +1,65 @@
+export { MemoryCheckpointStore } from './checkpoint/memory-store.js';
+export { type CheckpointStore, ConflictError, type Entry } from './checkpoint/store.js';
+export type { Ending, FailureReason, JournalEntry, PendingCall } from './journal/entry.js';
+export type { AsToolOptions } from './loop/as-tool.js';
+export {
+  type Compaction,
+  type SummaryOptions,
+  summaryCompaction,
+  type WindowOptions,
+  windowCompaction,
+} from './loop/compaction-options.js';
+export { consoleReporter, type ReporterOptions } from './loop/console-reporter.js';
+export type { LoopEvent } from './loop/events.js';
+export { ExecutionLoop } from './loop/execution-loop.js';
+export type { LoopOptions, VerifyCall, WrapUpOptions } from './loop/options.js';
+export type { RunResult, StopReason } from './loop/result.js';
+export type { Run } from './loop/run.js';
+export { type ForkOptions, readJournal, type Session, type Sessions } from './loop/sessions.js';
+export type { Decision, ResumeOptions, RunInput, RunOptions } from './loop/task.js';
+export { type FallbackOptions, fallback } from './model/fallback.js';
+export { historyProblem } from './model/history.js';
+export {
+  type CallStatus,
+  type ChatMessage,
+  type FilePart,
+  type Message,
+  type MessagePart,
+  type OpaquePart,
+  type Part,
+  type TextPart,
+  type ToolCallPart,
+  type ToolMessage,
+  textOf,
+} from './model/message.js';
+export type { Delta, Finish, Model, ModelCall, ModelReply, ModelRequest, ToolChoice, ToolSpec } from './model/model.js';
+export type { ModelUsage, Price, Usage } from './model/usage.js';
+export { type Classification, classifyError } from './retry/classify.js';
+export {
+  type Attempt,
+  type RetryEvent,
+  RetryLaterError,
+  RetryPolicy,
+  type RetryPolicyOptions,
+} from './retry/retry-policy.js';
+export { allOf, anyOf, not } from './stop/combinators.js';
+export {
+  type ConditionOptions,
+  type Fold,
+  type StopCondition,
+  stopCondition,
+  type Verdict,
+  type Watcher,
+} from './stop/condition.js';
+export { errorThreshold, maxCost, maxIterations, maxTokens, timeoutMs, toolCalled } from './stop/limits.js';
+export { type Findings, type Stop, StopMonitor } from './stop/monitor.js';
+export { stuck } from './stop/stuck.js';
+export type { FinishedCall, Iteration, Progress, RunView } from './stop/views.js';
+export type { ListenerErrorEvent } from './support/emitter.js';
+export { describeError, type ErrorCode, LoopwrightError } from './support/errors.js';
+export type { Json, JsonObject } from './support/json.js';
+export { checkOptions } from './support/options.js';
+export { printable } from './support/text.js';
+export { withFiles } from './tool/output.js';
+export type { JsonSchema, StandardSchema } from './tool/schema.js';
+export { type HookCall, type Tool, type ToolCall, type ToolOptions, tool } from './tool/tool.js';

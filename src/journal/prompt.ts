@@ -1,0 +1,44 @@
+import { isCall, type Message, userMessage } from '../model/message.js';
+import { deepFreeze } from '../support/json.js';
+
+/** The history as the model sees it. It only grows, until a compaction or the host replaces it. */
+export class Prompt {
+  messages: Message[] = [];
+  /** How many of `messages` are the model's. */
+  replies = 0;
+  /** How many leading messages were kept through the last compaction. */
+  compactedCount = 0;
+  /** The first `measuredCount` messages took `measuredTokens`, by the model's last report. */
+  measuredCount = 0;
+  measuredTokens = 0;
+  /** Every call id of the session, including those that were cut. */
+  readonly callIds = new Set<string>();
+
+  push(message: Message): Message {
+    this.messages.push(deepFreeze(message));
+    if (message.role === 'assistant') {
+      this.replies++;
+      for (const part of message.content) if (isCall(part)) this.callIds.add(part.id);
+    }
+    return message;
+  }
+
+  measure(tokens: number): void {
+    this.measuredCount = this.messages.length;
+    this.measuredTokens = tokens;
+  }
+
+  replace(messages: readonly Message[]): void {
+    this.messages = [];
+    this.replies = this.compactedCount = 0;
+    this.measure(0);
+    for (const message of messages) this.push(message);
+  }
+
+  /** Puts `note` in place of the messages before `keepFrom`, except the `pinned` ones. */
+  compact(keepFrom: number, note: string, pinned: readonly Message[]): void {
+    const head = this.messages.slice(0, keepFrom).filter((message) => pinned.includes(message));
+    this.replace([...head, userMessage(note), ...this.messages.slice(keepFrom)]);
+    this.compactedCount = this.messages.length;
+  }
+}

@@ -1,0 +1,252 @@
+import { sessionKey } from '../checkpoint/keys.js';
+import type { CheckpointStore } from '../checkpoint/store.js';
+import { callFingerprint } from '../journal/doubts.js';
+import { type CallResult, type Ending, type Fact, JOURNAL_VERSION, type NoteSource } from '../journal/entry.js';
+import { SessionState } from '../journal/session-state.js';
+import { JournalWriter } from '../journal/writer.js';
+import type { Message } from '../model/message.js';
+import { type ModelUsage, readUsage, type Usage } from '../model/usage.js';
+import type { RetryEvent } from '../retry/retry-policy.js';
+import { type Findings, StopMonitor } from '../stop/monitor.js';
+import type { Iteration, RunView } from '../stop/views.js';
+import { hasCode } from '../support/errors.js';
+import { type Awaitable, isThenable, Scope } from '../support/scope.js';
+import { startTimer } from '../support/timer.js';
+import type { LoopEvent } from './events.js';
+import type { LoopConfig } from './options.js';
+import { failed, type Outcome, stopped } from './result.js';
+
+export interface RunSetup {
+  readonly config: LoopConfig;
+  readonly sessionId: string;
+  readonly context: unknown;
+  readonly signal: AbortSignal | undefined;
+  readonly publish: (event: LoopEvent) => void;
+}
+
+/** What the steps of one run share: its state, its journal, its clock, its conditions and its cancellation. */
+export class ActiveRun {
+  readonly config: LoopConfig;
+  readonly sessionId: string;
+  readonly context: unknown;
+  readonly publish: (event: LoopEvent) => void;
+  /** Aborts on the host's signal, at the deadline, and when the store fails. */
+  readonly scope: Scope;
+  state: SessionState;
+  /** Whether the host may still add to the run, by steering or by reporting usage. */
+  open = false;
+  /** Whether entries are stored as the run goes. */
+  durable = false;
+  /** What `stop()` or `suspend()` asked for, to take effect before the next model call. */
+  requestedEnding: Ending | undefined;
+  /** Nudges that came before a batch of tools, and wait for its results. */
+  readonly heldNudges: string[] = [];
+
+  readonly #monitor: StopMonitor<string, RunView, Iteration>;
+  #writer: JournalWriter | undefined;
+
+  #cache: Map<string, Awaitable<CallResult>> | undefined;
+  #clockOrigin = performance.now();
+  #deadlineMs = Infinity;
+  #cancelDeadline: (() => void) | undefined;
+  #interruption: Outcome | undefined;
+
+  constructor({ config, sessionId, context, signal, publish }: RunSetup) {
+    this.config = config;
+    this.sessionId = sessionId;
+    this.context = context;
+    this.publish = publish;
+    this.scope = new Scope(signal);
+    this.state = new SessionState(sessionId);
+    this.#monitor = new StopMonitor(config.conditions);
+  }
+
+  /** The number of the iteration under way. */
+  get iteration(): number {
+    return this.state.run.iterations + 1;
+  }
+
+  get elapsedMs(): number {
+    return performance.now() - this.#clockOrigin;
+  }
+
+  get timeLeftMs(): number {
+    return this.#deadlineMs - this.elapsedMs;
+  }
+
+  /** The results of `cache` tools, by call. */
+  get cache(): Map<string, Awaitable<CallResult>> {
+    this.#cache ??= new Map();
+    return this.#cache;
+  }
+
+  /** Why the scope aborted. */
+  get interruption(): Outcome {
+    return this.#interruption ?? stopped({ reason: 'user_interrupted', detail: 'The signal was aborted' });
+  }
+
+  /** Sets the working time, and arms the deadline from it. */
+  startClock(elapsedMs: number): void {
+    this.#clockOrigin = performance.now() - elapsedMs;
+    this.#cancelDeadline?.();
+    const { deadline } = this.#monitor;
+    if (!deadline) return;
+    this.#deadlineMs = deadline.ms;
+    this.#cancelDeadline = startTimer(deadline.ms - elapsedMs, () =>
+      this.#interrupt(stopped(deadline), new DOMException(deadline.detail, 'TimeoutError')),
+    );
+  }
+
+  /** Lets the run write after `state`. Unless it is `durable`, entries are only held, until `flush` is called. */
+  attach(state: SessionState, store: CheckpointStore, durable: boolean): void {
+    const { sessionId } = this;
+    this.state = state;
+    this.durable = durable;
+    state.epoch ||= crypto.randomUUID();
+    this.#writer = new JournalWriter(store, sessionKey(sessionId), state.length, (length) => {
+      if (this.#writer) this.publish({ type: 'checkpoint', sessionId, length });
+    });
+  }
+
+  /** Brings the conditions and the cache up to date with the iterations that an earlier process finished. */
+  catchUp(iterations: readonly Iteration[]): void {
+    for (const iteration of iterations) this.#monitor.step(iteration);
+    const recent = this.state.run.calls?.flatMap(({ part, result }) => (result ? [{ ...part, ...result }] : [])) ?? [];
+    for (const call of [...iterations.flatMap(({ calls }) => calls), ...recent]) {
+      if (call.status === 'ok' && this.config.tools.get(call.name)?.cache) this.cache.set(callFingerprint(call), call);
+    }
+  }
+
+  /** Folds a fact into the state at once. It is stored by the next `save`. */
+  record(fact: Fact): void {
+    const entry = { v: JOURNAL_VERSION, epoch: this.state.epoch, ms: Math.floor(this.elapsedMs), ...fact };
+    const finished = this.state.apply(entry);
+    this.#writer?.add(entry);
+    if (finished) this.#monitor.step(finished);
+  }
+
+  /** Waits until all that is recorded is stored. Rejects if the run is interrupted, as it is when the store fails. */
+  save(): Promise<void> | undefined {
+    return this.durable ? this.scope.race(this.flush()) : undefined;
+  }
+
+  /** Stores all that is recorded, even after an interruption. Rejects with the store's error. */
+  async flush(): Promise<void> {
+    try {
+      await this.#writer?.flush();
+    } catch (error) {
+      this.#interrupt(storeFailure(error), error);
+      throw error;
+    }
+  }
+
+  /** Starts a write that nothing waits for. Resolves to whether it was acknowledged. */
+  trySave(): Awaitable<boolean> {
+    return (
+      !this.durable ||
+      this.flush().then(
+        () => true,
+        () => false,
+      )
+    );
+  }
+
+  view(): RunView {
+    return new View(this);
+  }
+
+  check(): Awaitable<Findings> {
+    const findings = this.#monitor.check(this.view());
+    return isThenable(findings) ? this.scope.race(findings) : findings;
+  }
+
+  /** Appends a message from the loop to the model. */
+  tell(source: NoteSource, note: string): void {
+    const text = note.toWellFormed();
+    this.record({ type: 'note', source, text });
+    this.publish({ type: 'nudge', sessionId: this.sessionId, iteration: this.iteration, source, text });
+  }
+
+  /** Moves stored steering messages into the history. Returns whether there were any. */
+  deliverSteering(): boolean {
+    const waiting = this.state.inbox.length > 0;
+    if (waiting) this.record({ type: 'deliver' });
+    return waiting;
+  }
+
+  addUsage(usage: ModelUsage): void {
+    this.record({ type: 'usage', usage });
+    this.publish({ type: 'usage', sessionId: this.sessionId, iteration: this.iteration, usage });
+  }
+
+  async reportUsage(usage: ModelUsage): Promise<boolean> {
+    if (!this.open) return false;
+    this.addUsage(readUsage(usage, this.config.priceOf(undefined)));
+    try {
+      await this.save();
+      return (await this.check()).stops.length === 0;
+    } catch {
+      return false; // the run was interrupted
+    }
+  }
+
+  publishRetry({ attempt, delayMs, error }: Omit<RetryEvent, 'type'>, call?: { callId: string; name: string }): void {
+    this.publish({
+      type: 'retry',
+      sessionId: this.sessionId,
+      iteration: this.iteration,
+      call,
+      attempt,
+      delayMs,
+      error,
+    });
+  }
+
+  /** Lets go of the timer, the host's signal and the journal. */
+  close(): void {
+    this.open = false;
+    this.#writer = undefined;
+    this.#cancelDeadline?.();
+    this.scope.close();
+  }
+
+  #interrupt(outcome: Outcome, reason: unknown): void {
+    if (this.scope.aborted) return;
+    this.#interruption = outcome;
+    this.scope.abort(reason);
+  }
+}
+
+export function storeFailure(error: unknown): Outcome {
+  return failed(hasCode(error, 'conflict') ? 'superseded' : 'store_error', error);
+}
+
+/** A snapshot of a run for the host's code. The two costly fields are worked out only if they are read. */
+class View implements RunView {
+  readonly sessionId: string;
+  readonly context: unknown;
+  readonly iterations: number;
+  readonly last: Iteration | undefined;
+  readonly usage: Usage;
+  readonly elapsedMs: number;
+  readonly #run: ActiveRun;
+
+  constructor(run: ActiveRun) {
+    const current = run.state.run;
+    this.sessionId = run.sessionId;
+    this.context = run.context;
+    this.iterations = current.iterations;
+    this.last = current.last;
+    this.usage = current.usage;
+    this.elapsedMs = run.elapsedMs;
+    this.#run = run;
+  }
+
+  get signal(): AbortSignal {
+    return this.#run.scope.signal;
+  }
+
+  get messages(): readonly Message[] {
+    return this.#run.state.prompt.messages.slice();
+  }
+}

@@ -1,0 +1,74 @@
+import type { NoteSource } from '../journal/entry.js';
+import type { Answer } from '../journal/run-state.js';
+import { describeError } from '../support/errors.js';
+import { describeIssues } from '../support/options.js';
+import { clip, isBlank } from '../support/text.js';
+import type { Validation } from '../tool/schema.js';
+import type { ActiveRun } from './active-run.js';
+import { completed, failed, type Outcome } from './result.js';
+
+const MAX_EMPTY_NUDGES = 1;
+const MAX_CUT_OFF_NUDGES = 2;
+
+/** Accepts a reply without calls as the final answer, or tells the model what is wrong with it. */
+export async function judge(run: ActiveRun, answer: Answer): Promise<Outcome | undefined> {
+  const { config, state } = run;
+  const correct = (source: NoteSource, limit: number, text: string): boolean => {
+    const allowed = (state.run.corrections?.[source] ?? 0) < limit;
+    if (allowed) run.tell(source, clip(text, config.maxResultChars));
+    return allowed;
+  };
+
+  if (answer.finish === 'refusal') return failed('refused', new Error(`The model refused. ${answer.text}`.trim()));
+  if (run.deliverSteering()) return undefined;
+  if (answer.finish === 'length') {
+    const text = 'Your reply was cut off by the token limit. Give the whole answer again, more briefly.';
+    if (correct('cut-off', MAX_CUT_OFF_NUDGES, text)) return undefined;
+    return failed('model_error', new Error("The model's replies keep being cut off by its output token limit"));
+  }
+  if (answer.empty && !config.allowEmptyReply) {
+    if (correct('empty', MAX_EMPTY_NUDGES, 'Your reply was empty. Go on with the task, or give your answer.'))
+      return undefined;
+    return failed('empty_reply', new Error('The model gave an empty reply, and another after a nudge'));
+  }
+
+  const parsed = await parseAnswer(run, answer.text);
+  if (parsed.issues) {
+    const problem = describeIssues(parsed.issues);
+    const text = `Your answer does not fit the schema: ${problem}\nGive it again, as JSON alone.`;
+    if (correct('output', config.maxCorrections, text)) return undefined;
+    return failed('invalid_output', new Error(`The final answer does not fit the output schema: ${problem}`));
+  }
+  const feedback = config.verify && (await verify(run, parsed.value));
+  if (feedback) return void correct('verify', Infinity, `Your answer was not accepted: ${feedback}`);
+
+  if (run.deliverSteering()) return undefined;
+  run.open = false;
+  return completed(parsed.value);
+}
+
+/** The value of a final answer: its text, or what the `output` schema makes of it. */
+export async function parseAnswer(run: ActiveRun, text: string): Promise<Validation<unknown>> {
+  const { output } = run.config;
+  if (!output) return { value: text };
+  try {
+    const json = text.trim().replace(/^```(?:json)?([\s\S]*)```$/i, '$1');
+    return await run.scope.race(output.validate(JSON.parse(json)));
+  } catch (error) {
+    run.scope.throwIfAborted();
+    return { issues: [{ message: describeError(error) }] };
+  }
+}
+
+/** The host's objection to an answer, if it has one. */
+async function verify(run: ActiveRun, output: unknown): Promise<string | undefined> {
+  await run.save(); // a check can be slow, and a crash during it must not cost the reply
+  try {
+    const verdict = await run.scope.race(run.config.verify?.(output, run.view()));
+    if (verdict === true || verdict === undefined) return undefined;
+    return typeof verdict === 'string' && !isBlank(verdict) ? verdict : 'the task is not done yet.';
+  } catch (error) {
+    run.scope.throwIfAborted();
+    return describeError(error);
+  }
+}

@@ -1,0 +1,73 @@
+import * as z from 'zod';
+import type { Model } from '../model/model.js';
+import { callback, checkOptions, count, misuse, text } from '../support/options.js';
+
+/** When a history is cut, and how much of it stays. */
+export interface WindowOptions {
+  /** How many recent iterations stay. Default 10. When tokens are the cause, at most half stay. */
+  readonly keepIterations?: number;
+  /** Cut when the history has more iterations than this. Default: twice `keepIterations`, or never for a summary. */
+  readonly afterIterations?: number;
+  /** Cut when the prompt has more tokens than this. Default 100,000. */
+  readonly afterTokens?: number;
+}
+
+/** Options of `summaryCompaction`. */
+export interface SummaryOptions extends WindowOptions {
+  /** Writes the summary. Default: the loop's model. */
+  readonly model?: Model;
+  /** The summary call's system prompt. */
+  readonly instructions?: string;
+}
+
+/** What `windowCompaction` and `summaryCompaction` return. */
+export interface Compaction extends Required<WindowOptions> {
+  readonly summary?: Pick<SummaryOptions, 'model' | 'instructions'>;
+}
+
+export const ON_OVERFLOW_ONLY: Compaction = {
+  keepIterations: Infinity,
+  afterIterations: Infinity,
+  afterTokens: Infinity,
+};
+
+const windowSchema = z.strictObject({
+  keepIterations: count(1).default(10),
+  afterIterations: count(1).optional(),
+  afterTokens: count(1).default(100_000),
+});
+const summarySchema = windowSchema.extend({ model: callback.optional(), instructions: text.optional() });
+
+export const compactionOption: z.ZodType<unknown> = z.union(
+  [
+    z.literal(false),
+    z.strictObject({
+      keepIterations: count(1),
+      afterIterations: count(1),
+      afterTokens: count(1),
+      summary: z.object({}).optional(),
+    }),
+  ],
+  'expected windowCompaction(), summaryCompaction() or false',
+);
+
+/** Drops old iterations, and keeps the task and the recent ones. It cuts in batches, so that a prompt cache holds between. */
+export function windowCompaction(options: WindowOptions = {}): Compaction {
+  const checked = checkOptions('windowCompaction', windowSchema, options);
+  return limits('windowCompaction', checked, checked.afterIterations ?? 2 * checked.keepIterations);
+}
+
+/** Replaces old iterations with a model's summary of them, and keeps the task and the recent ones. */
+export function summaryCompaction(options: SummaryOptions = {}): Compaction {
+  const checked = checkOptions('summaryCompaction', summarySchema, options);
+  const summary = { model: options.model, instructions: options.instructions };
+  return { ...limits('summaryCompaction', checked, checked.afterIterations ?? Infinity), summary };
+}
+
+function limits(owner: string, checked: z.output<typeof windowSchema>, afterIterations: number): Compaction {
+  const { keepIterations, afterTokens } = checked;
+  if (afterIterations < keepIterations) {
+    throw misuse(owner, `afterIterations: expected at least keepIterations, ${keepIterations}`);
+  }
+  return { keepIterations, afterIterations, afterTokens };
+}

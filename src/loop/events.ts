@@ -1,0 +1,55 @@
+import type { NoteSource } from '../journal/entry.js';
+import type { MessagePart, ToolCallPart, ToolMessage } from '../model/message.js';
+import type { Delta, Finish } from '../model/model.js';
+import type { ModelUsage } from '../model/usage.js';
+import type { JsonObject } from '../support/json.js';
+import type { RunResult } from './result.js';
+
+interface InSession {
+  readonly sessionId: string;
+}
+
+interface InIteration extends InSession {
+  /** The iteration under way, counted from 1 in each run. */
+  readonly iteration: number;
+}
+
+/** Everything that a loop or a run emits. Each `start` is followed by one `end`. */
+export type LoopEvent<Output = unknown, Reason extends string = string> =
+  /** A run was begun, or taken up again. */
+  | (InSession & { readonly type: 'start'; readonly resumed: boolean; readonly messageId: string | undefined })
+  /** A piece of a reply that is being streamed. A `retry` of the model voids the pieces before it. */
+  | (InIteration & { readonly type: 'delta'; readonly kind: Delta['type']; readonly text: string })
+  /** The model replied. `durationMs` includes its retries. */
+  | (InIteration & {
+      readonly type: 'think';
+      readonly text: string;
+      readonly calls: readonly ToolCallPart[];
+      readonly content: readonly MessagePart[];
+      readonly finish: Finish;
+      readonly usage: ModelUsage;
+      readonly modelId: string | undefined;
+      readonly durationMs: number;
+    })
+  /** A tool is starting, and the intent to call it is stored. */
+  | (InIteration & { readonly type: 'act'; readonly callId: string; readonly name: string; readonly input: JsonObject })
+  /** A call got its result. One that never started has no `act`. */
+  | (InIteration & Omit<ToolMessage, 'role'> & { readonly type: 'observe'; readonly durationMs: number })
+  /** An attempt failed and another follows. `call` is set for a tool, and not for the model. */
+  | (InIteration & {
+      readonly type: 'retry';
+      readonly call: { readonly callId: string; readonly name: string } | undefined;
+      readonly attempt: number;
+      readonly delayMs: number;
+      readonly error: unknown;
+    })
+  /** The loop told the model something: a condition's nudge, a correction, or the request to wrap up. */
+  | (InIteration & { readonly type: 'nudge'; readonly source: NoteSource | 'wrap-up'; readonly text: string })
+  /** The prompt was cut from `before` messages to `after`. */
+  | (InIteration & { readonly type: 'compact'; readonly before: number; readonly after: number })
+  /** Usage that no `think` reports: a summary's, or what a tool gave to `reportUsage`. */
+  | (InIteration & { readonly type: 'usage'; readonly usage: ModelUsage })
+  /** The store acknowledged a write. The journal now has `length` entries. */
+  | (InSession & { readonly type: 'checkpoint'; readonly length: number })
+  /** The run ended or paused. `durationMs` is the time since its `start`. */
+  | (InSession & { readonly type: 'end'; readonly result: RunResult<Output, Reason>; readonly durationMs: number });

@@ -1,0 +1,118 @@
+import { MemoryCheckpointStore } from '../checkpoint/memory-store.js';
+import type { CheckpointStore } from '../checkpoint/store.js';
+import { SessionReader } from '../journal/reader.js';
+import { Emitter } from '../support/emitter.js';
+import type { Tool } from '../tool/tool.js';
+import { ActiveRun, type RunSetup } from './active-run.js';
+import { type AsToolOptions, loopAsTool } from './as-tool.js';
+import type { LoopEvent } from './events.js';
+import { perform, type Request, type SessionHome } from './lifecycle.js';
+import { configure, type LoopConfig, type LoopOptions } from './options.js';
+import type { RunResult } from './result.js';
+import { Run } from './run.js';
+import { Sessions } from './sessions.js';
+import {
+  messageTask,
+  type OptionsArgument,
+  type ResumeOptions,
+  type RunInput,
+  type RunOptions,
+  resumeTask,
+} from './task.js';
+import { Turns } from './turns.js';
+
+/** Thinks, acts and observes until the agent is done or a condition stops it. One loop serves any number of sessions. */
+export class ExecutionLoop<Context = unknown, Output = string, Reason extends string = never> extends Emitter<
+  LoopEvent<Output, Reason>
+> {
+  /** List, read, fork and delete sessions. */
+  readonly sessions: Sessions;
+  readonly #config: LoopConfig;
+  readonly #home: SessionHome;
+  readonly #publish = (event: LoopEvent): void => this.emit(event as LoopEvent<Output, Reason>);
+
+  constructor(options: LoopOptions<Context, Output, Reason>) {
+    super();
+    this.#config = configure(options as LoopOptions<unknown, unknown>);
+    this.#home = homeIn(this.#config.store);
+    this.sessions = new Sessions(this.#home);
+  }
+
+  /** Runs one task to its end. Rejects only for misuse: everything else is a result. */
+  async run(
+    input: RunInput,
+    ...[options]: OptionsArgument<RunOptions<Context>, Context>
+  ): Promise<RunResult<Output, Reason>> {
+    return this.#perform(...this.#message(input, options));
+  }
+
+  /** Like `run`, but returns a handle at once, to listen to, steer or stop the run. */
+  start(input: RunInput, ...[options]: OptionsArgument<RunOptions<Context>, Context>): Run<Output, Reason> {
+    return this.#handle(...this.#message(input, options));
+  }
+
+  /** Continues a run that crashed or paused. For any other, returns the recorded result. */
+  async resume(
+    sessionId: string,
+    ...[options]: OptionsArgument<ResumeOptions<Context>, Context>
+  ): Promise<RunResult<Output, Reason>> {
+    return this.#perform(...this.#resumption(sessionId, options));
+  }
+
+  /** Like `resume`, but returns a handle at once. */
+  startResume(sessionId: string, ...[options]: OptionsArgument<ResumeOptions<Context>, Context>): Run<Output, Reason> {
+    return this.#handle(...this.#resumption(sessionId, options));
+  }
+
+  /** Resumes all of `sessions.unfinished()` at once, for a host with one process to call at boot. */
+  async resumeAll(
+    ...options: OptionsArgument<Omit<ResumeOptions<Context>, 'approvals' | 'retryFailed'>, Context>
+  ): Promise<RunResult<Output, Reason>[]> {
+    const sessionIds: string[] = [];
+    for await (const sessionId of this.sessions.unfinished()) sessionIds.push(sessionId);
+    return Promise.all(sessionIds.map((sessionId) => this.#perform(...this.#resumption(sessionId, options[0]))));
+  }
+
+  /**
+   * This loop as a tool of another. The outer run's context, abort, deadline and budgets reach the inner run, and
+   * the inner run's usage counts as the outer's. The inner session is not stored, so a crash leaves the call `unknown`.
+   */
+  asTool(options: AsToolOptions<Context> = {}): Tool<{ task: string }, Context> {
+    return loopAsTool(this.#config, options, (task, { context, signal }, condition, listener) => {
+      const [setup, request] = this.#message(task, { context, signal });
+      const config = { ...this.#config, store: undefined, conditions: [condition, ...this.#config.conditions] };
+      const publish = (event: LoopEvent): void => {
+        listener(event);
+        this.#publish(event);
+      };
+      return perform(new ActiveRun({ ...setup, config, publish }), homeIn(undefined), request);
+    });
+  }
+
+  #message(input: RunInput, options: RunOptions = {}): [RunSetup, Request] {
+    const task = messageTask(input, options);
+    const { sessionId } = options;
+    return [this.#setup(sessionId ?? crypto.randomUUID(), options), { task, named: sessionId !== undefined }];
+  }
+
+  #resumption(sessionId: string, options: ResumeOptions = {}): [RunSetup, Request] {
+    const task = resumeTask(sessionId, options);
+    return [this.#setup(sessionId, options), { task, named: true }];
+  }
+
+  #setup(sessionId: string, { context, signal }: RunOptions | ResumeOptions): RunSetup {
+    return { config: this.#config, sessionId, context, signal, publish: this.#publish };
+  }
+
+  #perform(setup: RunSetup, request: Request): Promise<RunResult<Output, Reason>> {
+    return perform(new ActiveRun(setup), this.#home, request) as Promise<RunResult<Output, Reason>>;
+  }
+
+  #handle(setup: RunSetup, request: Request): Run<Output, Reason> {
+    return new Run(setup, this.#home, request, (event) => this.emitListenerError(event));
+  }
+}
+
+function homeIn(store: CheckpointStore = new MemoryCheckpointStore()): SessionHome {
+  return { store, reader: new SessionReader(store), turns: new Turns() };
+}

@@ -1,0 +1,65 @@
+import type { Findings, Stop } from '../stop/monitor.js';
+import { isThenable } from '../support/scope.js';
+import { yieldToEventLoop } from '../support/timer.js';
+import type { ActiveRun } from './active-run.js';
+import { closeOpenCalls } from './observe.js';
+import { type Outcome, stopped } from './result.js';
+
+/** A model and tools that never wait would otherwise keep timers, and so an abort, from ever firing. */
+const YIELD_EVERY_ITERATIONS = 1000;
+
+export const PARENT_LIMIT = 'parent_limit';
+
+/** One more model call would break these, or is not what they ask for. */
+const HARD_LIMITS: readonly string[] = ['timeout', 'max_tokens', 'max_cost', 'tool_called', PARENT_LIMIT];
+
+const WRAP_UP =
+  'You have reached a limit and can call no more tools. Give your best answer now, and say what is left undone.';
+
+/** Checks the conditions before a model call, and gives the model what it is due to be told. */
+export async function checkBeforeModel(run: ActiveRun): Promise<Outcome | undefined> {
+  const current = run.state.run;
+  if (current.iterations > 0 && current.iterations % YIELD_EVERY_ITERATIONS === 0) await yieldToEventLoop();
+  if (run.requestedEnding) return { ending: run.requestedEnding };
+
+  const checking = run.check();
+  const findings = isThenable(checking) ? await checking : checking;
+  if (findings.stops.length > 0) return stopOrWrapUp(run, findings);
+
+  run.deliverSteering();
+  for (const nudge of findings.nudges.concat(run.heldNudges.splice(0))) {
+    if (!current.nudges?.includes(nudge)) run.tell('condition', nudge);
+  }
+  return undefined;
+}
+
+/** Checks the conditions before a batch of tools. Nothing may come between a call and its result, so nudges wait. */
+export async function checkBeforeTools(run: ActiveRun): Promise<Outcome | undefined> {
+  const checking = run.check();
+  const findings = isThenable(checking) ? await checking : checking;
+  if (findings.stops.length > 0) return stopOrWrapUp(run, findings);
+  for (const nudge of findings.nudges) if (!run.state.run.nudges?.includes(nudge)) run.heldNudges.push(nudge);
+  return undefined;
+}
+
+function stopOrWrapUp(run: ActiveRun, { stops }: Findings): Outcome | undefined {
+  const { wrapUp } = run.config;
+  const isSoft = ({ reason }: Stop): boolean => wrapUp?.on?.includes(reason) ?? !HARD_LIMITS.includes(reason);
+  const stop = stops[0] as Stop;
+  if (!wrapUp || run.requestedEnding || !stops.every(isSoft)) return stopped(stop);
+  if (run.state.run.wrapUp) return undefined;
+
+  closeOpenCalls(run, `the run reached a limit (${stop.reason})`);
+  run.deliverSteering();
+  const text = (wrapUp.message ?? WRAP_UP).toWellFormed();
+  run.record({ type: 'wrap-up', text, ...stop });
+  run.publish({ type: 'nudge', sessionId: run.sessionId, iteration: run.iteration, source: 'wrap-up', text });
+  return undefined;
+}
+
+/** The ending that a run has once its wrap-up call is over. That call failing does not change why the run ended. */
+export function afterWrapUp(run: ActiveRun, outcome: Outcome | undefined): Outcome | undefined {
+  const { wrapUp } = run.state.run;
+  const over = wrapUp?.answered || outcome?.ending.status === 'failed';
+  return wrapUp && over ? stopped(wrapUp.stop) : outcome;
+}

@@ -1,0 +1,152 @@
+import * as z from 'zod';
+import { type CheckpointStore, storeOption } from '../checkpoint/store.js';
+import type { Message } from '../model/message.js';
+import type { Model, ToolSpec } from '../model/model.js';
+import type { Price } from '../model/usage.js';
+import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
+import { conditionsOption, type StopCondition } from '../stop/condition.js';
+import { errorThreshold, maxIterations, timeoutMs } from '../stop/limits.js';
+import { withDefaults } from '../stop/monitor.js';
+import { stuck } from '../stop/stuck.js';
+import type { RunView } from '../stop/views.js';
+import { deepFreeze } from '../support/json.js';
+import { callback, checkOptions, count, identifier, text, timeLimit } from '../support/options.js';
+import type { Awaitable } from '../support/scope.js';
+import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from '../tool/schema.js';
+import { type HookCall, type Tool, toolOption } from '../tool/tool.js';
+import { type Compaction, compactionOption, ON_OVERFLOW_ONLY } from './compaction-options.js';
+
+/** What `verify` is given. */
+export interface VerifyCall<Context = unknown> extends HookCall<Context> {
+  readonly messages: readonly Message[];
+}
+
+/** The long form of `wrapUp`. */
+export interface WrapUpOptions {
+  /** What the model is told. */
+  readonly message?: string;
+  /** The conditions that get a wrap-up, by name. Default: all but the budgets, the timeout and `tool_called`. */
+  readonly on?: readonly string[];
+}
+
+/** Options of an `ExecutionLoop`. */
+export interface LoopOptions<Context = unknown, Output = string, Reason extends string = string> {
+  readonly model: Model;
+  readonly system?: string;
+  readonly tools?: { readonly [name: string]: Tool<never, Context> };
+  /** Added to the defaults. A condition replaces the default of the same name. */
+  readonly stopWhen?: readonly StopCondition<Reason, RunView<Context>>[];
+  readonly retry?: {
+    /** Default: two retries. */
+    readonly model?: RetryPolicy;
+    /** For every tool. Default: two retries for `idempotent` tools, and none for the others. */
+    readonly tools?: RetryPolicy;
+  };
+  /** Default: named sessions live in memory, and unnamed ones are kept only if they pause. */
+  readonly store?: CheckpointStore;
+
+  /** How many calls of one reply run at once. Default 10. */
+  readonly concurrency?: number;
+  /** A longer result loses its middle, with a note. Default 100,000. */
+  readonly maxResultChars?: number;
+  /** Text added to the observation when a tool has failed and will not be retried. */
+  readonly toolErrorHint?: string;
+  /** How long a stream may be silent between two deltas. Default 120,000. */
+  readonly idleTimeoutMs?: number;
+  /** How often a crashed run is resumed without progress before it fails as `crash_loop`. Default 5. */
+  readonly maxCrashes?: number;
+  /** For replies that report no cost: one price, or one for each `modelId`. */
+  readonly prices?: Price | { readonly [modelId: string]: Price };
+  /** Default: cut the older half of the history when the model says that it overflows. `false` never cuts. */
+  readonly compaction?: Compaction | false;
+
+  /** The schema of the final answer, which the model is asked to give as JSON. */
+  readonly output?: StandardSchema<Output> | JsonSchema;
+  /** How often an answer that fails `output` is sent back, before the run fails as `invalid_output`. Default 2. */
+  readonly maxCorrections?: number;
+  /** Checks the final answer. `true` accepts it. A string, `false` or a thrown error sends the model back to work. */
+  readonly verify?: (output: NoInfer<Output>, call: VerifyCall<Context>) => Awaitable<boolean | string | undefined>;
+  /** On a soft limit, makes one last model call, without tool use, for an answer. */
+  readonly wrapUp?: boolean | WrapUpOptions;
+  /** Lets an empty reply complete the run, for an agent that may have nothing to say. */
+  readonly allowEmptyReply?: boolean;
+}
+
+const usd = z.number().min(0);
+const price = z.strictObject({ input: usd, output: usd, cachedInput: usd.optional(), cacheWrite: usd.optional() });
+
+const optionsSchema = z.strictObject({
+  model: z.custom((model) => typeof model === 'function', 'expected a Model function, such as aiSdkModel(…)'),
+  system: z.string().optional(),
+  tools: z.record(text, toolOption).optional(),
+  stopWhen: conditionsOption.optional(),
+  retry: z.strictObject({ model: policyOption.optional(), tools: policyOption.optional() }).optional(),
+  store: storeOption.optional(),
+  concurrency: count(1).default(10),
+  maxResultChars: count(1).default(100_000),
+  toolErrorHint: text.optional(),
+  idleTimeoutMs: timeLimit.default(120_000),
+  maxCrashes: count(0).default(5),
+  prices: z
+    .union([price, z.record(z.string(), price)], 'expected { input, output }, or one for each modelId')
+    .optional(),
+  compaction: compactionOption.optional(),
+  output: z.unknown().optional(),
+  maxCorrections: count(0).default(2),
+  verify: callback.optional(),
+  wrapUp: z
+    .union(
+      [z.boolean(), z.strictObject({ message: text.optional(), on: z.array(identifier).optional() })],
+      'expected a boolean or { message, on }',
+    )
+    .optional(),
+  allowEmptyReply: z.boolean().default(false),
+});
+
+/** A loop's options, checked and with their defaults. */
+export interface LoopConfig
+  extends Pick<LoopOptions<unknown, unknown>, 'model' | 'system' | 'store' | 'toolErrorHint' | 'verify'>,
+    Required<
+      Pick<
+        LoopOptions,
+        'concurrency' | 'maxResultChars' | 'idleTimeoutMs' | 'maxCrashes' | 'maxCorrections' | 'allowEmptyReply'
+      >
+    > {
+  readonly tools: ReadonlyMap<string, Tool<unknown>>;
+  readonly toolSpecs: readonly ToolSpec[];
+  readonly conditions: readonly StopCondition[];
+  readonly modelRetry: RetryPolicy;
+  readonly toolRetry: RetryPolicy | undefined;
+  readonly compaction: Compaction | undefined;
+  readonly output: CompiledSchema<unknown> | undefined;
+  readonly wrapUp: WrapUpOptions | undefined;
+  readonly priceOf: (modelId: string | undefined) => Price | undefined;
+}
+
+export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
+  const checked = checkOptions('ExecutionLoop', optionsSchema, options);
+  const { model, store, verify, retry, stopWhen = [], wrapUp, compaction = ON_OVERFLOW_ONLY, prices = {} } = options;
+  const tools = new Map(Object.entries(options.tools ?? {}) as [string, Tool<unknown>][]);
+  const output = options.output === undefined ? undefined : compileSchema('ExecutionLoop', 'output', options.output);
+  const format = output && `Give your final answer as JSON alone, to this JSON Schema:\n${JSON.stringify(output.json)}`;
+  const pricesById = new Map(Object.entries(prices));
+
+  return {
+    ...checked,
+    model,
+    store,
+    verify,
+    system: [options.system, format].filter(Boolean).join('\n\n').toWellFormed() || undefined,
+    tools,
+    toolSpecs: deepFreeze(
+      [...tools].map(([name, { description = '', schema }]) => ({ name, description, inputSchema: schema.json })),
+    ),
+    conditions: withDefaults(stopWhen, [maxIterations(10), timeoutMs(300_000), errorThreshold(5), stuck()]),
+    modelRetry: retry?.model ?? new RetryPolicy(),
+    toolRetry: retry?.tools,
+    compaction: compaction || undefined,
+    output,
+    wrapUp: wrapUp === true ? {} : wrapUp || undefined,
+    priceOf: typeof prices.input === 'number' ? () => prices as Price : (modelId) => pricesById.get(modelId ?? ''),
+  };
+}

@@ -1,0 +1,81 @@
+import type { Ending, FailureReason, Pause } from '../journal/entry.js';
+import type { SessionState } from '../journal/session-state.js';
+import type { Message } from '../model/message.js';
+import type { Usage } from '../model/usage.js';
+import type { Stop } from '../stop/monitor.js';
+import { describeError, toError } from '../support/errors.js';
+import { clip } from '../support/text.js';
+
+/** The reasons for which the library's own default conditions and interruptions stop a run. */
+export type StopReason =
+  'max_iterations' | 'timeout' | 'user_interrupted' | 'error_threshold' | 'stuck' | 'max_tokens' | 'max_cost';
+
+interface RunSummary {
+  readonly sessionId: string;
+  /** The session's history as the model would next see it. It can always be sent as it is. */
+  readonly messages: Message[];
+  /** Finished iterations of this run. */
+  readonly iterations: number;
+  readonly usage: Usage;
+}
+
+/** How a run ended. Narrow it by `status`. Unless it completed, `output` is the wrap-up answer, or else empty. */
+export type RunResult<Output = string, Reason extends string = string> = RunSummary &
+  (
+    | { readonly status: 'completed'; readonly reason: 'agent_declares_done'; readonly output: Output }
+    | {
+        readonly status: 'stopped';
+        readonly reason: StopReason | Reason;
+        readonly detail: string;
+        readonly output: string;
+      }
+    | { readonly status: 'failed'; readonly reason: FailureReason; readonly error: Error; readonly output: string }
+    | (Pause & { readonly output: string })
+  );
+
+/** An ending, with what only the live run has: the parsed answer, and the error as it was thrown. */
+export interface Outcome {
+  readonly ending: Ending;
+  readonly output?: unknown;
+  readonly error?: Error;
+}
+
+const MAX_MESSAGE_CHARS = 2000;
+
+export function completed(output: unknown): Outcome {
+  return { ending: { status: 'completed', reason: 'agent_declares_done' }, output };
+}
+
+export function stopped({ reason, detail }: Stop): Outcome {
+  return { ending: { status: 'stopped', reason, detail } };
+}
+
+export function failed(reason: FailureReason, thrown: unknown): Outcome {
+  const message = clip(describeError(thrown), MAX_MESSAGE_CHARS);
+  return { ending: { status: 'failed', reason, message }, error: toError(thrown) };
+}
+
+export function toResult(state: SessionState, { ending, output, error }: Outcome): RunResult<unknown> {
+  const { iterations, usage, text, wrapUp } = state.run;
+  const summary = { messages: state.sendableHistory(), iterations, usage: { ...usage }, sessionId: state.sessionId };
+  switch (ending.status) {
+    case 'completed':
+      return { ...ending, output, ...summary };
+    case 'failed':
+      return {
+        status: 'failed',
+        reason: ending.reason,
+        error: error ?? new Error(ending.message),
+        output: '',
+        ...summary,
+      };
+    default:
+      return { ...ending, output: wrapUp?.answered ? text : '', ...summary };
+  }
+}
+
+/** What a result says about its reason, in words; empty if the reason says it all. */
+export function explain(result: RunResult<unknown>): string {
+  if (result.status === 'failed') return describeError(result.error);
+  return result.status === 'stopped' ? result.detail : '';
+}

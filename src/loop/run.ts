@@ -1,0 +1,118 @@
+import { Emitter, type ListenerErrorEvent } from '../support/emitter.js';
+import { checkOptions, text } from '../support/options.js';
+import { ActiveRun, type RunSetup } from './active-run.js';
+import type { LoopEvent } from './events.js';
+import { perform, type Request, type SessionHome } from './lifecycle.js';
+import { type RunResult, stopped } from './result.js';
+
+/** How many events are kept for a `for await` that has not begun. Past that, it starts from the present. */
+const MAX_BACKLOG = 10_000;
+
+/** A run in progress. It emits its own events, and `for await` gives them in order, ending with `end`. */
+export class Run<Output = string, Reason extends string = string> extends Emitter<LoopEvent<Output, Reason>> {
+  readonly sessionId: string;
+  /** Rejects only for misuse. */
+  readonly result: Promise<RunResult<Output, Reason>>;
+  readonly #run: ActiveRun;
+  readonly #reportToLoop: (event: ListenerErrorEvent) => boolean;
+  #backlog: LoopEvent<Output, Reason>[] | undefined = [];
+  /** Steering that came before the session was loaded. */
+  #early: (() => void)[] | undefined = [];
+
+  /** @internal */
+  constructor(
+    setup: RunSetup,
+    home: SessionHome,
+    request: Request,
+    reportToLoop: (event: ListenerErrorEvent) => boolean,
+  ) {
+    super();
+    this.sessionId = setup.sessionId;
+    this.#reportToLoop = reportToLoop;
+    const publish = (event: LoopEvent): void => {
+      setup.publish(event);
+      this.#publish(event as LoopEvent<Output, Reason>);
+    };
+    const onOpen = (): void => {
+      const early = this.#early ?? [];
+      this.#early = undefined;
+      for (const write of early) write();
+    };
+    this.#run = new ActiveRun({ ...setup, publish });
+    this.result = perform(this.#run, home, { ...request, onOpen }) as Promise<RunResult<Output, Reason>>;
+  }
+
+  /**
+   * Adds a user's message to the history, after the current tools. Resolves to whether it was stored in time; if it
+   * was not, the run is over, and the message is yours to send with `run`.
+   */
+  async steer(message: string): Promise<boolean> {
+    checkOptions('steer', text, message);
+    const run = this.#run;
+    return new Promise((resolve) => {
+      const write = (): void => {
+        if (!run.open || run.scope.aborted) return void resolve(false);
+        run.record({ type: 'steer', text: message.toWellFormed() });
+        Promise.resolve(run.trySave()).then(resolve);
+      };
+      const tooLate = (): void => resolve(false);
+      this.result.then(tooLate, tooLate);
+      if (this.#early) this.#early.push(write);
+      else write();
+    });
+  }
+
+  /** Ends the run after the current iteration, as `user_interrupted`. To end it at once, abort its signal. */
+  stop(): void {
+    this.#run.requestedEnding = stopped({ reason: 'user_interrupted', detail: 'stop() was called' }).ending;
+  }
+
+  /** Pauses the run after the current iteration, as `suspended`, for `resume` to continue: a clean shutdown. */
+  suspend(): void {
+    this.#run.requestedEnding ??= { status: 'paused', reason: 'suspended' };
+  }
+
+  /** Leaving the iteration early does not stop the run. */
+  async *[Symbol.asyncIterator](): AsyncGenerator<LoopEvent<Output, Reason>, void> {
+    let waiting = this.#backlog ?? [];
+    this.#backlog = undefined;
+    let over = false;
+    let wake: (() => void) | undefined;
+    const stopListening = this.on('*', (event) => {
+      waiting.push(event);
+      wake?.();
+    });
+    const finish = (): void => {
+      over = true;
+      wake?.();
+    };
+    this.result.then(finish, finish);
+
+    try {
+      while (waiting.length > 0 || !over) {
+        if (waiting.length === 0) await new Promise<void>((resolve) => (wake = resolve));
+        wake = undefined;
+        const events = waiting;
+        waiting = [];
+        for (const event of events) {
+          yield event;
+          if (event.type === 'end') return;
+        }
+      }
+      // The result was a recorded one, or the run was over before the iteration began.
+      yield { type: 'end', sessionId: this.sessionId, result: await this.result, durationMs: 0 };
+    } finally {
+      stopListening();
+    }
+  }
+
+  /** @internal */
+  override emitListenerError(event: ListenerErrorEvent): boolean {
+    return super.emitListenerError(event) || this.#reportToLoop(event);
+  }
+
+  #publish(event: LoopEvent<Output, Reason>): void {
+    if (this.#backlog && this.#backlog.push(event) > MAX_BACKLOG) this.#backlog = undefined;
+    this.emit(event);
+  }
+}

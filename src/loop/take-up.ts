@@ -1,0 +1,63 @@
+import type { Ending } from '../journal/entry.js';
+import type { Iteration } from '../stop/views.js';
+import type { ActiveRun } from './active-run.js';
+import { closeOpenCalls, observe } from './observe.js';
+import { failed, type Outcome } from './result.js';
+import type { Decision, Task } from './task.js';
+
+const NO_DECISIONS: ReadonlyMap<string, Decision> = new Map();
+
+/** Whether a task is about the session's latest run, and not the start of a new one. */
+export function continuesRun({ state }: ActiveRun, task: Task): boolean {
+  return task.type === 'resume' || (task.messageId !== undefined && task.messageId === state.messageId);
+}
+
+/** The latest run's ending, if the task can add nothing to it. */
+export function settledEnding(run: ActiveRun, task: Task): Ending | undefined {
+  const { ending } = run.state.run;
+  if (ending?.status === 'failed') return task.type === 'resume' && task.retryFailed ? undefined : ending;
+  if (ending?.status !== 'paused') return ending;
+  if (ending.reason === 'suspended') return undefined;
+  if (task.type === 'run')
+    return ending.reason === 'rate_limited' && ending.resumeAt <= Date.now() ? undefined : ending;
+  if (ending.reason !== 'approval' || run.scope.aborted || run.requestedEnding?.status === 'stopped') return undefined;
+  return ending.pending.some(({ callId }) => task.approvals.has(callId)) ? undefined : ending;
+}
+
+/** Begins a run, after ending the one before it if that was left unfinished. */
+export function beginRun(run: ActiveRun, task: Task & { type: 'run' }): void {
+  const { state } = run;
+  if (state.length > 0 && (state.run.ending?.status ?? 'paused') === 'paused') {
+    run.startClock(state.run.elapsedMs);
+    closeOpenCalls(run, 'a new message came first');
+    const { ending } = failed('superseded', 'A new message took the session over');
+    run.record({ type: 'end', at: Date.now(), ending });
+    run.startClock(0);
+  }
+  run.record({ ...task, at: Date.now() });
+}
+
+/** Claims the latest run, which shuts out its former writer. Returns an outcome if the run is not to go on. */
+export function claimRun(run: ActiveRun, task: Task, iterations: readonly Iteration[]): Outcome | undefined {
+  const current = run.state.run;
+  const { ending, crashes } = current;
+  run.startClock(current.elapsedMs);
+  run.catchUp(iterations);
+  run.record({ type: 'claim', at: Date.now() });
+  if (!ending && crashes >= run.config.maxCrashes) {
+    return failed('crash_loop', new Error(`The run was left unfinished ${crashes + 1} times without progress`));
+  }
+  if (ending?.status === 'failed' && run.state.prompt.messages.at(-1)?.role === 'assistant') {
+    run.tell('retry', 'That attempt failed. Please try again.');
+  }
+
+  const approvals = task.type === 'resume' ? task.approvals : NO_DECISIONS;
+  for (const { part, approval, result } of current.calls ?? []) {
+    const decision = approvals.get(part.id);
+    if (decision === undefined || approval !== 'asked' || result) continue;
+    if (decision === true) run.record({ type: 'approval', callId: part.id, state: 'granted' });
+    else
+      observe(run, part, { status: 'denied', output: `Denied by the user. ${decision ? decision.deny : ''}`.trim() });
+  }
+  return undefined;
+}

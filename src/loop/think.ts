@@ -1,0 +1,78 @@
+import { isCall, type Message, textOf } from '../model/message.js';
+import type { ModelRequest } from '../model/model.js';
+import type { CleanReply } from '../model/reply.js';
+import type { RetryLaterError } from '../retry/retry-policy.js';
+import { hasCode } from '../support/errors.js';
+import type { ActiveRun } from './active-run.js';
+import { callModel } from './call-model.js';
+import { compact, findCut } from './compaction.js';
+import { observe } from './observe.js';
+import { failed, type Outcome } from './result.js';
+
+/** A longer list is lent to the model, since copying it would make each step cost more than the last. */
+const MAX_COPIED_MESSAGES = 1000;
+
+/** Makes one model call: for the next reply or, if the prompt must be cut first, for its summary. */
+export async function think(run: ActiveRun): Promise<Outcome | undefined> {
+  await run.save();
+  const cut = findCut(run, false);
+  if (cut !== undefined) return cutPrompt(run, cut, false);
+
+  const startedAt = performance.now();
+  let reply: CleanReply;
+  try {
+    reply = await callModel(run, run.config.model, nextRequest(run), true);
+  } catch (error) {
+    const outcome = outcomeOfError(run, error);
+    const mayCut = outcome.ending.reason === 'context_overflow' && !run.state.run.overflowed;
+    const cut = mayCut ? findCut(run, true) : undefined;
+    return cut === undefined ? outcome : cutPrompt(run, cut, true);
+  }
+  recordReply(run, reply, performance.now() - startedAt);
+  return undefined;
+}
+
+function nextRequest({ config, state }: ActiveRun): ModelRequest {
+  const { compactedCount } = state.prompt;
+  let messages: readonly Message[] = state.prompt.messages;
+  if (messages.length <= MAX_COPIED_MESSAGES) messages = messages.slice();
+  const toolChoice = state.run.wrapUp ? 'none' : 'auto';
+  const request: ModelRequest = { system: config.system, messages, tools: config.toolSpecs, toolChoice };
+  return compactedCount > 0 ? { ...request, compactedCount } : request;
+}
+
+/** Calls that must not run get their results at once, so that no write can hold the reply without them. */
+function recordReply(run: ActiveRun, reply: CleanReply, durationMs: number): void {
+  const { content, finish, usage, modelId, rejected } = reply;
+  const { sessionId, iteration } = run;
+  run.record({ type: 'reply', content, finish, usage, modelId });
+  const calls = content.filter(isCall);
+  const text = textOf(content);
+  run.publish({ type: 'think', sessionId, iteration, text, calls, content, finish, usage, modelId, durationMs });
+
+  const isLast = finish === 'refusal' || run.state.run.wrapUp;
+  if (!isLast && rejected.length === 0) return;
+  for (const call of calls) {
+    const why = rejected.find(({ callId }) => callId === call.id)?.why;
+    if (isLast) observe(run, call, { status: 'skipped', output: 'Not run: the run was ending.' });
+    else if (why) observe(run, call, { status: 'error', output: why });
+  }
+}
+
+async function cutPrompt(run: ActiveRun, keepFrom: number, overflow: boolean): Promise<Outcome | undefined> {
+  try {
+    await compact(run, keepFrom, overflow);
+    return undefined;
+  } catch (error) {
+    return outcomeOfError(run, error);
+  }
+}
+
+function outcomeOfError(run: ActiveRun, error: unknown): Outcome {
+  run.scope.throwIfAborted();
+  if (hasCode(error, 'retry_later')) {
+    return { ending: { status: 'paused', reason: 'rate_limited', resumeAt: (error as RetryLaterError).resumeAt } };
+  }
+  const { kind } = run.config.modelRetry.classify(error);
+  return failed(kind === 'quota' ? 'quota' : kind === 'context-overflow' ? 'context_overflow' : 'model_error', error);
+}

@@ -1,0 +1,148 @@
+import * as z from 'zod';
+import {
+  checkOptions,
+  type Finish,
+  historyProblem,
+  type Model,
+  type ModelCall,
+  type ModelReply,
+  type ModelRequest,
+  type ModelUsage,
+  type Part,
+  printable,
+} from '../index.js';
+
+/** A call in a script. */
+export interface ScriptedCall {
+  /** The tool's name. */
+  readonly call: string;
+  readonly input?: unknown;
+  readonly id?: string;
+}
+
+/** A reply in a script, in short. Give `call` for one call, or `calls` for several. */
+export interface ScriptedReply extends Partial<ScriptedCall> {
+  readonly calls?: readonly ScriptedCall[];
+  readonly text?: string;
+  /** The text, as pieces that are streamed. */
+  readonly stream?: readonly string[];
+  /** The wait before each streamed piece, or before a reply that is not streamed. */
+  readonly delayMs?: number;
+  /** Thrown after the stream. */
+  readonly error?: unknown;
+  /** After the stream, hangs until the call is aborted. */
+  readonly stall?: boolean;
+  /** Default: `tool-calls` if there are any, else `stop`. */
+  readonly finish?: Finish;
+  readonly usage?: ModelUsage;
+  readonly modelId?: string;
+}
+
+/** What a scripted model does for one request: say a text, throw an error, reply, or work the step out. */
+export type ScriptStep =
+  | string
+  | Error
+  | ScriptedReply
+  | ModelReply
+  | ((request: ModelRequest, call: ModelCall) => ScriptStep | Promise<ScriptStep>);
+
+/** A model that follows a script. */
+export interface ScriptedModel extends Model {
+  /** Every request so far, as it was sent. */
+  readonly requests: readonly ModelRequest[];
+  /** Throws if a step is unused, or if a request was refused. */
+  assertDone(): void;
+}
+
+const callShape = { call: z.string(), input: z.unknown().optional(), id: z.string().optional() };
+
+const replySchema = z
+  .strictObject({
+    ...callShape,
+    calls: z.array(z.strictObject(callShape)),
+    text: z.string(),
+    stream: z.array(z.string()),
+    delayMs: z.number().min(0),
+    error: z.unknown(),
+    stall: z.boolean(),
+    finish: z.string(),
+    usage: z.looseObject({}),
+    modelId: z.string(),
+  })
+  .partial();
+
+/**
+ * A model that takes one step of its script for each request. A function in place of the list answers every request.
+ * Like a provider, it refuses a history that is not sendable.
+ */
+export function scriptedModel(script: readonly ScriptStep[] | Extract<ScriptStep, CallableFunction>): ScriptedModel {
+  const steps = typeof script === 'function' ? [] : [...script];
+  for (const [index, step] of steps.entries()) {
+    if (isShortForm(step)) checkOptions(`scriptedModel: step ${index + 1}`, replySchema, step);
+  }
+  const requests: ModelRequest[] = [];
+  const refusals: Error[] = [];
+  let used = 0;
+
+  const refuse = (why: string): never => {
+    // The status makes it permanent, as a provider's refusal is, so that no retry hides it.
+    const error = Object.assign(new Error(`scriptedModel: request ${requests.length} ${why}`), { status: 400 });
+    refusals.push(error);
+    throw error;
+  };
+
+  const model: Model = async (request, call) => {
+    requests.push({ ...request, messages: [...request.messages] });
+    const problem = historyProblem(request.messages);
+    if (problem) refuse(`has a history that cannot be sent: ${problem}`);
+    if (typeof script === 'function') return play(script, request, call);
+    if (used === steps.length) {
+      const last = printable(JSON.stringify(request.messages.at(-1) ?? null));
+      refuse(`is unexpected, since the script has only ${steps.length} steps. Its last message: ${last}`);
+    }
+    return play(steps[used++] as ScriptStep, request, call);
+  };
+
+  const assertDone = (): void => {
+    if (refusals[0]) throw refusals[0];
+    if (used < steps.length) throw new Error(`scriptedModel: only ${used} of ${steps.length} steps were used`);
+  };
+  return Object.assign(model, { requests, assertDone });
+}
+
+function isShortForm(step: ScriptStep): step is ScriptedReply {
+  return typeof step === 'object' && !(step instanceof Error) && !('content' in step);
+}
+
+async function play(step: ScriptStep, request: ModelRequest, call: ModelCall): Promise<ModelReply> {
+  if (typeof step === 'function') return play(await step(request, call), request, call);
+  if (step instanceof Error) throw step;
+  if (typeof step === 'string') return play({ text: step }, request, call);
+  if (!isShortForm(step)) return step;
+
+  const { stream, delayMs = 0, usage, modelId } = step;
+  if (!stream && delayMs > 0) await wait(delayMs, call.signal);
+  for (const text of stream ?? []) {
+    if (delayMs > 0) await wait(delayMs, call.signal);
+    call.onDelta({ type: 'text', text });
+  }
+  if ('error' in step) throw step.error;
+  if (step.stall) await wait(Infinity, call.signal);
+
+  const text = step.text ?? stream?.join('');
+  const calls = [...(step.call === undefined ? [] : [step as ScriptedCall]), ...(step.calls ?? [])];
+  const content: Part[] = calls.map(({ call: name, input = {}, id }) => ({ type: 'tool-call', id, name, input }));
+  if (text !== undefined) content.unshift({ type: 'text', text });
+  return { content, finish: step.finish ?? (calls.length > 0 ? 'tool-calls' : 'stop'), usage, modelId };
+}
+
+function wait(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const timer = ms === Infinity ? undefined : setTimeout(resolve, ms);
+    signal.addEventListener('abort', () => {
+      clearTimeout(timer);
+      reject(signal.reason);
+    });
+  });
+}
