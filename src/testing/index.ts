@@ -5,3 +5,4 @@ export {
   type ScriptStep,
   scriptedModel,
 } from './scripted-model.js';
+export { type StoreCheck, type StoreContractOptions, storeContract } from './store-contract.js';

@@ -1,0 +1,306 @@
+import { type CheckpointStore, ConflictError, describeError, type Entry } from '../index.js';
+import { describeDifference, firstDifference, show } from './difference.js';
+
+/** `other` is a second handle on the same data, or the same store again. */
+type Clause = (store: CheckpointStore, other: CheckpointStore) => Promise<void>;
+
+const RACERS = 8;
+
+/** Ids that a careless encoding refuses or confuses with one another. */
+const AWKWARD_IDS: Record<string, readonly string[]> = {
+  'letter case or Unicode form': ['job', 'Job', 'JOB', 'caf\u00e9', 'cafe\u0301', 'cafe', '会话', '😀', '😁'],
+  'NUL, spaces or line ends': ['a', 'a\0', 'a\0b', '\0', 'a ', ' a', ' ', 'a\n', 'a\r\n', '\ufeffa'],
+  'lone surrogates': ['\ud800', '\ud801', '\udc00', '\ufffd', '\ud800\udc00'],
+  'path syntax': [
+    '.',
+    '..',
+    '../a',
+    './a',
+    'a',
+    'a/',
+    'a/b',
+    'a\\b',
+    'a_b',
+    'a%2Fb',
+    'a.',
+    'a.jsonl',
+    '.a',
+    'con',
+    'a:b',
+  ],
+  'query or object syntax': ["a'b", 'a"b', '%', '_', '*', 'a?', '$1', '1', '01', '1.0', '__proto__', 'constructor'],
+  'the end of a very long text': ['a', 'b'].flatMap((end) => [noise(300) + end, noise(10_000) + end]),
+};
+
+/** Values that a careless encoding changes. */
+const AWKWARD_VALUES: Record<string, unknown> = {
+  text: [
+    '',
+    'a\0b',
+    '\\u0000',
+    'a\nb\r\nc\u2028d',
+    '"\'\\',
+    '会话😀',
+    'lone \ud800',
+    '2026-01-02T03:04:05.000Z',
+    '007',
+  ],
+  numbers: [0, -1, 0.1 + 0.2, 1e21, 5e-324, Number.MAX_VALUE, Number.MAX_SAFE_INTEGER],
+  empty: [null, false, [], {}, [[]], { a: null }],
+  keys: JSON.parse('{"__proto__":{"a":1},"":1,"a.b":2,"$set":3,"a\\u0000":4,"toJSON":5}'),
+  // A model's tool input goes back to the provider, whose prompt cache sees a new order of keys as a new prompt.
+  order: { zebra: 1, b: 2, apple: 3 },
+};
+
+export const clauses: Record<string, Clause> = {
+  async 'an unknown id loads as empty, and loading creates nothing'(store) {
+    same('load of an unknown id', [], await store.load('a'));
+    same('load of an unknown id from 3', [], await store.load('a', 3));
+    await lists(store, []);
+  },
+
+  async 'entries load in the order they were appended'(store, other) {
+    const all = batch(0, 120);
+    await store.append('a', 0, all.slice(0, 1));
+    await holds(other, 'a', all.slice(0, 1));
+    for (let at = 1; at < 12; at++) await (at % 2 ? other : store).append('a', at, all.slice(at, at + 1));
+    await store.append('a', 12, all.slice(12));
+    await holds(store, 'a', all);
+    await holds(other, 'a', all);
+  },
+
+  async 'load starts at the position `from`'(store, other) {
+    await store.append('a', 0, batch(0, 3));
+    await store.append('a', 3, batch(3, 2));
+    for (const from of [4, 0, 1, 2, 3, 5, 6, 100]) {
+      same(`load from ${from}`, batch(0, 5).slice(from), await other.load('a', from));
+    }
+  },
+
+  async 'an append behind the end conflicts and adds nothing'(store, other) {
+    await store.append('a', 0, batch(0, 1));
+    await other.append('a', 1, batch(1, 2));
+    for (const at of [0, 1, 2]) await conflicts(`an append at ${at} of 3`, store.append('a', at, batch(9, 4)));
+    await conflicts('a repeat of the last append', other.append('a', 1, batch(1, 2)));
+    await holds(other, 'a', batch(0, 3));
+    await store.append('a', 3, batch(3, 1));
+    await holds(other, 'a', batch(0, 4));
+  },
+
+  async 'an append past the end conflicts and leaves no gap'(store, other) {
+    await conflicts('an append at 1 to an unknown id', store.append('a', 1, batch(9, 1)));
+    await lists(other, []);
+    await store.append('a', 0, batch(0, 1));
+    await conflicts('an append at 2 of 1', store.append('a', 2, batch(9, 1)));
+    await store.append('a', 1, batch(1, 1));
+    await holds(other, 'a', batch(0, 2));
+  },
+
+  async 'an append of no entries checks the length and creates nothing'(store, other) {
+    await store.append('a', 0, []);
+    await lists(other, []);
+    await store.append('a', 0, batch(0, 1));
+    await store.append('a', 1, []);
+    await conflicts('an empty append at 0 of 1', store.append('a', 0, []));
+    await holds(other, 'a', batch(0, 1));
+  },
+
+  async 'an append that fails part-way adds nothing'(store, other) {
+    await store.append('a', 0, batch(0, 1));
+    const unwritable = { ...entry(2), value: 1n };
+    await store.append('a', 1, [entry(1), unwritable]).catch(() => {});
+    same('the length after a batch whose second entry is not JSON', 1, (await other.load('a')).length);
+    await store.append('a', 1, batch(1, 1));
+    await holds(other, 'a', batch(0, 2));
+  },
+
+  async 'a reader sees all of a batch or none of it'(store, other) {
+    let writing = true;
+    const write = async (): Promise<void> => {
+      for (let at = 0; at < 100; at += 20) await store.append('a', at, batch(at, 20));
+    };
+    const read = async (): Promise<void> => {
+      // Bounded, since loads that resolve at once would starve a write that waits for I/O.
+      for (let turn = 0; writing && turn < 200; turn++) {
+        const seen = await other.load('a');
+        same('a load during appends of 20', batch(0, Math.ceil(seen.length / 20) * 20), seen);
+      }
+    };
+    await together([write().finally(() => (writing = false)), read()]);
+  },
+
+  async 'exactly one of several racing appends wins'(store, other) {
+    const kept: Entry[] = [];
+    for (let round = 0; round < 4; round++) {
+      kept.push(...(await race([store, other], kept.length, (racer) => batch(racer * 10, 1 + ((racer + round) % 3)))));
+      await holds(store, 'a', kept);
+      await holds(other, 'a', kept);
+    }
+  },
+
+  async 'exactly one of several racing epochs creates a journal'(store, other) {
+    const won = await race([store, other], 0, (racer) => batch(0, 2, `epoch-${racer}`));
+    const next = batch(2, 1, won[0]?.epoch);
+    await other.append('a', 2, next);
+    await holds(store, 'a', [...won, ...next]);
+  },
+
+  async 'appends to different journals do not conflict'(store, other) {
+    const ids = Array.from({ length: RACERS }, (_, index) => `id-${index}`);
+    await together(ids.map((id, index) => store.append(id, 0, batch(index, 2))));
+    for (const [index, id] of ids.entries()) await holds(other, id, batch(index, 2));
+  },
+
+  async 'an append with another epoch conflicts'(store, other) {
+    await store.append('a', 0, batch(0, 1));
+    await conflicts('an append with another epoch', other.append('a', 1, batch(1, 1, 'another')));
+    await store.append('a', 1, batch(1, 1));
+    await holds(other, 'a', batch(0, 2));
+  },
+
+  async 'the writer of a deleted journal conflicts and creates nothing'(store, other) {
+    await store.append('a', 0, batch(0, 2));
+    await other.delete('a');
+    await conflicts('an append after the delete', store.append('a', 2, batch(2, 1)));
+    await holds(store, 'a', []);
+    await lists(other, []);
+  },
+
+  async 'the writer of a journal that was deleted and begun again conflicts'(store, other) {
+    await store.append('a', 0, batch(0, 2));
+    await holds(store, 'a', batch(0, 2));
+    await other.delete('a');
+    await other.append('a', 0, batch(0, 2, 'epoch-2'));
+    await conflicts('an append with the former epoch', store.append('a', 2, batch(2, 1)));
+    same('load from 1', batch(1, 1, 'epoch-2'), await store.load('a', 1));
+    await store.append('a', 2, batch(2, 1, 'epoch-2'));
+    await holds(other, 'a', batch(0, 3, 'epoch-2'));
+  },
+
+  async 'delete removes one journal, and accepts an unknown id'(store, other) {
+    await store.delete('a');
+    for (const id of ['a', 'ab', 'a/b']) await store.append(id, 0, batch(0, 2));
+    await store.delete('a');
+    await store.delete('a');
+    await holds(other, 'a', []);
+    await holds(other, 'ab', batch(0, 2));
+    await lists(other, ['ab', 'a/b']);
+  },
+
+  async 'list gives every id once, even while they are being deleted'(store, other) {
+    const ids = Array.from({ length: 25 }, (_, index) => `$loopwright/trigger/${index}`);
+    for (const id of ids) await store.append(id, 0, batch(0, 2));
+    for await (const _ of store.list()) break;
+    await lists(other, ids);
+    for await (const id of store.list()) await store.delete(id);
+    await lists(other, []);
+  },
+
+  ...Object.fromEntries(
+    Object.entries(AWKWARD_IDS).map(([kind, ids]): [string, Clause] => [
+      `ids that differ in ${kind} stay apart`,
+      async (store, other) => {
+        for (const [index, id] of ids.entries()) {
+          await store.append(id, 0, batch(index, 1)).catch((cause) => {
+            throw new Error(`the first append to ${show(id)} failed: ${describeError(cause)}`);
+          });
+        }
+        await lists(other, ids);
+        for (const [index, id] of ids.entries()) {
+          await holds(other, id, batch(index, 1));
+          await store.delete(id);
+        }
+        await lists(other, []);
+      },
+    ]),
+  ),
+
+  async 'every JSON value comes back exactly, with its keys in order'(store, other) {
+    const entries = Object.entries(AWKWARD_VALUES).map(([type, value]) => ({ ...entry(0), v: 99, type, value }));
+    await store.append('a', 0, entries);
+    await holds(other, 'a', entries);
+    const asText = (list: readonly Entry[]): string[] => list.map((one) => JSON.stringify(Reflect.get(one, 'value')));
+    same('the values as JSON text', asText(entries), asText(await other.load('a')));
+  },
+
+  async 'an entry of several megabytes comes back whole'(store, other) {
+    const entries = [{ ...entry(0), text: 'é会😀'.repeat(300_000) }, entry(1)];
+    await store.append('a', 0, entries);
+    await holds(other, 'a', entries);
+  },
+
+  async 'changing an appended or a loaded entry does not change the journal'(store) {
+    const fresh = (): (Entry & { list: number[] })[] => [{ ...entry(0), list: [1] }];
+    const appended = fresh();
+    await store.append('a', 0, appended);
+    // Reflect, since a store may protect what it shares by freezing it.
+    const spoil = (entries: typeof appended): void => {
+      Reflect.set(entries[0]?.list ?? [], 0, 2);
+      Reflect.set(entries, 1, entry(1));
+    };
+    spoil(appended);
+    await holds(store, 'a', fresh());
+    spoil((await store.load('a')) as typeof appended);
+    await holds(store, 'a', fresh());
+  },
+};
+
+function entry(number: number, epoch: string = 'epoch-1'): Entry & { number: number } {
+  return { v: 1, epoch, type: 'test', number };
+}
+
+function batch(first: number, length: number, epoch?: string): Entry[] {
+  return Array.from({ length }, (_, index) => entry(first + index, epoch));
+}
+
+/** Text that does not compress, since a database may fit a long key into its index by compressing it. */
+function noise(length: number): string {
+  return Array.from({ length }, (_, index) => (Math.floor(Math.abs(Math.sin(index)) * 1e9) % 36).toString(36)).join('');
+}
+
+function same(what: string, expected: unknown, actual: unknown): void {
+  const difference = firstDifference(expected, actual);
+  if (difference) throw new Error(`${what}: ${describeDifference(difference)}`);
+}
+
+async function holds(store: CheckpointStore, id: string, entries: readonly Entry[]): Promise<void> {
+  same(`load of ${show(id)}`, entries, await store.load(id));
+}
+
+async function lists(store: CheckpointStore, ids: readonly string[]): Promise<void> {
+  const listed: string[] = [];
+  for await (const id of store.list()) listed.push(id);
+  same('the sorted list', ids.toSorted(), listed.sort());
+}
+
+async function conflicts(what: string, append: Promise<void>): Promise<void> {
+  if (await won(what, append)) throw new Error(`${what} succeeded, but must reject with ConflictError`);
+}
+
+async function won(what: string, append: Promise<void>): Promise<boolean> {
+  try {
+    await append;
+    return true;
+  } catch (error) {
+    if (error instanceof ConflictError) return false;
+    throw new Error(`${what} must reject with ConflictError, not with: ${describeError(error)}`);
+  }
+}
+
+/** Starts several appends at one position, and gives the entries of the only winner. */
+async function race(stores: CheckpointStore[], at: number, entriesOf: (racer: number) => Entry[]): Promise<Entry[]> {
+  const outcomes = await together(
+    Array.from({ length: RACERS }, (_, racer) => {
+      const store = stores[racer % stores.length] as CheckpointStore;
+      return won('an append that loses a race', store.append('a', at, entriesOf(racer)));
+    }),
+  );
+  same(`the number of winners at position ${at}`, 1, outcomes.filter(Boolean).length);
+  return entriesOf(outcomes.indexOf(true));
+}
+
+/** Like `Promise.all`, but leaves no work running when it rejects. */
+async function together<T>(work: Promise<T>[]): Promise<T[]> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}

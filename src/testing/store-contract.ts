@@ -1,0 +1,44 @@
+import * as z from 'zod';
+import { type CheckpointStore, checkOptions, describeError } from '../index.js';
+import { callback } from './options.js';
+import { clauses } from './store-clauses.js';
+
+/** Hooks for a store that keeps its data outside the object. */
+export interface StoreContractOptions<Store> {
+  /** Opens a second store on the same data, as another process would. It exposes stale caches and in-process locks. */
+  readonly reopen?: (store: Store) => Store | Promise<Store>;
+  /** Called once for every store that a check created or reopened, the last one first. */
+  readonly close?: (store: Store) => unknown;
+}
+
+/** One clause of the contract, ready for any test runner. */
+export interface StoreCheck {
+  readonly name: string;
+  /** Rejects, saying what was expected and what happened, if the store breaks the clause. */
+  run(): Promise<void>;
+}
+
+const schema = z.strictObject({ create: callback, reopen: callback.optional(), close: callback.optional() });
+
+/** The checks that a `CheckpointStore` must pass. Each calls `create` once, for a new and empty store. */
+export function storeContract<Store extends CheckpointStore>(
+  create: () => Store | Promise<Store>,
+  options: StoreContractOptions<Store> = {},
+): StoreCheck[] {
+  checkOptions('storeContract', schema, { ...options, create });
+  return Object.entries(clauses).map(([name, clause]) => ({
+    name,
+    async run(): Promise<void> {
+      const store = await create();
+      let other = store;
+      try {
+        other = (await options.reopen?.(store)) ?? store;
+        await clause(store, other);
+      } catch (cause) {
+        throw new Error(`The store breaks the clause "${name}": ${describeError(cause)}`, { cause });
+      } finally {
+        for (const opened of new Set([other, store])) await options.close?.(opened);
+      }
+    },
+  }));
+}
