@@ -1,1 +1,3 @@
-export {};
+export { FileCheckpointStore, type FileStoreOptions } from './file-store.js';
+export { SqliteCheckpointStore, type SqliteStoreOptions } from './sqlite-store.js';
+export type { SqliteDatabase } from './sqlite-tables.js';

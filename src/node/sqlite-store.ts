@@ -1,0 +1,93 @@
+import { setTimeout } from 'node:timers/promises';
+import * as z from 'zod';
+import { type CheckpointStore, ConflictError, checkOptions, type Entry, LoopwrightError } from '../index.js';
+import { type SqliteDatabase, Tables } from './sqlite-tables.js';
+import { checkArguments } from './store-arguments.js';
+
+/** Options of `SqliteCheckpointStore`. */
+export interface SqliteStoreOptions {
+  /** How long a call waits for another connection's lock, or for the host's own transaction to end. Default: 5,000. */
+  readonly busyTimeoutMs?: number;
+}
+
+const OWNER = 'SqliteCheckpointStore';
+const MAX_PAUSE_MS = 25;
+const SQLITE_BUSY = 5;
+
+const databaseSchema = z.custom<SqliteDatabase>((value) => {
+  const db = value as SqliteDatabase | undefined;
+  return typeof db?.prepare === 'function' && ('isTransaction' in db || 'inTransaction' in db);
+}, 'expected a DatabaseSync of node:sqlite (Node 22.16 or later) or a Database of better-sqlite3');
+
+const optionsSchema = z.strictObject({
+  busyTimeoutMs: z.union([z.number().min(0), z.literal(Infinity)], 'expected 0 or more, or Infinity').default(5000),
+});
+
+/** Journals in the host's SQLite database. The host opens and closes it, and its settings decide how durable it is. */
+export class SqliteCheckpointStore implements CheckpointStore {
+  readonly #db: SqliteDatabase;
+  readonly #busyTimeoutMs: number;
+  #tables: Tables | undefined;
+
+  /** The tables are created on first use. */
+  constructor(db: SqliteDatabase, options: SqliteStoreOptions = {}) {
+    this.#db = checkOptions(`${OWNER}: db`, databaseSchema, db);
+    this.#busyTimeoutMs = checkOptions(OWNER, optionsSchema, options).busyTimeoutMs;
+  }
+
+  async load(id: string, from: number = 0): Promise<Entry[]> {
+    checkArguments(OWNER, { id, from });
+    return this.#whenFree((tables) => tables.entries(id, from));
+  }
+
+  async append(id: string, expectedLength: number, entries: readonly Entry[]): Promise<void> {
+    checkArguments(OWNER, { id, expectedLength });
+    const [first] = entries;
+    const row = first && { count: entries.length, epoch: first.epoch, json: JSON.stringify(entries) };
+    const won = await this.#whenFree((tables) =>
+      row ? tables.append(id, expectedLength, row) : tables.length(id) === expectedLength,
+    );
+    if (!won) throw new ConflictError(id);
+  }
+
+  async *list(): AsyncIterable<string> {
+    // One query an id, so that no cursor holds the host's connection while the caller works.
+    const after = (previous?: string): Promise<string | undefined> =>
+      this.#whenFree((tables) => tables.idAfter(previous));
+    for (let id = await after(); id !== undefined; id = await after(id)) yield id;
+  }
+
+  async delete(id: string): Promise<void> {
+    checkArguments(OWNER, { id });
+    return this.#whenFree((tables) => tables.delete(id));
+  }
+
+  /** Runs `work` outside any transaction of the host, whose rollback would undo a write that was acknowledged. */
+  async #whenFree<Value>(work: (tables: Tables) => Value): Promise<Value> {
+    const db = this.#db;
+    const deadline = performance.now() + this.#busyTimeoutMs;
+    for (let pauseMs = 1; ; pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS)) {
+      let cause: unknown;
+      try {
+        if (!(db.isTransaction ?? db.inTransaction)) {
+          this.#tables ??= new Tables(db);
+          return work(this.#tables);
+        }
+      } catch (error) {
+        if (!isBusy(error)) throw error;
+        cause = error;
+      }
+      if (performance.now() >= deadline) {
+        const why = cause ? 'The database was still busy' : "The host's transaction on this connection was still open";
+        throw new LoopwrightError('timeout', `${why} after ${this.#busyTimeoutMs} ms (busyTimeoutMs)`, { cause });
+      }
+      await setTimeout(pauseMs * (0.5 + Math.random()));
+    }
+  }
+}
+
+/** node:sqlite gives a number, and better-sqlite3 a name or, while the host iterates over a query, only a message. */
+function isBusy(error: unknown): boolean {
+  const { errcode = 0, code = '', message } = error as Error & { errcode?: number; code?: string };
+  return (errcode & 0xff) === SQLITE_BUSY || code.startsWith('SQLITE_BUSY') || message.includes('connection is busy');
+}
