@@ -1,0 +1,2 @@
+export type { PostgresPool } from './pool.js';
+export { PostgresCheckpointStore } from './store.js';
