@@ -1,3 +1,4 @@
+export { sessionKey } from './checkpoint/keys.js';
 export { MemoryCheckpointStore } from './checkpoint/memory-store.js';
 export { type CheckpointStore, ConflictError, type Entry } from './checkpoint/store.js';
 export type { Ending, FailureReason, JournalEntry, PendingCall } from './journal/entry.js';

@@ -3,7 +3,7 @@ import { PostgresCheckpointStore } from 'loopwright/postgres';
 import { scriptedModel, storeContract } from 'loopwright/testing';
 import pg from 'pg';
 import { describe, expect, test, vi } from 'vitest';
-import { usePostgres } from './support/database.ts';
+import { type Database, usePostgres } from './support/database.ts';
 
 const createDatabase = usePostgres();
 const entry = (text, epoch = 'e') => ({ v: 1, epoch, type: 'note', text });
@@ -11,7 +11,7 @@ const range = (length) => Array.from({ length }, (_, index) => index);
 const outcomes = async (promises) => (await Promise.allSettled(promises)).map(({ reason }) => reason?.code ?? 'ok');
 
 describe('the store contract', () => {
-  let database;
+  let database: Database;
   const checks = storeContract(
     async () => {
       database = await createDatabase();
