@@ -1,0 +1,249 @@
+import { readFileSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { Client as Client2, StreamableHTTPClientTransport as Http2 } from '@modelcontextprotocol/client';
+import { StdioClientTransport as Stdio2 } from '@modelcontextprotocol/client/stdio';
+import { Client as Client1 } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport as Stdio1 } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { StreamableHTTPClientTransport as Http1 } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import { ExecutionLoop, RetryPolicy } from 'loopwright';
+import { mcpTools } from 'loopwright/mcp';
+import { scriptedModel } from 'loopwright/testing';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { tempDir } from '../../test/support/temp-dir.js';
+import { serve } from './support/serve.js';
+import { withFilesServer } from './usage/mcp.js';
+
+const reference = (name) =>
+  join(import.meta.dirname, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
+const eager = { tools: new RetryPolicy({ maxRetries: 2, minDelayMs: 1 }) };
+
+async function callOnce(tools, call, input = {}, { signal, retry } = {}) {
+  const loop = new ExecutionLoop({ model: scriptedModel([{ call, input }, 'Done.']), tools, retry });
+  return (await loop.run('Go.', { signal })).messages.find(({ role }) => role === 'tool');
+}
+
+describe.for([
+  ['SDK 1', Client1, Stdio1, Http1],
+  ['SDK 2', Client2, Stdio2, Http2],
+])('with %s', ([, Client, Stdio, Http]) => {
+  async function connect(...args) {
+    const client = new Client({ name: 'test', version: '1' });
+    await client.connect(new Stdio({ command: process.execPath, args, stderr: 'ignore' }));
+    onTestFinished(() => client.close());
+    return client;
+  }
+
+  async function odd(mode = '') {
+    const log = join(tempDir(), 'log');
+    const client = await connect(join(import.meta.dirname, 'support/odd-server.mjs'), log, mode);
+    const received = (method) =>
+      readFileSync(log, 'utf8')
+        .split('\n')
+        .filter((line) => line.includes(`"${method}"`))
+        .map((line) => JSON.parse(line));
+    return { client, received };
+  }
+
+  test('the reference server gives text, images, structure, resources and errors', async () => {
+    const tools = await mcpTools({ all: await connect(reference('everything'), 'stdio') });
+
+    expect(await callOnce(tools, 'all__get-sum', { a: 2, b: 3 })).toMatchObject({
+      status: 'ok',
+      output: 'The sum of 2 and 3 is 5.',
+    });
+    const { files } = await callOnce(tools, 'all__get-tiny-image');
+    expect(files[0].mediaType).toBe('image/png');
+    expect(Buffer.from(files[0].data, 'base64').toString('latin1', 1, 4)).toBe('PNG');
+    const weather = await callOnce(tools, 'all__get-structured-content', { location: 'Chicago' });
+    expect(Object.keys(weather.output)).toEqual(['temperature', 'conditions', 'humidity']);
+    expect((await callOnce(tools, 'all__get-resource-links', { count: 1 })).output).toContain('demo://resource');
+    expect((await callOnce(tools, 'all__get-resource-reference')).output).toMatch(/\[resource demo:.*\]\nResource 1/);
+    const invalid = await callOnce(tools, 'all__get-sum', { a: 'two' });
+    expect(invalid).toMatchObject({ status: 'error', output: expect.stringContaining('expected number') });
+    expect(tools).not.toHaveProperty('all__simulate-research-query'); // it can only run as a task
+  });
+
+  test('two servers with the same tools each get their own calls', async () => {
+    const [home, work] = [realpathSync(tempDir()), realpathSync(tempDir())];
+    const tools = await mcpTools({
+      home: await connect(reference('filesystem'), home),
+      work: await connect(reference('filesystem'), work),
+    });
+    await callOnce(tools, 'work__write_file', { path: join(work, 'a.txt'), content: 'hello' });
+    expect((await callOnce(tools, 'work__read_text_file', { path: join(work, 'a.txt') })).output).toBe('hello');
+    expect((await callOnce(tools, 'home__read_text_file', { path: join(work, 'a.txt') })).status).toBe('error');
+  });
+
+  test("a server's hints count only if it is trusted", async () => {
+    const client = await connect(reference('filesystem'), tempDir());
+    const tools = await mcpTools({
+      no: { client, needsApproval: 'unless-read-only' },
+      yes: { client, needsApproval: 'unless-read-only', trusted: true },
+      few: { client, only: ['move_file', 'read_text_file'], needsApproval: ['move_file'] },
+    });
+    expect(tools.no__read_text_file).toMatchObject({ idempotent: false, needsApproval: true });
+    expect(tools.no__write_file).toMatchObject({ idempotent: false, needsApproval: true });
+    expect(tools.yes__read_text_file).toMatchObject({ idempotent: true, needsApproval: false });
+    expect(tools.yes__write_file).toMatchObject({ idempotent: true, needsApproval: true });
+    expect(tools.yes__move_file).toMatchObject({ idempotent: false, needsApproval: true });
+    const few = Object.entries(tools).filter(([name]) => name.startsWith('few'));
+    expect(few.map(([name, { needsApproval }]) => [name, needsApproval])).toEqual([
+      ['few__read_text_file', false],
+      ['few__move_file', true],
+    ]);
+  });
+
+  test('every page is read, and odd names and schemas become ones that providers accept', async () => {
+    const { client, received } = await odd();
+    const tools = await mcpTools({ odd: client });
+    expect(received('tools/list')).toHaveLength(5);
+    expect(Object.keys(tools)).toHaveLength(16);
+    for (const [name, { schema }] of Object.entries(tools)) {
+      expect(name).toMatch(/^[a-zA-Z][\w-]{0,63}$/);
+      expect(schema.json).toMatchObject({ type: 'object', properties: {} });
+    }
+    expect(tools.odd__bad_output.schema.json).toEqual({ type: 'object', properties: {} });
+    expect(tools.odd__conditional.schema.json.properties).toEqual({ a: { $ref: 'other.json' } });
+    expect(tools.odd__either.schema.json).toEqual({
+      type: 'object',
+      properties: { id: { type: 'number' }, email: { type: 'string' } },
+    });
+    expect(tools.odd__either.description).toMatch(/^Finds a user.\n\nThe arguments must also fit: {"oneOf"/);
+
+    const outputs = new Set();
+    for (const name of Object.keys(tools).slice(5)) outputs.add((await callOnce(tools, name)).output);
+    expect([...outputs].filter((output) => output.startsWith('ran '))).toHaveLength(11);
+    expect(outputs).toContain('ran 検索');
+    // Journals hold these names, so they must not change.
+    expect(tools).toHaveProperty('odd__a_b_2e7336dc');
+  });
+
+  test('a server without tools gives none, and an endless list is refused', async () => {
+    expect(await mcpTools({ odd: (await odd('no-tools')).client })).toEqual({});
+    await expect(mcpTools({ odd: (await odd('endless')).client })).rejects.toThrow(/odd: .*more than 1000 pages/);
+  });
+
+  test('results keep what a model can read, and say what was left out', async () => {
+    const tools = await mcpTools({ odd: (await odd()).client });
+    const reply = (result) => callOnce(tools, 'odd__reply', result);
+    const mixed = await reply({
+      content: [
+        { type: 'audio', mimeType: 'audio/wav', data: 'AAAA' },
+        { type: 'image', mimeType: 'image/svg+xml', data: 'AAAA' },
+        { type: 'resource', resource: { uri: 'file:///a.pdf', mimeType: 'application/pdf', blob: 'AAAA' } },
+      ],
+    });
+    expect(mixed.output).toBe(
+      '[a file of type audio/wav was left out]\n[a file of type image/svg+xml was left out]\n[resource file:///a.pdf]',
+    );
+    expect(mixed.files).toEqual([{ type: 'file', mediaType: 'application/pdf', data: 'AAAA' }]);
+    const both = await reply({ content: [{ type: 'text', text: 'One row' }], structuredContent: { rows: [7] } });
+    expect(both.output).toEqual({ text: 'One row', structuredContent: { rows: [7] } });
+    expect(await reply({ content: [] })).toMatchObject({ status: 'ok', output: '' });
+  });
+
+  test("an error result or a JSON-RPC error is an error, in the server's words", async () => {
+    const tools = await mcpTools({ odd: (await odd()).client });
+    const failure = { isError: true, content: [{ type: 'text', text: 'The disk is full' }] };
+    expect(await callOnce(tools, 'odd__reply', failure)).toMatchObject({
+      status: 'error',
+      output: 'odd__reply failed: The disk is full',
+    });
+    expect(await callOnce(tools, 'odd__reject')).toMatchObject({
+      status: 'error',
+      output: expect.stringContaining('No such city'),
+    });
+  });
+
+  test('silence leaves the outcome unknown, and only a trusted idempotent tool is sent again', async () => {
+    const { client, received } = await odd();
+    const tools = await mcpTools({
+      no: { client, idleTimeoutMs: 1500 },
+      yes: { client, idleTimeoutMs: 1500, trusted: true },
+    });
+    expect((await callOnce(tools, 'no__hang', {}, { retry: eager })).status).toBe('unknown');
+    await expect.poll(() => received('notifications/cancelled')).toHaveLength(1);
+    expect(received('tools/call')).toHaveLength(1);
+    await callOnce(tools, 'yes__hang', {}, { retry: eager });
+    await expect.poll(() => received('tools/call')).toHaveLength(4);
+  });
+
+  test('progress keeps a long call alive', async () => {
+    const tools = await mcpTools({ odd: { client: (await odd()).client, idleTimeoutMs: 2000 } });
+    expect((await callOnce(tools, 'odd__slow', { ticks: 60 })).output).toBe('ran slow');
+  });
+
+  test('a server that dies in a call leaves it unknown, and a later call is known not to have run', async () => {
+    const tools = await mcpTools({ odd: (await odd()).client });
+    expect((await callOnce(tools, 'odd__die', {}, { retry: eager })).status).toBe('unknown');
+    expect(await callOnce(tools, 'odd__bare')).toMatchObject({
+      status: 'error',
+      output: expect.stringContaining('was not sent'),
+    });
+  });
+
+  test('over HTTP, a 4xx is an error, and a 5xx or a reset leaves the outcome unknown', async () => {
+    const url = await serve(async (request, response) => {
+      if (request.method !== 'POST') return response.writeHead(405).end();
+      const { id, method, params } = await json(request);
+      if (method === 'tools/call') {
+        const { status } = params.arguments;
+        return status ? response.writeHead(status).end() : request.socket.destroy();
+      }
+      if (id === undefined) return response.writeHead(202).end();
+      const hello = { ...params, capabilities: { tools: {} }, serverInfo: { name: 'http', version: '1' } };
+      const result = method === 'initialize' ? hello : { tools: [{ name: 'pay' }] };
+      response
+        .writeHead(200, { 'content-type': 'application/json' })
+        .end(JSON.stringify({ jsonrpc: '2.0', id, result }));
+    });
+    const client = new Client({ name: 'test', version: '1' });
+    await client.connect(new Http(new URL(url)));
+    onTestFinished(() => client.close());
+    const tools = await mcpTools({ web: client });
+    const outcomes = [];
+    for (const status of [401, 429, 500, 504, 0]) outcomes.push((await callOnce(tools, 'web__pay', { status })).status);
+    expect(outcomes).toEqual(['error', 'error', 'unknown', 'unknown', 'unknown']);
+  });
+
+  test('aborting the run cancels the call at the server', async () => {
+    const { client, received } = await odd();
+    const controller = new AbortController();
+    const tools = await mcpTools({ odd: { client, idleTimeoutMs: Infinity } });
+    const result = callOnce(tools, 'odd__hang', {}, { signal: controller.signal });
+    await expect.poll(() => received('tools/call')).toHaveLength(1);
+    controller.abort();
+    expect((await result).status).toBe('unknown');
+    await expect
+      .poll(() => received('notifications/cancelled')[0]?.params.requestId)
+      .toBe(received('tools/call')[0].id);
+  });
+
+  test('misuse names its cause', async () => {
+    const { client } = await odd();
+    for (const [servers, message] of [
+      [client, 'expected clients by name'],
+      [{ a__b: client }, 'a__b: expected a name'],
+      [{ odd: {} }, 'client: expected a Client'],
+      [{ odd: new Client({ name: 'test', version: '1' }) }, 'expected a connected client'],
+      [{ odd: { client, trust: true } }, 'trust'],
+      [{ odd: { client, idleTimeoutMs: 0 } }, 'idleTimeoutMs'],
+      [{ odd: { client, only: ['dei'] } }, 'only: no tool "dei"'],
+      [{ odd: { client, needsApproval: ['odd__die'] } }, 'needsApproval: no tool "odd__die"'],
+    ]) {
+      const error = { code: 'invalid_option', message: expect.stringContaining(message) };
+      await expect(mcpTools(servers)).rejects.toMatchObject(error);
+    }
+  });
+});
+
+test("the manual's example pauses before a write", async () => {
+  const folder = realpathSync(tempDir());
+  const model = scriptedModel([
+    { call: 'files__list_directory', input: { path: folder } },
+    { call: 'files__write_file', input: { path: join(folder, 'index.md'), content: '' } },
+  ]);
+  const result = await withFilesServer(model, process.execPath, [reference('filesystem'), folder]);
+  expect(result).toMatchObject({ status: 'paused', iterations: 1, pending: [{ name: 'files__write_file' }] });
+});

@@ -1,0 +1,231 @@
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+import { context, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
+import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
+import * as conventions from '@opentelemetry/semantic-conventions/incubating';
+import { ExecutionLoop, maxIterations, RetryPolicy, stopCondition, timeoutMs, tool } from 'loopwright';
+import { otelListener } from 'loopwright/otel';
+import { scriptedModel } from 'loopwright/testing';
+import { expect, onTestFinished, test } from 'vitest';
+
+context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
+
+const quick = new RetryPolicy({ maxRetries: 1, minDelayMs: 1 });
+const boom = (message, fields) => Object.assign(new Error(message), fields);
+const never = () => new Promise(() => {});
+const tools = {
+  echo: tool({ input: { type: 'object' }, execute: (input) => input }),
+  fail: tool({ retry: quick, execute: () => Promise.reject(boom('PRIVATE tool error')) }),
+  hang: tool({ execute: never }),
+  ask: tool({ needsApproval: true, execute: () => 'sent' }),
+};
+
+function traced(script, loopOptions = {}, options = {}) {
+  const exporter = new InMemorySpanExporter();
+  const started = [];
+  const counter = { onStart: (span) => started.push(span), onEnd() {}, async forceFlush() {}, async shutdown() {} };
+  const tracer = new BasicTracerProvider({ spanProcessors: [counter, new SimpleSpanProcessor(exporter)] }).getTracer(
+    't',
+  );
+  const loop = new ExecutionLoop({ model: scriptedModel(script), tools, retry: { model: quick }, ...loopOptions });
+  loop.on('*', otelListener({ tracer, ...options }));
+  const errors = [];
+  loop.on('listener-error', ({ error }) => errors.push(error));
+  const spans = (prefix = '') => {
+    expect(errors).toEqual([]);
+    expect(started.filter(({ ended }) => !ended).map(({ name }) => name)).toEqual([]);
+    return exporter.getFinishedSpans().filter(({ name }) => name.startsWith(prefix));
+  };
+  return { loop, tracer, spans };
+}
+
+const idOf = (span) => span.spanContext().spanId;
+const ms = ([seconds, nanos]) => seconds * 1000 + Math.round(nanos / 1e6);
+const usage = { inputTokens: 100, outputTokens: 10, cachedInputTokens: 60, cacheWriteTokens: 20, costUsd: 0.5 };
+
+test('a run, its model calls and its tools are spans under the active one', async () => {
+  const { loop, tracer, spans } = traced(
+    [
+      { call: 'echo', id: 'c1', usage, modelId: 'm-1' },
+      { stream: ['Do', 'ne'], delayMs: 20, usage, modelId: 'm-1' },
+    ],
+    {},
+    { agentName: 'digest', providerName: 'anthropic', modelName: 'm' },
+  );
+  await tracer.startActiveSpan('request', (span) => loop.run('Go', { sessionId: 's' }).finally(() => span.end()));
+
+  const [first, echo, second, run, request] = spans();
+  expect(spans().map(({ name, kind }) => [name, kind])).toEqual([
+    ['chat m', SpanKind.CLIENT],
+    ['execute_tool echo', SpanKind.INTERNAL],
+    ['chat m', SpanKind.CLIENT],
+    ['invoke_agent digest', SpanKind.INTERNAL],
+    ['request', SpanKind.INTERNAL],
+  ]);
+  expect(run.parentSpanContext.spanId).toBe(idOf(request));
+  for (const child of [first, echo, second]) {
+    expect(child.parentSpanContext.spanId).toBe(idOf(run));
+    expect(ms(child.startTime)).toBeGreaterThanOrEqual(ms(run.startTime));
+    expect(ms(child.endTime)).toBeLessThanOrEqual(ms(run.endTime));
+  }
+  expect(ms(second.duration)).toBeGreaterThanOrEqual(35);
+  expect(second.attributes['gen_ai.response.time_to_first_chunk']).toBeGreaterThan(0);
+  expect(first.attributes).toEqual({
+    'gen_ai.operation.name': 'chat',
+    'gen_ai.conversation.id': 's',
+    'gen_ai.agent.name': 'digest',
+    'gen_ai.provider.name': 'anthropic',
+    'gen_ai.request.model': 'm',
+    'gen_ai.response.model': 'm-1',
+    'gen_ai.response.finish_reasons': ['tool_call'],
+    'gen_ai.usage.input_tokens': 100,
+    'gen_ai.usage.output_tokens': 10,
+    'gen_ai.usage.cache_read.input_tokens': 60,
+    'gen_ai.usage.cache_creation.input_tokens': 20,
+    'loopwright.usage.cost_usd': 0.5,
+  });
+  expect(echo.attributes).toMatchObject({ 'gen_ai.tool.call.id': 'c1', 'loopwright.tool.status': 'ok' });
+  expect(run.attributes).toMatchObject({ 'gen_ai.usage.input_tokens': 200, 'loopwright.run.status': 'completed' });
+});
+
+async function eventfulRun(options) {
+  const calls = [{ call: 'echo', input: { a: 'PRIVATE input' } }, { call: 'fail' }];
+  const nudge = stopCondition('nudge', ({ iterations }) => iterations === 1 && { nudge: 'PRIVATE nudge' });
+  const halt = stopCondition('halt', ({ last }) => last?.calls.length === 1 && 'PRIVATE detail');
+  const { loop, spans } = traced(
+    [
+      boom('PRIVATE overload', { status: 529 }),
+      { stream: ['PRIVATE reply'], calls, usage, modelId: 'm' },
+      boom('PRIVATE refusal'),
+      boom('PRIVATE refusal'),
+      { call: 'echo' },
+    ],
+    { stopWhen: [nudge, halt], system: 'PRIVATE system' },
+    { agentName: 'a', providerName: 'openai', ...options },
+  );
+  await loop.run('PRIVATE question');
+  await loop.run('PRIVATE second question');
+  return spans;
+}
+
+test('by default no message, argument, result or error text is recorded', async () => {
+  const spans = await eventfulRun({});
+  const recorded = spans().map(({ name, attributes, events, status }) => ({ name, attributes, events, status }));
+  expect(recorded).toHaveLength(8);
+  expect(JSON.stringify(recorded)).not.toContain('PRIVATE');
+  expect(spans('chat')[0].events).toMatchObject([{ name: 'loopwright.retry', attributes: { 'error.type': '529' } }]);
+  expect(spans('execute_tool fail')[0]).toMatchObject({
+    status: { code: SpanStatusCode.ERROR },
+    attributes: { 'error.type': 'tool_error' },
+    events: [{ name: 'loopwright.retry' }],
+  });
+});
+
+test('captureContent records them, under the names of the conventions', async () => {
+  const spans = await eventfulRun({ captureContent: true });
+  const [failed, stopped] = spans('invoke_agent');
+  expect(JSON.parse(failed.attributes['gen_ai.input.messages'])).toEqual([
+    { role: 'user', parts: [{ type: 'text', content: 'PRIVATE question' }] },
+  ]);
+  expect(failed.status).toEqual({ code: SpanStatusCode.ERROR, message: 'PRIVATE refusal' });
+  expect(stopped.attributes['loopwright.run.detail']).toBe('PRIVATE detail');
+  expect(JSON.parse(spans('chat')[0].attributes['gen_ai.output.messages'])).toMatchObject([
+    { role: 'assistant', parts: [{ content: 'PRIVATE reply' }, { type: 'tool_call', name: 'echo' }, { name: 'fail' }] },
+  ]);
+  expect(spans('execute_tool echo')[0].attributes).toMatchObject({
+    'gen_ai.tool.call.arguments': '{"a":"PRIVATE input"}',
+    'gen_ai.tool.call.result': '{"a":"PRIVATE input"}',
+  });
+
+  const published = Object.values(conventions);
+  for (const { attributes } of spans()) {
+    const unknown = Object.keys(attributes).filter((key) => !key.startsWith('loopwright.') && !published.includes(key));
+    expect(unknown).toEqual([]);
+    expect(published).toContain(attributes['gen_ai.operation.name']);
+  }
+});
+
+test('a hundred sessions at once keep their spans apart', async () => {
+  let count = 0;
+  const { loop, spans } = traced(({ messages }) => ({
+    delayMs: count++ % 7,
+    ...(messages.length === 1 ? { call: 'echo', id: 'same' } : { text: 'Done' }),
+  }));
+  await Promise.all(Array.from({ length: 100 }, () => loop.run('Go')));
+  const runs = new Map(spans('invoke_agent').map((run) => [run.attributes['gen_ai.conversation.id'], idOf(run)]));
+  const children = [...spans('chat'), ...spans('execute_tool')];
+  expect([runs.size, children.length]).toEqual([100, 300]);
+  for (const { parentSpanContext, attributes } of children) {
+    expect(parentSpanContext.spanId).toBe(runs.get(attributes['gen_ai.conversation.id']));
+  }
+});
+
+const brokenStore = {
+  load: async () => [],
+  append: () => Promise.reject(boom('full')),
+  async *list() {},
+  delete: never,
+};
+const throwing = stopCondition('broken', () => Promise.reject(boom('broken')));
+
+test.for([
+  ['max_iterations', [{ call: 'echo' }], { stopWhen: [maxIterations(1)] }, []],
+  ['timeout', [{ call: 'hang' }], { stopWhen: [timeoutMs(500)] }, ['outcome_unknown']],
+  ['timeout', [{ stream: ['a'], stall: true }], { stopWhen: [timeoutMs(500)] }, ['timeout']],
+  ['model_error', [boom('a'), boom('b', { status: 500 })], {}, ['500', 'model_error']],
+  ['refused', [{ text: 'No', finish: 'refusal' }], {}, ['refused']],
+  ['approval', [{ calls: [{ call: 'ask' }, { call: 'made up' }] }], {}, ['tool_error']],
+  ['store_error', [], { store: brokenStore }, ['store_error']],
+  ['broken', [{ call: 'echo' }], { stopWhen: [throwing] }, []],
+])('no span is left open after %s', async ([reason, script, options, errors]) => {
+  const { loop, spans } = traced(script, options);
+  await loop.run('Go');
+  expect(spans('invoke_agent').map(({ attributes }) => attributes['loopwright.run.reason'])).toEqual([reason]);
+  expect(spans().flatMap(({ attributes }) => attributes['error.type'] ?? [])).toEqual(errors);
+});
+
+test('a run that is aborted while it waits for its turn does not end the spans of the one before it', async () => {
+  const { loop, spans } = traced([{ call: 'hang' }]);
+  const first = new AbortController();
+  const running = loop.run('One', { sessionId: 's', signal: first.signal });
+  await new Promise((resolve) => loop.on('act', resolve));
+  await loop.run('Two', { sessionId: 's', signal: AbortSignal.abort() });
+  first.abort();
+  await running;
+  expect(spans().map(({ name }) => name)).toEqual(['chat', 'invoke_agent', 'execute_tool hang', 'invoke_agent']);
+  expect(spans('execute_tool')[0].parentSpanContext.spanId).toBe(idOf(spans().at(-1)));
+});
+
+test('a resumed run gets a span of its own, and no token is counted twice', async () => {
+  const { loop, spans } = traced([
+    { call: 'ask', id: 'c', usage },
+    { text: 'Done', usage },
+  ]);
+  await loop.resume((await loop.run('Go')).sessionId, { approvals: { c: true } });
+  expect(spans('invoke_agent').map(({ attributes }) => attributes)).toMatchObject([
+    { 'loopwright.run.resumed': false, 'gen_ai.usage.input_tokens': 100 },
+    { 'loopwright.run.resumed': true, 'gen_ai.usage.input_tokens': 100 },
+  ]);
+});
+
+test("the global provider is the default, and a finished run's spans are let go", async () => {
+  setFlagsFromString('--expose-gc');
+  const gc = runInNewContext('gc');
+  const spans = [];
+  const loop = new ExecutionLoop({ model: scriptedModel([{ call: 'echo' }, { call: 'ask' }]), tools });
+  loop.on('*', otelListener());
+  trace.setGlobalTracerProvider(
+    new BasicTracerProvider({ spanProcessors: [{ onStart: (span) => spans.push(new WeakRef(span)), onEnd() {} }] }),
+  );
+  onTestFinished(() => trace.disable());
+  const { sessionId } = await loop.run('Go');
+  expect(spans).toHaveLength(4);
+  await expect.poll(() => gc() ?? spans.filter((span) => span.deref()).length).toBe(0);
+  expect(await loop.sessions.read(sessionId)).toBeDefined();
+});
+
+test('an unknown or wrong option is named', () => {
+  expect(() => otelListener({ content: true })).toThrow(/otelListener: .*content/);
+  expect(() => otelListener({ tracer: {} })).toThrow('tracer: expected a Tracer');
+});
