@@ -79,7 +79,7 @@ export type Fact =
   | { readonly type: 'intent'; readonly callId: string }
   | ({ readonly type: 'result'; readonly callId: string } & CallResult)
   | { readonly type: 'usage'; readonly usage: ModelUsage }
-  | { readonly type: 'steer'; readonly text: string }
+  | { readonly type: 'steer'; readonly text: string; readonly messageId?: string | undefined }
   | { readonly type: 'deliver' }
   | { readonly type: 'note'; readonly source: NoteSource; readonly text: string }
   | { readonly type: 'wrap-up'; readonly text: string; readonly reason: string; readonly detail: string }

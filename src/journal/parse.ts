@@ -41,7 +41,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
     entry('intent', { callId: text }),
     entry('result', { ...resultShape, polling: flag, inDoubt: flag }),
     entry('usage', { usage }),
-    entry('steer', { text }),
+    entry('steer', { text, messageId: text.optional() }),
     entry('deliver', {}),
     entry('note', { source: z.enum(NOTE_SOURCES), text }),
     entry('wrap-up', { text, reason: text, detail: text }),

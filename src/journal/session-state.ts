@@ -26,8 +26,10 @@ export class SessionState {
   inbox: readonly string[] = [];
   /** The id of the latest run's message. */
   messageId: string | undefined;
-  /** For the message id of each earlier run, the journal's length when that run was over. */
-  earlierRuns: Map<string, number> | undefined;
+  /** Where in the journal the latest run begins. */
+  runStart = 0;
+  /** For each message id, where in the journal the run that it began or steered begins. */
+  runStarts: Map<string, number> | undefined;
 
   constructor(sessionId: string) {
     this.sessionId = sessionId;
@@ -76,6 +78,7 @@ export class SessionState {
         break;
       case 'steer':
         this.inbox = [...this.inbox, entry.text];
+        this.#noteId(entry.messageId);
         break;
       case 'deliver':
         this.#deliver();
@@ -115,16 +118,20 @@ export class SessionState {
 
   #begin({ content, history, messageId, unattended }: FactOf<'run'>): void {
     this.#expectNoOpenCalls();
-    if (this.messageId !== undefined) {
-      this.earlierRuns ??= new Map();
-      this.earlierRuns.set(this.messageId, this.length);
-    }
+    this.runStart = this.length;
+    this.#noteId(messageId);
     if (!unattended) this.doubts.allowRepeats();
     if (this.run.ending?.status === 'completed') this.doubts.forgetAllowed();
     if (history) this.prompt.replace(history);
     this.messageId = messageId;
     if (this.length > 0) this.run = new RunState();
     this.run.pinned.push(this.prompt.push({ role: 'user', content }));
+  }
+
+  #noteId(messageId: string | undefined): void {
+    if (messageId === undefined) return;
+    this.runStarts ??= new Map();
+    this.runStarts.set(messageId, this.runStart);
   }
 
   #claim(): void {

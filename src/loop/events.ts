@@ -17,7 +17,15 @@ interface InIteration extends InSession {
 /** Everything that a loop or a run emits. Each `start` is followed by one `end`. */
 export type LoopEvent<Output = unknown, Reason extends string = string> =
   /** A run was begun, or taken up again. */
-  | (InSession & { readonly type: 'start'; readonly resumed: boolean; readonly messageId: string | undefined })
+  | (InSession & {
+      readonly type: 'start';
+      readonly resumed: boolean;
+      readonly messageId: string | undefined;
+      /** The caller chose the session's id. */
+      readonly named: boolean;
+      /** The message was passed with `unattended`. */
+      readonly unattended: boolean;
+    })
   /** A piece of a reply that is being streamed. A `retry` of the model voids the pieces before it. */
   | (InIteration & { readonly type: 'delta'; readonly kind: Delta['type']; readonly text: string })
   /** The model replied. `durationMs` includes its retries. */

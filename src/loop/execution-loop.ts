@@ -27,6 +27,8 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
 > {
   /** List, read, fork and delete sessions. */
   readonly sessions: Sessions;
+  /** The store that the loop was given, if any. */
+  readonly store: CheckpointStore | undefined;
   readonly #config: LoopConfig;
   readonly #home: SessionHome;
   readonly #publish = (event: LoopEvent): void => this.emit(event as LoopEvent<Output, Reason>);
@@ -34,7 +36,8 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
   constructor(options: LoopOptions<Context, Output, Reason>) {
     super();
     this.#config = configure(options as LoopOptions<unknown, unknown>);
-    this.#home = homeIn(this.#config.store);
+    this.store = this.#config.store;
+    this.#home = homeIn(this.store);
     this.sessions = new Sessions(this.#home);
   }
 

@@ -50,7 +50,7 @@ export async function perform(run: ActiveRun, home: SessionHome, request: Reques
         ? await withGrace(run, load(run, home, task), OPENING_GRACE_MS)
         : { state: run.state, iterations: [] };
     } catch (error) {
-      return endUnopened(run, task, run.scope.aborted ? run.interruption : storeFailure(error));
+      return endUnopened(run, request, run.scope.aborted ? run.interruption : storeFailure(error));
     }
     if (task.type === 'resume' && session.state.length === 0) throw unknownSession(run.sessionId);
     run.attach(session.state, home.store, named || run.config.store !== undefined);
@@ -59,7 +59,7 @@ export async function perform(run: ActiveRun, home: SessionHome, request: Reques
     const settled = resumed ? settledEnding(run, task) : undefined;
     if (settled) return toResult(run.state, await recordedOutcome(run, settled));
 
-    const startedAt = announce(run, task, resumed);
+    const startedAt = announce(run, request, resumed);
     let outcome = task.type === 'run' && !resumed ? void beginRun(run, task) : claimRun(run, task, session.iterations);
     run.open = true;
     request.onOpen?.();
@@ -85,10 +85,12 @@ export function unknownSession(sessionId: string): LoopwrightError {
 async function load({ sessionId }: ActiveRun, { reader, store }: SessionHome, task: Task): Promise<LoadedSession> {
   const session = await reader.load(sessionId);
   const messageId = task.type === 'run' ? task.messageId : undefined;
-  const length = messageId === undefined ? undefined : session.state.earlierRuns?.get(messageId);
-  if (length === undefined) return session;
+  const start = messageId === undefined ? undefined : session.state.runStarts?.get(messageId);
+  if (start === undefined || start === session.state.runStart) return session;
+  const entries = await store.load(sessionKey(sessionId));
+  const next = entries.findIndex(({ type }, position) => type === 'run' && position > start);
   const state = new SessionState(sessionId);
-  return { state, iterations: state.replay((await store.load(sessionKey(sessionId))).slice(0, length)) };
+  return { state, iterations: state.replay(entries.slice(0, next)) };
 }
 
 async function recordedOutcome(run: ActiveRun, ending: Ending): Promise<Outcome> {
@@ -119,15 +121,17 @@ async function recordEnding(run: ActiveRun, home: SessionHome, reached: Outcome)
 }
 
 /** The result of a run that never reached its journal. Its history holds only what the caller passed. */
-function endUnopened(run: ActiveRun, task: Task, outcome: Outcome): RunResult<unknown> {
-  const startedAt = announce(run, task, task.type === 'resume');
+function endUnopened(run: ActiveRun, request: Request, outcome: Outcome): RunResult<unknown> {
+  const { task } = request;
+  const startedAt = announce(run, request, task.type === 'resume');
   if (task.type === 'run') beginRun(run, task);
   return conclude(run, outcome, startedAt);
 }
 
-function announce(run: ActiveRun, task: Task, resumed: boolean): number {
+function announce(run: ActiveRun, { task, named }: Request, resumed: boolean): number {
   const messageId = task.type === 'run' ? task.messageId : run.state.messageId;
-  run.publish({ type: 'start', sessionId: run.sessionId, resumed, messageId });
+  const unattended = task.type === 'run' && task.unattended === true;
+  run.publish({ type: 'start', sessionId: run.sessionId, resumed, messageId, named, unattended });
   return performance.now();
 }
 

@@ -1,5 +1,6 @@
+import * as z from 'zod';
 import { Emitter, type ListenerErrorEvent } from '../support/emitter.js';
-import { checkOptions, text } from '../support/options.js';
+import { checkOptions, identifier, text } from '../support/options.js';
 import { ActiveRun, type RunSetup } from './active-run.js';
 import type { LoopEvent } from './events.js';
 import { perform, type Request, type SessionHome } from './lifecycle.js';
@@ -7,6 +8,8 @@ import { type RunResult, stopped } from './result.js';
 
 /** How many events are kept for a `for await` that has not begun. Past that, it starts from the present. */
 const MAX_BACKLOG = 10_000;
+
+const steerSchema = z.strictObject({ message: text, messageId: identifier.optional() });
 
 /** A run in progress. It emits its own events, and `for await` gives them in order, ending with `end`. */
 export class Run<Output = string, Reason extends string = string> extends Emitter<LoopEvent<Output, Reason>> {
@@ -44,15 +47,16 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
 
   /**
    * Adds a user's message to the history, after the current tools. Resolves to whether it was stored in time; if it
-   * was not, the run is over, and the message is yours to send with `run`.
+   * was not, the run is over, and the message is yours to send with `run`. A known `messageId` adds nothing.
    */
-  async steer(message: string): Promise<boolean> {
-    checkOptions('steer', text, message);
+  async steer(message: string, options: { readonly messageId?: string } = {}): Promise<boolean> {
+    const { messageId } = checkOptions('steer', steerSchema, { ...options, message });
     const run = this.#run;
     return new Promise((resolve) => {
       const write = (): void => {
         if (!run.open || run.scope.aborted) return void resolve(false);
-        run.record({ type: 'steer', text: message.toWellFormed() });
+        const known = messageId !== undefined && run.state.runStarts?.has(messageId);
+        if (!known) run.record({ type: 'steer', text: message.toWellFormed(), messageId });
         Promise.resolve(run.trySave()).then(resolve);
       };
       const tooLate = (): void => resolve(false);

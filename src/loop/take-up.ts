@@ -9,7 +9,7 @@ const NO_DECISIONS: ReadonlyMap<string, Decision> = new Map();
 
 /** Whether a task is about the session's latest run, and not the start of a new one. */
 export function continuesRun({ state }: ActiveRun, task: Task): boolean {
-  return task.type === 'resume' || (task.messageId !== undefined && task.messageId === state.messageId);
+  return task.type === 'resume' || (task.messageId !== undefined && state.runStarts?.has(task.messageId) === true);
 }
 
 /** The latest run's ending, if the task can add nothing to it. */

@@ -144,6 +144,18 @@ describe('steering', () => {
     ]);
   });
 
+  test('that is delivered again, as steering or as a run, adds nothing', async () => {
+    const { loop } = agent(['first', 'second']);
+    const run = loop.start('go', { sessionId: 's', messageId: '6' });
+    const steers = ['7', '7', '6'].map((messageId) => run.steer('mail them', { messageId }));
+    expect(await Promise.all(steers)).toEqual([true, true, true]);
+    const result = await run.result;
+    expect(userTexts(result)).toEqual(['go', 'mail them']);
+    expect(await loop.run('mail them', { sessionId: 's', messageId: '7' })).toEqual(result);
+    await loop.run('next', { sessionId: 's' });
+    expect(await loop.run('mail them', { sessionId: 's', messageId: '7' })).toEqual(result);
+  });
+
   test('says so when the store did not take it', async () => {
     const store = interceptedStore((write, entries) =>
       entries.at(-1).type === 'steer' ? Promise.reject(new Error('full')) : write(),
