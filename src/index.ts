@@ -1,6 +1,7 @@
 export { sessionKey } from './checkpoint/keys.js';
 export { MemoryCheckpointStore } from './checkpoint/memory-store.js';
 export { type CheckpointStore, ConflictError, type Entry } from './checkpoint/store.js';
+export { type DriveOptions, driveLoop, type LoopDriver } from './drive/loop-driver.js';
 export type { Ending, FailureReason, JournalEntry, PendingCall } from './journal/entry.js';
 export type { AsToolOptions } from './loop/as-tool.js';
 export {
@@ -64,3 +65,22 @@ export { printable } from './support/text.js';
 export { withFiles } from './tool/output.js';
 export type { JsonSchema, StandardSchema } from './tool/schema.js';
 export { type HookCall, type Tool, type ToolCall, type ToolOptions, tool } from './tool/tool.js';
+export { AutonomousTrigger } from './trigger/autonomous-trigger.js';
+export {
+  failedRounds,
+  maxRounds,
+  noProgress,
+  type Round,
+  type RoundCondition,
+  type RoundsView,
+  roundCondition,
+} from './trigger/conditions.js';
+export { NoGatewayConfigError } from './trigger/delivery.js';
+export type { TriggerEvent } from './trigger/events.js';
+export { readTriggerSessions } from './trigger/ledger.js';
+export type { MessageCall, RoundMessage, SessionCall, TriggerMessage, TriggerOptions } from './trigger/options.js';
+export { type AgentSession, type ReplyOutcome, ROUND_KEY_PREFIX } from './trigger/records.js';
+export type { AgentReply } from './trigger/reply.js';
+export type { TriggerScheduler } from './trigger/scheduler.js';
+export type { TriggerStatus } from './trigger/state.js';
+export type { StopFlag } from './trigger/stop-flag.js';

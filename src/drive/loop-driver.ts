@@ -1,0 +1,238 @@
+import * as z from 'zod';
+import type { ExecutionLoop } from '../loop/execution-loop.js';
+import type { RunResult } from '../loop/result.js';
+import type { Run } from '../loop/run.js';
+import { messageTask, type OptionsArgument, type RunInput, type RunOptions } from '../loop/task.js';
+import { hasCode } from '../support/errors.js';
+import { callback, checkOptions, identifier, misuse, objectWith } from '../support/options.js';
+import { Scope } from '../support/scope.js';
+import { AutonomousTrigger } from '../trigger/autonomous-trigger.js';
+import type { RoundMessage, TriggerOptions } from '../trigger/options.js';
+import { RECOVERY_MS } from '../trigger/pilot.js';
+import { type AgentSession, isUnreadable, OUTCOMES, type ReplyOutcome, ROUND_KEY_PREFIX } from '../trigger/records.js';
+import type { TriggerStatus } from '../trigger/state.js';
+import { reportOf } from './report.js';
+
+/** Options of `driveLoop`: the trigger's, less its transport. `context` is given to each run that the driver starts. */
+export type DriveOptions<Context = unknown> = Omit<TriggerOptions, 'send' | 'resumeTurn' | 'unanswered'> &
+  Pick<RunOptions<Context>, 'context'> & {
+    /** The agent of every session, or of each; a session with none is not driven. Default `main`. */
+    readonly agentId?: string | ((sessionId: string) => string | undefined);
+    /** Starts each round with an empty history. Default false. */
+    readonly freshContext?: boolean;
+    /** Your own reading of a run's result. With `undefined`, the standard one stands. */
+    readonly outcomeOf?: (result: RunResult<unknown>) => ReplyOutcome | undefined;
+  };
+
+const optionsSchema = z.looseObject({
+  agentId: z.union([identifier, callback], 'expected a non-empty string or a function').optional(),
+  freshContext: z.boolean().optional(),
+  outcomeOf: callback.optional(),
+  send: z.undefined('the loop is the transport').optional(),
+  resumeTurn: z.undefined('the loop resumes its own runs').optional(),
+  unanswered: z.undefined('a loop always resumes its round').optional(),
+});
+
+const FIRST_MESSAGE_ID = 'loopwright-first';
+
+const outcomeSchema = z.enum(OUTCOMES).optional();
+
+/** A trigger whose transport is an `ExecutionLoop`. Make one with `driveLoop`. */
+export class LoopDriver extends AutonomousTrigger {
+  readonly #loop: ExecutionLoop<unknown, unknown, string>;
+  readonly #options: DriveOptions;
+  readonly #scope = new Scope();
+  readonly #stopListening: (() => void)[];
+  /** The runs that this driver asked for, until they end. */
+  readonly #runs = new Map<Run<unknown>, AbortController>();
+  /** The reply ids of each session's started runs. One that fails before its turn starts and ends inside another. */
+  readonly #active = new Map<string, string[]>();
+  /** Rounds that a user overtook while they waited for their turn. */
+  readonly #withdrawn = new Set<string>();
+
+  /** @internal */
+  constructor(loop: ExecutionLoop<unknown, unknown, string>, options: DriveOptions) {
+    checkOptions('driveLoop: loop', objectWith('an ExecutionLoop', 'start', 'startResume', 'on'), loop);
+    checkOptions('driveLoop', optionsSchema, options);
+    const { agentId, freshContext, outcomeOf, context, ...rest } = options;
+    super({
+      ...rest,
+      store: rest.store,
+      unanswered: 'resend',
+      send: (round) => this.#send(round),
+      resumeTurn: (call) => this.#resumeTurn(call),
+    });
+    this.#loop = loop;
+    this.#options = options;
+    this.#stopListening = [
+      loop.on('start', (event) => this.#started(event.sessionId, event.messageId, event.resumed)),
+      loop.on('end', ({ result }) => this.#ended(result)),
+    ];
+  }
+
+  /**
+   * Starts the driver, begins the session if it is new, and resolves once it is `idle`, `held` or `parked`. It begins
+   * with `firstMessage`, as a user's, or else with round 1. A known session carries on from where it was.
+   */
+  async run(sessionId: string, firstMessage?: RunInput): Promise<TriggerStatus> {
+    const session = this.#sessionOf(checkOptions('run: sessionId', identifier, sessionId));
+    if (!session) throw misuse('run', 'sessionId: the agentId function gives no agent for it');
+    if (firstMessage !== undefined) messageTask(firstMessage, {}); // refuses a bad one before anything is stored
+    await this.start();
+    const { phase, reason } = await this.status(session);
+    if (reason === 'new' && firstMessage === undefined) await this.resume(session);
+    else if (firstMessage !== undefined && !this.#active.has(sessionId)) {
+      // A crash can come between the trigger's record of the first message and the loop's.
+      const isNew = reason === 'new' || (phase === 'idle' && !(await this.#loop.sessions.read(sessionId)));
+      if (isNew) await this.#begin(session, firstMessage);
+    }
+    return this.settled(session);
+  }
+
+  /** Ends the driver's run in a session at once, as `user_interrupted`. The session idles until a user writes. */
+  interrupt(sessionId: string): void {
+    for (const [run, controller] of this.#runs) if (run.sessionId === sessionId) controller.abort();
+  }
+
+  /** Also suspends the driver's runs after their current iteration, and waits for that. `start()` will resume them. */
+  override async close(): Promise<void> {
+    this.#scope.abort(undefined);
+    for (const stop of this.#stopListening) stop();
+    const runs = [...this.#runs.keys()];
+    for (const run of runs) run.suspend();
+    await Promise.all([super.close(), Promise.allSettled(runs.map((run) => run.result))]);
+  }
+
+  /** @internal */
+  protected override handles({ agentId, sessionId }: AgentSession): boolean {
+    return this.#sessionOf(sessionId)?.agentId === agentId;
+  }
+
+  /** @internal Resumes the run, or reads how it ended while nobody was listening. */
+  protected override async recoverTurn(session: AgentSession): Promise<void> {
+    if (this.#scope.aborted || this.#active.has(session.sessionId)) return;
+    try {
+      await this.#resumeTurn(session);
+    } catch (error) {
+      if (!hasCode(error, 'unknown_session')) throw error;
+      await this.agentEnded({ ...session, outcome: 'aborted' });
+    }
+  }
+
+  #sessionOf(sessionId: string): AgentSession | undefined {
+    const { agentId: source = 'main' } = this.#options;
+    const agentId = typeof source === 'function' ? source(sessionId) : source;
+    return agentId === undefined ? undefined : { agentId, sessionId };
+  }
+
+  #launch(begin: (options: RunOptions) => Run<unknown>): { run: Run<unknown>; controller: AbortController } {
+    const controller = new AbortController();
+    const run = begin({ context: this.#options.context, signal: controller.signal });
+    const forget = (): void => void this.#runs.delete(run);
+    this.#runs.set(run, controller);
+    run.result.then(forget, forget);
+    return { run, controller };
+  }
+
+  /** The trigger's record comes first, so that it always knows of a run that a crash leaves behind. */
+  async #begin(session: AgentSession, message: RunInput): Promise<void> {
+    await this.userMessage(session);
+    if (this.#scope.aborted) return;
+    const first = { sessionId: session.sessionId, messageId: FIRST_MESSAGE_ID };
+    const recorded = await recordedResult(
+      this.#launch((options) => this.#loop.start(message, { ...options, ...first })).run,
+    );
+    if (recorded) await this.#reportIfAwaited(session, recorded);
+  }
+
+  async #send({ agentId, sessionId, message, idempotencyKey: messageId, signal }: RoundMessage): Promise<void> {
+    const messages = this.#options.freshContext ? [] : undefined;
+    const { run, controller } = this.#launch((options) =>
+      this.#loop.start(message, { ...options, sessionId, messageId, messages, unattended: true }),
+    );
+    const withdraw = (): void => {
+      // On close the run is suspended instead, since an abort would record it as stopped by the user.
+      if (this.#scope.aborted) return;
+      this.#withdrawn.add(messageId);
+      controller.abort();
+    };
+    signal.addEventListener('abort', withdraw);
+    const recorded = await recordedResult(run, () => signal.removeEventListener('abort', withdraw));
+    if (!this.#withdrawn.delete(messageId) && recorded) void this.#report({ agentId, sessionId }, messageId, recorded);
+  }
+
+  async #resumeTurn({ agentId, sessionId }: AgentSession): Promise<void> {
+    const { run } = this.#launch((options) => this.#loop.startResume(sessionId, options));
+    const recorded = await recordedResult(run);
+    if (recorded) await this.#reportIfAwaited({ agentId, sessionId }, recorded);
+  }
+
+  /** A recorded result may be one that a listener has just reported, when the trigger has moved on from it. */
+  async #reportIfAwaited(session: AgentSession, result: RunResult<unknown>): Promise<void> {
+    const { phase } = await this.status(session);
+    const isAwaited = phase === 'working' || phase === 'held' || phase === 'sent';
+    if (isAwaited && !this.#active.has(session.sessionId)) await this.#report(session, crypto.randomUUID(), result);
+  }
+
+  #started(sessionId: string, messageId: string | undefined, resumed: boolean): void {
+    const session = this.#sessionOf(sessionId);
+    if (!session) return;
+    const isRound = messageId?.startsWith(ROUND_KEY_PREFIX) ?? false;
+    const replyId = isRound ? (messageId as string) : crypto.randomUUID();
+    this.#active.set(sessionId, [...(this.#active.get(sessionId) ?? []), replyId]);
+    if (resumed) void this.#insist(() => this.agentStarted({ ...session, replyId }));
+    else if (!isRound) void this.#insist(() => this.userMessage(session));
+  }
+
+  #ended(result: RunResult<unknown>): void {
+    const session = this.#sessionOf(result.sessionId);
+    if (!session) return;
+    const started = this.#active.get(result.sessionId);
+    const replyId = started?.pop() ?? crypto.randomUUID();
+    if (started?.length === 0) this.#active.delete(result.sessionId);
+    if (!this.#withdrawn.has(replyId)) void this.#report(session, replyId, result);
+  }
+
+  #report(session: AgentSession, replyId: string, result: RunResult<unknown>): Promise<void> {
+    let outcome: ReplyOutcome | undefined;
+    try {
+      outcome = checkOptions('driveLoop: outcomeOf', outcomeSchema, this.#options.outcomeOf?.(result));
+    } catch (error) {
+      this.emit({ ...session, type: 'trigger-error', error });
+    }
+    const report = reportOf(result, outcome);
+    return this.#insist(() => this.agentEnded({ ...report, ...session, replyId }));
+  }
+
+  /** The loop tells of each start and end once, so a report is repeated until the store takes it. */
+  async #insist(report: () => Promise<void>): Promise<void> {
+    while (!this.#scope.aborted) {
+      try {
+        return await report();
+      } catch (error) {
+        // The trigger has emitted it.
+        if (isUnreadable(error)) return;
+        await this.#scope.sleep(RECOVERY_MS).catch(() => undefined);
+      }
+    }
+  }
+}
+
+/** Resolves to nothing once the run starts, or to the stored result of one that had nothing left to do. */
+function recordedResult(run: Run<unknown>, onDecided?: () => void): Promise<RunResult<unknown> | undefined> {
+  return new Promise<RunResult<unknown> | undefined>((resolve, reject) => {
+    run.on('start', () => {
+      onDecided?.();
+      resolve(undefined);
+    });
+    run.result.finally(onDecided).then(resolve, reject);
+  });
+}
+
+/** Drives a loop with a trigger: the end of each run in a named session leads to that session's next round. */
+export function driveLoop<Context, Output, Reason extends string>(
+  loop: ExecutionLoop<Context, Output, Reason>,
+  ...[options]: OptionsArgument<DriveOptions<NoInfer<Context>>, Context>
+): LoopDriver {
+  return new LoopDriver(loop as unknown as ExecutionLoop<unknown, unknown, string>, (options ?? {}) as DriveOptions);
+}

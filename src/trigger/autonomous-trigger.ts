@@ -1,0 +1,258 @@
+import { Emitter } from '../support/emitter.js';
+import { checkOptions, misuse } from '../support/options.js';
+import { Scope } from '../support/scope.js';
+import type { Happening, TriggerEvent } from './events.js';
+import { callHook } from './hook.js';
+import { configure, type TriggerOptions } from './options.js';
+import { type Cause, Pilot } from './pilot.js';
+import { type AgentSession, type Fact, type ReplyFact, recordsKey, storedSessions } from './records.js';
+import { type AgentReply, digest, replyFact, replySchema, sessionSchema, startSchema } from './reply.js';
+import type { TriggerStatus } from './state.js';
+import type { Shared } from './step.js';
+import { StopWatch } from './stop-flag.js';
+
+/** How many sessions' folds are kept in memory when there is a store to read them from again. */
+const CACHED_SESSIONS = 16_384;
+/** How long `close()` waits for writes that are under way. */
+const CLOSING_GRACE_MS = 2000;
+
+/** Sends an agent its next message after each reply, until it is done, stopped, or a condition parks it. */
+export class AutonomousTrigger extends Emitter<TriggerEvent> {
+  readonly #shared: Shared;
+  /** In order of use, the latest last. */
+  readonly #pilots = new Map<string, Pilot>();
+  #scheduling: Promise<void> | undefined;
+  #starting: Promise<void> | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(options: TriggerOptions) {
+    super();
+    const config = configure(options);
+    const scope = new Scope();
+    // A failure is reported, and tried again, by the session's pilot.
+    const onCleared = (session: AgentSession): void => void this.#look(session, 'cleared').catch(() => undefined);
+    const stopWatch = new StopWatch(config.stopFlag, scope, onCleared);
+    this.#shared = { config, scope, stopWatch, publish: (event) => this.emit(event) };
+  }
+
+  /** Takes up the stored sessions. One that cannot be read is reported as a `trigger-error`, and holds up no other. */
+  async start(): Promise<void> {
+    if (this.#closing) throw misuse('AutonomousTrigger.start', 'it is closed. Make a new one');
+    this.#starting ??= this.#takeUp().catch((error: unknown) => {
+      this.#starting = undefined;
+      throw error;
+    });
+    return this.#starting;
+  }
+
+  /** Reports the end of a turn, whoever began it. Resolves once what follows is stored; rejects if the reply is not. */
+  async agentEnded(reply: AgentReply): Promise<void> {
+    checkOptions('agentEnded', replySchema, reply);
+    const reported = replyFact(reply, this.#shared.config.stopTokens);
+    await this.#input(reply, async (pilot) => {
+      let fact: ReplyFact | undefined;
+      let ignored = false;
+      await pilot.ledger.write(async (state) => {
+        ignored = false;
+        if (state.hasSeen(reported.replyId)) return undefined;
+        ignored = state.awaitsUser;
+        if (ignored) return undefined;
+        pilot.delivery?.confirm();
+        fact ??= reply.fingerprint === undefined ? await this.#withFingerprint(pilot, reported) : reported;
+        return fact;
+      });
+      return ignored && { type: 'skipped-awaiting-user', reason: pilot.status.reason ?? '' };
+    });
+  }
+
+  /** Reports that a user wrote. It cancels the countdown, wakes an idle or parked session, and resets its counts. */
+  async userMessage(session: AgentSession): Promise<void> {
+    await this.#input(checkOptions('userMessage', sessionSchema, session), (pilot) => {
+      pilot.withdraw();
+      return interrupt(pilot, () => ({ type: 'user' }));
+    });
+  }
+
+  /**
+   * Reports a turn that neither a user's message nor the trigger began, such as one that was approved or retried. It
+   * cancels the countdown and resets nothing. With `replyId`, that turn may end once more.
+   */
+  async agentStarted(turn: AgentSession & { readonly replyId?: string | undefined }): Promise<void> {
+    const { replyId } = checkOptions('agentStarted', startSchema, turn);
+    await this.#input(turn, (pilot) =>
+      interrupt(pilot, () => {
+        const { phase, awaitsUser } = pilot.ledger.state;
+        return awaitsUser || phase.name === 'sent' ? undefined : { type: 'started', replyId };
+      }),
+    );
+  }
+
+  /** Parks a session as `paused` until `resume`, which a user's message does not replace. A turn under way goes on. */
+  async pause(session: AgentSession): Promise<void> {
+    await this.#input(checkOptions('pause', sessionSchema, session), async (pilot) => {
+      const changed = await pilot.ledger.write(({ paused }) => (paused ? undefined : { type: 'pause' }));
+      return changed && { type: 'parked', reason: 'paused', detail: pilot.status.detail ?? '' };
+    });
+  }
+
+  /** Resets a session's counts and, unless a round is under way or held, sends the next at once. It starts a new one too. */
+  async resume(session: AgentSession): Promise<void> {
+    await this.#input(checkOptions('resume', sessionSchema, session), async ({ ledger }) => {
+      await ledger.write(() => ({ type: 'resume' }));
+      return { type: 'resumed' };
+    });
+  }
+
+  /** Where a session stands. An unknown one is `idle`, with the reason `new`. */
+  async status(session: AgentSession): Promise<TriggerStatus> {
+    return this.#use(checkOptions('status', sessionSchema, session), async (pilot) => {
+      await pilot.ledger.refresh();
+      return pilot.status;
+    });
+  }
+
+  /** The status of every session, in no particular order. */
+  async *sessions(): AsyncIterable<TriggerStatus> {
+    const { store } = this.#shared.config;
+    const known = [...this.#pilots.values()].flatMap(({ ledger }) => (ledger.state.length > 0 ? [ledger.session] : []));
+    for await (const session of store ? storedSessions(store) : known) {
+      if (this.handles(session)) yield await this.status(session);
+    }
+  }
+
+  /** Waits until this trigger sees the session `idle`, `held` or `parked`, or is closed. A stop flag does not end it. */
+  async settled(session: AgentSession): Promise<TriggerStatus> {
+    return this.#use(checkOptions('settled', sessionSchema, session), (pilot) => pilot.settled());
+  }
+
+  /** Clears every timer and aborts every send. The records stay for the next `start()`, and later reports are ignored. */
+  close(): Promise<void> {
+    this.#closing ??= this.#shutDown();
+    return this.#closing;
+  }
+
+  /** @internal Whether a stored session is this trigger's to run. */
+  protected handles(_session: AgentSession): boolean {
+    return true;
+  }
+
+  /** @internal `start()` found a session that waits for the end of a turn which the trigger did not send. */
+  protected async recoverTurn(_session: AgentSession): Promise<void> {}
+
+  async #takeUp(): Promise<void> {
+    await this.#startScheduler();
+    const looks: Promise<void>[] = [];
+    for await (const session of storedSessions(this.#shared.config.store)) {
+      if (this.#shared.scope.aborted) break;
+      if (!this.handles(session)) continue;
+      looks.push(this.#takeUpOne(session));
+      // One session is read at a time, but none waits for another's conditions.
+      await this.#pilots.get(recordsKey(session))?.ledger.quiet;
+    }
+    await Promise.all(looks);
+  }
+
+  async #takeUpOne(session: AgentSession): Promise<void> {
+    const isTurn = async ({ ledger }: Pilot): Promise<boolean> => {
+      await this.#look(session, 'start').catch(() => undefined);
+      return ledger.state.phase.name === 'working' || ledger.state.phase.name === 'held';
+    };
+    if (!(await this.#use(session, isTurn))) return;
+    await this.recoverTurn(session).catch((error: unknown) => this.emit({ ...session, type: 'trigger-error', error }));
+  }
+
+  async #shutDown(): Promise<void> {
+    const { scope, config } = this.#shared;
+    scope.abort(new DOMException('The trigger was closed', 'AbortError'));
+    const writes = Promise.all([...this.#pilots.values()].map(({ ledger }) => ledger.quiet));
+    await callHook('The store', new Scope(), CLOSING_GRACE_MS, () => writes).catch(() => undefined);
+    await this.#scheduling?.then(
+      () => config.scheduler.close(),
+      () => undefined,
+    );
+    if (config.store) this.#pilots.clear();
+  }
+
+  #startScheduler(): Promise<void> {
+    const begin = async (): Promise<void> => this.#shared.config.scheduler.start((due) => this.#look(due, 'wake'));
+    this.#scheduling ??= begin().catch((error: unknown) => {
+      this.#scheduling = undefined;
+      throw error;
+    });
+    return this.#scheduling;
+  }
+
+  async #look(session: AgentSession, cause: Cause): Promise<void> {
+    if (this.#shared.scope.aborted) return;
+    await this.#use(session, async (pilot) => {
+      try {
+        await pilot.advance(cause);
+      } catch (error) {
+        pilot.recover(error, cause);
+        throw error;
+      }
+    });
+  }
+
+  /** Stores what the host reported, in the order of the calls, and then acts on it. */
+  async #input(session: AgentSession, record: (pilot: Pilot) => Promise<Happening | false>): Promise<void> {
+    if (this.#shared.scope.aborted) return;
+    await this.#use(session, async (pilot) => {
+      let stored = false;
+      try {
+        const happening = await record(pilot);
+        stored = true;
+        if (happening) this.emit({ ...pilot.ledger.session, ...happening });
+        if (!this.#shared.scope.aborted) await this.#startScheduler();
+        await pilot.advance('input');
+      } catch (error) {
+        pilot.recover(error);
+        if (!stored) throw error;
+      }
+    });
+  }
+
+  async #withFingerprint({ ledger }: Pilot, reply: ReplyFact): Promise<ReplyFact> {
+    const { config, scope } = this.#shared;
+    const { fingerprint } = config;
+    if (!fingerprint || (reply.outcome !== 'ok' && reply.outcome !== 'unfinished')) return reply;
+    try {
+      const own = await callHook('fingerprint', scope, config.hookTimeoutMs, ({ signal }) =>
+        fingerprint({ ...ledger.session, signal }),
+      );
+      return own === undefined ? reply : { ...reply, fingerprint: digest(String(own)) };
+    } catch (error) {
+      if (!scope.aborted) this.emit({ ...ledger.session, type: 'trigger-error', error });
+      return reply;
+    }
+  }
+
+  async #use<Value>({ agentId, sessionId }: AgentSession, work: (pilot: Pilot) => Promise<Value>): Promise<Value> {
+    const key = recordsKey({ agentId, sessionId });
+    const pilot = this.#pilots.get(key) ?? new Pilot(this.#shared, { agentId, sessionId });
+    this.#pilots.delete(key);
+    this.#pilots.set(key, pilot);
+    pilot.users++;
+    try {
+      return await work(pilot);
+    } finally {
+      if (--pilot.users === 0 && pilot.ledger.state.length === 0) this.#pilots.delete(key);
+      if (this.#shared.config.store) this.#evict();
+    }
+  }
+
+  #evict(): void {
+    if (this.#pilots.size <= CACHED_SESSIONS) return;
+    for (const [key, pilot] of this.#pilots) if (pilot.users === 0) return void this.#pilots.delete(key);
+  }
+}
+
+/** Records that a turn is beginning, and returns the event for the countdown that this cancels. */
+async function interrupt({ ledger }: Pilot, fact: () => Fact | undefined): Promise<Happening | false> {
+  let counting = false;
+  await ledger.write(({ phase }) => {
+    counting = phase.name === 'countdown';
+    return fact();
+  });
+  return counting && { type: 'countdown-cancelled' };
+}

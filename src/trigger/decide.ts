@@ -1,0 +1,133 @@
+import { describeError } from '../support/errors.js';
+import { isBlank } from '../support/text.js';
+import type { Happening } from './events.js';
+import type { ReplyFact } from './records.js';
+import { storable } from './reply.js';
+import type { Move, Step } from './step.js';
+
+/** How often one round is sent again before it is parked, so that a round which crashes its host cannot do so forever. */
+const MAX_RESENDS = 10;
+
+const NOT_DONE = 'The work is not finished yet. Check it, and go on.';
+const NO_MESSAGE = idle('no_message', 'The agent has no message to be sent', { type: 'skipped-no-message' });
+
+export const STOPPED_LATE: Move = [{ type: 'stopped' }, { type: 'stop-file-detected' }];
+
+/** What follows a reply or, with none, a send that failed for good. */
+export async function afterReply(step: Step, reply: ReplyFact | undefined): Promise<Move> {
+  const ending = reply && endingOf(reply);
+  if (ending) return ending;
+
+  const nudges: string[] = [];
+  const token = reply?.stopToken;
+  if (token !== undefined) {
+    const objection = await verify(step);
+    if (objection === undefined)
+      return idle('stop_token', `The agent said ${token}`, { type: 'skipped-stop-token', token });
+    nudges.push(objection);
+  }
+  if (step.config.messageFor(step.ledger.session.agentId) === undefined) return NO_MESSAGE;
+
+  const parking = await checkConditions(step, nudges);
+  if (parking) return parking;
+  if (await step.isStopped()) return [{ type: 'stopped', nudges }, { type: 'skipped-stop-flag' }];
+  return countdown(step, step.state.interrupted ? 0 : step.config.delayMs, nudges);
+}
+
+/** What follows the end of a countdown. */
+export async function whenDue(step: Step): Promise<Move> {
+  const { state, config } = step;
+  if (await step.isStopped()) return STOPPED_LATE;
+  const nudges = [...state.nudges];
+  const parking = await checkConditions(step, nudges);
+  if (parking) return parking;
+  if (isUnderWay(step)) return [{ type: 'resend' }];
+
+  try {
+    const source = config.messageFor(step.ledger.session.agentId);
+    const message = await step.ask('The message function', (view) =>
+      typeof source === 'function' ? source({ ...view, round: state.rounds + 1 }) : source,
+    );
+    if (typeof (message ?? '') !== 'string') throw new TypeError('The message function must give text or undefined');
+    if (!message || isBlank(message)) return NO_MESSAGE;
+    return [{ type: 'round', message: [message, ...new Set(nudges)].join('\n\n').toWellFormed() }];
+  } catch (error) {
+    return sendFailed(error, 1);
+  }
+}
+
+/** What becomes of a round whose reply is lost. */
+export function whenLost(step: Step): Move {
+  const resends = step.state.open?.resends ?? 0;
+  if (step.config.unanswered === 'resend' && resends < MAX_RESENDS) return countdown(step, 0);
+  return park('unanswered', 'A message may have been sent, and no reply to it was reported');
+}
+
+export function countdown({ state }: Step, waitMs: number, nudges: readonly string[] = state.nudges): Move {
+  const now = Date.now();
+  const dueAt = Math.max(now + waitMs, state.notBefore);
+  return [
+    { type: 'countdown', dueAt, nudges },
+    { type: 'countdown-started', delayMs: dueAt - now, dueAt },
+  ];
+}
+
+export function park(reason: string, why: string, ...before: Happening[]): Move {
+  const parked = { type: 'parked', reason, detail: storable(why) } as const;
+  return [parked, ...before, parked];
+}
+
+export function sendFailed(error: unknown, attempt: number, resumeAt?: number): Move {
+  return [
+    { type: 'send-failed', detail: storable(describeError(error)), resumeAt },
+    { type: 'send-error', error, attempt, willRetry: false },
+  ];
+}
+
+function idle(reason: string, detail: string, happening: Happening): Move {
+  return [{ type: 'idle', reason, detail }, happening];
+}
+
+/** Whether the next thing to send belongs to a turn that has already been counted. */
+function isUnderWay({ state, config }: Step): boolean {
+  return state.interrupted ? config.resumeTurn !== undefined : state.open !== undefined;
+}
+
+function endingOf({ outcome, text, reason = outcome, detail = '', resumeAt }: ReplyFact): Move | undefined {
+  if (outcome === 'aborted') return idle('aborted', 'The turn was aborted', { type: 'skipped-aborted' });
+  if (outcome === 'halted') return park(reason, detail);
+  if (outcome === 'paused' && resumeAt === undefined) {
+    const held = { type: 'held', reason, detail } as const;
+    return [held, held];
+  }
+  if (outcome !== 'ok' || text !== '') return undefined;
+  return idle('no_assistant_text', 'The reply had no text', { type: 'skipped-no-assistant-text' });
+}
+
+/** The host's objection to a stop token. A check that fails confirms nothing. */
+async function verify(step: Step): Promise<string | undefined> {
+  try {
+    const verdict = await step.ask('verify', (view) => step.config.verify?.(view));
+    if (typeof verdict === 'string' && !isBlank(verdict)) return verdict.toWellFormed();
+    return verdict === false ? NOT_DONE : undefined;
+  } catch (error) {
+    return `The check of your work failed: ${storable(describeError(error))}`;
+  }
+}
+
+/** Returns the move that parks the session, if a condition says so. Otherwise adds to `nudges`. */
+async function checkConditions(step: Step, nudges: string[]): Promise<Move | undefined> {
+  const { monitor } = step.state;
+  // The last round that a limit permits may still be finished, so its own number does not count against it.
+  const uncounted = Number(isUnderWay(step) && step.state.open !== undefined);
+  try {
+    const findings = await step.ask('A stop condition', (view) =>
+      monitor.check({ ...view, rounds: Math.max(0, view.rounds - uncounted) }),
+    );
+    nudges.push(...findings.nudges);
+    const [stop] = findings.stops;
+    return stop && park(stop.reason, stop.detail);
+  } catch (error) {
+    return park('condition_timeout', describeError(error));
+  }
+}

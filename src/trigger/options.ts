@@ -1,0 +1,113 @@
+import * as z from 'zod';
+import { type CheckpointStore, storeOption } from '../checkpoint/store.js';
+import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
+import { conditionsOption } from '../stop/condition.js';
+import { withDefaults } from '../stop/monitor.js';
+import { isObject } from '../support/json.js';
+import { callback, checkOptions, objectWith, text, timeLimit } from '../support/options.js';
+import type { Awaitable } from '../support/scope.js';
+import { failedRounds, maxRounds, noProgress, type RoundCondition, type RoundsView } from './conditions.js';
+import type { AgentSession } from './records.js';
+import { TimerScheduler, type TriggerScheduler } from './scheduler.js';
+import type { StopFlag } from './stop-flag.js';
+
+/** What a message function is told. */
+export interface MessageCall extends RoundsView {
+  /** The round that the message begins, from 1. */
+  readonly round: number;
+}
+
+/** What the trigger sends. A function that gives no text idles the session until its next reply. */
+export type TriggerMessage = string | ((call: MessageCall) => Awaitable<string | undefined>);
+
+/** A session, for one call to the host. */
+export interface SessionCall extends AgentSession {
+  readonly signal: AbortSignal;
+}
+
+/** One attempt to send a round. `signal` aborts when a user writes first, and on `close()`. */
+export interface RoundMessage extends SessionCall {
+  readonly message: string;
+  /** Counts from 1 after each user's message. */
+  readonly round: number;
+  /** Unique to the round, and the same, as `message` is, whenever it is sent again. */
+  readonly idempotencyKey: string;
+}
+
+/** Options of an `AutonomousTrigger`. */
+export interface TriggerOptions {
+  /** The host's transport. It may resolve before or after the reply is reported. */
+  readonly send: (round: RoundMessage) => unknown;
+  /** The wait between a reply and the next message. Default 30,000. */
+  readonly delayMs?: number | undefined;
+  /** For an agent with no entry in `agents`. With neither, that agent does not loop. */
+  readonly defaultMessage?: TriggerMessage | undefined;
+  readonly agents?: { readonly [agentId: string]: TriggerMessage } | undefined;
+  readonly stopFlag?: StopFlag | undefined;
+  /** Adds to `maxRounds(100)`, `failedRounds(3)` and `noProgress(3)`. One of the same name replaces its default. */
+  readonly stopWhen?: readonly RoundCondition[] | undefined;
+  /** Words that idle the session, alone on a reply's last line. Default `DONE` and `HEARTBEAT_OK`. */
+  readonly stopTokens?: readonly string[] | undefined;
+  /** Checks a reply that ends in a stop token. `false` or a text rejects it, and the text joins the next message. */
+  readonly verify?: ((view: RoundsView) => Awaitable<boolean | string | undefined>) | undefined;
+  /** Text that changes when the work advances, such as a commit id. With `undefined`, the reply itself is compared. */
+  readonly fingerprint?: ((call: SessionCall) => Awaitable<string | undefined>) | undefined;
+  /** Keeps countdowns and counts across restarts. Replicas may share it. Default: this process's memory. */
+  readonly store?: CheckpointStore | undefined;
+  /** Retries a failed `send`. Default `new RetryPolicy()`. */
+  readonly retry?: RetryPolicy | undefined;
+  /** Default: timers in this process. */
+  readonly scheduler?: TriggerScheduler | undefined;
+  /** What becomes of a round whose reply is lost. `resend` needs a transport that honours the key. Default `park`. */
+  readonly unanswered?: 'park' | 'resend' | undefined;
+  /** How long after its sending a round's reply is lost. By default, `Infinity`, it is lost when `start()` finds none. */
+  readonly replyTimeoutMs?: number | undefined;
+  /** Continues a turn that was `paused` until `resumeAt`. Without it, the next round is sent at that time. */
+  readonly resumeTurn?: ((call: SessionCall) => unknown) | undefined;
+  /** The time limit of a message function, `verify`, `fingerprint` and the conditions. Default 600,000. */
+  readonly hookTimeoutMs?: number | undefined;
+}
+
+const message = z.union([text, callback], 'expected text that is not blank, or a function');
+
+const optionsSchema = z.strictObject({
+  send: callback,
+  delayMs: z.number().min(0).optional(),
+  defaultMessage: message.optional(),
+  agents: z.custom((value) => isObject(value) && !(value instanceof Map), 'expected a plain object').optional(),
+  stopFlag: objectWith('a StopFlag, such as stopFiles(dir)', 'isSet').optional(),
+  stopWhen: conditionsOption.optional(),
+  stopTokens: z.array(z.string().regex(/^\S(.*\S)?$/, 'expected one line, with no space around it')).optional(),
+  verify: callback.optional(),
+  fingerprint: callback.optional(),
+  store: storeOption.optional(),
+  retry: policyOption.optional(),
+  scheduler: objectWith('a TriggerScheduler', 'start', 'schedule', 'close').optional(),
+  unanswered: z.enum(['park', 'resend']).optional(),
+  replyTimeoutMs: timeLimit.optional(),
+  resumeTurn: callback.optional(),
+  hookTimeoutMs: timeLimit.optional(),
+});
+
+type Defaulted = 'delayMs' | 'stopWhen' | 'stopTokens' | 'retry' | 'scheduler' | 'replyTimeoutMs' | 'hookTimeoutMs';
+
+export type TriggerConfig = TriggerOptions & { readonly [Key in Defaulted]-?: NonNullable<TriggerOptions[Key]> } & {
+  messageFor(agentId: string): TriggerMessage | undefined;
+};
+
+export function configure(options: TriggerOptions): TriggerConfig {
+  checkOptions('AutonomousTrigger', optionsSchema, options);
+  const agents = new Map(Object.entries(options.agents ?? {}));
+  for (const [agentId, own] of agents) checkOptions(`AutonomousTrigger: agents.${agentId}`, message, own);
+  return {
+    ...options,
+    delayMs: options.delayMs ?? 30_000,
+    stopWhen: withDefaults(options.stopWhen ?? [], [maxRounds(100), failedRounds(3), noProgress(3)]),
+    stopTokens: options.stopTokens ?? ['DONE', 'HEARTBEAT_OK'],
+    retry: options.retry ?? new RetryPolicy(),
+    scheduler: options.scheduler ?? new TimerScheduler(),
+    replyTimeoutMs: options.replyTimeoutMs ?? Infinity,
+    hookTimeoutMs: options.hookTimeoutMs ?? 600_000,
+    messageFor: (agentId) => agents.get(agentId) ?? options.defaultMessage,
+  };
+}

@@ -1,0 +1,164 @@
+import { afterReply, countdown, whenDue, whenLost } from './decide.js';
+import { Delivery } from './delivery.js';
+import { Ledger } from './ledger.js';
+import { type AgentSession, isUnreadable } from './records.js';
+import type { Phase, TriggerStatus } from './state.js';
+import { type Move, type Shared, Step } from './step.js';
+
+/** How long a session waits to try again after the store or the scheduler failed. */
+export const RECOVERY_MS = 5000;
+
+/** Why a session is being looked at: the host spoke, its time came, its stop flag was cleared, or `start()` found it. */
+export type Cause = 'input' | 'wake' | 'cleared' | 'start';
+
+/** Moves one session from phase to phase. It acts only on the records, so any replica can take over from any other. */
+export class Pilot {
+  readonly ledger: Ledger;
+  /** How many calls are at work on it. At 0 it holds nothing that the store does not. */
+  users = 0;
+  /** The latest send that this pilot began. */
+  delivery: Delivery | undefined;
+  readonly #shared: Shared;
+  readonly #waiters = new Set<() => void>();
+  #thinking: { readonly step: Step; readonly done: Promise<void> } | undefined;
+  #recovering = false;
+
+  constructor(shared: Shared, session: AgentSession) {
+    this.#shared = shared;
+    this.ledger = new Ledger(session, shared.config.store, shared.config.stopWhen);
+  }
+
+  get status(): TriggerStatus {
+    return this.ledger.state.status(this.ledger.session);
+  }
+
+  /** Does what the records call for, until the session has to wait. */
+  async advance(cause: Cause): Promise<void> {
+    const { ledger } = this;
+    if (cause !== 'input') await ledger.refresh();
+    for (let first = true; !this.#shared.scope.aborted; first = false) {
+      const { phase } = ledger.state;
+      if (!this.#thinking?.step.isCurrent || ledger.state.paused) this.#thinking?.step.scope.abort(OVERTAKEN);
+      await this.#act(phase, first ? cause : 'input');
+      if (ledger.state.phase === phase) break;
+    }
+    for (const waiter of this.#waiters) waiter();
+  }
+
+  /** Gives up the send under way, if there is one. */
+  withdraw(): void {
+    this.delivery?.step.scope.abort(OVERTAKEN);
+  }
+
+  /** Resolves when the session needs a person, or the trigger closes. */
+  async settled(): Promise<TriggerStatus> {
+    await this.ledger.refresh();
+    const { scope } = this.#shared;
+    let check!: () => void;
+    const resting = new Promise<void>((resolve) => {
+      check = () => void (['idle', 'held', 'parked'].includes(this.status.phase) && resolve());
+    });
+    this.#waiters.add(check);
+    check();
+    await scope.race(resting).catch(() => undefined);
+    this.#waiters.delete(check);
+    return this.status;
+  }
+
+  /** Looks at the session again later. A write that failed may still have landed, and must then be acted on. */
+  recover(error: unknown, cause: Cause = 'wake'): void {
+    const { scope, publish } = this.#shared;
+    if (scope.aborted) return;
+    publish({ ...this.ledger.session, type: 'trigger-error', error });
+    if (this.#recovering || isUnreadable(error)) return;
+    this.#recovering = true;
+    this.#inBackground(async () => {
+      await scope.sleep(RECOVERY_MS);
+      this.#recovering = false;
+      await this.advance(cause).catch((again: unknown) => this.recover(again, cause));
+    });
+  }
+
+  async #act(phase: Phase, cause: Cause): Promise<void> {
+    const { config, stopWatch } = this.#shared;
+    const { session, state, writer } = this.ledger;
+    const dueAt = phase.name === 'countdown' ? phase.dueAt : state.since + config.replyTimeoutMs;
+    const isDue = cause === 'wake' && dueAt <= Date.now();
+    if (phase.name !== 'stopped' || state.paused) stopWatch.remove(session);
+
+    if (phase.name === 'sent') {
+      const isOwn = phase.by === writer;
+      const isNew = isOwn && this.delivery?.step.phase !== phase;
+      if (!isNew && (isDue || (cause === 'start' && !isOwn && dueAt === Infinity))) {
+        this.withdraw();
+        return this.#think(whenLost);
+      }
+      if (dueAt < Infinity) await config.scheduler.schedule(session, dueAt);
+      if (isOwn) this.#deliver(phase);
+    } else if (state.paused) await config.scheduler.cancel?.(session);
+    else if (phase.name === 'countdown')
+      await (isDue ? this.#think(whenDue) : config.scheduler.schedule(session, dueAt));
+    else if (phase.name === 'deciding') await this.#think((step) => afterReply(step, phase.reply));
+    else if (phase.name === 'stopped' && cause === 'cleared') await this.#think((step) => countdown(step, 0));
+    else {
+      if (phase.name === 'stopped') stopWatch.add(session);
+      await config.scheduler.cancel?.(session);
+    }
+  }
+
+  /** Works out the phase's move and records it. A second call for the same phase joins the first. */
+  #think(decide: (step: Step) => Move | Promise<Move>): Promise<void> {
+    if (this.#thinking?.step.isCurrent) return this.#thinking.done;
+    const step = new Step(this.#shared, this.ledger);
+    const work = async (): Promise<void> => {
+      try {
+        await step.commit(await decide(step));
+      } catch (error) {
+        if (!step.scope.aborted) throw error;
+      }
+    };
+    const done = work().finally(() => {
+      step.scope.close();
+      if (this.#thinking?.step === step) this.#thinking = undefined;
+    });
+    this.#thinking = { step, done };
+    return done;
+  }
+
+  #deliver(phase: Phase): void {
+    if (this.ledger.state.phase !== phase || this.delivery?.step.phase === phase) return;
+    const step = new Step(this.#shared, this.ledger);
+    const delivery = new Delivery(step);
+    this.delivery = delivery;
+    this.#inBackground(async () => {
+      try {
+        const move = await delivery.run();
+        if (move) await this.#insist(step, move);
+      } finally {
+        step.scope.close();
+      }
+    });
+  }
+
+  /** Records what became of a send. Only this pilot knows it, so it keeps trying while the store is down. */
+  async #insist(step: Step, move: Move): Promise<void> {
+    while (step.isCurrent) {
+      try {
+        await step.commit(move);
+      } catch (error) {
+        step.publish({ type: 'trigger-error', error });
+        await step.scope.sleep(RECOVERY_MS).catch(() => undefined);
+      }
+    }
+    await this.advance('input');
+  }
+
+  #inBackground(work: () => Promise<void>): void {
+    this.users++;
+    work()
+      .catch((error: unknown) => this.recover(error))
+      .finally(() => this.users--);
+  }
+}
+
+const OVERTAKEN = new DOMException('The session has moved on', 'AbortError');

@@ -1,0 +1,116 @@
+import * as z from 'zod';
+import { TRIGGER_PREFIX } from '../checkpoint/keys.js';
+import type { CheckpointStore, Entry } from '../checkpoint/store.js';
+import { NO_USAGE, type Usage } from '../model/usage.js';
+import { hasCode, LoopwrightError } from '../support/errors.js';
+import { describeIssues } from '../support/options.js';
+import { printable } from '../support/text.js';
+
+export const RECORD_VERSION = 1;
+
+/** One agent's conversation. Both ids are any non-empty text. */
+export interface AgentSession {
+  readonly agentId: string;
+  readonly sessionId: string;
+}
+
+export const OUTCOMES = ['ok', 'failed', 'aborted', 'unfinished', 'paused', 'halted'] as const;
+
+/**
+ * How the agent's turn ended. `unfinished`: cut short by a limit, so the next round follows, text or no text.
+ * `paused`: it will go on, and end again under the same `replyId`. `halted`: it must not go on, so the session parks.
+ */
+export type ReplyOutcome = (typeof OUTCOMES)[number];
+
+/** Something that happened to a session. `docs/autonomous-trigger.md` describes each kind. */
+export type Fact =
+  | { readonly type: 'user' | 'pause' | 'resume' | 'resend' }
+  | { readonly type: 'stopped'; readonly nudges?: readonly string[] | undefined }
+  | { readonly type: 'started'; readonly replyId?: string | undefined }
+  | {
+      readonly type: 'reply';
+      readonly replyId: string;
+      readonly outcome: ReplyOutcome;
+      readonly text: string;
+      readonly fingerprint: string;
+      readonly usage: Usage;
+      readonly stopToken?: string | undefined;
+      readonly reason?: string | undefined;
+      readonly detail?: string | undefined;
+      readonly resumeAt?: number | undefined;
+    }
+  | { readonly type: 'countdown'; readonly dueAt: number; readonly nudges: readonly string[] }
+  | { readonly type: 'round'; readonly message: string }
+  | { readonly type: 'send-failed'; readonly detail: string; readonly resumeAt?: number | undefined }
+  | { readonly type: 'idle' | 'held' | 'parked'; readonly reason: string; readonly detail: string };
+
+export type ReplyFact = Extract<Fact, { type: 'reply' }>;
+
+/** A fact as it is stored: with its time, and the writer that won its place. */
+export type TriggerRecord = Entry & Fact & { readonly at: number; readonly by: string };
+
+function buildSchema(): z.ZodType<TriggerRecord> {
+  const text = z.string();
+  const figure = z.number().min(0);
+  const usage = z.object(Object.fromEntries(Object.keys(NO_USAGE).map((key) => [key, figure])));
+  const common = z.object({ v: z.literal(RECORD_VERSION), epoch: text, at: figure, by: text });
+  return z.discriminatedUnion('type', [
+    common.extend({ type: z.literal(['user', 'pause', 'resume', 'resend']) }),
+    common.extend({ type: z.literal('stopped'), nudges: z.array(text).optional() }),
+    common.extend({ type: z.literal('started'), replyId: text.optional() }),
+    common.extend({
+      type: z.literal('reply'),
+      replyId: text,
+      outcome: z.enum(OUTCOMES),
+      text,
+      fingerprint: text,
+      usage: usage as unknown as z.ZodType<Usage>,
+      stopToken: text.optional(),
+      reason: text.optional(),
+      detail: text.optional(),
+      resumeAt: figure.optional(),
+    }),
+    common.extend({ type: z.literal('countdown'), dueAt: figure, nudges: z.array(text) }),
+    common.extend({ type: z.literal('round'), message: text }),
+    common.extend({ type: z.literal('send-failed'), detail: text, resumeAt: figure.optional() }),
+    common.extend({ type: z.literal(['idle', 'held', 'parked']), reason: text, detail: text }),
+  ]);
+}
+
+let schema: z.ZodType<TriggerRecord> | undefined;
+
+/** Checks a record that came from a store, and is to follow `position` records of the given epoch. */
+export function parseRecord(entry: Entry, session: AgentSession, position: number, epoch: string): TriggerRecord {
+  schema ??= buildSchema();
+  const parsed = schema.safeParse(entry);
+  if (parsed.success && (position === 0 || entry.epoch === epoch)) return parsed.data;
+
+  const subject = `The trigger's records of "${printable(session.sessionId)}" (agent "${printable(session.agentId)}")`;
+  if (entry?.v > RECORD_VERSION) {
+    const versions = `format version ${entry.v}, and this loopwright reads up to version ${RECORD_VERSION}`;
+    throw new LoopwrightError('unsupported_version', `${subject} have ${versions}. Upgrade loopwright`);
+  }
+  const problem = parsed.success ? 'it belongs to another journal' : describeIssues(parsed.error.issues);
+  throw new LoopwrightError('damaged_journal', `${subject} are damaged at entry ${position}: ${problem}`);
+}
+
+/** Whether reading the records again would fail in the same way. */
+export function isUnreadable(error: unknown): boolean {
+  return hasCode(error, 'damaged_journal') || hasCode(error, 'unsupported_version');
+}
+
+export function recordsKey({ agentId, sessionId }: AgentSession): string {
+  return TRIGGER_PREFIX + JSON.stringify([agentId, sessionId]);
+}
+
+/** Every session that has records in `store`. */
+export async function* storedSessions(store: CheckpointStore | undefined): AsyncIterable<AgentSession> {
+  for await (const key of store?.list() ?? []) {
+    if (!key.startsWith(TRIGGER_PREFIX)) continue;
+    const [agentId, sessionId] = JSON.parse(key.slice(TRIGGER_PREFIX.length)) as [string, string];
+    yield { agentId, sessionId };
+  }
+}
+
+/** What every round's `idempotencyKey` begins with, so that a host can tell the trigger's messages from a user's. */
+export const ROUND_KEY_PREFIX = 'loopwright-round-';

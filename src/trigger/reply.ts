@@ -1,0 +1,81 @@
+import * as z from 'zod';
+import { addUsage, NO_USAGE, readUsage, type Usage } from '../model/usage.js';
+import { canonicalJson, toJson } from '../support/json.js';
+import { identifier } from '../support/options.js';
+import { clip, redact } from '../support/text.js';
+import { type AgentSession, OUTCOMES, type ReplyFact, type ReplyOutcome } from './records.js';
+import { findStopToken } from './stop-token.js';
+
+/** The end of an agent's turn, as the host reports it. */
+export interface AgentReply extends AgentSession {
+  /** The same for every report of one turn. Best is the round's `idempotencyKey`. Without one, each report counts. */
+  readonly replyId?: string | undefined;
+  readonly text?: string | undefined;
+  /** Default `ok`. It is read before the text. */
+  readonly outcome?: ReplyOutcome | undefined;
+  /** The whole turn's usage. That of a `paused` report is not counted, since the turn will end again. */
+  readonly usage?: Partial<Usage> | undefined;
+  /** The turn's tool calls, in any JSON form. Leave out their ids, or every round will look like progress. */
+  readonly calls?: readonly unknown[] | undefined;
+  /** Text that changes when the work advances. Default: the `fingerprint` option, else `text` and `calls`. */
+  readonly fingerprint?: string | undefined;
+  /** A name for why the turn is `paused` or `halted`, which becomes the session's `reason`. */
+  readonly reason?: string | undefined;
+  readonly detail?: string | undefined;
+  /** Nothing is sent before this time, in milliseconds since 1970. A `paused` turn is resumed at it. */
+  readonly resumeAt?: number | undefined;
+}
+
+/** Other keys are let through, so that an event or a status can be passed as it is. */
+export const sessionSchema = z.object({ agentId: identifier, sessionId: identifier });
+
+export const startSchema = sessionSchema.extend({ replyId: identifier.optional() });
+
+export const replySchema = z.strictObject({
+  ...startSchema.shape,
+  text: z.string().optional(),
+  outcome: z.enum(OUTCOMES).optional(),
+  usage: z
+    .looseObject({ unmeasuredReplies: z.int().min(0), unpricedReplies: z.int().min(0) })
+    .partial()
+    .optional(),
+  calls: z.array(z.unknown()).optional(),
+  fingerprint: z.string().optional(),
+  reason: identifier.optional(),
+  detail: z.string().optional(),
+  resumeAt: z.number().min(0).optional(),
+});
+
+const MAX_TEXT_CHARS = 2000;
+
+/** Text of any length and origin, made fit to be stored. */
+export function storable(text: string): string {
+  return clip(redact(text), MAX_TEXT_CHARS).toWellFormed();
+}
+
+export function replyFact(reply: AgentReply, stopTokens: readonly string[]): ReplyFact {
+  const { replyId = crypto.randomUUID(), outcome = 'ok', usage, calls = [], reason, detail, resumeAt } = reply;
+  const text = reply.text?.trim() ?? '';
+  const { unmeasuredReplies, unpricedReplies } = usage ?? {};
+  // A turn that failed often has no usage to report, which must not read as a budget that cannot be measured.
+  const spentNothing = outcome === 'failed' && !usage;
+  return {
+    type: 'reply',
+    replyId,
+    outcome,
+    text: storable(text),
+    fingerprint: digest(reply.fingerprint ?? canonicalJson(toJson([text, calls]))),
+    usage: spentNothing ? NO_USAGE : addUsage(NO_USAGE, { ...readUsage(usage), unmeasuredReplies, unpricedReplies }),
+    stopToken: outcome === 'ok' ? findStopToken(reply.text ?? '', stopTokens) : undefined,
+    reason,
+    detail: detail && storable(detail),
+    resumeAt,
+  };
+}
+
+/** FNV-1a and the length. It is only compared with the round before, where a collision costs one strike of three. */
+export function digest(text: string): string {
+  let hash = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
+  return `${text.length}-${(hash >>> 0).toString(16)}`;
+}

@@ -1,0 +1,50 @@
+import type { Awaitable } from '../support/scope.js';
+import { startTimer } from '../support/timer.js';
+import { type AgentSession, recordsKey } from './records.js';
+
+/**
+ * Wakes sessions at their time. A wake-up only makes a trigger read the session's records, so it may come early, late,
+ * twice or on another replica. It must come at least once.
+ */
+export interface TriggerScheduler {
+  /** Called once, before the first `schedule`. If `wake` rejects, the store failed, and it may be called again. */
+  start(wake: (session: AgentSession) => Promise<void>): Awaitable<void>;
+  /** Asks for a wake-up at `dueAt`, in milliseconds since 1970. The session's earlier ones are no longer needed. */
+  schedule(session: AgentSession, dueAt: number): Awaitable<void>;
+  /** The session needs no wake-up, as far as this replica knows. A scheduler that replicas share leaves this out. */
+  cancel?(session: AgentSession): Awaitable<void>;
+  /** Stops waking this trigger. */
+  close(): Awaitable<void>;
+}
+
+/** One timer a session, in this process. */
+export class TimerScheduler implements TriggerScheduler {
+  readonly #timers = new Map<string, () => void>();
+  #wake: ((session: AgentSession) => Promise<void>) | undefined;
+
+  start(wake: (session: AgentSession) => Promise<void>): void {
+    this.#wake = wake;
+  }
+
+  schedule(session: AgentSession, dueAt: number): void {
+    this.cancel(session);
+    const fire = (): void => {
+      this.cancel(session);
+      // The trigger has reported the failure, and tries again by itself.
+      this.#wake?.(session).catch(() => undefined);
+    };
+    if (this.#wake) this.#timers.set(recordsKey(session), startTimer(dueAt - Date.now(), fire));
+  }
+
+  cancel(session: AgentSession): void {
+    const key = recordsKey(session);
+    this.#timers.get(key)?.();
+    this.#timers.delete(key);
+  }
+
+  close(): void {
+    this.#wake = undefined;
+    for (const cancel of this.#timers.values()) cancel();
+    this.#timers.clear();
+  }
+}

@@ -1,0 +1,222 @@
+import { addUsage, NO_USAGE, type Usage } from '../model/usage.js';
+import { StopMonitor } from '../stop/monitor.js';
+import type { Round, RoundCondition, RoundsView } from './conditions.js';
+import { type AgentSession, type ReplyFact, ROUND_KEY_PREFIX, type TriggerRecord } from './records.js';
+
+/** How many of the host's reply ids are remembered. A round's own key is recognised however old it is. */
+const REMEMBERED_REPLIES = 64;
+
+/** Where a session stands. Each change makes a new object, so work begun for one phase can tell that it is stale. */
+export type Phase =
+  | { readonly name: 'working' | 'stopped' }
+  | { readonly name: 'deciding'; readonly reply: ReplyFact | undefined }
+  | { readonly name: 'countdown'; readonly dueAt: number }
+  | { readonly name: 'sent'; readonly by: string }
+  | { readonly name: 'idle' | 'held' | 'parked'; readonly reason: string; readonly detail: string };
+
+/** A round whose intent is stored, and whose reply has not come. */
+export interface OpenRound {
+  readonly round: number;
+  readonly message: string;
+  readonly idempotencyKey: string;
+  resends: number;
+}
+
+/** A session, as its records have it. */
+export interface TriggerStatus extends AgentSession {
+  /**
+   * `working`: the agent is on a turn that the trigger did not send. `deciding`: a reply is being checked.
+   * `sent`: a round awaits its reply. `stopped`: the stop flag is set. `held`: a turn is paused, as for an approval.
+   */
+  readonly phase: Phase['name'];
+  /** Why it is `idle`, `held` or `parked`. */
+  readonly reason: string | undefined;
+  readonly detail: string | undefined;
+  /** When a `countdown` ends, in milliseconds since 1970. */
+  readonly dueAt: number | undefined;
+  /** This and the next three count from when a user last wrote or resumed it. */
+  readonly rounds: number;
+  readonly usage: Usage;
+  readonly elapsedMs: number;
+  readonly last: Round | undefined;
+}
+
+const PAUSED: Phase = { name: 'parked', reason: 'paused', detail: 'Paused until it is resumed' };
+
+/** All that is known of a session: the fold over its records. Its size does not grow with them. */
+export class TriggerState {
+  epoch = '';
+  length = 0;
+  phase: Phase = { name: 'idle', reason: 'new', detail: 'Nothing has happened yet' };
+  /** `pause()` was called. The phase still follows the agent, but nothing is decided or sent. */
+  paused = false;
+  open: OpenRound | undefined;
+  /** What the next new message must carry. */
+  nudges: readonly string[] = [];
+  /** The time before which a server asked not to be called. */
+  notBefore = 0;
+  /** A turn waits for `notBefore`, to be resumed. */
+  interrupted = false;
+  /** When the phase began. */
+  since = 0;
+
+  rounds = 0;
+  usage: Usage = NO_USAGE;
+  last: Round | undefined;
+  monitor: StopMonitor<string, RoundsView, Round>;
+
+  readonly #conditions: readonly RoundCondition[];
+  readonly #replyIds = new Set<string>();
+  #elapsedMs = 0;
+  #fingerprint: string | undefined;
+  /** Rounds ever begun, which numbers their keys. */
+  #serial = 0;
+  /** A user wrote during a round, so two replies may come, and the first must not silence the second. */
+  #overtaken: 'next-reply' | 'last-reply' | undefined;
+
+  constructor(conditions: readonly RoundCondition[]) {
+    this.#conditions = conditions;
+    this.monitor = new StopMonitor(conditions);
+  }
+
+  /** Whether only a user can set the session going again. A round that is still open may always be answered. */
+  get awaitsUser(): boolean {
+    const { phase } = this;
+    if (phase.name === 'parked') return !this.open;
+    const ended = phase.name === 'idle' && (phase.reason === 'stop_token' || phase.reason === 'aborted');
+    return ended && this.#overtaken !== 'last-reply';
+  }
+
+  /** Whether this reply was counted before, or answers a round that a later one has replaced. */
+  hasSeen(replyId: string): boolean {
+    const prefix = this.#keyPrefix;
+    return this.#replyIds.has(replyId) || (replyId.startsWith(prefix) && +replyId.slice(prefix.length) < this.#serial);
+  }
+
+  /** The time spent on rounds and countdowns. What lies past a countdown's end was spent dead or paused. */
+  elapsedMs(now: number): number {
+    const { phase } = this;
+    const counting = phase.name === 'countdown' && !this.interrupted;
+    return this.#elapsedMs + (counting ? Math.max(0, Math.min(now, phase.dueAt) - this.since) : 0);
+  }
+
+  status({ agentId, sessionId }: AgentSession): TriggerStatus {
+    const phase = this.paused ? PAUSED : this.phase;
+    const { reason, detail, dueAt } = phase as Partial<TriggerStatus>;
+    const { rounds, usage, last } = this;
+    const elapsedMs = this.elapsedMs(Date.now());
+    return { agentId, sessionId, phase: phase.name, reason, detail, dueAt, rounds, usage, elapsedMs, last };
+  }
+
+  apply(record: TriggerRecord): void {
+    this.epoch = record.epoch;
+    this.length++;
+    const elapsedMs = this.elapsedMs(record.at);
+    const phase = this.#phaseAfter(record);
+    if (phase !== this.phase) {
+      const answered = this.phase.name === 'sent' && phase.name === 'deciding';
+      this.#elapsedMs = elapsedMs + (answered ? Math.max(0, record.at - this.since) : 0);
+      this.phase = phase;
+      this.since = record.at;
+    }
+    if (record.type === 'user' || record.type === 'resume') this.#resetCounts();
+  }
+
+  get #keyPrefix(): string {
+    return `${ROUND_KEY_PREFIX}${this.epoch}-`;
+  }
+
+  #phaseAfter(record: TriggerRecord): Phase {
+    switch (record.type) {
+      case 'user':
+        if (this.phase.name === 'sent') this.#overtaken = 'next-reply';
+        else if (this.#overtaken === 'last-reply') this.#overtaken = undefined;
+        this.#closeRound();
+        return { name: 'working' };
+      case 'started':
+        if (record.replyId !== undefined) this.#replyIds.delete(record.replyId);
+        return { name: 'working' };
+      case 'pause':
+        this.paused = true;
+        return this.phase;
+      case 'resume':
+        return this.#resume(record.at);
+      case 'reply':
+        return this.#reply(record);
+      case 'countdown':
+        this.nudges = record.nudges;
+        return { name: 'countdown', dueAt: record.dueAt };
+      case 'round':
+        this.#closeRound();
+        this.#overtaken = undefined;
+        this.open = {
+          round: ++this.rounds,
+          message: record.message,
+          idempotencyKey: this.#keyPrefix + ++this.#serial,
+          resends: 0,
+        };
+        return { name: 'sent', by: record.by };
+      case 'resend':
+        if (this.open) this.open.resends++;
+        return { name: 'sent', by: record.by };
+      case 'send-failed':
+        this.notBefore = record.resumeAt ?? 0;
+        this.#step({ outcome: 'failed', text: '', detail: record.detail, progressed: false });
+        return { name: 'deciding', reply: undefined };
+      case 'stopped':
+        this.nudges = record.nudges ?? this.nudges;
+        return { name: 'stopped' };
+      default:
+        return { name: record.type, reason: record.reason, detail: record.detail };
+    }
+  }
+
+  #resume(at: number): Phase {
+    const { phase } = this;
+    this.paused = false;
+    if (this.open) this.open.resends = 0;
+    // A turn is under way, and its end will start the next countdown.
+    if (phase.name === 'sent' || phase.name === 'held') return phase;
+    return { name: 'countdown', dueAt: Math.max(at, this.notBefore) };
+  }
+
+  #reply(reply: ReplyFact): Phase {
+    const { replyId, outcome, text, detail, fingerprint, resumeAt } = reply;
+    if (outcome === 'paused') {
+      this.interrupted = resumeAt !== undefined;
+      if (this.open) this.open.resends = 0;
+    } else {
+      this.#closeRound();
+      this.#overtaken = this.#overtaken === 'next-reply' ? 'last-reply' : undefined;
+      this.#replyIds.add(replyId);
+      if (this.#replyIds.size > REMEMBERED_REPLIES) this.#replyIds.delete(this.#replyIds.keys().next().value as string);
+      this.usage = addUsage(this.usage, reply.usage);
+      const progressed = outcome !== 'failed' && fingerprint !== this.#fingerprint;
+      if (progressed) this.#fingerprint = fingerprint;
+      this.#step({ outcome, text, detail, progressed });
+    }
+    this.notBefore = resumeAt ?? 0;
+    return { name: 'deciding', reply };
+  }
+
+  #step(round: Omit<Round, 'round'>): void {
+    this.last = Object.freeze({ round: this.rounds, ...round });
+    this.monitor.step(this.last);
+  }
+
+  #closeRound(): void {
+    this.open = undefined;
+    this.interrupted = false;
+    this.notBefore = 0;
+    this.nudges = [];
+  }
+
+  #resetCounts(): void {
+    this.rounds = 0;
+    this.usage = NO_USAGE;
+    this.last = undefined;
+    this.monitor = new StopMonitor(this.#conditions);
+    this.#elapsedMs = 0;
+    this.#fingerprint = undefined;
+  }
+}

@@ -1,0 +1,236 @@
+import {
+  driveLoop,
+  ExecutionLoop,
+  MemoryCheckpointStore,
+  maxIterations,
+  maxRounds,
+  maxTokens,
+  RetryPolicy,
+  stopCondition,
+  timeoutMs,
+  tool,
+} from 'loopwright';
+import { scriptedModel } from 'loopwright/testing';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import * as z from 'zod';
+
+const S = { agentId: 'main', sessionId: 's' };
+const work = tool({ description: 'Work', input: z.looseObject({}), execute: () => 'ok' });
+const call = (input = {}) => ({ call: 'work', input });
+
+function setup(script, loopOptions = {}, options = {}, store = new MemoryCheckpointStore()) {
+  const model = scriptedModel(script);
+  const loop = new ExecutionLoop({ model, store, tools: { work }, ...loopOptions });
+  const driver = driveLoop(loop, { defaultMessage: ({ round }) => `Round ${round}`, delayMs: 0, store, ...options });
+  const events = [];
+  driver.on('*', (event) => events.push(event));
+  onTestFinished(() => driver.close());
+  const asked = () => model.requests.map(({ messages }) => messages.findLast((m) => m.role === 'user').content[0].text);
+  return { model, loop, driver, store, events, asked };
+}
+
+/** A script step that waits to be released. */
+function gate(step) {
+  let open: () => void;
+  let arrive: () => void;
+  const reached = new Promise((resolve) => (arrive = resolve));
+  const opened = new Promise((resolve) => (open = resolve));
+  return {
+    reached,
+    open,
+    step: () => {
+      arrive();
+      return opened.then(() => step);
+    },
+  };
+}
+
+/** A process's view of a store. Once `dies` says so, nothing more gets through. */
+function mortal(store, dies) {
+  let die: () => void;
+  let dead = false;
+  const died = new Promise((resolve) => (die = resolve));
+  const append = (id, length, entries) => {
+    dead ||= dies(id, entries);
+    if (!dead) return store.append(id, length, entries);
+    die();
+    return Promise.reject(new Error('killed'));
+  };
+  return {
+    died,
+    store: { append, load: store.load.bind(store), list: store.list.bind(store), delete: store.delete.bind(store) },
+  };
+}
+
+describe('driveLoop', () => {
+  it('runs rounds until DONE, and does nothing when it is run again', async () => {
+    const { driver, asked } = setup(['one', 'two', 'All there.\nDONE']);
+    expect(await driver.run('s', 'Begin')).toMatchObject({ phase: 'idle', reason: 'stop_token', rounds: 2 });
+    expect(await driver.run('s', 'Begin')).toMatchObject({ phase: 'idle', reason: 'stop_token' });
+    expect(asked()).toEqual(['Begin', 'Round 1', 'Round 2']);
+  });
+
+  it('starts each round in a fresh context, as unattended, with the context', async () => {
+    const seen = [];
+    const tools = {
+      work: tool({ description: 'Work', input: z.object({}), execute: (_, { context }) => seen.push(context) }),
+    };
+    const { driver, model, loop } = setup([call(), 'one', 'DONE'], { tools }, { freshContext: true, context: 7 });
+    await driver.run('s');
+    expect(model.requests.map(({ messages }) => messages.length)).toEqual([1, 3, 1]);
+    expect((await loop.sessions.read('s')).entries[0]).toMatchObject({ unattended: true });
+    expect(seen).toEqual([7]);
+  });
+
+  it.each([
+    ['max_iterations', [call({ n: 1 }), call({ n: 2 }), 'DONE'], maxIterations(1)],
+    ['timeout', [{ stall: true }, 'DONE'], timeoutMs(300)],
+  ])('goes on after %s, which has no text', async (_, script, limit) => {
+    const { driver } = setup(script, { stopWhen: [limit] });
+    expect(await driver.run('s')).toMatchObject({ reason: 'stop_token', rounds: script.length });
+  });
+
+  it.each([
+    ['stuck', () => call()],
+    ['error_threshold', () => ({ call: `missing${Math.random()}`.replace('.', '') })],
+    ['a model error', () => Object.assign(new Error('bad key'), { status: 401 })],
+  ])('counts %s as a failed round', async (_, step) => {
+    expect(await setup(step).driver.run('s')).toMatchObject({ phase: 'parked', reason: 'failed_rounds', rounds: 3 });
+  });
+
+  it('reads tool calls as progress, and their ids as none', async () => {
+    const script = (inputs) => inputs.flatMap((n) => [call({ n }), 'Working']);
+    const options = { stopWhen: [maxRounds(5)] };
+    expect(await setup(script([1, 2, 3, 4, 5]), {}, options).driver.run('s')).toMatchObject({ reason: 'max_rounds' });
+    expect(await setup(script([1, 1, 1, 1]), {}, options).driver.run('s')).toMatchObject({ reason: 'no_progress' });
+  });
+
+  it("parks on a spent budget, the run's or the rounds'", async () => {
+    const usage = { inputTokens: 40, outputTokens: 20 };
+    const inRun = setup(() => ({ ...call(), usage }), { stopWhen: [maxTokens(50)] });
+    expect(await inRun.driver.run('s')).toMatchObject({ phase: 'parked', reason: 'max_tokens', rounds: 1 });
+    const across = setup(() => ({ text: 'more', usage }), {}, { stopWhen: [maxTokens(100)] });
+    expect(await across.driver.run('s')).toMatchObject({ phase: 'parked', reason: 'max_tokens', rounds: 2 });
+  });
+
+  it("parks on the host's own stop, unless outcomeOf reads it otherwise", async () => {
+    const stopWhen = [stopCondition('refund_seen', (run) => run.iterations > 0)];
+    expect(await setup([call()], { stopWhen }).driver.run('s')).toMatchObject({ reason: 'refund_seen' });
+    const outcomeOf = ({ reason }) => (reason === 'refund_seen' ? 'unfinished' : undefined);
+    expect(await setup([call(), 'DONE'], { stopWhen }, { outcomeOf }).driver.run('s')).toMatchObject({ rounds: 2 });
+  });
+
+  it.each([undefined, 'Begin'])('resumes a rate-limited run at its time (first message: %s)', async (first) => {
+    const retry = {
+      model: new RetryPolicy({ maxDelayMs: 0, classify: () => ({ kind: 'rate-limit', retryAfterMs: 60 }) }),
+    };
+    const times = [];
+    const timed = (step) => () => {
+      times.push(Date.now());
+      return step;
+    };
+    const { driver, asked } = setup([timed(new Error('429')), timed('DONE')], { retry }, { stopWhen: [maxRounds(1)] });
+    expect(await driver.run('s', first)).toMatchObject({ reason: 'stop_token', rounds: first ? 0 : 1 });
+    expect(asked()).toEqual([first ?? 'Round 1', first ?? 'Round 1']);
+    expect(times[1] - times[0]).toBeGreaterThanOrEqual(60);
+  });
+
+  it('holds for an approval, across a restart, and goes on after it', async () => {
+    const tools = {
+      work: tool({ description: 'Work', input: z.object({}), needsApproval: true, execute: () => 'ok' }),
+    };
+    const first = setup([{ ...call(), id: 'c' }], { tools });
+    expect(await first.driver.run('s')).toMatchObject({ phase: 'held', reason: 'approval' });
+    await first.driver.close();
+    const { driver, loop, asked } = setup(['paid', 'DONE'], { tools }, {}, first.store);
+    expect(await driver.run('s')).toMatchObject({ phase: 'held' });
+    await loop.resume('s', { approvals: { c: true } });
+    expect(await driver.settled(S)).toMatchObject({ reason: 'stop_token', rounds: 2 });
+    expect(asked()).toEqual(['Round 1', 'Round 2']);
+  });
+
+  it("takes the host's own run as a user's message", async () => {
+    const { driver, loop, events } = setup(['one', 'DONE'], {}, { delayMs: 1e6 });
+    await loop.run('Hello', { sessionId: 's' });
+    await vi.waitFor(() => expect(events).toHaveLength(1));
+    await loop.run('Enough', { sessionId: 's' });
+    await driver.settled(S);
+    expect(events.map(({ type }) => type)).toEqual(['countdown-started', 'countdown-cancelled', 'skipped-stop-token']);
+  });
+
+  it('counts a failed round that the host retries', async () => {
+    const { driver, loop } = setup([Object.assign(new Error('no'), { status: 401 }), 'DONE'], {}, { delayMs: 1e6 });
+    await driver.resume(S);
+    await vi.waitFor(async () => expect((await driver.status(S)).last?.outcome).toBe('failed'));
+    await loop.resume('s', { retryFailed: true });
+    expect(await driver.settled(S)).toMatchObject({ reason: 'stop_token' });
+  });
+
+  it('is disarmed by an interruption', async () => {
+    const { reached, step } = gate('never');
+    const { driver } = setup([step]);
+    const settled = driver.run('s');
+    await reached;
+    driver.interrupt('s');
+    expect(await settled).toMatchObject({ phase: 'idle', reason: 'aborted' });
+  });
+
+  it.each([false, true])('suspends on close, and resumes the same round (resumeAll: %s)', async (resumeAll) => {
+    const { reached, open, step } = gate(call());
+    const first = setup([step]);
+    void first.driver.run('s');
+    await reached;
+    const closed = first.driver.close();
+    open();
+    await closed;
+    expect((await first.loop.sessions.read('s')).ending).toMatchObject({ reason: 'suspended' });
+
+    const { driver, loop, asked } = setup(['one', 'DONE'], {}, {}, first.store);
+    const [status] = await Promise.all([driver.run('s'), resumeAll && loop.resumeAll()]);
+    expect(status).toMatchObject({ reason: 'stop_token', rounds: 2 });
+    expect(asked()).toEqual(['Round 1', 'Round 2']);
+  });
+
+  it.each([undefined, 'Begin'])('carries on after a crash at any write (first message: %s)', async (first) => {
+    const script = ({ messages }) => {
+      const rounds = messages.filter(({ role }) => role === 'user').length;
+      return rounds === 3 ? 'DONE' : `Reply ${rounds}`;
+    };
+    for (let writes = 0, survived = false; !survived; writes++) {
+      const store = new MemoryCheckpointStore();
+      let left = writes;
+      const doomed = mortal(store, () => left-- === 0);
+      const before = setup(script, {}, {}, doomed.store);
+      survived = await Promise.race([
+        doomed.died.then(() => false),
+        before.driver.run('s', first).then(
+          () => left >= 0,
+          () => false,
+        ),
+      ]);
+      await before.driver.close();
+
+      const { driver, loop } = setup(script, {}, {}, store);
+      expect(await driver.run('s', first), `after ${writes} writes`).toMatchObject({ reason: 'stop_token' });
+      const asked = (await loop.sessions.read('s')).messages.filter(({ role }) => role === 'user');
+      expect(asked.map(({ content }) => content[0].text)).toEqual(
+        first ? [first, 'Round 1', 'Round 2'] : ['Round 1', 'Round 2', 'Round 3'],
+      );
+    }
+  });
+
+  it("leaves alone the sessions that are another agent's", async () => {
+    const first = setup(['one'], {}, { delayMs: 50, agentId: 'david' });
+    await first.loop.run('Hello', { sessionId: 's' });
+    await first.driver.close();
+    const { driver } = setup([], {}, { agentId: 'allen' }, first.store);
+    await driver.start();
+    for await (const status of driver.sessions()) expect.unreachable(status.agentId);
+    expect(await driver.status({ agentId: 'david', sessionId: 's' })).toMatchObject({ rounds: 0 });
+  });
+
+  it.each([{ send() {} }, { freshContext: 'yes' }, { agentId: '' }, { delay: 1 }])('refuses %o', (options) => {
+    const loop = new ExecutionLoop({ model: scriptedModel([]) });
+    expect(() => driveLoop(loop, options)).toThrow(Object.keys(options)[0]);
+  });
+});
