@@ -6,7 +6,7 @@ import type { FinishedCall, Iteration } from '../stop/views.js';
 import { describeError } from '../support/errors.js';
 import { isBlank } from '../support/text.js';
 import { Doubts } from './doubts.js';
-import type { CallResult, Ending, FactOf, JournalEntry } from './entry.js';
+import type { CallResult, Ending, Fact, FactOf } from './entry.js';
 import { damaged, parseEntry } from './parse.js';
 import { Prompt } from './prompt.js';
 import { abandonedResult, type OpenCall, RunState, toolMessage } from './run-state.js';
@@ -45,7 +45,8 @@ export class SessionState {
       try {
         if (position === 0 && entry.type !== 'run') throw new Error('a journal begins with a run');
         if (position > 0 && entry.epoch !== this.epoch) throw new Error('it belongs to another journal');
-        const finished = this.apply(entry);
+        this.epoch = entry.epoch;
+        const finished = this.apply(entry, entry.ms);
         if (finished) iterations.push(finished);
       } catch (error) {
         throw damaged(this.sessionId, position, describeError(error));
@@ -54,13 +55,12 @@ export class SessionState {
     return iterations;
   }
 
-  /** Folds one entry. Returns the iteration that it finishes, if any. */
-  apply(entry: JournalEntry): Iteration | undefined {
+  /** Folds one entry, written at a working time of `ms`. Returns the iteration that it finishes, if any. */
+  apply(entry: Fact, ms: number): Iteration | undefined {
     if (entry.type === 'run') this.#begin(entry);
     const { run } = this;
-    this.epoch = entry.epoch;
     this.length++;
-    run.elapsedMs = entry.ms;
+    run.elapsedMs = ms;
 
     switch (entry.type) {
       case 'reply':

@@ -1,5 +1,7 @@
+import { sessionKey } from '../checkpoint/keys.js';
 import type { CheckpointStore } from '../checkpoint/store.js';
-import type { JournalEntry } from './entry.js';
+import { type Fact, JOURNAL_VERSION } from './entry.js';
+import type { SessionState } from './session-state.js';
 
 const DONE: Promise<void> = Promise.resolve();
 
@@ -8,23 +10,28 @@ const DONE: Promise<void> = Promise.resolve();
  * After a failure it writes nothing more, because an append that was not acknowledged may still have landed.
  */
 export class JournalWriter {
-  #unwritten: JournalEntry[] = [];
+  /** Facts and their working times. They become entries only when written, which those of an unkept run never are. */
+  #unwritten: Fact[] = [];
+  #times: number[] = [];
   #length: number;
   #lastWrite: Promise<void> = DONE;
   #nextWrite: Promise<void> | undefined;
   readonly #store: CheckpointStore;
   readonly #key: string;
+  readonly #epoch: string;
   readonly #onWritten: (length: number) => void;
 
-  constructor(store: CheckpointStore, key: string, length: number, onWritten: (length: number) => void) {
+  constructor(store: CheckpointStore, { sessionId, epoch, length }: SessionState, onWritten: (length: number) => void) {
     this.#store = store;
-    this.#key = key;
+    this.#key = sessionKey(sessionId);
+    this.#epoch = epoch;
     this.#length = length;
     this.#onWritten = onWritten;
   }
 
-  add(entry: JournalEntry): void {
-    this.#unwritten.push(entry);
+  add(fact: Fact, ms: number): void {
+    this.#unwritten.push(fact);
+    this.#times.push(ms);
   }
 
   /** Resolves once everything added so far is stored. */
@@ -36,8 +43,15 @@ export class JournalWriter {
   }
 
   async #write(): Promise<void> {
-    const entries = this.#unwritten;
+    const epoch = this.#epoch;
+    const entries = this.#unwritten.map((fact, index) => ({
+      v: JOURNAL_VERSION,
+      epoch,
+      ms: this.#times[index],
+      ...fact,
+    }));
     this.#unwritten = [];
+    this.#times = [];
     this.#nextWrite = undefined;
     await this.#store.append(this.#key, this.#length, entries);
     this.#length += entries.length;

@@ -1,7 +1,6 @@
-import { sessionKey } from '../checkpoint/keys.js';
 import type { CheckpointStore } from '../checkpoint/store.js';
 import { callFingerprint } from '../journal/doubts.js';
-import { type CallResult, type Ending, type Fact, JOURNAL_VERSION, type NoteSource } from '../journal/entry.js';
+import type { CallResult, Ending, Fact, NoteSource } from '../journal/entry.js';
 import { SessionState } from '../journal/session-state.js';
 import { JournalWriter } from '../journal/writer.js';
 import type { Message } from '../model/message.js';
@@ -103,7 +102,7 @@ export class ActiveRun {
     this.state = state;
     this.durable = durable;
     state.epoch ||= crypto.randomUUID();
-    this.#writer = new JournalWriter(store, sessionKey(sessionId), state.length, (length) => {
+    this.#writer = new JournalWriter(store, state, (length) => {
       if (this.#writer) this.publish({ type: 'checkpoint', sessionId, length });
     });
   }
@@ -119,9 +118,9 @@ export class ActiveRun {
 
   /** Folds a fact into the state at once. It is stored by the next `save`. */
   record(fact: Fact): void {
-    const entry = { v: JOURNAL_VERSION, epoch: this.state.epoch, ms: Math.floor(this.elapsedMs), ...fact };
-    const finished = this.state.apply(entry);
-    this.#writer?.add(entry);
+    const ms = Math.floor(this.elapsedMs);
+    const finished = this.state.apply(fact, ms);
+    this.#writer?.add(fact, ms);
     if (finished) this.#monitor.step(finished);
   }
 

@@ -1,69 +1,74 @@
-import type { Delta, Model, ModelReply, ModelRequest } from '../model/model.js';
+import type { Delta, Model, ModelRequest } from '../model/model.js';
 import { type CleanReply, checkReply, cleanReply } from '../model/reply.js';
 import { LoopwrightError } from '../support/errors.js';
-import type { Scope } from '../support/scope.js';
+import { type Scope, withSignal } from '../support/scope.js';
 import type { ActiveRun } from './active-run.js';
 
 /** Silence is counted in ticks, so that a delta costs one assignment and not a new timer. */
 const TICKS_PER_IDLE_TIMEOUT = 8;
 
 /** One model request, with its retries. A failed attempt leaves nothing behind. */
-export function callModel(run: ActiveRun, model: Model, request: ModelRequest, stream: boolean): Promise<CleanReply> {
+export function callModel(run: ActiveRun, model: Model, request: ModelRequest, publish: boolean): Promise<CleanReply> {
   const { modelRetry, priceOf } = run.config;
   return modelRetry.executeIn(
     run.scope,
     { timeLeftMs: () => run.timeLeftMs, onRetry: (event) => run.publishRetry(event) },
     async (scope, attempt) => {
-      const reply = checkReply(await watchStream(run, scope, attempt, stream, (call) => model(request, call)));
-      return cleanReply(reply, run.state.prompt.callIds, priceOf(reply.modelId));
+      const stream = new StreamWatch(run, scope, publish);
+      const onDelta = (delta: Delta): void => stream.delta(delta);
+      const onRestart = (error: unknown): void => stream.restart(attempt, error);
+      try {
+        const reply = checkReply(await model(request, withSignal(scope, { onDelta, onRestart })));
+        return cleanReply(reply, run.state.prompt.callIds, priceOf(reply.modelId));
+      } finally {
+        stream.close();
+      }
     },
   );
 }
 
 /** Publishes an attempt's deltas, and aborts it when they stall. Deltas that come after its end are dropped. */
-async function watchStream(
-  run: ActiveRun,
-  scope: Scope,
-  attempt: number,
-  publish: boolean,
-  start: (call: Parameters<Model>[1]) => Promise<ModelReply>,
-): Promise<ModelReply> {
-  const { sessionId, iteration } = run;
-  const { idleTimeoutMs } = run.config;
-  let open = true;
-  let silentTicks = 0;
-  let ticker: ReturnType<typeof setInterval> | undefined;
+class StreamWatch {
+  readonly #run: ActiveRun;
+  readonly #scope: Scope;
+  readonly #publish: boolean;
+  #open = true;
+  #silentTicks = 0;
+  #ticker: ReturnType<typeof setInterval> | undefined;
 
-  const onDelta = ({ type, text }: Delta): void => {
-    if (!open || scope.aborted) return;
-    silentTicks = 0;
-    if (ticker === undefined && idleTimeoutMs < Infinity) {
-      ticker = setInterval(() => {
-        if (++silentTicks <= TICKS_PER_IDLE_TIMEOUT) return;
-        scope.abort(new LoopwrightError('timeout', `The model's stream was idle for ${idleTimeoutMs} ms`));
-      }, idleTimeoutMs / TICKS_PER_IDLE_TIMEOUT);
-    }
-    if (publish && text) run.publish({ type: 'delta', sessionId, iteration, kind: type, text });
-  };
-  const onRestart = (error: unknown): void => {
-    if (!open || scope.aborted) return;
-    clearInterval(ticker);
-    ticker = undefined;
-    run.publishRetry({ attempt, delayMs: 0, error });
-  };
+  constructor(run: ActiveRun, scope: Scope, publish: boolean) {
+    this.#run = run;
+    this.#scope = scope;
+    this.#publish = publish;
+  }
 
-  try {
-    return await scope.race(
-      start({
-        get signal(): AbortSignal {
-          return scope.signal;
-        },
-        onDelta,
-        onRestart,
-      }),
-    );
-  } finally {
-    open = false;
-    clearInterval(ticker);
+  delta({ type, text }: Delta): void {
+    if (!this.#open || this.#scope.aborted) return;
+    const run = this.#run;
+    this.#silentTicks = 0;
+    if (this.#ticker === undefined && run.config.idleTimeoutMs < Infinity) this.#startTicker(run.config.idleTimeoutMs);
+    if (!this.#publish || !text) return;
+    run.publish({ type: 'delta', sessionId: run.sessionId, iteration: run.iteration, kind: type, text });
+  }
+
+  restart(attempt: number, error: unknown): void {
+    if (!this.#open || this.#scope.aborted) return;
+    clearInterval(this.#ticker);
+    this.#ticker = undefined;
+    this.#run.publishRetry({ attempt, delayMs: 0, error });
+  }
+
+  close(): void {
+    this.#open = false;
+    clearInterval(this.#ticker);
+  }
+
+  #startTicker(idleTimeoutMs: number): void {
+    // A model that ignores its signal never settles, so the abort must stop the ticker too.
+    this.#scope.onAbort(() => this.close());
+    this.#ticker = setInterval(() => {
+      if (++this.#silentTicks <= TICKS_PER_IDLE_TIMEOUT) return;
+      this.#scope.abort(new LoopwrightError('timeout', `The model's stream was idle for ${idleTimeoutMs} ms`));
+    }, idleTimeoutMs / TICKS_PER_IDLE_TIMEOUT);
   }
 }

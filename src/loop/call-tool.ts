@@ -4,7 +4,7 @@ import { unknownResult } from '../journal/run-state.js';
 import type { ModelUsage } from '../model/usage.js';
 import { RetryPolicy, type RetryTerms } from '../retry/retry-policy.js';
 import { describeError } from '../support/errors.js';
-import type { Scope } from '../support/scope.js';
+import { type Scope, withSignal } from '../support/scope.js';
 import { readOutput } from '../tool/output.js';
 import type { ToolCall } from '../tool/tool.js';
 import type { ActiveRun } from './active-run.js';
@@ -91,15 +91,7 @@ async function execute(run: ActiveRun, { call, tool, input }: ReadyCall): Promis
 }
 
 function toolCall(run: ActiveRun, scope: Scope, callId: string, idempotencyKey: string, attempt: number): ToolCall {
-  return {
-    sessionId: run.sessionId,
-    context: run.context,
-    callId,
-    idempotencyKey,
-    attempt,
-    get signal(): AbortSignal {
-      return scope.signal;
-    },
-    reportUsage: (usage: ModelUsage) => run.reportUsage(usage),
-  };
+  const { sessionId, context } = run;
+  const reportUsage = (usage: ModelUsage): Promise<boolean> => run.reportUsage(usage);
+  return withSignal(scope, { sessionId, context, callId, idempotencyKey, attempt, reportUsage });
 }

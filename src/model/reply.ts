@@ -79,7 +79,8 @@ export function cleanReply(reply: ModelReply, usedIds: ReadonlySet<string>, pric
   }
 
   const modelId = typeof reply.modelId === 'string' ? reply.modelId.toWellFormed() : undefined;
-  return { content, finish: reply.finish, usage: readUsage(reply.usage, price), modelId, rejected };
+  // A list that was pushed to keeps spare room, and this one stays in the history.
+  return { content: content.slice(), finish: reply.finish, usage: readUsage(reply.usage, price), modelId, rejected };
 }
 
 /** A call's arguments as an object, or else what is wrong with them. */

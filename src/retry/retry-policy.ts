@@ -70,6 +70,8 @@ export interface RetryTerms {
   onRetry?(event: RetryEvent): void;
 }
 
+type ScopedWork<Value> = (scope: Scope, attempt: number) => Awaitable<Value>;
+
 const optionsSchema = z.strictObject({
   maxRetries: count(0).optional(),
   minDelayMs: z.number().min(0).optional(),
@@ -125,33 +127,33 @@ export class RetryPolicy extends Emitter<RetryEvent> {
   }
 
   /** @internal `execute` within a scope. Each attempt gets a scope of its own, which it may abort to fail. */
-  executeIn<Value>(
-    scope: Scope,
-    terms: RetryTerms,
-    work: (scope: Scope, attempt: number) => Awaitable<Value>,
-  ): Promise<Value> {
-    const timeoutMs = Math.min(terms.timeoutMs ?? Infinity, this.#options.attemptTimeoutMs);
-    const tryOnce = async (attempt: number): Promise<Value> => {
-      const own = new Scope(scope);
-      try {
-        own.throwIfAborted();
-        const preparing = terms.beforeAttempt?.();
-        if (preparing) await preparing;
-        own.throwIfAborted();
-        return await limit(own, own.race(work(own, attempt)), timeoutMs);
-      } catch (error) {
-        // p-retry would replace a thrown non-Error and give up on a TypeError, so it is shown neither.
-        throw new Error('The attempt failed', { cause: error });
-      } finally {
-        own.close();
-      }
-    };
-    return pRetry(tryOnce, {
-      retries: Infinity,
-      minTimeout: 0,
-      factor: 1,
-      onFailedAttempt: ({ error, attemptNumber }) => this.#waitOrThrow(scope, terms, error.cause, attemptNumber),
-    });
+  executeIn<Value>(scope: Scope, terms: RetryTerms, work: ScopedWork<Value>): Promise<Value> {
+    // Nearly every first attempt succeeds, so p-retry is set up only once one has failed.
+    return this.#attempt(scope, terms, work, 1).catch((first: unknown) =>
+      pRetry((attempt) => (attempt === 1 ? Promise.reject(first) : this.#attempt(scope, terms, work, attempt)), {
+        retries: Infinity,
+        minTimeout: 0,
+        factor: 1,
+        onFailedAttempt: ({ error, attemptNumber }) => this.#waitOrThrow(scope, terms, error.cause, attemptNumber),
+      }),
+    );
+  }
+
+  async #attempt<Value>(scope: Scope, terms: RetryTerms, work: ScopedWork<Value>, attempt: number): Promise<Value> {
+    const own = new Scope(scope);
+    try {
+      own.throwIfAborted();
+      const preparing = terms.beforeAttempt?.();
+      if (preparing) await preparing;
+      own.throwIfAborted();
+      const timeoutMs = Math.min(terms.timeoutMs ?? Infinity, this.#options.attemptTimeoutMs);
+      return await limit(own, own.race(work(own, attempt)), timeoutMs);
+    } catch (error) {
+      // p-retry would replace a thrown non-Error and give up on a TypeError, so it is shown neither.
+      throw new Error('The attempt failed', { cause: error });
+    } finally {
+      own.close();
+    }
   }
 
   async #waitOrThrow(scope: Scope, terms: RetryTerms, error: unknown, attempt: number): Promise<void> {

@@ -2,6 +2,8 @@ import { startTimer } from './timer.js';
 
 type AbortHandler = (reason: unknown) => void;
 
+const NONE: readonly AbortHandler[] = [];
+
 /**
  * A node in a tree of cancellations: a run, and the calls under it. It does the job of an `AbortController`, but
  * creates one, at several microseconds apiece, only when host code asks for the `signal`.
@@ -9,7 +11,7 @@ type AbortHandler = (reason: unknown) => void;
 export class Scope {
   aborted = false;
   reason: unknown;
-  #handlers: Set<AbortHandler> | undefined;
+  #handlers: readonly AbortHandler[] = NONE;
   #controller: AbortController | undefined;
   readonly #detach: (() => void) | undefined;
 
@@ -30,17 +32,20 @@ export class Scope {
     if (this.aborted) return;
     this.aborted = true;
     this.reason = reason;
-    for (const handler of this.#handlers ?? []) handler(reason);
-    this.#handlers = undefined;
+    for (const handler of this.#handlers) handler(reason);
+    this.#handlers = NONE;
     this.#controller?.abort(reason);
   }
 
   /** Calls `handler` on abort, at once if that has happened. Returns a function that withdraws it. */
   onAbort(handler: AbortHandler): () => void {
     if (this.aborted) handler(this.reason);
-    this.#handlers ??= new Set();
-    this.#handlers.add(handler);
-    return () => this.#handlers?.delete(handler);
+    // There is nearly always just one, and a list of one is a fraction of a Set's size.
+    this.#handlers = this.#handlers === NONE ? [handler] : [...this.#handlers, handler];
+    return () => {
+      const alone = this.#handlers.length === 1 && this.#handlers[0] === handler;
+      this.#handlers = alone ? NONE : this.#handlers.filter((other) => other !== handler);
+    };
   }
 
   throwIfAborted(): void {
@@ -76,6 +81,25 @@ export class Scope {
   close(): void {
     this.#detach?.();
   }
+}
+
+const SCOPE: unique symbol = Symbol('scope');
+
+/** One getter for all objects: a getter written in an object literal costs several times as much. */
+const LAZY_SIGNAL: PropertyDescriptor = {
+  enumerable: true,
+  get(this: { [SCOPE]: Scope }): AbortSignal {
+    return this[SCOPE].signal;
+  },
+};
+
+/** Gives `fields` the scope's `signal`, as a property that survives a spread but is created only when read. */
+export function withSignal<Fields extends object>(
+  scope: Scope,
+  fields: Fields,
+): Fields & { readonly signal: AbortSignal } {
+  (fields as { [SCOPE]?: Scope })[SCOPE] = scope;
+  return Object.defineProperty(fields, 'signal', LAZY_SIGNAL) as Fields & { readonly signal: AbortSignal };
 }
 
 const followers = new WeakMap<AbortSignal, Set<Scope>>();
