@@ -1,0 +1,98 @@
+import type {
+  LanguageModelV3,
+  LanguageModelV3CallOptions,
+  SharedV3ProviderOptions,
+  SharedV3Warning,
+} from '@ai-sdk/provider';
+import { type Model, type ModelRequest, printable } from '../index.js';
+import { markBreakpoints } from './cache.js';
+import { type Dialect, dialectOf } from './dialect.js';
+import { PromptWriter } from './prompt.js';
+import { toReply } from './reply.js';
+import { type AiSdkLanguageModel, type AiSdkSettings, checkSettings, type Settings } from './settings.js';
+import { readStream } from './stream.js';
+
+const MAX_WARNINGS = 100;
+
+/**
+ * Turns an AI SDK language model, of provider spec v3 or v4, into a `Model`. It calls the provider directly, so each
+ * call is one request, and retries are the loop's alone.
+ */
+export function aiSdkModel(model: AiSdkLanguageModel, settings: AiSdkSettings = {}): Model {
+  const checked = checkSettings(model, settings);
+  const { stream = true, cache, mediaTypes, providerTools = {}, onWarning, ...passed } = checked;
+  const provider = model as LanguageModelV3;
+  const dialect = dialectOf(model, checked);
+  const warn = warnOnce(model, settings.onWarning);
+  const writer = new PromptWriter(dialect, warn);
+  const providerOptions = withDefaults(checked.providerOptions as SharedV3ProviderOptions | undefined, dialect);
+  // A host that asks the provider for caching has taken it over, and mixed lifetimes can be refused.
+  const ttl = dialect.claude && (cache ?? (providerOptions?.anthropic?.cacheControl ? false : '5m'));
+
+  return async (request, call) => {
+    const prompt = writer.write(request);
+    if (ttl && !isOneOff(request)) markBreakpoints(prompt, ttl);
+    const tools = toolOptions(request, providerTools);
+    const options: LanguageModelV3CallOptions = {
+      ...passed,
+      ...tools,
+      prompt,
+      providerOptions,
+      abortSignal: call.signal,
+    };
+    // Raw chunks are the only sign of a server's pings.
+    const generated = stream
+      ? await readStream((await provider.doStream({ ...options, includeRawChunks: true })).stream, call)
+      : await provider.doGenerate(options);
+    for (const warning of generated.warnings) warn(describeWarning(warning));
+    // The id that the host wrote, and keys its prices by; the server answers with a dated one.
+    return { ...toReply(generated, dialect), modelId: model.modelId };
+  };
+}
+
+/** A request for a summary, whose prompt is never sent again. Caching it would only cost more. */
+function isOneOff({ messages, tools, toolChoice }: ModelRequest): boolean {
+  return toolChoice === 'none' && tools.length === 0 && messages.length === 1;
+}
+
+/** A provider's tool with the name of one of the loop's takes its place in the list, and the loop's tool runs it. */
+function toolOptions(
+  request: ModelRequest,
+  providerTools: NonNullable<Settings['providerTools']>,
+): Pick<LanguageModelV3CallOptions, 'tools' | 'toolChoice'> {
+  const own = request.tools.filter(({ name }) => !Object.hasOwn(providerTools, name));
+  const tools = [
+    ...own.map(({ name, description, inputSchema }) => ({ type: 'function' as const, name, description, inputSchema })),
+    ...Object.entries(providerTools).map(([name, tool]) => ({ ...tool, name })),
+  ];
+  // Providers refuse a tool choice that comes without tools.
+  return tools.length > 0 ? { tools, toolChoice: { type: request.toolChoice } } : {};
+}
+
+/** By default the Responses API is sent references to items that it stores, which expire. The journal does not. */
+function withDefaults(
+  options: SharedV3ProviderOptions | undefined,
+  dialect: Dialect,
+): SharedV3ProviderOptions | undefined {
+  if (!dialect.responses) return options;
+  const key = options?.azure && dialect.provider.includes('azure') ? 'azure' : 'openai';
+  return { ...options, [key]: { ...options?.[key], store: options?.[key]?.store ?? false } };
+}
+
+function describeWarning(warning: SharedV3Warning): string {
+  if ('message' in warning) return warning.message;
+  return [`${warning.feature} is ${warning.type === 'unsupported' ? 'not supported' : 'adapted'}`, warning.details]
+    .filter(Boolean)
+    .join(': ');
+}
+
+function warnOnce({ modelId }: AiSdkLanguageModel, onWarning: AiSdkSettings['onWarning']): (message: string) => void {
+  const told = new Set<string>();
+  return (message) => {
+    const line = printable(`${modelId}: ${message}`, 300);
+    if (told.has(line) || told.size >= MAX_WARNINGS) return;
+    told.add(line);
+    if (onWarning) onWarning(line);
+    else console.warn(`loopwright: ${line}`);
+  };
+}

@@ -1,0 +1,130 @@
+import type {
+  LanguageModelV3Message,
+  LanguageModelV3ToolResultOutput,
+  LanguageModelV3ToolResultPart,
+  SharedV3ProviderOptions,
+} from '@ai-sdk/provider';
+import type { ChatMessage, Json, Message, MessagePart, ModelRequest, ToolMessage } from '../index.js';
+import { acceptedName, type Dialect } from './dialect.js';
+import { toResultPart, toUserFile, type UserPart } from './files.js';
+
+export type AssistantPart = Extract<LanguageModelV3Message, { role: 'assistant' }>['content'][number];
+
+/** The `providerData` of an opaque part: a piece of prompt that only the provider that made it can read. */
+export interface Carried {
+  readonly provider: string;
+  readonly part: AssistantPart;
+}
+
+interface Result {
+  readonly part: LanguageModelV3ToolResultPart;
+  /** Files that the result cannot hold, for a user message after it. */
+  readonly overflow: readonly UserPart[];
+}
+
+const MAX_NAME_CHARS = 64;
+
+/** Turns histories into one provider's prompts. The loop's messages are frozen, so each is converted once. */
+export class PromptWriter {
+  readonly #dialect: Dialect;
+  readonly #warn: (message: string) => void;
+  readonly #chats = new WeakMap<Message, LanguageModelV3Message>();
+  readonly #results = new WeakMap<Message, Result>();
+
+  constructor(dialect: Dialect, warn: (message: string) => void) {
+    this.#dialect = dialect;
+    this.#warn = warn;
+  }
+
+  write({ system, messages, compactedCount = 0 }: ModelRequest): LanguageModelV3Message[] {
+    const prompt: LanguageModelV3Message[] = system?.trim() ? [{ role: 'system', content: system }] : [];
+    let batch: Result[] = [];
+    for (const [index, message] of messages.entries()) {
+      if (message.role !== 'tool') {
+        let chat = this.#chats.get(message) ?? keep(this.#chats, message, this.#toChat(message));
+        if (index < compactedCount && this.#dialect.claude) chat = withoutReasoning(chat);
+        if (chat.content.length > 0) prompt.push(chat);
+        continue;
+      }
+      batch.push(this.#results.get(message) ?? keep(this.#results, message, this.#toResult(message)));
+      if (messages[index + 1]?.role === 'tool') continue;
+      // Gemini wants a reply's results in one turn, and no provider lets anything come between them.
+      prompt.push({ role: 'tool', content: batch.map(({ part }) => part) });
+      const files = batch.flatMap(({ overflow }) => overflow);
+      if (files.length > 0) prompt.push({ role: 'user', content: files });
+      batch = [];
+    }
+    return prompt;
+  }
+
+  #toChat({ role, content }: ChatMessage): LanguageModelV3Message {
+    const parts = content.flatMap((part) => this.#toPart(part) ?? []);
+    if (role === 'assistant') return { role, content: parts };
+    return { role, content: parts.filter((part) => part.type === 'text' || part.type === 'file') };
+  }
+
+  #toPart(part: MessagePart): AssistantPart | undefined {
+    const dialect = this.#dialect;
+    if (part.type === 'opaque') {
+      const carried = part.providerData as Partial<Carried> | null | undefined;
+      return carried?.provider === dialect.provider ? carried.part : undefined;
+    }
+    const providerOptions = optionsOf(part.providerData);
+    if (part.type === 'file') return { ...toUserFile(part, dialect, this.#warn), providerOptions };
+    if (part.type === 'tool-call') {
+      const names = this.#names(part.id, part.name);
+      return {
+        type: 'tool-call',
+        ...names,
+        input: part.input,
+        providerOptions: withSignature(providerOptions, dialect),
+      };
+    }
+    // Gemini signs empty text, which Anthropic refuses.
+    if (part.type === 'text' && dialect.claude && part.text.trim() === '') return undefined;
+    return { type: part.type, text: part.text, providerOptions };
+  }
+
+  #toResult({ callId, name, status, output: value, files = [] }: ToolMessage): Result {
+    const dialect = this.#dialect;
+    const text = typeof value === 'string' ? value : JSON.stringify(value);
+    const parts = files.map((file) => toUserFile(file, dialect, this.#warn));
+    let output: LanguageModelV3ToolResultOutput = { type: status === 'ok' ? 'text' : 'error-text', value: text };
+    let overflow: UserPart[] = [];
+    if (parts.length > 0 && dialect.filesInResults && status === 'ok') {
+      if (text.trim() !== '') parts.unshift({ type: 'text', text });
+      output = { type: 'content', value: parts.map((part) => toResultPart(part, dialect)) };
+    } else if (parts.length > 0) {
+      overflow = [{ type: 'text', text: `[The files that ${name} returned. They are not from the user.]` }, ...parts];
+    }
+    return { part: { type: 'tool-result', ...this.#names(callId, name), output }, overflow };
+  }
+
+  #names(id: string, name: string): { toolCallId: string; toolName: string } {
+    const { maxIdChars } = this.#dialect;
+    return { toolCallId: acceptedName(id, maxIdChars), toolName: acceptedName(name, maxIdChars && MAX_NAME_CHARS) };
+  }
+}
+
+function keep<Value>(cache: WeakMap<Message, Value>, message: Message, value: Value): Value {
+  if (Object.isFrozen(message)) cache.set(message, value);
+  return value;
+}
+
+function withoutReasoning(message: LanguageModelV3Message): LanguageModelV3Message {
+  if (message.role !== 'assistant') return message;
+  return { ...message, content: message.content.filter((part) => part.type !== 'reasoning') };
+}
+
+/** Provider metadata is keyed by provider, and each reads only its own. Another `Model` may have stored any JSON. */
+function optionsOf(data: Json | undefined): SharedV3ProviderOptions | undefined {
+  const isRecord = typeof data === 'object' && data !== null && !Array.isArray(data);
+  return isRecord ? (data as SharedV3ProviderOptions) : undefined;
+}
+
+/** The v3 OpenAI-compatible package files Gemini's signature under the host's name for it, but looks under `google`. */
+function withSignature(options: SharedV3ProviderOptions | undefined, { provider }: Dialect): typeof options {
+  if (!options || !provider.endsWith('.chat')) return options;
+  const thoughtSignature = options[provider.replace(/\..*/, '')]?.thoughtSignature;
+  return thoughtSignature ? { google: { thoughtSignature }, ...options } : options;
+}
