@@ -55,7 +55,7 @@ export {
 } from './stop/condition.js';
 export { errorThreshold, maxCost, maxIterations, maxTokens, timeoutMs, toolCalled } from './stop/limits.js';
 export { type Findings, type Stop, StopMonitor } from './stop/monitor.js';
-export { stuck } from './stop/stuck.js';
+export { type StuckOptions, stuck } from './stop/stuck.js';
 export type { FinishedCall, Iteration, Progress, RunView } from './stop/views.js';
 export type { ListenerErrorEvent } from './support/emitter.js';
 export { describeError, type ErrorCode, LoopwrightError } from './support/errors.js';

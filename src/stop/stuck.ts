@@ -1,23 +1,66 @@
-import { canonicalJson } from '../support/json.js';
-import { type StopCondition, stopCondition } from './condition.js';
+import * as z from 'zod';
+import { amount, callback, checkOptions } from '../support/options.js';
+import { printable } from '../support/text.js';
+import { type StopCondition, stopCondition, type Verdict } from './condition.js';
+import { RecentCalls } from './recent-calls.js';
+import { StuckScore, TUNING } from './stuck-score.js';
+import type { FinishedCall, Iteration } from './views.js';
 
-const NUDGE_AT = 3;
-const STOP_AT = 4;
+/** Options of `stuck`. */
+export interface StuckOptions {
+  /** The score at which the run is stopped. Default 7; a repeat scores 2. `Infinity` neither nudges nor stops. */
+  readonly limit?: number;
+  /**
+   * What to compare in place of a call's input and result, such as the same without an id or a time. Two calls to one
+   * tool with equal fingerprints are a repeat. `undefined`, `null` or `false` compares the call as usual.
+   * It must depend on the call alone, since a resumed run asks again.
+   */
+  readonly fingerprint?: (call: FinishedCall) => unknown;
+}
 
-/** Nudges, then stops, a model that makes the same calls and gets the same results, iteration after iteration. */
-export function stuck(): StopCondition<'stuck'> {
+interface State {
+  readonly recent: RecentCalls;
+  readonly score: StuckScore;
+  verdict: Verdict;
+}
+
+const MAX_NAMES = 8;
+const MAX_NAME_CHARS = 64;
+
+const optionsSchema = z.strictObject({ limit: amount.default(TUNING.limit), fingerprint: callback.optional() });
+
+/**
+ * Nudges, then stops, a model that goes round in circles: the same calls with the same results, or the same errors,
+ * and no fresh work. Tools marked `polling` may repeat, and a message from the user wipes the slate.
+ */
+export function stuck(options: StuckOptions = {}): StopCondition<'stuck'> {
+  const tuning = { ...TUNING, limit: checkOptions('stuck', optionsSchema, options).limit };
+  const { fingerprint } = options;
+
   return stopCondition('stuck', {
-    initial: () => ({ key: '', names: '', repeats: 0 }),
-    step: (state, iteration) => {
-      const calls = iteration.calls.filter((call) => !call.polling);
-      if (calls.length === 0) return state;
-      const key = canonicalJson(calls.map(({ name, input, output }) => [name, input, output]));
-      const repeats = key === state.key && !iteration.afterUser ? state.repeats + 1 : 1;
-      return { key, names: calls.map((call) => call.name).join(', '), repeats };
+    initial: (): State | undefined => undefined,
+    step(previous: State | undefined, { calls, afterUser }: Iteration): State | undefined {
+      let state = afterUser ? undefined : previous;
+      if (!state && calls.length === 0) return undefined;
+      state ??= { recent: new RecentCalls(fingerprint), score: new StuckScore(tuning), verdict: undefined };
+      const sighting = state.recent.add(calls);
+      const action = sighting && state.score.add(sighting);
+      state.verdict = action && verdictOf(action, state.recent.names(sighting.period), sighting.failed);
+      return state;
     },
-    check: ({ names, repeats }) => {
-      if (repeats >= STOP_AT) return `Repeated ${names} ${repeats} times with the same result`;
-      return repeats === NUDGE_AT && { nudge: `Repeating ${names} gives the same result. Try something else.` };
-    },
+    check: (state) => state?.verdict,
   });
+}
+
+function verdictOf(action: 'nudge' | 'stop', names: readonly string[], failed: boolean): Verdict {
+  // A name is the model's text, if it called a tool that does not exist.
+  const shown = names.slice(0, MAX_NAMES).map((name) => printable(name, MAX_NAME_CHARS));
+  if (names.length > MAX_NAMES) shown.push(`${names.length - MAX_NAMES} more`);
+  const cycle = `${shown.join(' → ')} with the same ${failed ? 'error' : 'result'}`;
+  if (action === 'stop') return `Kept repeating ${cycle}, even after a nudge`;
+  return {
+    nudge:
+      `You are repeating ${cycle}. Take a different approach, or give your answer and say what is in the way. ` +
+      'If you go on repeating yourself, the run will be stopped.',
+  };
 }

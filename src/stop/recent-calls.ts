@@ -1,0 +1,139 @@
+import { type Json, toJson } from '../support/json.js';
+import { isThenable } from '../support/scope.js';
+import { digest, sameJson } from './same-json.js';
+import type { FinishedCall } from './views.js';
+
+const REMEMBERED_CALLS = 32;
+/** Kept whole, so that a wide batch does not push out the batch that it repeats. */
+const REMEMBERED_BATCHES = 4;
+
+/** What stands for a call's input and result, or `undefined` to compare those as they are. */
+export type Fingerprint = (call: FinishedCall) => unknown;
+
+/**
+ * What an iteration brought. `fresh`: a success with a new input or a new result. `new-error`: an error not seen
+ * lately. `known-error`: a new input, and an error seen before. `repeat`: the same call with the same result.
+ */
+export type Novelty = (typeof NOVELTIES)[number];
+
+/** From most to least new. An iteration counts as its newest call. */
+const NOVELTIES = ['fresh', 'new-error', 'known-error', 'repeat'] as const;
+
+/** An iteration, held against the calls before it. */
+export interface Sighting {
+  readonly novelty: Novelty;
+  readonly failed: boolean;
+  /** How many fresh iterations lie between it and what it repeats. */
+  readonly freshSince: number;
+  /** How many batches ago that was. */
+  readonly period: number;
+}
+
+const FRESH: Sighting = { novelty: 'fresh', failed: false, freshSince: 0, period: 0 };
+
+/** It holds the history's own values, and no copy of them. */
+interface Seen {
+  readonly call: FinishedCall;
+  readonly fingerprint: Json | undefined;
+  /** Of the fingerprint, or else of the input. */
+  readonly keyDigest: number;
+  /** Worked out only when another call is close enough to need it. */
+  resultDigest: number | undefined;
+  readonly batch: number;
+  /** The count of fresh iterations, its own included. */
+  fresh: number;
+}
+
+/** A run's latest calls. */
+export class RecentCalls {
+  readonly #fingerprint: Fingerprint | undefined;
+  readonly #seen: Seen[] = [];
+  #batch = 0;
+  #fresh = 0;
+
+  constructor(fingerprint?: Fingerprint) {
+    this.#fingerprint = fingerprint;
+  }
+
+  /** Remembers an iteration's calls, and says what they brought: nothing, if they only waited or there are none. */
+  add(calls: readonly FinishedCall[]): Sighting | undefined {
+    if (calls.length === 0) return undefined;
+    const seen = this.#seen;
+    const batch = ++this.#batch;
+    while (seen.length > REMEMBERED_CALLS && (seen[0] as Seen).batch < batch - REMEMBERED_BATCHES) seen.shift();
+
+    const known = seen.length;
+    let sighting: Sighting | undefined;
+    for (const call of calls) {
+      const entry = this.#entry(call);
+      seen.push(entry);
+      if (sighting === FRESH) continue;
+      const own = this.#sight(entry, known);
+      if (own === FRESH) sighting = FRESH;
+      else if (!call.polling) sighting = sighting ? merge(sighting, own) : own;
+    }
+    if (sighting === FRESH) this.#fresh++;
+    for (let index = known; index < seen.length; index++) (seen[index] as Seen).fresh = this.#fresh;
+    return sighting;
+  }
+
+  /** The tools that the last `period` batches called, in order, without those that poll. */
+  names(period: number): string[] {
+    const cycle = this.#seen.filter(({ batch, call }) => batch > this.#batch - period && !call.polling);
+    return cycle.map(({ call }) => call.name);
+  }
+
+  #entry(call: FinishedCall): Seen {
+    const given = this.#fingerprint?.(call);
+    if (isThenable(given)) throw new TypeError('fingerprint returned a promise, and must return its value at once');
+    // `false` is what `call.name === 'send' && …` gives for every other tool, whose calls are not all alike.
+    const fingerprint = given === undefined || given === null || given === false ? undefined : toJson(given);
+    const keyDigest = digest(fingerprint ?? call.input);
+    return { call, fingerprint, keyDigest, resultDigest: undefined, batch: this.#batch, fresh: 0 };
+  }
+
+  #sight(entry: Seen, known: number): Sighting {
+    const { name, status } = entry.call;
+    const failed = status !== 'ok';
+    let sameError: Seen | undefined;
+    for (let index = known - 1; index >= 0; index--) {
+      const earlier = this.#seen[index] as Seen;
+      const mayRepeat = earlier.keyDigest === entry.keyDigest;
+      if (!(mayRepeat || failed) || earlier.call.name !== name || earlier.call.status !== status) continue;
+      if (mayRepeat && repeats(entry, earlier)) return this.#since(earlier, 'repeat', failed);
+      if (failed && !sameError && sameResult(entry, earlier)) sameError = earlier;
+    }
+    if (!failed) return FRESH;
+    return sameError ? this.#since(sameError, 'known-error', true) : { ...FRESH, novelty: 'new-error', failed };
+  }
+
+  #since(earlier: Seen, novelty: Novelty, failed: boolean): Sighting {
+    return { novelty, failed, freshSince: this.#fresh - earlier.fresh, period: this.#batch - earlier.batch };
+  }
+}
+
+function repeats(a: Seen, b: Seen): boolean {
+  if (a.fingerprint !== undefined || b.fingerprint !== undefined) {
+    return sameJson(a.fingerprint ?? null, b.fingerprint ?? null);
+  }
+  return sameResult(a, b) && sameJson(a.call.input, b.call.input);
+}
+
+function sameResult(a: Seen, b: Seen): boolean {
+  a.resultDigest ??= digest(resultOf(a.call));
+  b.resultDigest ??= digest(resultOf(b.call));
+  return a.resultDigest === b.resultDigest && sameJson(resultOf(a.call), resultOf(b.call));
+}
+
+function resultOf({ output, files }: FinishedCall): Json {
+  return files ? [output, ...files.map(({ data }) => data)] : output;
+}
+
+function merge(a: Sighting, b: Sighting): Sighting {
+  return {
+    novelty: NOVELTIES.indexOf(a.novelty) < NOVELTIES.indexOf(b.novelty) ? a.novelty : b.novelty,
+    failed: a.failed || b.failed,
+    freshSince: Math.max(a.freshSince, b.freshSince),
+    period: Math.max(a.period, b.period),
+  };
+}
