@@ -20,6 +20,8 @@ const cases: Record<string, (step: number) => Iteration> = {
   'Same input, new 1 KB text': (step) => iteration({}, `${step} ${text(1000, 0)}`),
   'Same input, 1 KB text that differs only in its middle': (step) => iteration({}, text(1000, step)),
   'New input, same 1 KB error': (step) => iteration({ step }, text(1000, 0), 'error'),
+  'Same input, new 1 KB object': (step) => iteration({}, { step, rows: rows(10, 0) }),
+  'Same input, new 100 KB object': (step) => iteration({}, { step, rows: rows(1000, 0) }),
   'New input, 100 KB object': (step) => iteration({ step }, rows(1000, 0)),
   'Same input, 100 KB object that differs only in its middle': (step) => iteration({}, rows(1000, step)),
 };
