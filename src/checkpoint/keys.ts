@@ -5,6 +5,7 @@
 const RESERVED = '$loopwright/';
 const ESCAPED = `${RESERVED}session/`;
 
+/** The id under which a store keeps a session's journal. */
 export function sessionKey(sessionId: string): string {
   return sessionId.startsWith(RESERVED) ? ESCAPED + sessionId : sessionId;
 }

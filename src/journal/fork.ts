@@ -1,5 +1,6 @@
 import type { Entry } from '../checkpoint/store.js';
 import { misuse } from '../support/options.js';
+import { randomId } from '../support/random-id.js';
 import { JOURNAL_VERSION, type JournalEntry } from './entry.js';
 import { SessionState } from './session-state.js';
 
@@ -22,7 +23,7 @@ export function forkEntries(sessionId: string, entries: readonly Entry[], iterat
     throw misuse('sessions.fork', `iterations: the session has finished only ${finished}`);
   }
 
-  const epoch = crypto.randomUUID();
+  const epoch = randomId();
   const copy = entries.slice(0, cut.length).map((entry) => ({ ...entry, epoch }));
   if (cut.ended) return copy;
   // Without an ending the fork would look crashed, and be resumed at the next boot.

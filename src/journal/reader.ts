@@ -9,6 +9,8 @@ const CACHED_SESSIONS = 128;
 export interface LoadedSession {
   readonly state: SessionState;
   readonly iterations: readonly Iteration[];
+  /** The state is an earlier run's, which nothing can continue. */
+  readonly overtaken?: boolean;
 }
 
 /** Loads sessions. It remembers the most recent ones, so that a long session's next message reads only what is new. */

@@ -9,6 +9,7 @@ import type { RetryEvent } from '../retry/retry-policy.js';
 import { type Findings, StopMonitor } from '../stop/monitor.js';
 import type { Iteration, RunView } from '../stop/views.js';
 import { hasCode } from '../support/errors.js';
+import { randomId } from '../support/random-id.js';
 import { type Awaitable, isThenable, Scope } from '../support/scope.js';
 import { startTimer } from '../support/timer.js';
 import type { LoopEvent } from './events.js';
@@ -96,12 +97,16 @@ export class ActiveRun {
     );
   }
 
-  /** Lets the run write after `state`. Unless it is `durable`, entries are only held, until `flush` is called. */
+  /**
+   * Lets the run write after `state`. Unless it is `durable`, nothing is stored as it goes, and entries are
+   * held only if the run could pause for approval, which it must be able to come back from.
+   */
   attach(state: SessionState, store: CheckpointStore, durable: boolean): void {
     const { sessionId } = this;
     this.state = state;
     this.durable = durable;
-    state.epoch ||= crypto.randomUUID();
+    state.epoch ||= randomId();
+    if (!durable && !this.config.asksApproval) return;
     this.#writer = new JournalWriter(store, state, (length) => {
       if (this.#writer) this.publish({ type: 'checkpoint', sessionId, length });
     });

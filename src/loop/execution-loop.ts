@@ -2,6 +2,7 @@ import { MemoryCheckpointStore } from '../checkpoint/memory-store.js';
 import type { CheckpointStore } from '../checkpoint/store.js';
 import { SessionReader } from '../journal/reader.js';
 import { Emitter } from '../support/emitter.js';
+import { randomId } from '../support/random-id.js';
 import type { Tool } from '../tool/tool.js';
 import { ActiveRun, type RunSetup } from './active-run.js';
 import { type AsToolOptions, loopAsTool } from './as-tool.js';
@@ -69,7 +70,7 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
 
   /** Resumes all of `sessions.unfinished()` at once, for a host with one process to call at boot. */
   async resumeAll(
-    ...options: OptionsArgument<Omit<ResumeOptions<Context>, 'approvals' | 'retryFailed'>, Context>
+    ...options: OptionsArgument<Omit<ResumeOptions<Context>, 'approvals' | 'retryFailed' | 'messageId'>, Context>
   ): Promise<RunResult<Output, Reason>[]> {
     const sessionIds: string[] = [];
     for await (const sessionId of this.sessions.unfinished()) sessionIds.push(sessionId);
@@ -95,7 +96,7 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
   #message(input: RunInput, options: RunOptions = {}): [RunSetup, Request] {
     const task = messageTask(input, options);
     const { sessionId } = options;
-    return [this.#setup(sessionId ?? crypto.randomUUID(), options), { task, named: sessionId !== undefined }];
+    return [this.#setup(sessionId ?? randomId(), options), { task, named: sessionId !== undefined }];
   }
 
   #resumption(sessionId: string, options: ResumeOptions = {}): [RunSetup, Request] {

@@ -4,7 +4,7 @@ import type { Ending } from '../journal/entry.js';
 import type { LoadedSession, SessionReader } from '../journal/reader.js';
 import { SessionState } from '../journal/session-state.js';
 import { LoopwrightError } from '../support/errors.js';
-import { describeIssues } from '../support/options.js';
+import { describeIssues, misuse } from '../support/options.js';
 import { printable } from '../support/text.js';
 import { startTimer } from '../support/timer.js';
 import { type ActiveRun, storeFailure } from './active-run.js';
@@ -53,10 +53,13 @@ export async function perform(run: ActiveRun, home: SessionHome, request: Reques
       return endUnopened(run, request, run.scope.aborted ? run.interruption : storeFailure(error));
     }
     if (task.type === 'resume' && session.state.length === 0) throw unknownSession(run.sessionId);
+    if (task.type === 'resume' && task.messageId !== undefined && !session.state.runStarts?.has(task.messageId)) {
+      throw misuse('resume', `messageId: the session has no message "${printable(task.messageId)}"`);
+    }
     run.attach(session.state, home.store, named || run.config.store !== undefined);
 
     const resumed = continuesRun(run, task);
-    const settled = resumed ? settledEnding(run, task) : undefined;
+    const settled = session.overtaken ? run.state.run.ending : resumed && settledEnding(run, task);
     if (settled) return toResult(run.state, await recordedOutcome(run, settled));
 
     const startedAt = announce(run, request, resumed);
@@ -78,19 +81,23 @@ export async function perform(run: ActiveRun, home: SessionHome, request: Reques
 }
 
 export function unknownSession(sessionId: string): LoopwrightError {
-  return new LoopwrightError('unknown_session', `sessionId: there is no session "${printable(sessionId)}"`);
+  return new LoopwrightError(
+    'unknown_session',
+    `sessionId: there is no session "${printable(sessionId)}". One is kept if the run is given a sessionId, or the loop a store`,
+  );
 }
 
 /** The session now or, for the redelivery of an earlier run's message, as that run left it. */
 async function load({ sessionId }: ActiveRun, { reader, store }: SessionHome, task: Task): Promise<LoadedSession> {
   const session = await reader.load(sessionId);
-  const messageId = task.type === 'run' ? task.messageId : undefined;
+  const { messageId } = task;
   const start = messageId === undefined ? undefined : session.state.runStarts?.get(messageId);
   if (start === undefined || start === session.state.runStart) return session;
   const entries = await store.load(sessionKey(sessionId));
   const next = entries.findIndex(({ type }, position) => type === 'run' && position > start);
   const state = new SessionState(sessionId);
-  return { state, iterations: state.replay(entries.slice(0, next)) };
+  state.replay(entries.slice(0, next));
+  return { state, iterations: [], overtaken: true };
 }
 
 async function recordedOutcome(run: ActiveRun, ending: Ending): Promise<Outcome> {
@@ -109,7 +116,7 @@ async function recordEnding(run: ActiveRun, home: SessionHome, reached: Outcome)
   run.open = false;
   if (ending.status !== 'paused') closeOpenCalls(run, `the run ended (${ending.reason})`);
   run.record({ type: 'end', at: Date.now(), ending });
-  if (!run.durable && ending.status !== 'paused') return outcome;
+  if (!run.durable && ending.reason !== 'approval') return outcome;
   try {
     await withGrace(run, run.flush(), CLOSING_GRACE_MS);
     home.reader.remember(run.state);

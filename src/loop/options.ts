@@ -42,7 +42,7 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
     /** For every tool. Default: two retries for `idempotent` tools, and none for the others. */
     readonly tools?: RetryPolicy;
   };
-  /** Default: named sessions live in memory, and unnamed ones are kept only if they pause. */
+  /** Default: named sessions live in memory, and unnamed ones are kept only if they pause for approval. */
   readonly store?: CheckpointStore;
 
   /** How many calls of one reply run at once. Default 10. */
@@ -114,6 +114,7 @@ export interface LoopConfig
     > {
   readonly tools: ReadonlyMap<string, Tool<unknown>>;
   readonly toolSpecs: readonly ToolSpec[];
+  readonly asksApproval: boolean;
   readonly conditions: readonly StopCondition[];
   readonly modelRetry: RetryPolicy;
   readonly toolRetry: RetryPolicy | undefined;
@@ -138,6 +139,7 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
     verify,
     system: [options.system, format].filter(Boolean).join('\n\n').toWellFormed() || undefined,
     tools,
+    asksApproval: [...tools.values()].some((each) => each.needsApproval),
     toolSpecs: deepFreeze(
       [...tools].map(([name, { description = '', schema }]) => ({ name, description, inputSchema: schema.json })),
     ),

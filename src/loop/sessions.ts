@@ -9,6 +9,7 @@ import type { Usage } from '../model/usage.js';
 import type { Iteration } from '../stop/views.js';
 import { hasCode, LoopwrightError } from '../support/errors.js';
 import { checkOptions, identifier } from '../support/options.js';
+import { randomId } from '../support/random-id.js';
 import { printable } from '../support/text.js';
 import { type SessionHome, unknownSession } from './lifecycle.js';
 
@@ -93,7 +94,7 @@ export class Sessions {
 
   /** Copies a session, and returns the copy's id. Continue it with `resume` or `run`; it has idempotency keys of its own. */
   async fork(sessionId: string, options: ForkOptions = {}): Promise<string> {
-    const { sessionId: forkId = crypto.randomUUID(), iterations } = checkOptions('sessions.fork', forkSchema, options);
+    const { sessionId: forkId = randomId(), iterations } = checkOptions('sessions.fork', forkSchema, options);
     const entries = await this.#store.load(keyOf('fork', sessionId));
     if (entries.length === 0) throw unknownSession(sessionId);
     try {

@@ -36,6 +36,8 @@ export type Decision = boolean | { readonly deny: string };
 export type ResumeOptions<Context = unknown> = WithContext<Context> & {
   /** Decisions by call id. One for a call that is not waiting is ignored. */
   readonly approvals?: { readonly [callId: string]: Decision };
+  /** Means that message's run, and no later one: if the session has moved on, its recorded result is returned. */
+  readonly messageId?: string;
   /** Also continue a run that failed. */
   readonly retryFailed?: boolean;
   /** Ends the run at once, as `user_interrupted`. */
@@ -45,14 +47,18 @@ export type ResumeOptions<Context = unknown> = WithContext<Context> & {
 /** What a caller asked for. */
 export type Task =
   | Omit<FactOf<'run'>, 'at'>
-  | { readonly type: 'resume'; readonly approvals: ReadonlyMap<string, Decision>; readonly retryFailed: boolean };
+  | {
+      readonly type: 'resume';
+      readonly messageId: string | undefined;
+      readonly approvals: ReadonlyMap<string, Decision>;
+      readonly retryFailed: boolean;
+    };
 
-const common = { signal: abortSignal.optional(), context: z.unknown().optional() };
+const common = { messageId: identifier.optional(), signal: abortSignal.optional(), context: z.unknown().optional() };
 
 const runSchema = z.strictObject({
   ...common,
   sessionId: identifier.optional(),
-  messageId: identifier.optional(),
   messages: z.array(z.unknown()).optional(),
   unattended: z.boolean().optional(),
 });
@@ -84,8 +90,8 @@ export function messageTask(input: RunInput, options: RunOptions): Task {
 export function resumeTask(sessionId: string, options: ResumeOptions): Task {
   checkOptions('resume: sessionId', identifier, sessionId);
   checkOptions('resume', resumeSchema, options);
-  const { approvals = {}, retryFailed = false } = options;
-  return { type: 'resume', approvals: new Map(Object.entries(approvals)), retryFailed };
+  const { messageId, approvals = {}, retryFailed = false } = options;
+  return { type: 'resume', messageId, approvals: new Map(Object.entries(approvals)), retryFailed };
 }
 
 function sendableCopy(key: string, messages: readonly Message[]): Message[] {

@@ -151,7 +151,7 @@ describe('a failing model', () => {
     ['past the deadline', 30, [timeoutMs(20_000)]],
   ])('pauses for a wait %s, and can be resumed', async ([, seconds, stopWhen]) => {
     const { loop } = agent([httpError(429, { headers: { 'retry-after': String(seconds) } }), 'done'], { stopWhen });
-    const paused = await loop.run('go');
+    const paused = await loop.run('go', { sessionId: 's' });
     expect(paused).toMatchObject({ status: 'paused', reason: 'rate_limited' });
     expect((paused.resumeAt - Date.now()) / 1000).toBeCloseTo(seconds, -1);
     expect(await loop.resumeAll()).toEqual([]);

@@ -89,6 +89,14 @@ describe('approval', () => {
     expect(paid()).toEqual([1]);
   });
 
+  test('can be given to an unnamed run with no store', async () => {
+    const { loop } = agent([{ call: 'pay', id: 'a' }, 'done'], {
+      tools: { pay: spyTool(() => 1, { needsApproval: true }) },
+    });
+    const { sessionId } = await loop.run('go');
+    expect(statuses(await loop.resume(sessionId, { approvals: { a: true } }))).toEqual(['ok']);
+  });
+
   test('fails closed when its check throws', async () => {
     const pay = spyTool(() => 1, { needsApproval: () => Promise.reject(new Error('no policy')) });
     expect(statuses(await agent([{ call: 'pay' }, 'done'], { tools: { pay } }).loop.run('go'))).toEqual(['error']);

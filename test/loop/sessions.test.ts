@@ -88,6 +88,9 @@ describe('a known messageId', () => {
     await loop.run('a', { sessionId: 's', messageId: 'a' });
     await loop.run('b', { sessionId: 's' });
     expect((await loop.run('a', { sessionId: 's', messageId: 'a' })).reason).toBe('superseded');
+    const { error } = await loop.resume('s', { messageId: 'a', retryFailed: true });
+    expect(error.message).toBe('A new message took the session over');
+    await expect(loop.resume('s', { messageId: 'z' })).rejects.toThrow(/messageId/);
   });
 });
 
