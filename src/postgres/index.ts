@@ -1,2 +1,6 @@
+export type { BossOptions, PgBossClass } from './boss.js';
+export { type ClientOptions, PostgresClient, type RunTarget, type SubmitOptions } from './client.js';
+export type { RunRef } from './orders.js';
 export type { PostgresPool } from './pool.js';
 export { PostgresCheckpointStore } from './store.js';
+export { PostgresWorker, type WorkerOptions } from './worker.js';

@@ -15,7 +15,9 @@ const DEFINITION = `
     entries text not null,
     primary key (key, position)
   );
-  create index if not exists loopwright_journal_first on loopwright_journal (key) where position = 0`;
+  create index if not exists loopwright_journal_first on loopwright_journal (key) where position = 0;
+  create table if not exists loopwright_deleted (key uuid primary key, at timestamptz not null);
+  create index if not exists loopwright_deleted_at on loopwright_deleted (at)`;
 
 const LENGTH_OF = (key: string): string =>
   `(select position + count from loopwright_journal where key = ${key} order by position desc limit 1)`;
@@ -104,8 +106,18 @@ export class PostgresCheckpointStore implements CheckpointStore {
     await this.#table.query(`
       do $$ begin
         delete from loopwright_journal where key = '${key}' and position = 0;
-        if found then delete from loopwright_journal where key = '${key}'; end if;
+        if not found then return; end if;
+        delete from loopwright_journal where key = '${key}';
+        insert into loopwright_deleted values ('${key}', now()) on conflict (key) do update set at = now();
+        delete from loopwright_deleted where key in (
+          select key from loopwright_deleted where at < now() - interval '30 days' for update skip locked);
       end $$`);
+  }
+
+  /** @internal Whether a journal has been deleted since `time`, by the server's clock. Remembered for 30 days. */
+  async deletedSince(id: string, time: Date): Promise<boolean> {
+    const query = 'select from loopwright_deleted where key = $1 and at > $2';
+    return (await this.#table.query(query, [journalKey({ id }), time])).length > 0;
   }
 
   async #length(key: string): Promise<number> {

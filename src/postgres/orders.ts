@@ -1,0 +1,78 @@
+import type { Decision, Message, RunInput } from '../index.js';
+import { type Boss, type BossOptions, type Job, startBoss } from './boss.js';
+import { checkVersion, FORMAT_VERSION, keyOf } from './pool.js';
+
+/** Names one run: the one that a message began, or will begin. */
+export interface RunRef {
+  readonly sessionId: string;
+  readonly messageId: string;
+}
+
+/** What a client asks of a worker. */
+export type Order = RunRef &
+  (
+    | {
+        readonly type: 'message';
+        readonly input: RunInput;
+        readonly messages?: readonly Message[] | undefined;
+        readonly unattended?: boolean | undefined;
+      }
+    | { readonly type: 'decide'; readonly approvals: { readonly [callId: string]: Decision } }
+    | { readonly type: 'stop' }
+  );
+
+/** A job's id follows from what it is for. So asking twice makes one job, and any process can look a job up. */
+export function jobId({ sessionId, messageId }: RunRef, type: Order['type'], callId: string = ''): string {
+  return keyOf(sessionId, messageId, type, callId);
+}
+
+export function readOrder({ data }: Job): Order {
+  const { v, order } = data as { v: number; order: string };
+  checkVersion('A job', v);
+  return JSON.parse(order);
+}
+
+/**
+ * The orders for one agent, as pg-boss jobs. Under `key_strict_fifo`, a session's jobs run one at a time, oldest
+ * first, and one that waits for a retry holds back the rest. So no message overtakes an unfinished run.
+ */
+export class Orders {
+  readonly boss: Boss;
+  readonly queue: string;
+
+  static async open(options: BossOptions, works: boolean, report: (error: unknown) => void): Promise<Orders> {
+    const name = `runs/${options.queue ?? 'default'}`;
+    return new Orders(await startBoss(options, { name, policy: 'key_strict_fifo', works }, report), name);
+  }
+
+  private constructor(boss: Boss, queue: string) {
+    this.boss = boss;
+    this.queue = queue;
+  }
+
+  /** Adds the order under each of `ids` that is new. */
+  async add(order: Order, ids: readonly string[]): Promise<void> {
+    // As text, since pg-boss keeps data as `jsonb`, which cannot hold every string.
+    const job = { data: { v: FORMAT_VERSION, order: JSON.stringify(order) }, singletonKey: keyOf(order.sessionId) };
+    await this.boss.insert(
+      this.queue,
+      ids.map((id) => ({ ...job, id })),
+    );
+  }
+
+  /** Whether a job is waiting or being worked on. */
+  async isOpen(id: string): Promise<boolean> {
+    const [job] = await this.boss.findJobs(this.queue, { id });
+    return job?.state === 'created' || job?.state === 'retry' || job?.state === 'active';
+  }
+
+  /** A stop waits its turn like any order, so the job ahead of it looks for it. */
+  isStopping(run: RunRef): Promise<boolean> {
+    return this.isOpen(jobId(run, 'stop'));
+  }
+
+  /** Ends a job's wait for its retry. */
+  async wake(id: string): Promise<void> {
+    await this.boss.update(this.queue, undefined, { id, startAfter: 0 });
+  }
+}

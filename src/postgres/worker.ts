@@ -1,0 +1,179 @@
+import * as z from 'zod';
+import { checkOptions, ExecutionLoop, LoopwrightError, type Run, type RunResult, sessionKey } from '../index.js';
+import { type BossOptions, backoffMs, bossShape, callback, type Job, postpone, reporter, work } from './boss.js';
+import { type Order, Orders, type RunRef, readOrder } from './orders.js';
+import { once } from './pool.js';
+import { idleModel, isOver, readRun } from './recorded.js';
+import { PostgresCheckpointStore } from './store.js';
+
+type ContextOf<Context> = (run: RunRef) => Context | Promise<Context>;
+
+/** Options of a `PostgresWorker`. */
+export type WorkerOptions<Context = unknown, Output = string, Reason extends string = never> = BossOptions & {
+  /** Its store must be a `PostgresCheckpointStore` on the same database. */
+  readonly loop: ExecutionLoop<Context, Output, Reason>;
+  /** How many runs this worker has at once. Default 10. */
+  readonly concurrency?: number;
+  /** Gives a run its `context`, each time that a worker takes it up. If it throws, the run waits and it is asked again. */
+  readonly context?: ContextOf<Context>;
+} & (undefined extends Context ? unknown : { readonly context: ContextOf<Context> });
+
+const optionsSchema = z.strictObject({
+  ...bossShape,
+  loop: z.custom(
+    (value) => typeof (value as Partial<ExecutionLoop> | undefined)?.startResume === 'function',
+    'expected an ExecutionLoop',
+  ),
+  concurrency: z.int().min(1).max(1000).default(10),
+  context: callback.optional(),
+});
+
+const STOP_POLL_MS = 1000;
+
+/** What became of a job: it is done, or is to be tried again after some milliseconds. */
+type Next = 'done' | number;
+
+/** Runs the messages that `PostgresClient`s submit. Start any number of them, in any number of processes. */
+export class PostgresWorker<Context = unknown, Output = string, Reason extends string = never> {
+  readonly #loop: ExecutionLoop<unknown, unknown, string>;
+  readonly #context: ContextOf<unknown> | undefined;
+  readonly #store: PostgresCheckpointStore;
+  readonly #report: (error: unknown) => void;
+  readonly #start: () => Promise<Orders>;
+  readonly #runs = new Set<Run<unknown>>();
+  #started: Promise<Orders> | undefined;
+  #closed: Promise<void> | undefined;
+
+  constructor(options: WorkerOptions<Context, Output, Reason>) {
+    const { concurrency } = checkOptions('PostgresWorker', optionsSchema, options);
+    this.#loop = options.loop as unknown as ExecutionLoop<unknown, unknown, string>;
+    this.#context = options.context;
+    this.#store = new PostgresCheckpointStore(options.pool);
+    this.#report = reporter('PostgresWorker', options.onError);
+    this.#start = once(async () => {
+      await this.#checkStore();
+      const orders = await Orders.open(options, true, this.#report);
+      await work(orders.boss, orders.queue, concurrency, (job) => this.#handle(orders, job));
+      return orders;
+    });
+  }
+
+  /** Connects, creates the tables that are missing, and begins to take runs. */
+  async start(): Promise<void> {
+    if (this.#closed) throw new LoopwrightError('invalid_option', 'PostgresWorker: it has been closed');
+    this.#started = this.#start();
+    await this.#started;
+  }
+
+  /** Lets each run finish its iteration, hands it on to another worker, and disconnects. Call it on SIGTERM. */
+  close(): Promise<void> {
+    for (const run of this.#runs) run.suspend();
+    this.#closed ??= (async () => {
+      const orders = await this.#started?.catch(() => undefined);
+      await orders?.boss.offWork(orders.queue, { wait: true });
+      await orders?.boss.stop();
+    })();
+    return this.#closed;
+  }
+
+  /** With its journals anywhere else, a run that is taken over would begin again, and repeat its side effects. */
+  async #checkStore(): Promise<void> {
+    const probe = new ExecutionLoop({ model: idleModel, store: this.#store });
+    const written = await probe.run('Is this store shared?');
+    if (written.status === 'failed') throw written.error;
+    const { sessionId } = written;
+    if (await this.#loop.sessions.read(sessionId).finally(() => probe.sessions.delete(sessionId))) return;
+    const problem = 'PostgresWorker: loop: its store must be a PostgresCheckpointStore on the same database as `pool`';
+    throw new LoopwrightError('invalid_option', problem);
+  }
+
+  async #handle(orders: Orders, job: Job): Promise<void> {
+    let order: Order | undefined;
+    let next: Next;
+    try {
+      order = readOrder(job);
+      next = await this.#advance(orders, job, order);
+    } catch (error) {
+      this.#report(error);
+      next = (error as LoopwrightError | undefined)?.code === 'damaged_journal' ? 'done' : backoffMs(job);
+    }
+    if (next === 'done') return;
+    await postpone(orders.boss, orders.queue, job, next);
+    // A stop that came a moment ago found no waiting job to wake. After an error, waking would only spin.
+    if (order && next > backoffMs(job) && (await orders.isStopping(order))) await orders.wake(job.id);
+  }
+
+  async #advance(orders: Orders, job: Job, order: Order): Promise<Next> {
+    const { sessionId, messageId } = order;
+    // The journal is what keeps a message from running twice, so one that has lost its journal must not begin again.
+    if (job.retryCount > 0 && (await this.#store.deletedSince(sessionKey(sessionId), job.createdOn))) {
+      if (!(await readRun(this.#store, sessionId, messageId))) return 'done';
+    }
+
+    const stopping = order.type === 'stop' || (await orders.isStopping(order));
+    const isPlain = order.type === 'message' && !stopping;
+    const recorded = isPlain ? undefined : await readRun(this.#store, sessionId, messageId);
+    if (isOver(recorded) || (!recorded && order.type !== 'message')) return 'done';
+    const ending = recorded?.ending;
+    if (!stopping && ending?.status === 'paused' && ending.reason === 'rate_limited' && ending.resumeAt > Date.now()) {
+      return ending.resumeAt - Date.now();
+    }
+
+    const context = stopping ? undefined : await this.#context?.({ sessionId, messageId });
+    // A worker that was frozen until now must not claim the run back from its successor.
+    if (this.#closed || (await orders.boss.touch(orders.queue, job)).affected === 0) return 0;
+
+    const stop = new AbortController();
+    const options = { context, signal: stop.signal };
+    const run =
+      order.type === 'message' && !recorded
+        ? this.#loop.start(order.input, {
+            ...options,
+            sessionId,
+            messageId,
+            messages: order.messages,
+            unattended: order.unattended,
+          })
+        : this.#loop.startResume(sessionId, { ...options, approvals: order.type === 'decide' ? order.approvals : {} });
+    if (stopping) {
+      // Aborted only once its journal is open, so that the stop is recorded however long that takes.
+      run.stop();
+      run.on('start', () => stop.abort());
+    }
+    return this.#attend(run, job, order, async () => void ((await orders.isStopping(order)) && stop.abort()));
+  }
+
+  async #attend(run: Run<unknown>, job: Job, order: Order, lookForStop: () => Promise<void>): Promise<Next> {
+    // Losing the job is not the user stopping the run, so the job's signal only suspends it.
+    const suspend = (): void => run.suspend();
+    job.signal.addEventListener('abort', suspend);
+    if (this.#closed || job.signal.aborted) suspend();
+    const timer = setInterval(() => lookForStop().catch(this.#report), STOP_POLL_MS);
+    let wasLive = false;
+    run.on('start', () => (wasLive = true));
+    this.#runs.add(run);
+
+    let result: RunResult<unknown>;
+    try {
+      result = await run.result;
+    } finally {
+      this.#runs.delete(run);
+      clearInterval(timer);
+      job.signal.removeEventListener('abort', suspend);
+    }
+
+    switch (result.status) {
+      case 'paused':
+        if (result.reason === 'rate_limited') return result.resumeAt - Date.now();
+        return result.reason === 'suspended' ? 0 : 'done';
+      case 'failed':
+        if (result.reason === 'store_error') throw result.error;
+        return result.reason === 'superseded' && wasLive ? 0 : 'done';
+      case 'stopped':
+        // A run stops on time even if its store is silent, so the ending may not have been stored.
+        return isOver(await readRun(this.#store, order.sessionId, order.messageId)) ? 'done' : backoffMs(job);
+      default:
+        return 'done';
+    }
+  }
+}
