@@ -39,9 +39,10 @@ const QUERIES = {
   load: `SELECT position, entries FROM loopwright_journal WHERE id = ? AND position >=
     coalesce((SELECT max(position) FROM loopwright_journal WHERE id = ? AND position <= ?), 0) ORDER BY position`,
   length: `SELECT position + count ${LAST_ROW}`,
-  // The comparison and the write are one statement, and so one transaction.
-  append: `INSERT INTO loopwright_journal (id, position, count, epoch, entries) SELECT ?, ?, ?, ?, ?
-    WHERE coalesce((SELECT position + count = ? AND epoch = ? ${LAST_ROW}), ? = 0)`,
+  // The comparison and the write are one statement, and so one transaction. A mismatch makes the position NULL, and
+  // the row is ignored. `INSERT … SELECT … WHERE` would say the same, at the cost of a temporary table.
+  append: `INSERT OR IGNORE INTO loopwright_journal (id, position, count, epoch, entries) VALUES (?,
+    CASE WHEN coalesce((SELECT position + count = ? AND epoch = ? ${LAST_ROW}), ? = 0) THEN ? END, ?, ?, ?)`,
   idAfter: 'SELECT id FROM loopwright_journal WHERE id > ? ORDER BY id LIMIT 1',
   delete: 'DELETE FROM loopwright_journal WHERE id = ?',
   savepoint: 'SAVEPOINT loopwright',
@@ -91,7 +92,7 @@ export class Tables {
   /** Compares and appends. Returns false if the journal is not as expected. */
   append(id: string, position: number, { count, epoch, json }: Row): boolean {
     const [key, tag] = [quote(id), quote(epoch)];
-    return this.#write(this.#statements.append, key, position, count, tag, json, position, tag, key, position) > 0;
+    return this.#write(this.#statements.append, key, position, tag, key, position, position, count, tag, json) > 0;
   }
 
   idAfter(previous: string | undefined): string | undefined {
