@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { LoopEvent } from '../loop/events.js';
 import type { ExecutionLoop } from '../loop/execution-loop.js';
 import type { RunResult } from '../loop/result.js';
 import type { Run } from '../loop/run.js';
@@ -13,7 +14,7 @@ import { type AgentSession, isUnreadable, OUTCOMES, type ReplyOutcome, ROUND_KEY
 import type { TriggerStatus } from '../trigger/state.js';
 import { reportOf } from './report.js';
 
-/** Options of `driveLoop`: the trigger's, less its transport. `context` is given to each run that the driver starts. */
+/** Options of `driveLoop`: the trigger's, less its transport. `store` is by default the loop's, and `context` goes to its runs. */
 export type DriveOptions<Context = unknown> = Omit<TriggerOptions, 'send' | 'resumeTurn' | 'unanswered'> &
   Pick<RunOptions<Context>, 'context'> & {
     /** The agent of every session, or of each; a session with none is not driven. Default `main`. */
@@ -57,7 +58,7 @@ export class LoopDriver extends AutonomousTrigger {
     const { agentId, freshContext, outcomeOf, context, ...rest } = options;
     super({
       ...rest,
-      store: rest.store,
+      store: rest.store ?? loop.store,
       unanswered: 'resend',
       send: (round) => this.#send(round),
       resumeTurn: (call) => this.#resumeTurn(call),
@@ -65,7 +66,7 @@ export class LoopDriver extends AutonomousTrigger {
     this.#loop = loop;
     this.#options = options;
     this.#stopListening = [
-      loop.on('start', (event) => this.#started(event.sessionId, event.messageId, event.resumed)),
+      loop.on('start', (event) => this.#started(event)),
       loop.on('end', ({ result }) => this.#ended(result)),
     ];
   }
@@ -174,21 +175,21 @@ export class LoopDriver extends AutonomousTrigger {
     if (isAwaited && !this.#active.has(session.sessionId)) await this.#report(session, crypto.randomUUID(), result);
   }
 
-  #started(sessionId: string, messageId: string | undefined, resumed: boolean): void {
-    const session = this.#sessionOf(sessionId);
+  #started({ sessionId, messageId, resumed, named, unattended }: LoopEvent & { type: 'start' }): void {
+    const session = named && this.#sessionOf(sessionId);
     if (!session) return;
     const isRound = messageId?.startsWith(ROUND_KEY_PREFIX) ?? false;
     const replyId = isRound ? (messageId as string) : crypto.randomUUID();
     this.#active.set(sessionId, [...(this.#active.get(sessionId) ?? []), replyId]);
-    if (resumed) void this.#insist(() => this.agentStarted({ ...session, replyId }));
+    if (resumed || (unattended && !isRound)) void this.#insist(() => this.agentStarted({ ...session, replyId }));
     else if (!isRound) void this.#insist(() => this.userMessage(session));
   }
 
   #ended(result: RunResult<unknown>): void {
     const session = this.#sessionOf(result.sessionId);
-    if (!session) return;
     const started = this.#active.get(result.sessionId);
-    const replyId = started?.pop() ?? crypto.randomUUID();
+    const replyId = started?.pop();
+    if (!session || replyId === undefined) return;
     if (started?.length === 0) this.#active.delete(result.sessionId);
     if (!this.#withdrawn.has(replyId)) void this.#report(session, replyId, result);
   }

@@ -32,7 +32,13 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
     // A failure is reported, and tried again, by the session's pilot.
     const onCleared = (session: AgentSession): void => void this.#look(session, 'cleared').catch(() => undefined);
     const stopWatch = new StopWatch(config.stopFlag, scope, onCleared);
-    this.#shared = { config, scope, stopWatch, publish: (event) => this.emit(event) };
+    this.#shared = {
+      config,
+      scope,
+      stopWatch,
+      ready: () => this.#startScheduler(),
+      publish: (event) => this.emit(event),
+    };
   }
 
   /** Takes up the stored sessions. One that cannot be read is reported as a `trigger-error`, and holds up no other. */
@@ -100,6 +106,15 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
     await this.#input(checkOptions('resume', sessionSchema, session), async ({ ledger }) => {
       await ledger.write(() => ({ type: 'resume' }));
       return { type: 'resumed' };
+    });
+  }
+
+  /** Deletes a session's records, and with them its countdown and its counts. */
+  async forget(session: AgentSession): Promise<void> {
+    await this.#input(checkOptions('forget', sessionSchema, session), async (pilot) => {
+      pilot.withdraw();
+      await pilot.ledger.erase();
+      return false;
     });
   }
 
@@ -203,7 +218,6 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
         const happening = await record(pilot);
         stored = true;
         if (happening) this.emit({ ...pilot.ledger.session, ...happening });
-        if (!this.#shared.scope.aborted) await this.#startScheduler();
         await pilot.advance('input');
       } catch (error) {
         pilot.recover(error);

@@ -18,7 +18,7 @@ export async function afterReply(step: Step, reply: ReplyFact | undefined): Prom
   const ending = reply && endingOf(reply);
   if (ending) return ending;
 
-  const nudges: string[] = [];
+  const nudges = [...step.state.nudges];
   const token = reply?.stopToken;
   if (token !== undefined) {
     const objection = await verify(step);
@@ -31,7 +31,7 @@ export async function afterReply(step: Step, reply: ReplyFact | undefined): Prom
   const parking = await checkConditions(step, nudges);
   if (parking) return parking;
   if (await step.isStopped()) return [{ type: 'stopped', nudges }, { type: 'skipped-stop-flag' }];
-  return countdown(step, step.state.interrupted ? 0 : step.config.delayMs, nudges);
+  return countdown(step, step.state.interrupted && isUnderWay(step) ? 0 : step.config.delayMs, nudges);
 }
 
 /** What follows the end of a countdown. */

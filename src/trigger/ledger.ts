@@ -49,6 +49,13 @@ export class Ledger {
     });
   }
 
+  erase(): Promise<void> {
+    return this.#inTurn(async () => {
+      await this.#store?.delete(this.#key);
+      this.state = new TriggerState(this.#conditions);
+    });
+  }
+
   #inTurn<Value>(work: () => Promise<Value>): Promise<Value> {
     const result = this.#lastTurn.then(work);
     this.#lastTurn = result.catch(() => undefined);

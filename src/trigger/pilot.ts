@@ -36,6 +36,7 @@ export class Pilot {
   async advance(cause: Cause): Promise<void> {
     const { ledger } = this;
     if (cause !== 'input') await ledger.refresh();
+    if (!this.#shared.scope.aborted) await this.#shared.ready();
     for (let first = true; !this.#shared.scope.aborted; first = false) {
       const { phase } = ledger.state;
       if (!this.#thinking?.step.isCurrent || ledger.state.paused) this.#thinking?.step.scope.abort(OVERTAKEN);

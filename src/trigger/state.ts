@@ -176,7 +176,8 @@ export class TriggerState {
     this.paused = false;
     if (this.open) this.open.resends = 0;
     // A turn is under way, and its end will start the next countdown.
-    if (phase.name === 'sent' || phase.name === 'held') return phase;
+    const isPausing = phase.name === 'deciding' && phase.reply?.outcome === 'paused';
+    if (phase.name === 'sent' || phase.name === 'held' || isPausing) return phase;
     return { name: 'countdown', dueAt: Math.max(at, this.notBefore) };
   }
 

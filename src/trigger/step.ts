@@ -14,6 +14,8 @@ export interface Shared {
   /** Aborts on `close()`. */
   readonly scope: Scope;
   readonly stopWatch: StopWatch;
+  /** Starts the scheduler, if nothing has yet. */
+  readonly ready: () => Promise<void>;
   readonly publish: (event: TriggerEvent) => void;
 }
 

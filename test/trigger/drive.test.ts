@@ -21,7 +21,7 @@ const call = (input = {}) => ({ call: 'work', input });
 function setup(script, loopOptions = {}, options = {}, store = new MemoryCheckpointStore()) {
   const model = scriptedModel(script);
   const loop = new ExecutionLoop({ model, store, tools: { work }, ...loopOptions });
-  const driver = driveLoop(loop, { defaultMessage: ({ round }) => `Round ${round}`, delayMs: 0, store, ...options });
+  const driver = driveLoop(loop, { defaultMessage: ({ round }) => `Round ${round}`, delayMs: 0, ...options });
   const events = [];
   driver.on('*', (event) => events.push(event));
   onTestFinished(() => driver.close());
@@ -156,6 +156,31 @@ describe('driveLoop', () => {
     await loop.run('Enough', { sessionId: 's' });
     await driver.settled(S);
     expect(events.map(({ type }) => type)).toEqual(['countdown-started', 'countdown-cancelled', 'skipped-stop-token']);
+  });
+
+  it("drives no unnamed run, and takes no unattended one as a user's", async () => {
+    const { driver, loop, events } = setup(['unnamed', 'DONE', 'cron']);
+    await loop.run('Hello');
+    await driver.run('s');
+    await loop.run('Tick', { sessionId: 's', unattended: true });
+    await vi.waitFor(() => expect(events.at(-1).type).toBe('skipped-awaiting-user'));
+    expect(new Set(events.map(({ sessionId }) => sessionId))).toEqual(new Set(['s']));
+  });
+
+  it('withdraws a round that waits behind the run of a user', async () => {
+    const [one, two] = [gate('one'), gate('DONE')];
+    const { driver, loop, asked } = setup([one.step, two.step]);
+    const start = vi.spyOn(loop, 'start');
+    void loop.run('First', { sessionId: 's' });
+    void loop.run('Second', { sessionId: 's' });
+    await one.reached;
+    await driver.resume(S);
+    await vi.waitFor(() => expect(start).toHaveBeenCalled());
+    one.open();
+    await two.reached;
+    two.open();
+    expect(await driver.settled(S)).toMatchObject({ reason: 'stop_token' });
+    expect(asked()).toEqual(['First', 'Second']);
   });
 
   it('counts a failed round that the host retries', async () => {
