@@ -1,0 +1,52 @@
+import { randomUUID } from 'node:crypto';
+import { link, open, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
+
+const MAX_FILE_BYTES = 4 * 1024 * 1024;
+
+function hasCode(error: unknown, code: string): boolean {
+  return (error as NodeJS.ErrnoException | undefined)?.code === code;
+}
+
+/** The result of a file operation, or `undefined` if the file does not exist. */
+export function ifPresent<Value>(operation: Promise<Value>): Promise<Value | undefined> {
+  return operation.catch((error: unknown) => (hasCode(error, 'ENOENT') ? undefined : Promise.reject(error)));
+}
+
+/** A UTF-8 file's text, or `undefined` if there is no such file. */
+export async function readText(path: string, maxBytes: number = MAX_FILE_BYTES): Promise<string | undefined> {
+  const stats = await ifPresent(stat(path));
+  if (!stats) return undefined;
+  if (!stats.isFile()) throw new Error('it is not a regular file');
+  if (stats.size > maxBytes) throw new Error(`it is larger than ${maxBytes} bytes`);
+  return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
+}
+
+/** Replaces a file in one step, keeping its mode and any symbolic link to it. */
+export async function replaceFile(path: string, text: string): Promise<void> {
+  const target = (await ifPresent(realpath(path))) ?? path;
+  await publish(target, text, rename, (await ifPresent(stat(target)))?.mode);
+}
+
+/** Creates a file in one step. Resolves to `false`, and changes nothing, if the name is taken. */
+export function createFile(path: string, text: string): Promise<boolean> {
+  return publish(path, text, link).then(
+    () => true,
+    (error: unknown) => (hasCode(error, 'EEXIST') ? false : Promise.reject(error)),
+  );
+}
+
+async function publish(path: string, text: string, move: typeof rename, mode?: number): Promise<void> {
+  const draft = `${path}.${randomUUID()}.tmp`;
+  try {
+    const file = await open(draft, 'wx', mode);
+    try {
+      await file.writeFile(text);
+      await file.sync();
+    } finally {
+      await file.close();
+    }
+    await move(draft, path);
+  } finally {
+    await rm(draft, { force: true });
+  }
+}

@@ -1,0 +1,50 @@
+import { mkdir } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import * as z from 'zod';
+import { describeError, LoopwrightError } from '../index.js';
+import { readText, replaceFile } from './files.js';
+
+const VERSION = 1;
+
+const schema = z.object({
+  v: z.literal(VERSION),
+  /** Every feature ever seen. `failure` is what its check said, until it passes again. */
+  features: z.array(z.object({ id: z.string(), description: z.string(), failure: z.string().optional() })),
+  /** The last message: its round, a digest of PROGRESS.md at that time, and the remarks that are made only once. */
+  sent: z
+    .object({ sessionId: z.string(), round: z.number(), progress: z.string(), remarks: z.array(z.string()) })
+    .optional(),
+});
+
+/** What a workspace remembers from round to round. */
+export type Memory = z.infer<typeof schema>;
+
+export async function loadMemory(path: string): Promise<Memory> {
+  let stored: { v?: unknown } | undefined;
+  try {
+    const text = await readText(path, Infinity);
+    if (text === undefined) return { v: VERSION, features: [] };
+    stored = JSON.parse(text);
+    return schema.parse(stored);
+  } catch (error) {
+    if (Number(stored?.v) > VERSION) {
+      const message = `${path} has format version ${stored?.v}, and this loopwright reads up to version ${VERSION}`;
+      throw new LoopwrightError('unsupported_version', `${message}. Upgrade loopwright`);
+    }
+    const cause = stored === undefined ? describeError(error) : 'it is not the state of a workspace';
+    throw new LoopwrightError('damaged_journal', `${path} cannot be read: ${cause}. Delete it to start afresh`);
+  }
+}
+
+/** Lets `change` edit the stored memory, and writes it back if it did. */
+export async function updateMemory<Value>(path: string, change: (memory: Memory) => Value): Promise<Value> {
+  const memory = await loadMemory(path);
+  const before = JSON.stringify(memory);
+  const result = change(memory);
+  const after = JSON.stringify(memory);
+  if (after !== before) {
+    await mkdir(dirname(path), { recursive: true });
+    await replaceFile(path, `${after}\n`);
+  }
+  return result;
+}

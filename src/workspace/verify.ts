@@ -1,0 +1,77 @@
+import { spawn } from 'node:child_process';
+import * as z from 'zod';
+import { checkOptions } from '../index.js';
+import type { Feature } from './features.js';
+
+/** An end-to-end check of one feature. Only `true` passes; a string or a thrown error tells the agent why not. */
+export type Verify = (
+  feature: Feature,
+  call: { readonly dir: string; readonly signal: AbortSignal },
+) => boolean | string | Promise<boolean | string>;
+
+/** Options of `verifyCommand`. */
+export interface VerifyCommandOptions {
+  /** Added to the environment. The host's own variables are passed on too, but for those named like secrets. */
+  readonly env?: Readonly<Record<string, string>>;
+}
+
+const schema = z.strictObject({
+  command: z.union([z.string().regex(/\S/, 'expected a command'), z.tuple([z.string().min(1)], z.string())]),
+  env: z.record(z.string(), z.string()).optional(),
+});
+
+const KEPT_OUTPUT_CHARS = 2000;
+const SECRET_NAME = /TOKEN|SECRET|PASSW|CREDENTIAL|(?:^|_|API)KEY/i;
+/** How long output may still arrive after the exit, from a process that left the group and holds the pipes. */
+const DRAIN_MS = 1000;
+
+/**
+ * A check that runs a command in the workspace, and passes if it exits with 0. A string runs in `sh`; a list is a
+ * program and its arguments. The feature is the agent's text, so it arrives only as data, in the environment variables
+ * `FEATURE_ID` and `FEATURE_DESCRIPTION`. The command's process group is killed when it exits or is aborted.
+ */
+export function verifyCommand(command: string | readonly string[], options: VerifyCommandOptions = {}): Verify {
+  const checked = checkOptions('verifyCommand', schema, { ...options, command });
+  const [program, ...args] = typeof checked.command === 'string' ? ['sh', '-c', checked.command] : checked.command;
+
+  return ({ id, description }, { dir, signal }) =>
+    new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const inherited = Object.entries(process.env).filter(([name]) => !SECRET_NAME.test(name));
+      const child = spawn(program, args, {
+        cwd: dir,
+        env: { ...Object.fromEntries(inherited), ...checked.env, FEATURE_ID: id, FEATURE_DESCRIPTION: description },
+        stdio: ['ignore', 'pipe', 'pipe'],
+        detached: process.platform !== 'win32',
+      });
+      const pipes = [child.stdout, child.stderr];
+      let output = '';
+      let drain: NodeJS.Timeout | undefined;
+      for (const pipe of pipes) {
+        pipe.setEncoding('utf8').on('data', (chunk: string) => {
+          output = (output + chunk).slice(-KEPT_OUTPUT_CHARS);
+        });
+      }
+      const kill = (): void => {
+        try {
+          if (child.pid) process.kill(-child.pid, 'SIGKILL');
+        } catch {
+          // The group is gone, or this system has none.
+          child.kill('SIGKILL');
+        }
+      };
+      signal.addEventListener('abort', kill);
+      child.on('error', reject);
+      child.on('exit', () => {
+        kill();
+        drain = setTimeout(() => {
+          for (const pipe of pipes) pipe.destroy();
+        }, DRAIN_MS);
+      });
+      child.on('close', (code, killedBy) => {
+        clearTimeout(drain);
+        signal.removeEventListener('abort', kill);
+        resolve(code === 0 || `${killedBy ? `killed by ${killedBy}` : `exit code ${code}`}\n${output}`.trim());
+      });
+    });
+}
