@@ -1,11 +1,22 @@
-import { defineConfig } from 'tsup';
+import { defineConfig, type Options } from 'tsup';
 import { entries } from './scripts/entries.js';
+import { writePluginFiles } from './scripts/plugin-files.js';
 
-export default defineConfig({
-  entry: Object.values(entries),
-  format: 'esm',
-  target: 'es2023',
-  dts: true,
-  clean: true,
-  removeNodeProtocol: false,
-});
+const common: Options = { format: 'esm', target: 'es2023', removeNodeProtocol: false };
+
+export default defineConfig([
+  // The two builds run together, so neither may clean the other's output.
+  { ...common, entry: Object.values(entries), dts: true, clean: ['!plugin/**'] },
+  {
+    ...common,
+    entry: ['src/openclaw/index.ts'],
+    outDir: 'dist/plugin',
+    clean: true,
+    // The folder is copied out of the package, so only what OpenClaw supplies stays outside the bundle.
+    noExternal: [/^(?!openclaw\/|node:)/],
+    external: [/^openclaw\//],
+    splitting: false,
+    minifySyntax: true,
+    onSuccess: () => writePluginFiles('dist/plugin'),
+  },
+]);

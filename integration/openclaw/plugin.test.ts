@@ -1,0 +1,268 @@
+// The tests of one `describe` share a gateway, which is slow to boot, and run in order.
+import assert from 'node:assert/strict';
+import { randomUUID } from 'node:crypto';
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, before, describe, test } from 'node:test';
+import { Gateway } from './gateway.ts';
+import { type MockModel, type Reply, startMockModel } from './mock-model.ts';
+import { type MockTelegram, startMockTelegram } from './mock-telegram.ts';
+
+const ID = 'autonomous-loop';
+const ROOT = join(import.meta.dirname, '../..');
+const PLUGIN = join(ROOT, 'dist/plugin');
+const OWNER = 4242;
+/** May talk to the agent, but not give it commands. */
+const GUEST = 4343;
+
+const [documented, documentedWorkspaces] = [
+  ...readFileSync(join(ROOT, 'docs/openclaw.md'), 'utf8').matchAll(/```json\n(.*?)```/gs),
+].map(([, json = '']) => JSON.parse(json));
+const { defaultMessage, agents } = documented.plugins.entries[ID].config;
+
+let model: MockModel;
+let gateway: Gateway;
+
+const logOf = (agent: string): string[] => gateway.read(`logs/${ID}-${agent}.log`).split('\n').filter(Boolean);
+const stopFile = (agent: string): string => join(gateway.stateDir, `${ID}.${agent}.stop`);
+const prompted = (text: string): number => model.turns.filter(({ prompt }) => prompt.includes(text)).length;
+const setEntry = (entry: object): void => gateway.configure({ plugins: { entries: { [ID]: entry } } });
+const write = (agent: string, message: string): Promise<void> =>
+  gateway.call('chat.send', { sessionKey: `agent:${agent}:main`, message, idempotencyKey: randomUUID() });
+
+/** Follows an agent's log from this moment on. */
+function follow(agent: string): { events(): string[]; until(text: string): Promise<void> } {
+  const start = logOf(agent).length;
+  const lines = (): string[] => logOf(agent).slice(start);
+  return {
+    events: () => lines().map((line) => line.split(' ')[1] ?? ''),
+    until: (text) =>
+      gateway
+        .until(`${agent}'s log has ${text}`, () => lines().some((line) => line.includes(text)))
+        .catch((cause) => Promise.reject(new Error(`The log has:\n${lines().join('\n')}`, { cause }))),
+  };
+}
+
+/** The model gives these replies in turn, and then says `DONE`. */
+function replies(...script: Reply[]): void {
+  model.turns.length = 0;
+  model.script = () => script.shift() ?? 'DONE';
+}
+
+/** Changes the plugin's config, and waits until the gateway has reloaded it. */
+async function reload(config: object): Promise<void> {
+  const start = gateway.output.length;
+  setEntry({ config });
+  await gateway.until('the config is reloaded', () => /hot reload applied/.test(gateway.output.slice(start)));
+}
+
+before(async () => {
+  model = await startMockModel();
+});
+after(() => model.close());
+
+describe('copied into extensions/, with the config from the manual', () => {
+  let telegram: MockTelegram;
+  const inChat = (text: string): Promise<void> =>
+    gateway.until(`the chat has "${text}"`, () => telegram.received.some((message) => message.includes(text)));
+  const command = (text: string, answer: string, user: number = OWNER): Promise<void> => {
+    telegram.received.length = 0;
+    telegram.say(user, text);
+    return inChat(answer);
+  };
+
+  before(async () => {
+    telegram = await startMockTelegram();
+    gateway = await Gateway.create(`${model.url}/v1`);
+    cpSync(PLUGIN, join(gateway.stateDir, 'extensions', ID), { recursive: true });
+    gateway.configure(documented);
+    const access = { dmPolicy: 'allowlist', allowFrom: [`${OWNER}`, `${GUEST}`] };
+    gateway.configure({
+      plugins: { allow: [ID, 'telegram'] },
+      bindings: [{ agentId: 'david', match: { channel: 'telegram' } }],
+      commands: { allowFrom: { telegram: [`${OWNER}`] } },
+      channels: {
+        telegram: {
+          enabled: true,
+          botToken: '1000:mock',
+          apiRoot: telegram.url,
+          streaming: { mode: 'off' },
+          ...access,
+        },
+      },
+    });
+    await gateway.start();
+  });
+  after(async () => {
+    await gateway.remove();
+    telegram.close();
+  });
+
+  test('plugins info shows it', async () => {
+    assert.match(await gateway.cli('plugins', 'info', ID), /Autonomous Loop/);
+  });
+
+  test('a countdown survives kill -9, and its round reaches the chat', async () => {
+    const log = follow('david');
+    replies('On it', 'Reviewed after the restart\nDONE');
+    telegram.say(OWNER, 'Begin');
+    await log.until('delayMs=30000');
+    await inChat('On it');
+    await gateway.kill();
+    assert.deepEqual(log.events(), ['countdown-started']);
+
+    await gateway.start();
+    await log.until('skipped-stop-token');
+    await inChat('Reviewed after the restart');
+    assert.equal(prompted(agents.david), 1);
+  });
+
+  test("a guest's /stop leaves a countdown alone, and the owner's ends it", async () => {
+    const log = follow('david');
+    replies('Working');
+    telegram.say(OWNER, 'Go on');
+    await log.until('countdown-started');
+    telegram.say(GUEST, '/stop');
+    telegram.say(GUEST, '/autoloop pause');
+    await command('/autoloop status', 'next message in');
+    assert.equal(existsSync(stopFile('david')), false);
+    assert.deepEqual(log.events(), ['countdown-started']);
+    telegram.say(OWNER, '/stop');
+    await log.until('skipped-aborted');
+  });
+
+  test('a countdown survives a config reload, heeds a stop file, and sends once', async () => {
+    const log = follow('david');
+    replies('Working');
+    telegram.say(OWNER, 'Go on');
+    await log.until('countdown-started');
+    writeFileSync(stopFile('david'), '');
+    await reload({ delayMs: 300, agents: { david: 'Reloaded message' } });
+    await log.until('stop-file-detected');
+    assert.equal(model.turns.length, 1);
+
+    rmSync(stopFile('david'));
+    await log.until('skipped-stop-token');
+    assert.deepEqual([prompted('Reloaded message'), prompted(agents.david)], [1, 0]);
+    assert.equal(log.events().filter((event) => event === 'stop-file-detected').length, 1);
+  });
+
+  test('two agents loop side by side, each with its own message, until DONE', async () => {
+    const [david, allen] = [follow('david'), follow('allen')];
+    replies();
+    model.script = ({ prompt }) => {
+      if (prompt.includes('Start')) return 'Starting';
+      if (prompt.includes('Reloaded message')) {
+        const round = prompted('Reloaded message');
+        return round < 3 ? `David is not DONE yet, round ${round}` : 'David has finished\n\n**DONE**';
+      }
+      // Longer than the text that OpenClaw puts in its lifecycle event.
+      return prompted(defaultMessage) < 2 ? `Step ${model.turns.length}` : `${'All is well. '.repeat(500)}\nDONE`;
+    };
+    telegram.say(OWNER, 'Start');
+    await write('allen', 'Start');
+    await Promise.all([david.until('skipped-stop-token'), allen.until('skipped-stop-token')]);
+    assert.deepEqual([prompted('Reloaded message'), prompted(defaultMessage)], [3, 2]);
+    for (const text of ['round 1', 'round 2', 'David has finished']) await inChat(text);
+  });
+
+  test('the chat command pauses and resumes, without the model', async () => {
+    const log = follow('david');
+    replies('Answered while paused');
+    await command('/autoloop pause', 'Paused david');
+    telegram.say(OWNER, 'One question');
+    await log.until('skipped-stop-flag');
+    await command('/autoloop status', 'paused by its stop file');
+    assert.equal(model.turns.length, 1);
+    await command('/autoloop resume', 'Resumed david');
+    await log.until('skipped-stop-token');
+    assert.equal(model.turns.length, 2);
+  });
+
+  test('the CLI pauses, shows and resumes', async () => {
+    const log = follow('allen');
+    replies({ tool: 'ls', input: { path: '.' } }, 'Listed');
+    assert.match(await gateway.cli('autoloop', 'pause', 'allen'), /Paused allen/);
+    await write('allen', 'List the files');
+    await log.until('skipped-stop-flag');
+    const status = await gateway.cli('autoloop', 'status');
+    assert.match(status, /allen: paused by its stop file\n {2}agent:allen:main: stopped; rounds: 0, tokens: 220/);
+    assert.match(status, /david: on\n {2}agent:david:main: idle \(stop_token/);
+    assert.match(await gateway.cli('autoloop', 'resume', 'allen'), /Resumed allen/);
+    await log.until('skipped-stop-token');
+  });
+
+  test('an abort in mid-round disarms the loop', async () => {
+    const log = follow('allen');
+    replies();
+    model.script = ({ prompt }) => (prompt.includes(defaultMessage) ? new Promise(() => {}) : 'Starting');
+    await write('allen', 'Start');
+    await gateway.until('the round reaches the model', () => prompted(defaultMessage));
+    await gateway.call('chat.abort', { sessionKey: 'agent:allen:main' });
+    await log.until('skipped-aborted');
+  });
+
+  test('a workspace goes from empty to passing, and a false claim is fed back', async () => {
+    await reload(documentedWorkspaces);
+    const [dir = ''] = (await gateway.cli('autoloop', 'init', 'allen')).match(/^\/.*$/m) ?? [];
+    assert.ok(dir.startsWith(gateway.home) && existsSync(join(dir, 'WORK.md')));
+    writeFileSync(join(dir, 'verify.sh'), 'test -f "$1.txt" || { echo "no $1.txt"; exit 1; }');
+    const report = (status: string, box: string): void => {
+      writeFileSync(join(dir, 'FEATURES.json'), JSON.stringify([{ id: 'add', description: 'Adds', status }]));
+      writeFileSync(join(dir, 'TASKS.md'), `- [${box}] Write add`);
+    };
+    const log = follow('allen');
+    replies();
+    model.script = ({ prompt }) => {
+      if (prompt.includes('first round')) report('failing', ' ');
+      if (prompt.includes('no add.txt')) writeFileSync(join(dir, 'add.txt'), '');
+      if (/Write add|no add\.txt/.test(prompt)) report('passing', 'x');
+      return prompt.includes('Write add') ? 'DONE' : 'Did it';
+    };
+    await write('allen', 'Build it');
+    await log.until('reason="all_features_pass"');
+    assert.deepEqual([prompted('A command-line calculator'), prompted('no add.txt')], [3, 1]);
+  });
+
+  test('provider errors fail their rounds, and three in a row park the session', async () => {
+    const log = follow('david');
+    replies();
+    model.script = ({ prompt }) => (prompt.includes('Reloaded message') ? { status: 401 } : 'Starting');
+    telegram.say(OWNER, 'Start');
+    await log.until('reason="failed_rounds"');
+    assert.equal(log.events().filter((event) => event === 'message-sent').length, 3);
+  });
+
+  test('no log holds the token', () => {
+    const logs = [gateway.output, gateway.read('../openclaw.log'), ...logOf('david'), ...logOf('allen')];
+    assert.ok(logs.length > 2 && !logs.join('\n').includes(gateway.token));
+  });
+});
+
+describe('installed by `openclaw plugins install`, for the default agent', () => {
+  before(async () => {
+    gateway = await Gateway.create(`${model.url}/v1`);
+    await gateway.cli('plugins', 'install', PLUGIN, '--force', '--accept-capabilities');
+    gateway.configure({ plugins: { allow: [ID] } });
+    setEntry({ hooks: { allowConversationAccess: false }, config: { delayMs: 300, agents: { main: 'Next, please' } } });
+    await gateway.start();
+  });
+  after(() => gateway.remove());
+
+  test('plugins info shows it', async () => {
+    assert.match(await gateway.cli('plugins', 'info', ID), /Autonomous Loop/);
+  });
+
+  test('a missing permission is reported with a fix that works', async () => {
+    const fix = /stands down.*Run: openclaw (config set \S+ true)/;
+    await gateway.until('the plugin reports it', () => fix.test(gateway.output));
+    await gateway.cli(...(fix.exec(gateway.output)?.[1] ?? '').split(' '));
+    await gateway.until('the loop is on', async () => /main: on/.test(await gateway.cli('autoloop', 'status', 'main')));
+
+    const log = follow('main');
+    replies('One', 'Two');
+    await write('main', 'Start');
+    await log.until('skipped-stop-token');
+    assert.equal(prompted('Next, please'), 2);
+  });
+});

@@ -1,0 +1,263 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { tempDir } from '../support/temp-dir.js';
+import { ID, MAIN, startHost } from './fake-host.js';
+
+const HOUR = 3_600_000;
+const GROUP = 'agent:david:telegram:group:-100';
+const logged = (host, text, agentId = 'david') => expect.poll(() => host.log(agentId)).toContain(text);
+const stopFile = (host) => join(host.stateDir, `${ID}.david.stop`);
+
+describe('the loop', () => {
+  test("sends each agent its message, for delivery to the user's chat, until DONE", async () => {
+    const host = await startHost({ agents: { David: 'Next' }, defaultMessage: 'Default' });
+    host.answer(() => (host.sent.length < 2 ? {} : { text: 'DONE' }));
+    host.run({ attempts: 3 });
+    await logged(host, 'skipped-stop-token');
+    host.run({ sessionKey: 'agent:allen:main' });
+    await logged(host, 'skipped-stop-token', 'allen');
+    expect(host.sent.map(({ message }) => message)).toEqual(['Next', 'Next', 'Default']);
+    expect(host.sent[0]).toMatchObject({ sessionKey: MAIN, deliver: true, bestEffortDeliver: true });
+  });
+
+  test('sees DONE at the end of a reply that the lifecycle event cuts short', async () => {
+    const host = await startHost();
+    host.run({ text: `${'word '.repeat(2000)}\nDONE` });
+    await logged(host, 'skipped-stop-token');
+  });
+
+  test.for([
+    ['a heartbeat', { trigger: 'heartbeat' }],
+    ['a cron job', { trigger: 'cron' }],
+    ['a subagent', { sessionKey: 'agent:david:subagent:1' }],
+    ["a subagent's announcement", { runId: 'announce:1' }],
+    ['a message from another session', { inputProvenance: { kind: 'inter_session' } }],
+    ['a group chat', { sessionKey: GROUP }],
+    ['an agent with no message', { sessionKey: 'agent:constructor:main' }],
+  ])('%s starts no loop', async ([, run]) => {
+    const host = await startHost();
+    host.run(run);
+    host.run({ sessionKey: 'agent:david:other', text: 'DONE' });
+    await logged(host, 'skipped-stop-token');
+    expect((await host.cli('status')).text.split('\n')).toEqual(['david: on', expect.stringContaining('david:other')]);
+    expect(host.sent).toEqual([]);
+  });
+
+  test('a group loops if configured, and no longer once that is taken back', async () => {
+    const first = await startHost({ groups: true, delayMs: HOUR });
+    first.run({ sessionKey: GROUP });
+    await logged(first, 'countdown-started');
+    await first.stop();
+    await logged(await startHost({}, { stateDir: first.stateDir }), 'skipped-aborted');
+  });
+
+  test('an announcement continues a loop, and does not reset its counts', async () => {
+    const host = await startHost({ maxRounds: 1 });
+    host.answer(() => ({ text: '' }));
+    host.run();
+    await logged(host, 'skipped-no-assistant-text');
+    host.run({ runId: 'announce:1' });
+    await logged(host, 'reason="max_rounds"');
+  });
+
+  test('a countdown outlives a command, a heartbeat and a reload, but not a message', async () => {
+    const first = await startHost({ delayMs: HOUR });
+    first.run();
+    await logged(first, 'countdown-started');
+    first.say('/status');
+    first.run({ trigger: 'heartbeat', text: 'HEARTBEAT_OK' });
+    await first.stop();
+    const host = await startHost({}, { stateDir: first.stateDir });
+    expect(await host.chat('')).toContain('next message in');
+    host.say('Wait');
+    await logged(host, 'countdown-cancelled');
+  });
+
+  test.for([
+    ['/stop', (host) => host.say('/stop')],
+    ['/new', (host) => host.hooks.before_reset({}, { sessionKey: MAIN })],
+    ['an abort', (host) => host.run({ data: { phase: 'error', aborted: true, stopReason: 'aborted' } })],
+  ])('%s disarms it', async ([, act]) => {
+    const host = await startHost({ delayMs: HOUR });
+    host.run();
+    await logged(host, 'countdown-started');
+    act(host);
+    await logged(host, 'skipped-aborted');
+  });
+
+  test.for([
+    ['a provider error', { text: 'DONE', data: { phase: 'error', error: 'HTTP 500' } }],
+    ['a timeout', { data: { phase: 'error', aborted: true, stopReason: 'timeout' } }],
+    ['an error before any hook', { attempts: 0, data: { phase: 'error' } }],
+  ])('%s fails the round', async ([, run]) => {
+    const host = await startHost();
+    host.answer(() => run);
+    host.run();
+    await logged(host, 'reason="failed_rounds"');
+    expect(host.sent).toHaveLength(3);
+  });
+
+  test('a round that a restart cut off goes on when OpenClaw finishes it', async () => {
+    const first = await startHost();
+    first.answer(() => ({ data: { phase: 'error', aborted: true, stopReason: 'restart' } }));
+    first.run();
+    await logged(first, 'message-sent');
+    await first.stop();
+    const host = await startHost({}, { stateDir: first.stateDir });
+    await logged(host, 'reason="unanswered"');
+    host.run({ inputProvenance: { kind: 'internal_system' } });
+    await logged(host, 'round=2');
+  });
+
+  test.for([
+    [{}, () => ({ text: 'Same' }), 'no_progress', 4],
+    [
+      { maxRounds: 6 },
+      (n) => ({ text: 'Same', parts: [{ type: 'toolCall', name: 'ls', arguments: n }] }),
+      'max_rounds',
+      6,
+    ],
+    [{ maxRounds: 6, maxRoundsWithoutProgress: 'unlimited' }, () => ({ text: 'Same' }), 'max_rounds', 6],
+    [{ maxTokens: 300 }, () => ({ usage: { input: 50, cacheRead: 40, output: 10 } }), 'max_tokens', 3],
+    [{ maxCostUsd: 1 }, () => ({ usage: { input: 1, cost: { total: 0.5 } } }), 'max_cost', 2],
+    [{ maxCostUsd: 1 }, () => ({ usage: { input: 1, cost: { total: 0 } } }), 'max_cost', 1],
+  ])('the limits %j park it (%#)', async ([settings, run, reason, rounds]) => {
+    const host = await startHost(settings);
+    host.answer(() => run(host.sent.length));
+    await host.chat('resume');
+    await logged(host, `reason="${reason}"`);
+    expect(host.sent).toHaveLength(rounds);
+  });
+
+  test("a workspace steers its own agent and no other's", async () => {
+    const dir = tempDir();
+    writeFileSync(join(dir, 'FEATURES.json'), '[{"id":"a","description":"A","status":"passing"}]');
+    writeFileSync(join(dir, 'TASKS.md'), '- [x] a');
+    const workspaces = { david: { dir, verifyCommand: 'test -f "$FEATURE_ID"' } };
+    const host = await startHost({ workspaces, defaultMessage: 'Default' });
+    host.answer(() => {
+      writeFileSync(join(dir, 'a'), '');
+      writeFileSync(join(dir, 'FEATURES.json'), '[{"id":"a","description":"A","status":"passing"}]');
+    });
+    host.run({ text: 'DONE' });
+    await logged(host, 'reason="all_features_pass"');
+    expect(host.sent).toMatchObject([
+      { message: expect.stringMatching(/set back to failing.*\n\nNext\n\n.*work is left/s) },
+    ]);
+    host.answer(() => ({ text: 'DONE' }));
+    host.run({ sessionKey: 'agent:allen:main' });
+    await logged(host, 'skipped-stop-token', 'allen');
+  });
+});
+
+describe('sending', () => {
+  test('a failed send is retried under the same key, and no log gets the token', async () => {
+    const host = await startHost({}, { config: { gateway: { auth: { token: 'plain words' } } } });
+    host.onSend = () => host.sent.length > 1 || Promise.reject(new Error('closed after plain words'));
+    host.run();
+    await logged(host, 'message-sent');
+    expect(host.sent[1]).toEqual(host.sent[0]);
+    expect(host.log()).toContain('error="closed after [redacted]"');
+  });
+
+  test.for([
+    [{ mode: 'remote' }, 0],
+    [{}, 1],
+  ])('with no way into the gateway %j, it parks and says so', async ([gateway, attempts]) => {
+    const host = await startHost({}, { config: { gateway } });
+    host.onSend = () => Promise.reject(Object.assign(new Error('No'), { name: 'GatewayCredentialsRequiredError' }));
+    host.run();
+    await logged(host, 'skipped-no-gateway-config');
+    expect([host.sent.length, host.errors]).toEqual([attempts, [expect.stringMatching(/gateway\.(mode|auth)/)]]);
+  });
+});
+
+describe('standing down', () => {
+  const RIVAL = 'agent-reply-trigger';
+
+  test.for([
+    [{ entries: { [ID]: {} } }, `config set plugins.entries.${ID}.hooks.allowConversationAccess true`],
+    [{ entries: { [RIVAL]: { enabled: true } } }, `plugins disable ${RIVAL}`],
+  ])('under %j it says why, and sends nothing', async ([plugins, fix]) => {
+    const host = await startHost({}, { config: { plugins } });
+    host.run();
+    expect(host.errors).toEqual([expect.stringContaining(fix)]);
+    expect(await host.chat('resume')).toContain(fix);
+    expect([host.sent, host.log()]).toEqual([[], '']);
+  });
+
+  test.for([
+    [{}, 1],
+    [{ entries: { [RIVAL]: { enabled: false } } }, 0],
+    [{ allow: [ID] }, 0],
+    [{ deny: [RIVAL] }, 0],
+  ])('a rival in extensions/ under %j gives %i complaints', async ([plugins, complaints]) => {
+    const stateDir = tempDir();
+    mkdirSync(join(stateDir, 'extensions', RIVAL), { recursive: true });
+    expect((await startHost({}, { config: { plugins }, stateDir })).errors).toHaveLength(complaints);
+  });
+
+  test.for([{ delay: 5 }, { maxRounds: -1 }, { workspaces: { david: { dir: 'relative' } } }])(
+    'refuses %j',
+    async (settings) => {
+      await expect(startHost(settings)).rejects.toThrow(Object.keys(settings)[0]);
+    },
+  );
+});
+
+describe('the commands', () => {
+  test('pause and resume work through the stop file', async () => {
+    const host = await startHost();
+    expect(await host.chat(' Pause ')).toContain('Paused david');
+    host.run();
+    await logged(host, 'skipped-stop-flag');
+    expect(await host.chat('status')).toMatch(/david: paused by its stop file\n {2}agent:david:main: stopped/);
+    expect(await host.cli('resume', 'David', {})).toEqual({ text: 'Resumed david.', exitCode: 0 });
+    await logged(host, 'message-sent');
+  });
+
+  test('a sender who may not give commands changes nothing', async () => {
+    const host = await startHost({ delayMs: HOUR });
+    host.run();
+    await logged(host, 'countdown-started');
+    host.say('/stop', { senderId: 'guest' });
+    expect(await host.chat('pause', { isAuthorizedSender: false })).toContain('not allowed');
+    expect(existsSync(stopFile(host))).toBe(false);
+    await host.cli('pause', 'david');
+    await host.chat('resume', { isAuthorizedSender: false });
+    expect(await host.chat('status')).toMatch(/paused by its stop file.*next message in/s);
+  });
+
+  test('the CLI wakes parked sessions, and an idle one only by name', async () => {
+    const host = await startHost({ maxRounds: 1 });
+    host.answer(() => ({}));
+    host.run({ sessionKey: 'agent:david:old', text: 'DONE' });
+    host.run();
+    await logged(host, 'max_rounds');
+    await host.cli('resume', 'david', {});
+    await expect.poll(() => host.sent.length).toBe(2);
+    await host.cli('resume', 'david', { session: 'agent:david:old' });
+    await expect.poll(() => host.sent.map(({ sessionKey }) => sessionKey)).toEqual([MAIN, MAIN, 'agent:david:old']);
+  });
+
+  test("the CLI creates an agent's workspace, and refuses what it does not know", async () => {
+    const host = await startHost();
+    expect((await host.cli('init', 'allen')).text).toContain('created WORK.md');
+    expect(existsSync(join(host.stateDir, 'workspace-allen', 'WORK.md'))).toBe(true);
+    expect(await host.cli('pause', 'davd')).toEqual({ text: expect.stringContaining('david, allen'), exitCode: 1 });
+    expect(await host.cli('forget', 'allen', 'x')).toEqual({ text: 'No feature "x" was ever seen', exitCode: 1 });
+    expect((await host.cli('resume', 'david', { session: 'agent:allen:main' })).exitCode).toBe(1);
+  });
+});
+
+test('the built folder imports nothing but Node and the SDK, and its manifest has the config', () => {
+  const bundle = readFileSync('dist/plugin/index.js', 'utf8');
+  const imports = [...bundle.matchAll(/(?:^import [^"]*|\bimport\()"([^"]+)"/gm)].map(([, name]) => name);
+  expect(imports).toContain('openclaw/plugin-sdk/gateway-runtime');
+  expect(imports.filter((name) => !/^(node:|openclaw\/plugin-sdk\/)/.test(name))).toEqual([]);
+  expect(JSON.parse(readFileSync('dist/plugin/openclaw.plugin.json', 'utf8'))).toMatchObject({
+    id: ID,
+    configSchema: { additionalProperties: false, properties: { delayMs: { type: 'number' } } },
+  });
+});
