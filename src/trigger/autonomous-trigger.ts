@@ -189,7 +189,13 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
   }
 
   #startScheduler(): Promise<void> {
-    const begin = async (): Promise<void> => this.#shared.config.scheduler.start((due) => this.#look(due, 'wake'));
+    const { scope, config } = this.#shared;
+    const wake = async (session: AgentSession): Promise<void> => {
+      await this.#look(session, 'wake');
+      // A wake-up that `close()` cut short is not delivered, and must go to another replica.
+      scope.throwIfAborted();
+    };
+    const begin = async (): Promise<void> => config.scheduler.start(wake);
     this.#scheduling ??= begin().catch((error: unknown) => {
       this.#scheduling = undefined;
       throw error;

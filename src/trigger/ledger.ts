@@ -14,10 +14,17 @@ export class Ledger {
   readonly #store: CheckpointStore | undefined;
   readonly #conditions: readonly RoundCondition[];
   readonly #key: string;
+  readonly #beforeAppend: ((fact: Fact) => Promise<void>) | undefined;
   #lastTurn: Promise<unknown> = Promise.resolve();
 
   /** With no store, the fold is all that is kept. */
-  constructor(session: AgentSession, store: CheckpointStore | undefined, conditions: readonly RoundCondition[]) {
+  constructor(
+    session: AgentSession,
+    store: CheckpointStore | undefined,
+    conditions: readonly RoundCondition[],
+    beforeAppend?: (fact: Fact) => Promise<void>,
+  ) {
+    this.#beforeAppend = beforeAppend;
     this.session = session;
     this.state = new TriggerState(conditions);
     this.#store = store;
@@ -63,6 +70,7 @@ export class Ledger {
   }
 
   async #append(fact: Fact): Promise<boolean> {
+    await this.#beforeAppend?.(fact);
     const { state } = this;
     const epoch = state.epoch || crypto.randomUUID();
     const record = { v: RECORD_VERSION, epoch, at: Date.now(), by: this.writer, ...fact };

@@ -8,7 +8,7 @@ import { callback, checkOptions, objectWith, text, timeLimit } from '../support/
 import type { Awaitable } from '../support/scope.js';
 import { failedRounds, maxRounds, noProgress, type RoundCondition, type RoundsView } from './conditions.js';
 import type { AgentSession } from './records.js';
-import { TimerScheduler, type TriggerScheduler } from './scheduler.js';
+import { isShared, TimerScheduler, type TriggerScheduler } from './scheduler.js';
 import type { StopFlag } from './stop-flag.js';
 
 /** What a message function is told. */
@@ -60,7 +60,10 @@ export interface TriggerOptions {
   readonly scheduler?: TriggerScheduler | undefined;
   /** What becomes of a round whose reply is lost. `resend` needs a transport that honours the key. Default `park`. */
   readonly unanswered?: 'park' | 'resend' | undefined;
-  /** How long after its sending a round's reply is lost. By default, `Infinity`, it is lost when `start()` finds none. */
+  /**
+   * How long after its sending a round's reply is lost. With `Infinity`, it is lost when `start()` finds none.
+   * Default `Infinity`, or an hour with a shared scheduler.
+   */
   readonly replyTimeoutMs?: number | undefined;
   /** Continues a turn that was `paused` until `resumeAt`. Without it, the next round is sent at that time. */
   readonly resumeTurn?: ((call: SessionCall) => unknown) | undefined;
@@ -106,7 +109,7 @@ export function configure(options: TriggerOptions): TriggerConfig {
     stopTokens: options.stopTokens ?? ['DONE', 'HEARTBEAT_OK'],
     retry: options.retry ?? new RetryPolicy(),
     scheduler: options.scheduler ?? new TimerScheduler(),
-    replyTimeoutMs: options.replyTimeoutMs ?? Infinity,
+    replyTimeoutMs: options.replyTimeoutMs ?? (isShared(options.scheduler) ? 3_600_000 : Infinity),
     hookTimeoutMs: options.hookTimeoutMs ?? 600_000,
     messageFor: (agentId) => agents.get(agentId) ?? options.defaultMessage,
   };

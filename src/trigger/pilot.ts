@@ -1,7 +1,8 @@
 import { afterReply, countdown, whenDue, whenLost } from './decide.js';
 import { Delivery } from './delivery.js';
 import { Ledger } from './ledger.js';
-import { type AgentSession, isUnreadable } from './records.js';
+import { type AgentSession, type Fact, isUnreadable } from './records.js';
+import { isShared, takeoverTime } from './scheduler.js';
 import type { Phase, TriggerStatus } from './state.js';
 import { type Move, type Shared, Step } from './step.js';
 
@@ -25,7 +26,7 @@ export class Pilot {
 
   constructor(shared: Shared, session: AgentSession) {
     this.#shared = shared;
-    this.ledger = new Ledger(session, shared.config.store, shared.config.stopWhen);
+    this.ledger = new Ledger(session, shared.config.store, shared.config.stopWhen, (fact) => this.#insure(fact));
   }
 
   get status(): TriggerStatus {
@@ -101,9 +102,23 @@ export class Pilot {
       await (isDue ? this.#think(whenDue) : config.scheduler.schedule(session, dueAt));
     else if (phase.name === 'deciding') await this.#think((step) => afterReply(step, phase.reply));
     else if (phase.name === 'stopped' && cause === 'cleared') await this.#think((step) => countdown(step, 0));
-    else {
-      if (phase.name === 'stopped') stopWatch.add(session);
-      await config.scheduler.cancel?.(session);
+    else if (phase.name === 'stopped') {
+      stopWatch.add(session);
+      await (isShared(config.scheduler)
+        ? config.scheduler.schedule(session, takeoverTime())
+        : config.scheduler.cancel?.(session));
+    } else await config.scheduler.cancel?.(session);
+  }
+
+  /** Before a record that leaves work to do, asks for a wake-up that will find the work if this replica dies. */
+  async #insure({ type }: Fact): Promise<void> {
+    const { config, scope, ready, publish } = this.#shared;
+    if (!isShared(config.scheduler) || scope.aborted || !['reply', 'resume', 'send-failed'].includes(type)) return;
+    try {
+      await ready();
+      await config.scheduler.schedule(this.ledger.session, takeoverTime());
+    } catch (error) {
+      publish({ ...this.ledger.session, type: 'trigger-error', error });
     }
   }
 

@@ -7,14 +7,28 @@ import { type AgentSession, recordsKey } from './records.js';
  * twice or on another replica. It must come at least once.
  */
 export interface TriggerScheduler {
-  /** Called once, before the first `schedule`. If `wake` rejects, the store failed, and it may be called again. */
+  /** Called once, before the first `schedule`. If `wake` rejects, the store failed or the trigger closed: call it again. */
   start(wake: (session: AgentSession) => Promise<void>): Awaitable<void>;
   /** Asks for a wake-up at `dueAt`, in milliseconds since 1970. The session's earlier ones are no longer needed. */
   schedule(session: AgentSession, dueAt: number): Awaitable<void>;
-  /** The session needs no wake-up, as far as this replica knows. A scheduler that replicas share leaves this out. */
+  /**
+   * The session needs no wake-up, as far as this replica knows. A scheduler without this is taken to be shared by
+   * replicas, and is also asked for the wake-ups that let one take over from another that died.
+   */
   cancel?(session: AgentSession): Awaitable<void>;
   /** Stops waking this trigger. */
   close(): Awaitable<void>;
+}
+
+export function isShared(scheduler: TriggerScheduler | undefined): boolean {
+  return scheduler !== undefined && scheduler.cancel === undefined;
+}
+
+const TAKEOVER_MS = 30_000;
+
+/** When any replica should look at a session that one alone is minding. It is rounded, so that repeats can merge. */
+export function takeoverTime(): number {
+  return (Math.floor(Date.now() / TAKEOVER_MS) + 2) * TAKEOVER_MS;
 }
 
 /** One timer a session, in this process. */

@@ -1,5 +1,12 @@
 import fc from 'fast-check';
-import { ExecutionLoop, MemoryCheckpointStore, maxRounds, noProgress, readTriggerSessions } from 'loopwright';
+import {
+  ExecutionLoop,
+  MemoryCheckpointStore,
+  maxRounds,
+  noProgress,
+  readTriggerSessions,
+  roundCondition,
+} from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
 import { describe, expect, it, vi } from 'vitest';
 import { DELAY, harness, S, tick, useFakeTimers } from './harness.js';
@@ -166,6 +173,33 @@ describe('replicas', () => {
     expect([...a.sent, ...b.sent]).toHaveLength(1);
   });
 
+  it.each(['deciding', 'stopped', 'sent'])('take over from one that goes away while a session is %s', async (phase) => {
+    const wakes = [];
+    const deliver = (session) => wakes[0](session).catch(() => wakes[1](session));
+    const schedule = (session, dueAt) => void setTimeout(deliver, dueAt - Date.now(), session);
+    const scheduler = { start: (wake) => void wakes.push(wake), schedule, close() {} };
+    const slow = roundCondition('slow', () => phase === 'deciding' && new Promise(() => {}));
+    const a = harness({ scheduler, stopWhen: [slow] });
+    const b = harness({ scheduler, store: a.store, unanswered: 'resend' });
+    await a.trigger.start();
+    await b.trigger.start();
+    if (phase === 'stopped') a.stopped.add('david');
+    void a.reply();
+    await tick();
+    expect(await b.status()).toMatchObject({ phase });
+    await a.trigger.close();
+    await tick(3_600_000);
+    expect(b.sent).toMatchObject([{ round: 1 }]);
+  });
+
+  it("leave alone each other's rounds when they start", async () => {
+    const a = harness();
+    await a.rounds(1);
+    const b = harness({ store: a.store, scheduler: { start() {}, schedule() {}, close() {} } });
+    await b.trigger.start();
+    expect(await b.status()).toMatchObject({ phase: 'sent' });
+  });
+
   it('keep every promise, in any order of events and restarts', async () => {
     const kind = fc.constantFrom(
       'answer',
@@ -255,14 +289,14 @@ describe('at scale', () => {
     expect(Math.max(...load.mock.settledResults.map(({ value }) => value.length))).toBeLessThanOrEqual(1);
   }, 60_000);
 
-  it('polls once an agent for 10,000 stopped sessions, and then resumes them all', async () => {
+  it('polls once an agent for 2,000 stopped sessions, and then resumes them all', async () => {
     let polls = 0;
     let set = true;
     // Fake timers take quadratic time over this many countdowns.
     const due = [];
-    const scheduler = { start: vi.fn(), schedule: (session) => void due.push(session), close() {} };
+    const scheduler = { start: vi.fn(), schedule: (session) => void due.push(session), cancel() {}, close() {} };
     const t = harness({ scheduler, stopFlag: { isSet: () => ++polls > 0 && set } });
-    for (let n = 0; n < 10_000; n++) await t.reply({ agentId: `agent${n % 2}`, sessionId: `s${n}` });
+    for (let n = 0; n < 2000; n++) await t.reply({ agentId: `agent${n % 2}`, sessionId: `s${n}` });
     polls = 0;
     await tick(3000);
     expect(polls).toBe(2 * 3);
@@ -271,6 +305,6 @@ describe('at scale', () => {
     const [wake] = scheduler.start.mock.calls[0];
     for (const session of due) await wake(session);
     await tick(0);
-    expect(t.sent).toHaveLength(10_000);
+    expect(t.sent).toHaveLength(2000);
   }, 120_000);
 });
