@@ -7,6 +7,7 @@ import { promisify } from 'node:util';
 import { marked } from 'marked';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { entries } from '../scripts/entries.js';
+import { mockProvider } from './support/mock-provider.js';
 import { tempDir } from './support/temp-dir.js';
 
 const run = promisify(execFile);
@@ -40,11 +41,15 @@ beforeAll(() => {
 });
 
 describe('the manual', () => {
-  test('its programs compile', { timeout: 240_000 }, async () => {
+  test('its programs, and the examples that need only the root package, compile', { timeout: 240_000 }, async () => {
     const paths = Object.fromEntries(
       Object.entries(entries).map(([specifier, source]) => [specifier, [resolve(source)]]),
     );
-    const config = { extends: '../tsconfig.json', compilerOptions: { paths }, include: ['*.ts'] };
+    const config = {
+      extends: '../tsconfig.json',
+      compilerOptions: { paths },
+      include: ['*.ts', '../examples/digest', '../examples/workspace'],
+    };
     writeFileSync(join(out, 'tsconfig.check.json'), JSON.stringify(config));
     const tsc = await run(process.execPath, [
       'node_modules/typescript/bin/tsc',
@@ -56,8 +61,10 @@ describe('the manual', () => {
   });
 
   test.for(programs)('$name runs', async ({ name }) => {
+    const { baseURL } = await mockProvider(() => 'An answer.');
+    const env = { PATH: process.env.PATH, ANTHROPIC_API_KEY: 'key', ANTHROPIC_BASE_URL: baseURL };
     const tsx = resolve('node_modules/tsx/dist/loader.mjs');
-    const options = { cwd: tempDir(), env: { PATH: process.env.PATH }, timeout: 50_000 };
+    const options = { cwd: tempDir(), env, timeout: 50_000 };
     const { stderr } = await run(process.execPath, ['--import', tsx, join(out, `${name}.ts`)], options);
     expect(stderr).toBe('');
   });
