@@ -15,6 +15,9 @@ const INTERRUPTED = new Set([
 /** `TimeoutError`, `AbortError`, and the likes of `APIConnectionTimeoutError`; or a response that broke off. */
 const INTERRUPTED_NAME = /(Timeout|Abort)(Error|Exception)$|^HPE_/;
 
+/** A socket's code, quoted by an error that did not keep its cause. */
+const QUOTED_CODE = /\b(ECONNRESET|ECONNABORTED|ETIMEDOUT|EPIPE)\b/;
+
 /** A server gave up on the request, or a gateway lost sight of the server behind it. */
 const INTERRUPTED_STATUS = new Set([408, 499, 502, 504, 520, 524]);
 
@@ -43,6 +46,7 @@ const MCP_INTERRUPTED: readonly unknown[] = [-32000, -32001];
 export function isOutcomeUnknown({ codes, messages, status, records, partial }: Evidence): boolean {
   if (partial || INTERRUPTED_STATUS.has(status ?? 0)) return true;
   if (codes.some((code) => INTERRUPTED.has(code) || INTERRUPTED_NAME.test(code))) return true;
+  if (messages.some((text) => QUOTED_CODE.test(text))) return true;
 
   let neverSent = codes.some((code) => NEVER_SENT.test(code));
   for (const record of records) {

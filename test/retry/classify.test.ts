@@ -177,6 +177,7 @@ describe('the outcome', () => {
     new AggregateError([failure({ code: 'ECONNREFUSED' }), failure({ code: 'ECONNRESET' })]),
     failure({ name: 'McpError', code: -32001 }),
     failure({ killed: true }),
+    new Error('Could not send: read ECONNRESET'),
     ...['ETIMEDOUT', 'ECONNRESET', 'EPIPE', 'UND_ERR_HEADERS_TIMEOUT'].map((code) => failure({ code })),
     ...[408, 502, 504].map((status) => failure({ status })),
   ])('is unknown after error %#, also when it is wrapped', (error) => {
