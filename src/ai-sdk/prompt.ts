@@ -1,4 +1,5 @@
 import type {
+  JSONValue,
   LanguageModelV3Message,
   LanguageModelV3ToolResultOutput,
   LanguageModelV3ToolResultPart,
@@ -90,6 +91,7 @@ export class PromptWriter {
     const text = typeof value === 'string' ? value : JSON.stringify(value);
     const parts = files.map((file) => toUserFile(file, dialect, this.#warn));
     let output: LanguageModelV3ToolResultOutput = { type: status === 'ok' ? 'text' : 'error-text', value: text };
+    if (status === 'ok' && typeof value !== 'string') output = { type: 'json', value: value as JSONValue };
     let overflow: UserPart[] = [];
     if (parts.length > 0 && dialect.filesInResults && status === 'ok') {
       if (text.trim() !== '') parts.unshift({ type: 'text', text });

@@ -46,6 +46,8 @@ class Assembly {
   /** Calls whose input began to arrive, and which the provider has not declared whole. */
   readonly #openCalls = new Map<string, OpenCall>();
   #warnings: SharedV3Warning[] = [];
+  /** The latest chunk's error as the server wrote it. Providers drop fields that tell a spend cap from a rate limit. */
+  #rawError: unknown;
   #end: Extract<LanguageModelV3StreamPart, { type: 'finish' }> | undefined;
 
   add(part: LanguageModelV3StreamPart): void {
@@ -71,8 +73,11 @@ class Assembly {
       case 'finish':
         this.#end = part;
         break;
+      case 'raw':
+        this.#rawError = (part.rawValue as { error?: unknown } | null | undefined)?.error;
+        break;
       case 'error':
-        throw part.error instanceof Error ? part.error : new Error(describeError(part.error), { cause: part.error });
+        throw Object.assign(new Error(describeError(part.error), { cause: part.error }), { data: this.#rawError });
       default:
         if (part.type === 'tool-call') this.#openCalls.delete(part.toolCallId);
         if (WHOLE_PARTS.has(part.type)) this.#content.push(part as LanguageModelV3Content);

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { textOf } from 'loopwright';
 import { describe, expect, test, vi } from 'vitest';
 import { sse } from '../support/mock-provider.js';
-import { LOOK, setUp } from './providers.js';
+import { LOOK, setUp } from './set-up.js';
 
 const REQUEST = {
   messages: [{ role: 'user', content: [{ type: 'text', text: 'Hi' }] }],

@@ -2,8 +2,9 @@ import { ExecutionLoop, maxIterations, withFiles } from 'loopwright';
 import { aiSdkModel } from 'loopwright/ai-sdk';
 import { FileCheckpointStore } from 'loopwright/node';
 import { describe, expect, test } from 'vitest';
+import { providers } from '../support/providers.js';
 import { tempDir } from '../support/temp-dir.js';
-import { LOOK, providers, setUp } from './providers.js';
+import { LOOK, setUp } from './set-up.js';
 
 const user = (...content) => ({ role: 'user', content });
 const text = (text) => ({ type: 'text', text });
@@ -181,6 +182,16 @@ test('a provider’s own tool is listed, never run by the loop, and its result g
   expect(messages.map(({ role }) => role)).toEqual(['user', 'assistant', 'assistant']);
   expect(requests[1].body.tools[1]).toMatchObject({ type: 'web_search_20250305', max_uses: 2 });
   expect(requests[1].body.messages[1].content).toMatchObject(content);
+});
+
+test('the loop runs a provider’s tool that is meant for the client, and its result stays JSON', async () => {
+  const tool_search = { type: 'provider', id: 'openai.tool_search', args: { execution: 'client' } };
+  const [reply, result] = turn('a', 'tool_search');
+  const tools = [{ name: 'tool_search', description: 'Search', inputSchema: { type: 'object' } }];
+  const messages = [user(text('Go')), reply, { ...result, output: { tools: [] } }];
+  const body = await bodyOf('responses', { messages, tools }, { providerTools: { tool_search } });
+  expect(body.tools).toMatchObject([{ type: 'tool_search' }]);
+  expect(body.input.at(-1)).toMatchObject({ type: 'tool_search_output', call_id: 'a', tools: [] });
 });
 
 describe('misuse', () => {
