@@ -35,7 +35,7 @@ export {
   textOf,
 } from './model/message.js';
 export type { Delta, Finish, Model, ModelCall, ModelReply, ModelRequest, ToolChoice, ToolSpec } from './model/model.js';
-export type { ModelUsage, Price, Usage } from './model/usage.js';
+export { addUsage, type ModelUsage, type Price, type Usage } from './model/usage.js';
 export { type Classification, classifyError } from './retry/classify.js';
 export {
   type Attempt,

@@ -1,3 +1,8 @@
+export { type CrashProblem, CrashTestError, crashTest } from './crash-test.js';
+export type { CrashScenario } from './crash-trial.js';
+export { type DryRun, dryRun, dryRunJournals, type RecordedDryRun, type Savings } from './dry-run.js';
+export type { Journal } from './recording.js';
+export { type Divergence, ReplayError, replay } from './replay.js';
 export {
   type ScriptedCall,
   type ScriptedModel,
@@ -5,4 +10,5 @@ export {
   type ScriptStep,
   scriptedModel,
 } from './scripted-model.js';
+export type { SketchedCall, SketchedIteration } from './sketch.js';
 export { type StoreCheck, type StoreContractOptions, storeContract } from './store-contract.js';

@@ -139,10 +139,13 @@ async function play(step: ScriptStep, request: ModelRequest, call: ModelCall): P
 function wait(ms: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    const timer = ms === Infinity ? undefined : setTimeout(resolve, ms);
-    signal.addEventListener('abort', () => {
+    const finish = (): void => {
       clearTimeout(timer);
-      reject(signal.reason);
-    });
+      signal.removeEventListener('abort', finish);
+      if (signal.aborted) reject(signal.reason);
+      else resolve();
+    };
+    const timer = ms === Infinity ? undefined : setTimeout(finish, ms);
+    signal.addEventListener('abort', finish);
   });
 }

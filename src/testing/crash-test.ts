@@ -1,0 +1,90 @@
+import * as z from 'zod';
+import { checkOptions, printable } from '../index.js';
+import { type CrashPoint, type CrashScenario, playTrial, type Scenario } from './crash-trial.js';
+import { changes, type Finding, failedCheck, failureOf, judge, type Outcome, outcomeOf } from './crash-verdict.js';
+import { callback } from './options.js';
+
+/** Something that went wrong after one crash. */
+export interface CrashProblem extends CrashPoint, Finding {
+  /** What the write held, such as `result of send_email`. */
+  readonly writing: string;
+}
+
+const MAX_SHOWN = 5;
+
+/** What `crashTest` rejects with when the agent does not survive every crash. */
+export class CrashTestError extends Error {
+  override name = 'CrashTestError';
+  readonly problems: readonly CrashProblem[];
+
+  constructor(problems: readonly CrashProblem[], crashes: number) {
+    const failed = new Set(problems.map(({ when, write }) => when + write)).size;
+    const distinct = problems.filter((one, at) => problems.findIndex(({ message }) => message === one.message) === at);
+    const lines = distinct
+      .slice(0, MAX_SHOWN)
+      .map(({ when, write, writing, message }) => `- Crash ${when} write ${write} (${writing}): ${message}`);
+    if (distinct.length > MAX_SHOWN) lines.push(`- and ${distinct.length - MAX_SHOWN} more, in \`problems\``);
+    super([`The agent did not survive ${failed} of ${crashes} crashes`, ...lines].join('\n'));
+    this.problems = problems;
+  }
+}
+
+const scenarioSchema = z.strictObject({
+  agent: callback,
+  messages: z.array(z.unknown()).min(1),
+  world: callback,
+  context: callback.optional(),
+  listen: callback.optional(),
+  approve: callback.optional(),
+  volatile: z.array(z.string()).optional(),
+  check: callback.optional(),
+});
+
+/**
+ * Kills an agent before and after each journal write in turn, resumes it in a new process, and compares the outcome
+ * with that of a run without a crash. `setUp` makes a fresh world for each trial. Rejects with a `CrashTestError`, or
+ * resolves to the number of crashes and how many of them left a call `unknown`.
+ */
+export async function crashTest<Context = unknown, Output = string>(
+  setUp: () => CrashScenario<Context, Output> | Promise<CrashScenario<Context, Output>>,
+): Promise<{ crashes: number; unknown: number }> {
+  checkOptions('crashTest: setUp', callback, setUp);
+  const play = async (point?: CrashPoint): Promise<Outcome> => {
+    const scenario = (await setUp()) as Scenario;
+    checkOptions('crashTest', scenarioSchema, scenario);
+    return outcomeOf(await playTrial(scenario, point));
+  };
+
+  const clean = await play();
+  const unfit = failureOf(clean) ?? (await failedCheck(clean));
+  if (unfit) throw new Error(`crashTest: even without a crash, ${unfit}`);
+  const [unsteady] = changes(clean, await play());
+  if (unsteady) {
+    throw new Error(
+      `crashTest: two runs without a crash differ: ${unsteady.message}. Create the model and the world inside ` +
+        'setUp, keep times and random values out of `world`, and list the tools that return them in `volatile`',
+    );
+  }
+
+  const problems: CrashProblem[] = [];
+  const report = { crashes: 0, unknown: 0 };
+  for (let n = 0; ; n++) {
+    const point: CrashPoint = { when: n % 2 ? 'after' : 'before', write: Math.floor(n / 2) + 1 };
+    const outcome = await play(point);
+    if (!outcome.crash) break;
+    report.crashes++;
+    if (outcome.unknown.length > 0) report.unknown++;
+    const writing = describeWrite(outcome);
+    for (const finding of await judge(clean, outcome)) problems.push({ ...point, writing, ...finding });
+  }
+  if (problems.length > 0) throw new CrashTestError(problems, report.crashes);
+  return report;
+}
+
+function describeWrite({ crash, calls }: Outcome): string {
+  const labels = crash?.entries.map((entry) => {
+    const call = 'callId' in entry && calls.find(({ callId }) => callId === entry.callId);
+    return call ? `${entry.type} of ${printable(call.name)}` : entry.type;
+  });
+  return [...new Set(labels)].join(', ');
+}

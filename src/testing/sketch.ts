@@ -1,0 +1,77 @@
+import * as z from 'zod';
+import { type CallStatus, checkOptions, type JournalEntry, type Json, type ModelUsage } from '../index.js';
+
+/** A call and its result, in short. */
+export interface SketchedCall {
+  /** The tool's name. */
+  readonly call: string;
+  readonly input?: { readonly [key: string]: Json };
+  readonly output?: Json;
+  /** Default `ok`. */
+  readonly status?: CallStatus;
+  readonly polling?: boolean;
+}
+
+/** An iteration written by hand: a reply's text, or the long form. Give `call` for one call, or `calls` for several. */
+export type SketchedIteration =
+  | string
+  | (Partial<SketchedCall> & {
+      readonly calls?: readonly SketchedCall[];
+      readonly text?: string;
+      /** A steering message that the user sent just before this reply. */
+      readonly user?: string;
+      readonly usage?: ModelUsage;
+      /** The time that its calls took or, if it has none, its reply. */
+      readonly durationMs?: number;
+    });
+
+const figure = z.number().min(0);
+const callSchema = z.strictObject({
+  call: z.string().min(1),
+  input: z.record(z.string(), z.json()).optional(),
+  output: z.json().optional(),
+  status: z.enum(['ok', 'error', 'denied', 'skipped', 'unknown']).optional(),
+  polling: z.boolean().optional(),
+});
+const usageKeys = z.enum(['inputTokens', 'outputTokens', 'cachedInputTokens', 'cacheWriteTokens', 'costUsd']);
+const iterationSchema = callSchema
+  .extend({
+    calls: z.array(callSchema),
+    text: z.string(),
+    user: z.string().min(1),
+    usage: z.partialRecord(usageKeys, figure),
+    durationMs: figure,
+  })
+  .partial()
+  .refine(
+    ({ call, input, output, status, polling }) => call || (input ?? output ?? status ?? polling) === undefined,
+    'input, output, status and polling need a `call`',
+  );
+
+/** The journal of a run that had these iterations. A last one without calls is the agent's final answer. */
+export function sketchJournal(iterations: readonly SketchedIteration[]): JournalEntry[] {
+  checkOptions('dryRun: iterations', z.array(z.unknown()), iterations);
+  const entries: JournalEntry[] = [];
+  let ms = 0;
+  const add = (fact: object): void => void entries.push({ v: 1, epoch: 'sketch', ms, ...fact } as JournalEntry);
+
+  add({ type: 'run', at: 0, content: [{ type: 'text', text: 'The task' }] });
+  for (const [index, given] of iterations.entries()) {
+    const long = typeof given === 'string' ? { text: given } : given;
+    const iteration = checkOptions(`dryRun: iteration ${index + 1}`, iterationSchema, long);
+    const { text, user, usage = {}, durationMs = 0 } = iteration;
+    const sketched = [...(iteration.call ? [iteration as SketchedCall] : []), ...(iteration.calls ?? [])];
+    const calls = sketched.map((call, n) => ({ ...call, id: `call_${index + 1}_${n + 1}` }));
+    if (user) for (const fact of [{ type: 'steer', text: user }, { type: 'deliver' }]) add(fact);
+
+    const parts = calls.map(({ id, call: name, input = {} }) => ({ type: 'tool-call', id, name, input }));
+    const finish = calls.length > 0 ? 'tool-calls' : index < iterations.length - 1 ? 'continue' : 'stop';
+    if (calls.length === 0) ms += durationMs;
+    add({ type: 'reply', content: text ? [{ type: 'text', text }, ...parts] : parts, finish, usage });
+    if (calls.length > 0) ms += durationMs;
+    for (const { id: callId, status = 'ok', output = null, polling } of calls) {
+      add({ type: 'result', callId, status, output, polling });
+    }
+  }
+  return entries;
+}

@@ -1,0 +1,144 @@
+import fc from 'fast-check';
+import {
+  ExecutionLoop,
+  MemoryCheckpointStore,
+  maxIterations,
+  maxTokens,
+  stopCondition,
+  timeoutMs,
+  tool,
+  windowCompaction,
+} from 'loopwright';
+import { ReplayError, replay, scriptedModel } from 'loopwright/testing';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import * as z from 'zod';
+import { agentOf, plans, record, verify } from './sessions.js';
+
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
+
+test('an unchanged agent replays any session, with no timer to wait for', async () => {
+  const seen = new Set();
+  const limits = fc.constantFrom(
+    [maxIterations(6)],
+    [timeoutMs(555)],
+    [maxTokens(450)],
+    [stopCondition('late', (run) => run.elapsedMs >= 700 || (run.elapsedMs >= 300 && { nudge: 'Hurry.' }))],
+  );
+  await fc.assert(
+    fc.asyncProperty(plans, limits, async (plan, stopWhen) => {
+      // A stop() that races a limit leaves no trace in the journal, but for the wrap-up that it prevents.
+      fc.pre(
+        !(plan.wrapUp && stopWhen[0].name === 'late' && plan.mishaps.some(([, what]) => /stop|suspend/.test(what))),
+      );
+      const { session } = await record(plan, agentOf(plan, stopWhen));
+      for (const entry of session.entries) seen.add(entry.type).add(entry.ending?.reason).add(entry.status);
+      await replay(JSON.parse(JSON.stringify(session)), { ...agentOf(plan, stopWhen), verify });
+      expect(vi.getTimerCount()).toBe(0);
+    }),
+    { seed: 5, numRuns: Number(process.env.PROPERTY_RUNS ?? 60), endOnFailure: true },
+  );
+  const kinds = 'claim approval usage deliver note wrap-up compaction unknown denied superseded timeout quota late';
+  expect([...seen]).toEqual(expect.arrayContaining(kinds.split(' ')));
+});
+
+describe('a changed agent', () => {
+  const execute = vi.fn(() => 'ok');
+  const order = z.object({ order: z.number() });
+  const tools = {
+    look_up: tool({ input: order, idempotent: true, execute }),
+    refund: tool({ input: order, needsApproval: ({ order }) => order > 7, execute }),
+  };
+  const call = (name, order) => ({ call: name, input: { order }, delayMs: 1000 });
+
+  async function production(options = {}) {
+    const model = scriptedModel(['Hello', call('look_up', 7), call('refund', 7), call('refund', 8), 'Refunded']);
+    const loop = new ExecutionLoop({ model, tools, ...options });
+    await loop.run('Hi', { sessionId: 's' });
+    const paused = loop.run('Refund orders 7 and 8', { sessionId: 's' });
+    await vi.runAllTimersAsync();
+    const approvals = Object.fromEntries((await paused).pending?.map(({ callId }) => [callId, true]) ?? []);
+    await loop.resume('s', { approvals });
+    execute.mockClear();
+    return loop.sessions.read('s');
+  }
+
+  const divergence = async (journal, agent) => (await replay(journal, agent).catch((error) => error)).divergence;
+
+  test('no model, tool or store is used', async () => {
+    const [model, store] = [scriptedModel([]), new MemoryCheckpointStore()];
+    const { entries } = await production();
+    expect(await replay(entries, { model, tools, store })).toEqual({ runs: 2, iterations: 5 });
+    expect([model.requests, execute.mock.calls, await store.load('recorded')]).toEqual([[], [], []]);
+  });
+
+  test('the first difference is shown in words', async () => {
+    const refund = tool({ input: order, needsApproval: true, execute });
+    const error = await replay(await production(), { tools: { ...tools, refund } }).catch((error) => error);
+    expect(error).toBeInstanceOf(ReplayError);
+    expect(error.message.split('\n')).toEqual([
+      'The agent differs from its journal in run 2, after reply 2 (entry 8)',
+      '  recorded: runs refund {"order":7}',
+      '  now:      asks for approval of refund {"order":7}',
+    ]);
+  });
+
+  const withTool = (name, options) => ({ tools: { ...tools, [name]: tool({ input: order, execute, ...options }) } });
+
+  test.each([
+    ['a lost approval', withTool('refund', {}), 3, 'asks for approval', 'runs refund {"order":8}'],
+    ['a stricter schema', withTool('look_up', { input: z.object({ id: z.string() }) }), 1, 'runs', 'Invalid arguments'],
+    ['a removed tool', { tools: { refund: tools.refund } }, 1, 'runs look_up', 'Unknown tool'],
+    ['a lower cap', { stopWhen: [maxIterations(2)] }, 2, 'asks the model', 'stopped (max_iterations)'],
+    ['a shorter timeout', { stopWhen: [timeoutMs(1500)] }, 2, 'runs refund', 'the run ended (timeout)'],
+    ['a new check', { verify: (text) => text === 'Hello' || 'Say which.' }, 4, 'completed', 'Say which.'],
+    ['compaction', { compaction: windowCompaction({ keepIterations: 1 }) }, 2, 'asks the model', 'compacts'],
+  ])('%s is found', async (_, change, iteration, recorded, now) => {
+    expect(await divergence(await production(), { tools, ...change })).toMatchObject({
+      run: 2,
+      iteration,
+      recorded: expect.stringContaining(recorded),
+      now: expect.stringContaining(now),
+    });
+  });
+
+  test('a lifted limit is found', async () => {
+    expect(await divergence(await production({ stopWhen: [maxIterations(2)] }), { tools })).toMatchObject({
+      recorded: 'ends as stopped (max_iterations): Reached 2 iterations',
+      now: 'asks the model again',
+    });
+  });
+
+  test('a long nudge is shown from where it changed', async () => {
+    const nudging = (end) => [stopCondition('n', (run) => run.iterations === 2 && { nudge: 'So. '.repeat(99) + end })];
+    const found = await divergence(await production({ stopWhen: nudging('Stop') }), { tools, stopWhen: nudging('Go') });
+    expect(found).toMatchObject({ recorded: expect.stringMatching(/Stop"$/), now: expect.stringMatching(/Go"$/) });
+  });
+
+  test('a tool that would now run again after a crash is found', async () => {
+    const { entries } = await production();
+    const store = new MemoryCheckpointStore();
+    await store.append('s', 0, entries.slice(0, 9));
+    await new ExecutionLoop({ model: scriptedModel(['Not sure']), tools, store }).resume('s');
+    expect(await replay(await store.load('s'), { tools })).toEqual({ runs: 2, iterations: 4 });
+    expect(await divergence(await store.load('s'), withTool('refund', { idempotent: true }))).toMatchObject({
+      recorded: expect.stringContaining('reports unknown'),
+      now: 'runs refund {"order":7}',
+    });
+  });
+
+  test('hooks get the context and the session id', async () => {
+    const verify = vi.fn(() => true);
+    await replay(await production(), { tools, verify }, { context: 'mine' });
+    expect(verify).toHaveBeenLastCalledWith('Refunded', expect.objectContaining({ context: 'mine', sessionId: 's' }));
+  });
+
+  test('what cannot be replayed is refused', async () => {
+    const { entries } = await production();
+    await expect(replay(undefined, {})).rejects.toThrow('replay: journal');
+    await expect(replay([], {})).rejects.toThrow('at least one');
+    await expect(replay(entries.slice(1), {})).rejects.toMatchObject({ code: 'damaged_journal' });
+    await expect(replay(entries, { stopwhen: [] })).rejects.toThrow('stopwhen');
+    await expect(replay(entries, { tools }, { ctx: 1 })).rejects.toThrow('ctx');
+  });
+});
