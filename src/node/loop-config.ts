@@ -37,6 +37,14 @@ const MAX_FILE_BYTES = 100_000;
 /** These end a run whether or not the file lists them. */
 const ALWAYS_ON = ['agent_declares_done', 'user_interrupted', 'max_iterations', 'timeout', 'error_threshold', 'stuck'];
 
+/** Causes of a syntax error that the parser's own message does not name. */
+const SLIPS: readonly (readonly [RegExp, string])[] = [
+  [/^```/m, 'a Markdown fence'],
+  [/^[ \t]*\/[/*]/m, 'a // or /* comment, where only # begins one'],
+  [/[\u00a0\u3000]/, 'a no-break or full-width space, where a plain one may be needed'],
+  [/\w：/, 'a full-width colon after a key'],
+];
+
 /**
  * Reads a YAML or JSON file into options for an `ExecutionLoop`. Throws an `invalid_option` error that names the file
  * and the key. It is synchronous, since a promise spread by mistake would drop every limit in silence.
@@ -84,10 +92,13 @@ function readSettings(file: string, conditionNames: readonly string[]): Settings
     // Loaded here, so that a program without a config file does not pay for the parser. JSON is YAML too.
     const yaml: typeof import('yaml') = createRequire(import.meta.url)('yaml');
     const text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
-    const document = yaml.parseDocument(text, { merge: true, stringKeys: true });
+    const document = yaml.parseDocument(text.replace(/\r\n?/g, '\n'), { merge: true, stringKeys: true });
     const [problem] = [...document.errors, ...document.warnings];
-    // The rest of the parser's message quotes the file, which may be the wrong one and hold secrets.
-    if (problem) throw new Error(problem.message.split(':\n')[0]);
+    if (problem) {
+      const slips = SLIPS.filter(([pattern]) => pattern.test(text)).map(([, name]) => `The file has ${name}`);
+      // The rest of the parser's message quotes the file, which may be the wrong one and hold secrets.
+      throw new Error([problem.message.split(':\n')[0], ...slips].join('. '));
+    }
     return checkOptions('bad settings', fileSchema(conditionNames), document.toJS()).agent.execution_loop;
   } catch (error) {
     throw new LoopwrightError('invalid_option', printable(`${file}: ${describeError(error)}`, 4000));
@@ -113,7 +124,7 @@ function fileSchema(conditionNames: readonly string[]): z.ZodType<{ agent: { exe
       (value) => (value === 'Infinity' ? Infinity : value),
       z.custom<number>(
         (value) => value === Infinity || (typeof value === 'number' && value >= 0 && fits(value)),
-        expecting(`${what}, 0 or more, or Infinity`),
+        expecting(`${what} without quotes, 0 or more, or Infinity`),
       ),
     );
   const count = limit('a whole number', Number.isInteger);

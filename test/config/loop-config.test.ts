@@ -62,6 +62,7 @@ describe.each(['loop.yaml', 'loop.json'])('%s', (name) => {
   test.each([
     ['a byte order mark', (text) => `\ufeff${text}`],
     ['CRLF', (text) => text.replaceAll('\n', '\r\n')],
+    ['CR', (text) => text.replaceAll('\n', '\r')],
     ['empty lines', (text) => text.replaceAll('\n', '\n\n')],
   ])('is the same with %s', (_, change) => {
     expect(loadLoopConfig(saved(change(sample(name)), name))).toMatchObject({
@@ -139,7 +140,10 @@ describe('a mistake names the file and its cause', () => {
     ['max_iteration: 3', 'agent.execution_loop: unknown key max_iteration (the keys here are max_iterations, '],
     ['on_error: { retries: 1 }', 'on_error: unknown key retries'],
     ['__proto__: 1', 'unknown key __proto__'],
-    ['max_iterations: "10"', 'max_iterations: expected a whole number, 0 or more, or Infinity, got "10"'],
+    [
+      'max_iterations: "10"',
+      'max_iterations: expected a whole number without quotes, 0 or more, or Infinity, got "10"',
+    ],
     ['max_iterations: .nan', 'max_iterations: expected'],
     ['max_iterations: -1', 'max_iterations: expected'],
     ['max_iterations: 1.5', 'max_iterations: expected'],
@@ -159,6 +163,10 @@ describe('a mistake names the file and its cause', () => {
     ['an empty file', '', 'expected a section with the keys agent'],
     ['a key indented too little', 'agent:\n  execution_loop: {}\n  timeout: 1\n', 'agent: unknown key timeout'],
     ['tabs', 'agent:\n\texecution_loop: {}\n', 'line 2'],
+    ['a fence', `\`\`\`yaml\n${sample('loop.yaml')}\`\`\`\n`, 'a Markdown fence'],
+    ['a comment in JSON', `// Limits\n${sample('loop.json')}`, 'only # begins one'],
+    ['a no-break space', sample('loop.yaml').replace(': 10', ':\u00a010'), 'no-break'],
+    ['a full-width colon', sample('loop.yaml').replace(': 10', '：10'), 'full-width colon'],
     ['two documents', 'agent: {}\n---\nagent: {}\n', 'multiple documents'],
     ['another encoding', Buffer.from('# caf\xe9\n', 'latin1'), 'utf-8'],
     ['a huge file', '#'.repeat(200_000), 'the limit is'],

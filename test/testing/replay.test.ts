@@ -36,7 +36,7 @@ test('an unchanged agent replays any session, with no timer to wait for', async 
       await replay(JSON.parse(JSON.stringify(session)), { ...agentOf(plan, stopWhen), verify });
       expect(vi.getTimerCount()).toBe(0);
     }),
-    { seed: 5, numRuns: Number(process.env.PROPERTY_RUNS ?? 60), endOnFailure: true },
+    { seed: 5, numRuns: 100, endOnFailure: true },
   );
   const kinds = 'claim approval usage deliver note wrap-up compaction unknown denied superseded timeout quota late';
   expect([...seen]).toEqual(expect.arrayContaining(kinds.split(' ')));
