@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# The library inside other people's code: MCP servers, the OpenTelemetry SDK, grammY, Chromium and Deno.
+# The library inside other people's code: MCP servers, the OpenTelemetry SDK, grammY and Chromium.
 source .ci/lib.sh
 
+apt_install chromium
 npm ci --ignore-scripts --prefix integration/hosts
+npm ci --ignore-scripts --prefix examples/telegram-bot
 npx tsc --project integration/hosts
 npx vitest run --config integration/hosts/vitest.config.ts

@@ -1,0 +1,287 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { ExecutionLoop, MemoryCheckpointStore, RetryPolicy, textOf, tool } from 'loopwright';
+import { scriptedModel } from 'loopwright/testing';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { agentBot } from '../../examples/telegram-bot/bot.js';
+import { tempDir } from '../../test/support/temp-dir.js';
+import { botApi, TOKEN } from './support/bot-api.js';
+import { startExample } from './support/program.js';
+import { serve } from './support/serve.js';
+
+const [ONE, TWO, GROUP, STRANGER] = [1, 2, -100, 9];
+const userTexts = ({ messages }) =>
+  messages.filter(({ role }) => role === 'user').map(({ content }) => textOf(content));
+const question = (api, chat) =>
+  expect
+    .poll(() => api.screen(chat).at(-1)?.reply_markup)
+    .toBeDefined()
+    .then(() => api.screen(chat).at(-1));
+
+function gate() {
+  let open = () => {};
+  return Object.assign(new Promise((resolve) => (open = resolve)), { open });
+}
+
+async function running(script, { api, store = new MemoryCheckpointStore(), writeIntervalMs = 0, ...options } = {}) {
+  api ??= await botApi();
+  const model = scriptedModel(script);
+  const work = gate();
+  const paid = [];
+  const tools = {
+    work: tool({ execute: () => work }),
+    pay: tool({ input: { type: 'object' }, needsApproval: true, execute: (input) => paid.push(input) }),
+  };
+  const retry = { model: new RetryPolicy({ minDelayMs: 1, maxDelayMs: 50 }) };
+  const loop = new ExecutionLoop({ model, tools, store, retry, ...options });
+  const logs = [];
+  const log = (line) => logs.push(line);
+  const bot = agentBot(loop, { token: TOKEN, apiRoot: api.root, allowedIds: [ONE, TWO, GROUP], writeIntervalMs, log });
+  const started = bot.start();
+  const stop = () => Promise.all([bot.stop(), started]);
+  onTestFinished(async () => {
+    work.open();
+    await stop();
+    expect(api.refused).toEqual([]);
+  });
+  const acting = new Promise((resolve) => loop.on('act', resolve));
+  return { api, model, loop, store, work, acting, paid, logs, stop };
+}
+
+test('each chat has its own session, and only listed users in listed chats are served', async () => {
+  const { api, logs } = await running((request) => userTexts(request).join('+'));
+  api.write(STRANGER, 'x');
+  api.write(GROUP, 'x', STRANGER);
+  api.write(-200, 'x', ONE);
+  api.write(ONE, 'a');
+  api.write(TWO, 'b');
+  api.write(GROUP, 'c', ONE);
+  await expect.poll(() => api.texts(ONE)).toEqual(['a']);
+  api.write(ONE, 'd');
+  api.write(TWO, undefined);
+  await expect
+    .poll(() => [ONE, TWO, GROUP].map(api.texts))
+    .toEqual([['a', 'a+d'], ['b', 'I can only read text.'], ['c']]);
+  expect(api.writes).toHaveLength(5);
+  expect(logs.filter((line) => line.startsWith('Ignored'))).toHaveLength(3);
+});
+
+test('a reply grows in one message, as plain text and no faster than the limit', async () => {
+  const rest = gate();
+  const reply = async (_, { onDelta }) => {
+    onDelta({ type: 'reasoning', text: 'Hidden' });
+    onDelta({ type: 'text', text: '<b>*One*' });
+    await rest;
+    return { stream: Array(100).fill(' more'), delayMs: 3, text: '<b>*One* and all' };
+  };
+  const { api } = await running([reply], { writeIntervalMs: 150 });
+  api.write(ONE, 'Go');
+  await expect.poll(() => api.texts(ONE)).toEqual(['<b>*One*']);
+  rest.open();
+  await expect.poll(() => api.texts(ONE)).toEqual(['<b>*One* and all']);
+  for (const [index, { at, parse_mode, link_preview_options }] of api.writes.entries()) {
+    expect([parse_mode, link_preview_options]).toEqual([undefined, { is_disabled: true }]);
+    expect(at - (api.writes[index - 1]?.at ?? -Infinity)).toBeGreaterThan(140);
+  }
+});
+
+test('a long reply is split between characters, and a retry takes back what it voids', async () => {
+  const long = `a${'😀'.repeat(5000)}`;
+  const { api } = await running([
+    { stream: [' \n', long.slice(0, 2), long.slice(2)] },
+    { stream: [long], error: new Error('Overloaded') },
+    'Short',
+  ]);
+  api.write(ONE, 'Go');
+  await expect.poll(() => api.texts(ONE).join('')).toBe(long);
+  api.write(TWO, 'Go');
+  await expect.poll(() => api.texts(TWO)).toEqual(['Short']);
+});
+
+test('"too many requests" is waited out, and a failed write is retried, and logged without the token', async () => {
+  const { api, logs } = await running(['Hello', 'Again']);
+  api.faults.push({ ok: false, error_code: 429, description: 'Too Many Requests', parameters: { retry_after: 1 } });
+  api.write(ONE, 'Go');
+  await expect.poll(() => api.texts(ONE)).toEqual(['Hello']);
+  expect(api.writes[1].at - api.writes[0].at).toBeGreaterThan(990);
+  api.faults.push('reset', 'reset');
+  api.write(ONE, 'Go');
+  await expect.poll(() => api.texts(ONE)).toEqual(['Hello', 'Again']);
+  expect(logs.join()).toContain('sendMessage');
+  expect(logs.join()).not.toContain(TOKEN.split(':')[1]);
+});
+
+test('a message in mid-run steers, and no redelivery counts twice', async () => {
+  const { api, model, work, acting } = await running([{ call: 'work' }, 'Done']);
+  const first = api.write(ONE, 'Go');
+  await acting;
+  const second = api.write(ONE, 'And this');
+  for (const update of [first, second]) api.deliver(update);
+  await expect.poll(api.confirmed).toBe(true);
+  work.open();
+  await expect.poll(() => api.texts(ONE)).toEqual(['Done']);
+  for (const update of [first, second]) api.deliver(update);
+  await expect.poll(api.confirmed).toBe(true);
+  expect(model.requests.map(userTexts)).toEqual([['Go'], ['Go', 'And this']]);
+});
+
+test('a message that is too late to steer begins a new run', async () => {
+  const store = new MemoryCheckpointStore();
+  const [closing, closed] = [gate(), gate()];
+  const append = store.append.bind(store);
+  store.append = async (id, length, entries) => {
+    if (entries.some(({ type }) => type === 'end')) {
+      closing.open();
+      await closed;
+    }
+    return append(id, length, entries);
+  };
+  const { api, loop } = await running(['First', 'Second'], { store });
+  api.write(ONE, 'a');
+  await closing;
+  const read = loop.sessions.read.bind(loop.sessions);
+  loop.sessions.read = (id) => read(id).finally(() => setImmediate(closed.open));
+  api.write(ONE, 'b');
+  await expect.poll(() => api.texts(ONE)).toEqual(['First', 'Second']);
+  expect((await read('1')).entries.filter(({ type }) => type === 'run')).toHaveLength(2);
+});
+
+test('/stop ends a hanging run, cancels a waiting call, and otherwise says so', async () => {
+  const { api, acting, paid } = await running([{ call: 'work' }, { call: 'pay' }]);
+  api.write(ONE, '/stop');
+  api.write(ONE, 'Go');
+  await acting;
+  api.write(ONE, '/stop@test_bot');
+  await expect.poll(() => api.texts(ONE)).toEqual(['Nothing is running.', 'Stopped (user_interrupted).']);
+  api.write(TWO, 'Pay');
+  const asked = await question(api, TWO);
+  api.write(TWO, '/stop');
+  await expect.poll(() => api.texts(TWO).at(-1)).toBe('Stopped (user_interrupted).');
+  api.press(asked, 'Approve');
+  await expect.poll(() => api.toasts).toEqual(['That is no longer waiting for a decision.']);
+  expect(paid).toEqual([]);
+});
+
+test('only a listed user in the same chat can approve, once, and sees the whole input', async () => {
+  const input = { to: 'a\u202eb', memo: 'x'.repeat(5000) };
+  const calls = [
+    { call: 'pay', id: 'long'.repeat(30), input },
+    { call: 'pay', input: { to: 'c' } },
+  ];
+  const { api, paid } = await running(({ messages }) => (messages.length === 1 ? { calls } : 'Done'));
+  api.write(GROUP, 'Pay', ONE);
+  api.write(TWO, 'Pay');
+  const asked = await question(api, GROUP);
+  await question(api, TWO);
+  expect(api.texts(GROUP).join('')).toContain(`"to": "a%E2%80%AEb",\n  "memo": "${input.memo}"`);
+
+  api.press(asked, 'Approve', { from: STRANGER });
+  api.press(asked, 'Approve', { chat: TWO });
+  await expect.poll(() => api.toasts).toEqual(['That is no longer waiting for a decision.']);
+  expect(paid).toEqual([]);
+
+  api.press(asked, 'Approve', { from: ONE });
+  api.press(asked, 'Approve', { from: ONE });
+  await expect.poll(() => api.texts(GROUP).at(-1)).toContain('"to": "c"');
+  api.press(await question(api, GROUP), 'Deny', { from: TWO });
+  await expect.poll(() => api.texts(GROUP).at(-1)).toBe('Done');
+  expect(paid).toEqual([input]);
+  await expect.poll(() => api.screen(GROUP).filter(({ reply_markup }) => reply_markup)).toEqual([]);
+});
+
+test('a rate limit is waited out, and a failure shows its details only in the log', async () => {
+  const busy = Object.assign(new Error('Rate limit'), { status: 429, headers: { 'retry-after': '1' } });
+  const { api, logs } = await running([busy, 'Done', Object.assign(new Error('Secret detail'), { status: 400 })]);
+  api.write(ONE, 'Go');
+  await expect.poll(() => api.texts(ONE)).toEqual([expect.stringContaining('The model is busy'), 'Done']);
+  api.write(TWO, 'Go');
+  await expect.poll(() => api.texts(TWO)).toEqual(["Failed (model_error). The bot's log has the details."]);
+  expect(logs).toContain('Secret detail');
+});
+
+test('a clean stop lets the tool finish, and the next start goes on', async () => {
+  const { api, store, work, acting, stop } = await running([{ call: 'work' }]);
+  api.write(ONE, 'Go');
+  await acting;
+  const stopped = stop();
+  work.open('worked');
+  await stopped;
+  await running([({ messages }) => messages.at(-1).output], { api, store });
+  await expect.poll(() => api.texts(ONE)).toEqual(['worked']);
+});
+
+describe('as a process', () => {
+  const settings = (api) => ({
+    TELEGRAM_TOKEN: TOKEN,
+    TELEGRAM_API_ROOT: api.root,
+    ALLOWED_IDS: ' 1, 2 ',
+    MODEL_ID: 'm',
+  });
+
+  test('after kill -9 it resumes, repeats nothing, and old buttons still work', { timeout: 180_000 }, async () => {
+    const call = (name, input) => ({
+      tool_calls: [{ index: 0, id: name, type: 'function', function: { name, arguments: JSON.stringify(input) } }],
+    });
+    const replies = [
+      call('add_note', { text: 'milk' }),
+      'hang',
+      call('delete_notes', {}),
+      call('read_notes', {}),
+      { content: 'Kept' },
+    ];
+    const requests = [];
+    const MODEL_URL = await serve(async (request, response) => {
+      const delta = replies[requests.push(await json(request)) - 1];
+      if (delta === 'hang') return;
+      const choices = [{ index: 0, delta, finish_reason: delta.content ? 'stop' : 'tool_calls' }];
+      response.writeHead(200, { 'content-type': 'text/event-stream' });
+      response.end(`data: ${JSON.stringify({ choices })}\n\ndata: [DONE]\n\n`);
+    });
+    const api = await botApi();
+    const cwd = tempDir();
+    const programs = [];
+    const boot = async () => {
+      programs.at(-1)?.child.kill('SIGKILL');
+      await programs.at(-1)?.exited;
+      programs.push(
+        startExample('telegram-bot/main.ts', cwd, { ...settings(api), MODEL_URL, MODEL_KEY: 'made-up-key' }),
+      );
+      await expect.poll(programs.at(-1).output, { timeout: 50_000 }).toContain('Serving as @test_bot');
+    };
+
+    await boot();
+    const update = api.write(ONE, 'Note milk');
+    await expect.poll(() => requests).toHaveLength(2);
+    await boot();
+    api.deliver(update);
+    const asked = await question(api, ONE);
+    await boot();
+    api.press(asked, 'Deny');
+    await expect.poll(() => api.texts(ONE).at(-1)).toBe('Kept');
+    expect(requests.at(-1).messages.at(-1).content).toBe('milk\n');
+    expect(requests.at(-1).messages.filter(({ role }) => role === 'user')).toHaveLength(1);
+
+    programs.at(-1).child.kill('SIGTERM');
+    expect(await programs.at(-1).exited).toEqual([0, null]);
+    const sessions = join(cwd, '.loops/sessions');
+    const journals = readdirSync(sessions).map((name) => readFileSync(join(sessions, name), 'utf8'));
+    expect(journals.join()).toContain('Note milk');
+    expect([...journals, ...programs.map(({ output }) => output())].join()).not.toContain('made-up');
+  });
+
+  test.for([
+    [{ TELEGRAM_TOKEN: '1:made-up-and-wrong' }, '401: Unauthorized'],
+    [{ ALLOWED_IDS: '@someone' }, 'ALLOWED_IDS'],
+  ])('it refuses to start with %o, and says why', async ([wrong, message]) => {
+    const api = await botApi();
+    const { exited, output } = startExample('telegram-bot/main.ts', tempDir(), {
+      ...settings(api),
+      MODEL_URL: api.root,
+      ...wrong,
+    });
+    expect((await exited)[0]).toBeGreaterThan(0);
+    expect(output()).toContain(message);
+    expect(output()).not.toContain('made-up');
+  });
+});
