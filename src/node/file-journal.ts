@@ -58,12 +58,21 @@ export class JournalFile {
     return size === byte + written || this.#winners(at, size).some((line) => line.at === at && line.by === by);
   }
 
-  /** The file's first bytes, at least to the end of one finished line. `undefined` if no line was ever finished. */
+  /** The file's first bytes, at least to the end of one finished line. `undefined` if it holds only torn ones. */
   opening(): Buffer | undefined {
     for (let window = WINDOW_BYTES; ; window *= 4) {
       const bytes = this.#read(0, window);
       if (hasSeal(bytes)) return bytes;
-      if (bytes.length < window) return undefined;
+      if (bytes.length < window) return this.#isDamaged(bytes) ? bytes : undefined;
+    }
+  }
+
+  #isDamaged(wholeFile: Buffer): boolean {
+    try {
+      this.#scan(wholeFile, 0, 0);
+      return false;
+    } catch {
+      return true;
     }
   }
 
@@ -92,7 +101,7 @@ export class JournalFile {
       this.#checkVersion(text, offset + start);
       const line = decodeLine(text);
       if (!line) {
-        if (!couldBeTorn(text)) throw this.#damaged(offset + start, 'its checksum does not match');
+        if (!couldBeTorn(text)) throw this.#damaged(offset + start, 'its checksum is wrong or missing');
         firstTorn ??= start;
       } else if (line.at > length) {
         throw this.#damaged(offset + (firstTorn ?? start), `entries ${length} to ${line.at - 1} are missing`);

@@ -56,8 +56,11 @@ export function wholePart(bytes: Buffer): Buffer | undefined {
 export function couldBeTorn(bytes: Buffer): boolean {
   if (bytes.includes(EMPTY_SECTOR)) return true;
   if (hasSeal(bytes)) return false;
+  // What a write leaves is the start of one line of JSON, or zeros.
+  const text = bytes.toString().trim();
+  if (text !== '' && (!'{\0'.includes(text.charAt(0)) || text.includes('\r'))) return false;
   try {
-    JSON.parse(bytes.toString());
+    JSON.parse(text);
     return false;
   } catch {
     return true;

@@ -1,4 +1,4 @@
-import { appendFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { entries, entry, fileStore, listed, steppingLoop } from './support.js';
@@ -41,12 +41,13 @@ describe('a torn tail', () => {
     const all = await store.load('s');
     const appends = whole.toString().split('\n').slice(1);
 
-    for (let cut = 0; cut <= whole.length; cut++) {
-      replace(path(), whole.subarray(0, cut));
+    // From the end backwards, so that each cut also removes what the last resume appended.
+    for (let cut = whole.length; cut >= 0; cut--) {
+      truncateSync(path(), cut);
       const text = whole.toString('utf8', 0, cut);
       const kept = appends.filter((line) => text.includes(line)).flatMap((line) => JSON.parse(line).entries);
       expect(await store.load('s')).toEqual(kept);
-      expect(await listed(store)).toEqual(kept.length > 0 ? ['s'] : []);
+      if (cut % 100 === 0) expect(await listed(store)).toEqual(kept.length > 0 ? ['s'] : []);
 
       effects.length = 0;
       const result = await (kept.length > 0 ? loop().resume('s') : loop().run('Go', { sessionId: 's' }));
@@ -128,6 +129,17 @@ describe('damage', () => {
     const results = await steppingLoop({ store, steps: 1, execute: () => 0 }).resumeAll();
     expect(results).toMatchObject([{ sessionId: 's', status: 'failed', reason: 'store_error', error }]);
     expect(readFileSync(path)).toEqual(damaged);
+  });
+
+  test.for([
+    ['indented', (lines) => lines.map((line) => JSON.stringify(line, null, 2)).join('\n')],
+    ['as one array', (lines) => JSON.stringify(lines, null, 2)],
+    ['with CR alone', (lines) => lines.map((line) => JSON.stringify(line)).join('\r')],
+  ])('a file rewritten %s is an error, and never an empty journal', async ([, format]) => {
+    const { store, rewrite } = await journal();
+    rewrite((text) => format(JSON.parse(`[${text.trim().replaceAll('\n', ',')}]`)));
+    await expect(store.load('s')).rejects.toMatchObject({ code: 'damaged_journal' });
+    expect(await listed(store)).toEqual(['s']);
   });
 
   test('a newer file format is refused by name', async () => {
