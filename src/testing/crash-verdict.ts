@@ -75,24 +75,28 @@ export async function judge(clean: Outcome, outcome: Outcome): Promise<Finding[]
   return message ? [...findings, { kind: 'check_failed', message }] : findings;
 }
 
-function repeats(clean: Outcome, { calls, unknown }: Outcome): Finding[] {
+function repeats(clean: Outcome, { calls, unknown, world }: Outcome): Finding[] {
+  // A check may use the tool in doubt, or repeat an earlier read, so such a call counts only if the world shows it.
+  const worldShows = unknown.every(({ starts }) => starts > 0) && firstDifference(clean.world, world) !== undefined;
+  const starts = (list: readonly Call[]): number => list.reduce((sum, call) => sum + call.starts, 0);
+  const exceeds = (alike: (call: Call) => boolean): boolean =>
+    starts(calls.filter(alike)) > Math.max(1, starts(clean.calls.filter(alike)));
+
   const findings = new Map<string, Finding>();
   for (const call of calls) {
     const equal = ({ key }: Call): boolean => key === call.key;
     const doubted = unknown.includes(call);
-    // A repeat of a call in doubt may be worded anew, so there any further use of its tool counts.
-    const alike = doubted ? ({ name }: Call): boolean => name === call.name : equal;
-    const starts = (list: readonly Call[]): number => list.filter(alike).reduce((sum, one) => sum + one.starts, 0);
-    const allowed = Math.max(1, starts(clean.calls));
     const label = `${printable(call.name)} ${show(call.input)}`;
-    if (findings.has(call.key)) continue;
-    if (call.starts > 0 && !call.idempotent && starts(calls) > allowed) {
+    const ranAgain = doubted
+      ? exceeds(equal) || (worldShows && exceeds(({ name }) => name === call.name))
+      : worldShows && exceeds(equal);
+    if (call.starts > 0 && !call.idempotent && ranAgain) {
       const message =
-        `${label} ran again: ${starts(calls)} runs, where ${allowed} would do. ` +
-        'Have the agent check before it repeats an `unknown` call, or mark the tool `idempotent` if it is';
+        `${label} took effect, and the agent ran the tool again. ` +
+        'Have it check before it repeats an `unknown` call, or mark the tool `idempotent` if it is';
       findings.set(call.key, { kind: 'ran_twice', message });
     } else if (doubted && calls.filter(equal).length > clean.calls.filter(equal).length) {
-      if (!calls.slice(calls.indexOf(call)).some((one) => equal(one) && isBlind(one))) continue;
+      if (!calls.some((one) => equal(one) && isBlind(one))) continue;
       const message = `the agent repeated ${label} straight after \`unknown\`, without checking. The loop denied it`;
       findings.set(call.key, { kind: 'blind_repeat', message });
     }

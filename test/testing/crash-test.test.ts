@@ -69,6 +69,25 @@ describe('it passes', () => {
     expect(report).toEqual({ crashes: 8, unknown: 2 });
   });
 
+  test('an agent whose one tool both acts and checks', async () => {
+    const shell = (command) => ({ call: 'shell', input: { command } });
+    const report = await outcome((effects) => ({
+      script: ({ messages }) => {
+        const { output, status } = messages.at(-1);
+        if (status === 'unknown') return shell('ls');
+        return output === 'made' ? 'Done' : shell('make');
+      },
+      agent() {
+        const execute = ({ command }) => {
+          if (command === 'make') effects.push('file');
+          return effects.length > 0 ? 'made' : 'missing';
+        };
+        return { tools: { shell: tool({ execute }) } };
+      },
+    }));
+    expect(report).toEqual({ crashes: 8, unknown: 2 });
+  });
+
   test('equal calls that the agent means to make', async () => {
     expect(await outcome(() => ({ script: [send, send, 'Sent twice'] }))).toMatchObject({ unknown: 4 });
   });
