@@ -1,0 +1,96 @@
+import { runsAtOnce } from '../experiments.ts';
+import { figure, type Results } from './results.ts';
+import { type Comparison, growth, otherPaths, rounded, targets, times } from './rows.ts';
+
+const NAMES: Record<string, string> = {
+  loopwright: 'loopwright',
+  bare: 'A bare loop',
+  pi: 'pi',
+  'ai-sdk': 'AI SDK',
+  'openai-agents': 'OpenAI Agents',
+  langgraph: 'LangGraph',
+  mastra: 'Mastra',
+};
+
+/** Markdown, padded so that it also reads in a terminal. Without rows it is empty. */
+function table(head: string[], rows: string[][]): string {
+  if (rows.length === 0) return '';
+  const widths = head.map((title, column) => Math.max(3, title.length, ...rows.map((row) => row[column]?.length ?? 0)));
+  const line = (cells: string[]): string =>
+    `| ${widths.map((width, column) => cells[column]?.padEnd(width)).join(' | ')} |`;
+  return [head, widths.map((width) => '-'.repeat(width)), ...rows].map(line).join('\n');
+}
+
+const COMPARISON_HEAD = ['Work', 'loopwright', 'Beside', 'Theirs', 'Theirs ÷ ours'];
+
+function comparisonCells({ work, peer, unit, ours, theirs }: Comparison): string[] {
+  return [work, `${rounded(ours)} ${unit}`, peer, `${rounded(theirs)} ${unit}`, times(theirs / ours)];
+}
+
+function targetsTable(results: Results): string {
+  const rows = targets(results).map((row) => {
+    const { ours, theirs, target = 1 } = row;
+    return [...comparisonCells(row), times(target), theirs >= target * ours ? 'met' : '**missed**'];
+  });
+  return table([...COMPARISON_HEAD, 'Target', 'Result'], rows);
+}
+
+function peersTable(results: Results): string {
+  const rows = Object.entries(NAMES).map(([subject, name]) => {
+    const at = (scenario: string, size: number, key?: string): number =>
+      figure(results, `${scenario} ${subject} ${size}`, key);
+    const step = (size: number): string => {
+      const reached = at('steps', size, 'steps');
+      return rounded(at('steps', size)) + (reached < size ? ` (cut at ${Math.round(reached)})` : '');
+    };
+    const runs = runsAtOnce(subject);
+    const others = [
+      at('deltas', 10_000),
+      at('concurrent', runs),
+      at('heap', runs, 'heapKB'),
+      at('import', 1, 'wallMs'),
+      at('install', 1, 'installedMB'),
+    ];
+    return [name, step(10), step(100), step(1000), ...others.map(rounded)];
+  });
+  const head = [
+    'Library',
+    'µs a step, 10 steps',
+    '100 steps',
+    '1,000 steps',
+    'µs a delta',
+    'µs a run, at once',
+    'KB a run',
+    'Import, ms',
+    'Installed, MB',
+  ];
+  return table(
+    head,
+    rows.filter(([, ...cells]) => cells.some(Boolean)),
+  );
+}
+
+function growthTable(results: Results): string {
+  const rows = growth(results).map(({ work, unit, small, large, limit }) => [
+    work,
+    unit,
+    rounded(small),
+    rounded(large),
+    times(large / small),
+    times(limit),
+    large <= limit * small ? 'met' : '**missed**',
+  ]);
+  return table(['Work', 'Unit', 'Small', 'Large', 'Large ÷ small', 'At most', 'Result'], rows);
+}
+
+/** Each part of the report, under the name of its markers in docs/benchmarks.md. */
+export function tables(results: Results): Record<string, string> {
+  const { date, node, hardware, load } = results;
+  return {
+    machine: `Measured on ${date} with Node ${node}, on ${hardware}. The load average before the run was ${load.toFixed(1)}.`,
+    targets: targetsTable(results),
+    peers: peersTable(results),
+    paths: table(COMPARISON_HEAD, otherPaths(results).map(comparisonCells)),
+    growth: growthTable(results),
+  };
+}
