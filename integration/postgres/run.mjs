@@ -1,4 +1,4 @@
-// Builds the package, installs pg and pg-boss here, and runs the tests. Arguments go to vitest.
+// Builds the package, installs pg and pg-boss here and in the example, and runs the tests. Arguments go to vitest.
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 
@@ -19,5 +19,7 @@ function run(command, ...args) {
 }
 
 run('npm', 'run', 'build');
-run('npm', 'ci', '--ignore-scripts', '--prefix', 'integration/postgres');
+for (const folder of ['integration/postgres', 'examples/postgres']) run('npm', 'ci', '--ignore-scripts', '--prefix', folder);
+// This shows that the real pg.Pool and PgBoss fit the package's own types for them.
+run('npx', 'tsc', '-p', 'examples/postgres');
 run('npx', 'vitest', 'run', '--root', 'integration/postgres', ...process.argv.slice(2));

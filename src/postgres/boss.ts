@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { describeError, printable } from '../index.js';
-import { type PostgresPool, poolOption } from './pool.js';
+import { checkVersion, FORMAT_VERSION, type PostgresPool, poolOption } from './pool.js';
 
 /** The class `PgBoss`, from pg-boss 12. It is passed in, so that the store alone needs no such package. */
 export type PgBossClass = new (options: never) => object;
@@ -31,10 +31,12 @@ export const bossShape = {
   onError: callback.optional(),
 };
 
+export const concurrencyOption = z.int().min(1).max(1000).default(10);
+
 /** One attempt at a job. */
 export interface Job {
   readonly id: string;
-  readonly data: unknown;
+  readonly data: JobData;
   readonly state: 'created' | 'retry' | 'active' | 'completed' | 'cancelled' | 'failed';
   readonly retryCount: number;
   readonly createdOn: Date;
@@ -56,6 +58,21 @@ export interface Boss {
   offWork(queue: string, options: { wait: boolean }): Promise<void>;
   touch(queue: string, job: Job): Promise<{ affected: number }>;
   fail(queue: string, job: Job): Promise<{ affected: number }>;
+}
+
+/** A job's data. The value is JSON text, since pg-boss keeps data as `jsonb`, which cannot hold every string. */
+export interface JobData {
+  readonly v: number;
+  readonly json: string;
+}
+
+export function pack(value: object): JobData {
+  return { v: FORMAT_VERSION, json: JSON.stringify(value) };
+}
+
+export function unpack<Value>({ data }: Job): Value {
+  checkVersion('A job', data.v);
+  return JSON.parse(data.json);
 }
 
 const DAY_SECONDS = 86_400;

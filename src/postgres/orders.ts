@@ -1,6 +1,6 @@
 import type { Decision, Message, RunInput } from '../index.js';
-import { type Boss, type BossOptions, type Job, startBoss } from './boss.js';
-import { checkVersion, FORMAT_VERSION, keyOf } from './pool.js';
+import { type Boss, type BossOptions, pack, startBoss } from './boss.js';
+import { keyOf } from './pool.js';
 
 /** Names one run: the one that a message began, or will begin. */
 export interface RunRef {
@@ -26,12 +26,6 @@ export function jobId({ sessionId, messageId }: RunRef, type: Order['type'], cal
   return keyOf(sessionId, messageId, type, callId);
 }
 
-export function readOrder({ data }: Job): Order {
-  const { v, order } = data as { v: number; order: string };
-  checkVersion('A job', v);
-  return JSON.parse(order);
-}
-
 /**
  * The orders for one agent, as pg-boss jobs. Under `key_strict_fifo`, a session's jobs run one at a time, oldest
  * first, and one that waits for a retry holds back the rest. So no message overtakes an unfinished run.
@@ -52,8 +46,7 @@ export class Orders {
 
   /** Adds the order under each of `ids` that is new. */
   async add(order: Order, ids: readonly string[]): Promise<void> {
-    // As text, since pg-boss keeps data as `jsonb`, which cannot hold every string.
-    const job = { data: { v: FORMAT_VERSION, order: JSON.stringify(order) }, singletonKey: keyOf(order.sessionId) };
+    const job = { data: pack(order), singletonKey: keyOf(order.sessionId) };
     await this.boss.insert(
       this.queue,
       ids.map((id) => ({ ...job, id })),

@@ -120,6 +120,14 @@ export class PostgresCheckpointStore implements CheckpointStore {
     return (await this.#table.query(query, [journalKey({ id }), time])).length > 0;
   }
 
+  /** @internal Whether another store sees what this one writes. */
+  async isSharedWith(other: CheckpointStore): Promise<boolean> {
+    // The prefix marks one of the library's own records, which no list of sessions shows.
+    const id = `$loopwright/probe/${crypto.randomUUID()}`;
+    await this.append(id, 0, [{ v: 1, epoch: id, type: 'probe' }]);
+    return (await other.load(id).finally(() => this.delete(id))).length > 0;
+  }
+
   async #length(key: string): Promise<number> {
     const [row] = await this.#table.query<{ length: number | null }>(`select ${LENGTH_OF('$1')} as length`, [key]);
     return row?.length ?? 0;

@@ -1,9 +1,20 @@
 import * as z from 'zod';
-import { checkOptions, ExecutionLoop, LoopwrightError, type Run, type RunResult, sessionKey } from '../index.js';
-import { type BossOptions, backoffMs, bossShape, callback, type Job, postpone, reporter, work } from './boss.js';
-import { type Order, Orders, type RunRef, readOrder } from './orders.js';
+import { checkOptions, type ExecutionLoop, LoopwrightError, type Run, type RunResult, sessionKey } from '../index.js';
+import {
+  type BossOptions,
+  backoffMs,
+  bossShape,
+  callback,
+  concurrencyOption,
+  type Job,
+  postpone,
+  reporter,
+  unpack,
+  work,
+} from './boss.js';
+import { type Order, Orders, type RunRef } from './orders.js';
 import { once } from './pool.js';
-import { idleModel, isOver, readRun } from './recorded.js';
+import { isOver, readRun } from './recorded.js';
 import { PostgresCheckpointStore } from './store.js';
 
 type ContextOf<Context> = (run: RunRef) => Context | Promise<Context>;
@@ -24,7 +35,7 @@ const optionsSchema = z.strictObject({
     (value) => typeof (value as Partial<ExecutionLoop> | undefined)?.startResume === 'function',
     'expected an ExecutionLoop',
   ),
-  concurrency: z.int().min(1).max(1000).default(10),
+  concurrency: concurrencyOption,
   context: callback.optional(),
 });
 
@@ -78,11 +89,8 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
 
   /** With its journals anywhere else, a run that is taken over would begin again, and repeat its side effects. */
   async #checkStore(): Promise<void> {
-    const probe = new ExecutionLoop({ model: idleModel, store: this.#store });
-    const written = await probe.run('Is this store shared?');
-    if (written.status === 'failed') throw written.error;
-    const { sessionId } = written;
-    if (await this.#loop.sessions.read(sessionId).finally(() => probe.sessions.delete(sessionId))) return;
+    const { store } = this.#loop;
+    if (store && (await this.#store.isSharedWith(store))) return;
     const problem = 'PostgresWorker: loop: its store must be a PostgresCheckpointStore on the same database as `pool`';
     throw new LoopwrightError('invalid_option', problem);
   }
@@ -91,7 +99,7 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     let order: Order | undefined;
     let next: Next;
     try {
-      order = readOrder(job);
+      order = unpack<Order>(job);
       next = await this.#advance(orders, job, order);
     } catch (error) {
       this.#report(error);
@@ -124,13 +132,12 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     if (this.#closed || (await orders.boss.touch(orders.queue, job)).affected === 0) return 0;
 
     const stop = new AbortController();
-    const options = { context, signal: stop.signal };
+    const options = { messageId, context, signal: stop.signal };
     const run =
       order.type === 'message' && !recorded
         ? this.#loop.start(order.input, {
             ...options,
             sessionId,
-            messageId,
             messages: order.messages,
             unattended: order.unattended,
           })
