@@ -2,6 +2,7 @@ export { sessionKey } from './checkpoint/keys.js';
 export { MemoryCheckpointStore } from './checkpoint/memory-store.js';
 export { type CheckpointStore, ConflictError, type Entry } from './checkpoint/store.js';
 export { type DriveOptions, driveLoop, type LoopDriver } from './drive/loop-driver.js';
+export { reportOf } from './drive/report.js';
 export type { Ending, FailureReason, JournalEntry, PendingCall } from './journal/entry.js';
 export type { AsToolOptions } from './loop/as-tool.js';
 export {

@@ -8,7 +8,8 @@ export interface Context {
 /** A stand-in, so that the example needs no key. Put `aiSdkModel(…)` here. */
 export const model: Model = async ({ messages }) => {
   const last = messages.at(-1);
-  const say = (text: string): ReturnType<Model> => Promise.resolve({ content: [{ type: 'text', text }], finish: 'stop' });
+  const say = (text: string): ReturnType<Model> =>
+    Promise.resolve({ content: [{ type: 'text', text }], finish: 'stop' });
   if (last?.role !== 'user') return say(String(last?.role === 'tool' ? last.output : ''));
   const order = /refund.*?(\d+)/i.exec(textOf(last.content))?.[1];
   if (order) return { content: [{ type: 'tool-call', name: 'refund', input: { order } }], finish: 'tool-calls' };

@@ -1,5 +1,5 @@
 // node trigger.ts [session]: keeps sessions going for three rounds. Start any number; name a session to begin it.
-import { AutonomousTrigger, maxRounds } from 'loopwright';
+import { AutonomousTrigger, maxRounds, reportOf } from 'loopwright';
 import { PostgresCheckpointStore, PostgresClient, PostgresScheduler, PostgresStopFlag } from 'loopwright/postgres';
 import { PgBoss } from 'pg-boss';
 import { pool } from './pool.ts';
@@ -18,7 +18,7 @@ const trigger: AutonomousTrigger = new AutonomousTrigger({
   async send({ agentId, sessionId, message, idempotencyKey, signal }) {
     const run = await client.submit(message, { sessionId, messageId: idempotencyKey, unattended: true });
     const result = await client.result(run, { signal });
-    await trigger.agentEnded({ agentId, sessionId, replyId: idempotencyKey, ...reportOf(result) });
+    await trigger.agentEnded({ ...reportOf(result), agentId, replyId: idempotencyKey });
   },
 });
 trigger.on('message-sent', ({ round }) => console.log(`Round ${round}`));

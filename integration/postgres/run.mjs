@@ -19,7 +19,8 @@ function run(command, ...args) {
 }
 
 run('npm', 'run', 'build');
-for (const folder of ['integration/postgres', 'examples/postgres']) run('npm', 'ci', '--ignore-scripts', '--prefix', folder);
+for (const folder of ['integration/postgres', 'examples/postgres'])
+  run('npm', 'ci', '--ignore-scripts', '--prefix', folder);
 // This shows that the real pg.Pool and PgBoss fit the package's own types for them.
 run('npx', 'tsc', '-p', 'examples/postgres');
 run('npx', 'vitest', 'run', '--root', 'integration/postgres', ...process.argv.slice(2));
