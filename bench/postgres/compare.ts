@@ -80,7 +80,9 @@ try {
     sessions,
     300,
   );
-  await compare('An idle worker of 50 slots. For each second:', [WORKER], { ...sessions, waves: 0, idleMs: 5000 }, 5);
+  const waiting = { atOnce: 50, steps: 0, waves: 1, thinkMs: 20_000 };
+  await compare('50 runs that wait 20 s for their model. For each second of a run:', [WORKER], waiting, 1000);
+  await compare('An idle worker. For each second:', [WORKER], { ...sessions, waves: 0, idleMs: 5000 }, 5);
   console.log(`\nLoad average at the end: ${loadavg()[0]?.toFixed(1)}`);
 } finally {
   await admin.end();

@@ -1,11 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ExecutionLoop, type Model, maxIterations, textOf, tool } from 'loopwright';
 import { PostgresCheckpointStore, PostgresClient, PostgresWorker } from 'loopwright/postgres';
 import type pg from 'pg';
 import { PgBoss } from 'pg-boss';
 import * as z from 'zod';
-import { ANSWER, type Create, lookup, MAX_STEPS, nextCall } from './workload.ts';
+import { ANSWER, type Create, lookup, MAX_STEPS, nextCall, pace } from './workload.ts';
 
 const model: Model = async ({ messages: [task] }) => {
+  if (pace.thinkMs > 0) await sleep(pace.thinkMs);
   const input = nextCall(task?.role === 'user' ? textOf(task.content) : '');
   return input
     ? { content: [{ type: 'tool-call', id: `call_${input.step}`, name: 'lookup', input }], finish: 'tool-calls' }

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { type Create, drive } from './workload.ts';
+import { type Create, drive, pace } from './workload.ts';
 
 const contestants = {
   loopwright: async () => (await import('./loopwright.ts')).direct,
@@ -19,6 +19,7 @@ export interface Load {
   readonly steps: number;
   readonly waves: number;
   readonly idleMs?: number;
+  readonly thinkMs?: number;
 }
 
 export interface Trial extends Load {
@@ -69,6 +70,7 @@ const wave = (atOnce: number, steps: number): Promise<unknown> =>
   Promise.all(Array.from({ length: atOnce }, () => drive(contestant, steps)));
 
 await wave(20, 20); // opens the connections, and warms the compiler
+pace.thinkMs = trial.thinkMs ?? 0;
 const before = { ...(await sizes()), ...clocks() };
 for (let count = 0; count < trial.waves; count++) await wave(trial.atOnce, trial.steps);
 if (trial.idleMs) await sleep(trial.idleMs);

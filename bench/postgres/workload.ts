@@ -17,6 +17,9 @@ export interface Call {
 export const ANSWER = 'done';
 export const MAX_STEPS = 1000;
 
+/** How long loopwright's model takes, to measure what a run costs while it waits. */
+export const pace = { thinkMs: 0 };
+
 const runs = new Map<string, { readonly steps: number; asked: number; executed: number }>();
 
 /** The model, which takes no time: a run's next call, or `undefined` when it is time to answer. */

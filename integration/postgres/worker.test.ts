@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ExecutionLoop, type LoopOptions, RetryPolicy, textOf, tool } from 'loopwright';
 import { PostgresCheckpointStore, PostgresClient, PostgresWorker } from 'loopwright/postgres';
 import { scriptedModel } from 'loopwright/testing';
@@ -79,6 +80,24 @@ describe('messages', () => {
     expect((await client.result(await client.submit('one', run))).output).toBe('re: one');
     expect((await client.result({ sessionId: run.sessionId })).output).toBe('re: two');
     expect(model.requests).toHaveLength(2);
+  });
+
+  test('a worker fills its slots, and never has more runs than that', async () => {
+    let [running, most] = [0, 0];
+    const full = Promise.withResolvers();
+    const model = scriptedModel(async ({ messages }) => {
+      most = Math.max(most, ++running);
+      if (running === 3) full.resolve();
+      await full.promise;
+      await sleep(messages[0].content[0].text.length);
+      running--;
+      return 'ok';
+    });
+    const { client, startWorker } = await setUp({ model });
+    await startWorker({ concurrency: 3 });
+    const ask = async (n) => client.result(await client.submit('x'.repeat(1 + ((n * 7) % 40))));
+    const results = await Promise.all(Array.from({ length: 60 }, (_, n) => ask(n)));
+    expect([results.filter(({ output }) => output === 'ok').length, most]).toEqual([60, 3]);
   });
 
   test('a failed run does not hold up the next', async () => {

@@ -55,7 +55,7 @@ export interface Boss {
   findJobs(queue: string, options: { id: string }): Promise<Job[]>;
   work(queue: string, options: object, handler: (jobs: [Job]) => Promise<void>): Promise<string>;
   notifyWorker(id: string): void;
-  offWork(queue: string, options: { wait: boolean }): Promise<void>;
+  offWork(queue: string, options: { id?: string; wait: boolean }): Promise<void>;
   touch(queue: string, job: Job): Promise<{ affected: number }>;
   fail(queue: string, job: Job): Promise<{ affected: number }>;
 }
@@ -123,27 +123,6 @@ export async function startBoss(
   } catch (error) {
     await boss.stop().catch(report);
     throw error;
-  }
-}
-
-/** Takes up to `concurrency` jobs at once. A job whose handler rejects is tried again. */
-export async function work(
-  boss: Boss,
-  queue: string,
-  concurrency: number,
-  handle: (job: Job) => Promise<void>,
-): Promise<void> {
-  const options = {
-    batchSize: 1,
-    includeMetadata: true,
-    heartbeatRefreshSeconds: 2,
-    // A delayed or retried job sends no notification, so polling stays frequent.
-    pollingIntervalSeconds: 0.5,
-    notifyPollingIntervalSeconds: 0.5,
-  };
-  for (let slot = 0; slot < concurrency; slot++) {
-    // A slot that has had a job looks for the next at once. Left alone, it would take only one for each poll.
-    const id: string = await boss.work(queue, options, ([job]) => handle(job).then(() => boss.notifyWorker(id)));
   }
 }
 

@@ -11,9 +11,9 @@ import {
   reporter,
   startBoss,
   unpack,
-  work,
 } from './boss.js';
 import { keyOf } from './pool.js';
+import { Slots } from './slots.js';
 
 /** Options of a `PostgresScheduler`. */
 export interface SchedulerOptions extends BossOptions {
@@ -30,6 +30,7 @@ export class PostgresScheduler implements TriggerScheduler {
   readonly #queue: string;
   readonly #report: (error: unknown) => void;
   #boss: Boss | undefined;
+  #slots: Slots | undefined;
 
   constructor(options: SchedulerOptions) {
     this.#concurrency = checkOptions('PostgresScheduler', optionsSchema, options).concurrency;
@@ -42,7 +43,7 @@ export class PostgresScheduler implements TriggerScheduler {
     if (this.#boss) throw new LoopwrightError('invalid_option', 'PostgresScheduler: each trigger needs one of its own');
     const boss = await startBoss(this.#options, { name: this.#queue, policy: 'short', works: true }, this.#report);
     this.#boss = boss;
-    await work(boss, this.#queue, this.#concurrency, async (job) => {
+    this.#slots = new Slots(boss, this.#queue, this.#concurrency, async (job) => {
       try {
         await wake(unpack<AgentSession>(job));
       } catch (error) {
@@ -69,7 +70,7 @@ export class PostgresScheduler implements TriggerScheduler {
   }
 
   async close(): Promise<void> {
-    await this.#boss?.stop();
+    await this.#slots?.close();
     this.#boss = undefined;
   }
 }

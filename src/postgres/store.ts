@@ -3,6 +3,33 @@ import { type CheckpointStore, ConflictError, checkOptions, type Entry } from '.
 import { Batcher, type Item } from './batcher.js';
 import { identifier, keyOf, type PostgresPool, poolOption, Table } from './pool.js';
 
+const LENGTH_OF = (key: string): string =>
+  `(select position + count from loopwright_journal where key = ${key} order by position desc limit 1)`;
+
+// The primary key picks one winner among racing appends. The lock on the journal's first row keeps a concurrent
+// delete from leaving the new row behind. The order keeps overlapping batches from deadlocking.
+const INSERT = `
+  insert into loopwright_journal (key, position, count, id, epoch, entries)
+  select key, position, count, id, case when position = 0 then epoch end, entries
+  from unnest($1, $2, $3, $4, $5, string_to_array($6, chr(10)))
+    as added (key, position, count, id, epoch, entries)
+  where position = 0 or (
+    position = ${LENGTH_OF('added.key')}
+    and epoch = (select epoch from loopwright_journal where key = added.key and position = 0 for key share)
+  )
+  order by key
+  on conflict do nothing
+  returning key`;
+
+// Planning the insert costs more than running it. A function keeps its plan, as a prepared statement would, and also
+// works through a connection pooler. That plan must not be one that suited the table while it was small.
+const APPEND_FUNCTION = `
+  create or replace function loopwright_append(uuid[], integer[], integer[], text[], text[], text) returns setof uuid
+  language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off
+  as $$ begin return query ${INSERT}; end $$`;
+
+const APPEND = 'select loopwright_append($1, $2, $3, $4, $5, $6) as key';
+
 // A row is one append, so it lands whole or not at all. Values are JSON in `text`: `jsonb` would refuse NUL and lone
 // surrogates, and reorder keys.
 const DEFINITION = `
@@ -17,25 +44,8 @@ const DEFINITION = `
   );
   create index if not exists loopwright_journal_first on loopwright_journal (key) where position = 0;
   create table if not exists loopwright_deleted (key uuid primary key, at timestamptz not null);
-  create index if not exists loopwright_deleted_at on loopwright_deleted (at)`;
-
-const LENGTH_OF = (key: string): string =>
-  `(select position + count from loopwright_journal where key = ${key} order by position desc limit 1)`;
-
-// The primary key picks one winner among racing appends. The lock on the journal's first row keeps a concurrent
-// delete from leaving the new row behind. The order keeps overlapping batches from deadlocking.
-const APPEND = `
-  insert into loopwright_journal (key, position, count, id, epoch, entries)
-  select key, position, count, id, case when position = 0 then epoch end, entries
-  from unnest($1::uuid[], $2::integer[], $3::integer[], $4::text[], $5::text[], string_to_array($6, chr(10)))
-    as added (key, position, count, id, epoch, entries)
-  where position = 0 or (
-    position = ${LENGTH_OF('added.key')}
-    and epoch = (select epoch from loopwright_journal where key = added.key and position = 0 for key share)
-  )
-  order by key
-  on conflict do nothing
-  returning key`;
+  create index if not exists loopwright_deleted_at on loopwright_deleted (at);
+  ${APPEND_FUNCTION}`;
 
 const LOAD = `
   select position, entries from loopwright_journal

@@ -10,11 +10,11 @@ import {
   postpone,
   reporter,
   unpack,
-  work,
 } from './boss.js';
 import { type Order, Orders, type RunRef } from './orders.js';
 import { once } from './pool.js';
 import { isOver, readRun } from './recorded.js';
+import { Slots } from './slots.js';
 import { PostgresCheckpointStore } from './store.js';
 
 type ContextOf<Context> = (run: RunRef) => Context | Promise<Context>;
@@ -50,9 +50,9 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
   readonly #context: ContextOf<unknown> | undefined;
   readonly #store: PostgresCheckpointStore;
   readonly #report: (error: unknown) => void;
-  readonly #start: () => Promise<Orders>;
+  readonly #start: () => Promise<Slots>;
   readonly #runs = new Set<Run<unknown>>();
-  #started: Promise<Orders> | undefined;
+  #started: Promise<Slots> | undefined;
   #closed: Promise<void> | undefined;
 
   constructor(options: WorkerOptions<Context, Output, Reason>) {
@@ -64,8 +64,7 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     this.#start = once(async () => {
       await this.#checkStore();
       const orders = await Orders.open(options, true, this.#report);
-      await work(orders.boss, orders.queue, concurrency, (job) => this.#handle(orders, job));
-      return orders;
+      return new Slots(orders.boss, orders.queue, concurrency, (job) => this.#handle(orders, job));
     });
   }
 
@@ -79,11 +78,7 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
   /** Lets each run finish its iteration, hands it on to another worker, and disconnects. Call it on SIGTERM. */
   close(): Promise<void> {
     for (const run of this.#runs) run.suspend();
-    this.#closed ??= (async () => {
-      const orders = await this.#started?.catch(() => undefined);
-      await orders?.boss.offWork(orders.queue, { wait: true });
-      await orders?.boss.stop();
-    })();
+    this.#closed ??= (async () => (await this.#started?.catch(() => undefined))?.close())();
     return this.#closed;
   }
 
