@@ -10,6 +10,9 @@ import { serve } from './mock-server.ts';
 const ENTRY = join(import.meta.dirname, 'node_modules/openclaw/openclaw.mjs');
 const PATIENCE_MS = 300_000;
 
+// A signal would otherwise skip the `exit` handlers, which end the gateway.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+
 /** A real OpenClaw in a throwaway home, on loopback, with everything that calls out turned off. */
 export class Gateway {
   // The system's temporary folder has no `node_modules` above it, so an unbundled import fails as it would for a user.
@@ -73,7 +76,7 @@ export class Gateway {
     const request = (id: string, params: object): void =>
       socket.send(JSON.stringify({ type: 'req', id, method: id, params }));
     const client = { id: 'gateway-client', mode: 'backend', version: '0.0.0', platform: process.platform };
-    const access = { role: 'operator', scopes: ['operator.read', 'operator.write'], auth: { token: this.token } };
+    const access = { role: 'operator', scopes: ['operator.admin'], auth: { token: this.token } };
     await new Promise<void>((resolve, reject) => {
       socket.onclose = ({ reason }) => reject(new Error(`${method}: the socket closed. ${reason}`));
       socket.onmessage = ({ data }) => {

@@ -49,12 +49,14 @@ function replies(...script: Reply[]): void {
   model.script = () => script.shift() ?? 'DONE';
 }
 
-/** Changes the plugin's config, and waits until the gateway has reloaded it. */
-async function reload(config: object): Promise<void> {
+/** Changes the plugin's entry in the config, and waits until the gateway has reloaded it. */
+async function reloadEntry(entry: object): Promise<void> {
   const start = gateway.output.length;
-  setEntry({ config });
+  setEntry(entry);
   await gateway.until('the config is reloaded', () => /hot reload applied/.test(gateway.output.slice(start)));
 }
+
+const reload = (config: object): Promise<void> => reloadEntry({ config });
 
 before(async () => {
   model = await startMockModel();
@@ -115,20 +117,6 @@ describe('copied into extensions/, with the config from the manual', () => {
     await log.until('skipped-stop-token');
     await inChat('Reviewed after the restart');
     assert.equal(prompted(agents.david), 1);
-  });
-
-  test("a guest's /stop leaves a countdown alone, and the owner's ends it", async () => {
-    const log = follow('david');
-    replies('Working');
-    telegram.say(OWNER, 'Go on');
-    await log.until('countdown-started');
-    telegram.say(GUEST, '/stop');
-    telegram.say(GUEST, '/autoloop pause');
-    await command('/autoloop status', 'next message in');
-    assert.equal(existsSync(stopFile('david')), false);
-    assert.deepEqual(log.events(), ['countdown-started']);
-    telegram.say(OWNER, '/stop');
-    await log.until('skipped-aborted');
   });
 
   test('a countdown survives a config reload, heeds a stop file, and sends once', async () => {
@@ -224,6 +212,22 @@ describe('copied into extensions/, with the config from the manual', () => {
     assert.deepEqual([prompted('A command-line calculator'), prompted('no add.txt')], [3, 1]);
   });
 
+  test("a guest's /stop leaves a countdown alone, and the owner's ends it", async () => {
+    await reload({ delayMs: 3_600_000 });
+    const log = follow('david');
+    replies('Working');
+    telegram.say(OWNER, 'Go on');
+    await log.until('countdown-started');
+    telegram.say(GUEST, '/stop');
+    telegram.say(GUEST, '/autoloop pause');
+    await command('/autoloop status', 'next message in');
+    assert.equal(existsSync(stopFile('david')), false);
+    assert.deepEqual(log.events(), ['countdown-started']);
+    telegram.say(OWNER, '/stop');
+    await log.until('skipped-aborted');
+    await reload({ delayMs: 300 });
+  });
+
   test('provider errors fail their rounds, and three in a row park the session', async () => {
     const log = follow('david');
     replies();
@@ -264,5 +268,23 @@ describe('installed by `openclaw plugins install`, for the default agent', () =>
     await write('main', 'Start');
     await log.until('skipped-stop-token');
     assert.equal(prompted('Next, please'), 2);
+  });
+
+  test('a round that ends while the plugin is unloaded is not lost', async () => {
+    const log = follow('main');
+    const held = Promise.withResolvers<Reply>();
+    replies();
+    model.script = () => ['Starting', held.promise][model.turns.length - 1] ?? 'DONE';
+    await write('main', 'Start');
+    await gateway.until('the round reaches the model', () => model.turns.length === 2);
+    await log.until('message-sent');
+    await reloadEntry({ hooks: { allowConversationAccess: false } });
+    held.resolve('Finished unseen');
+    const [, key] =
+      /idempotencyKey="(.*?)"/.exec(logOf('main').findLast((line) => line.includes('message-sent')) ?? '') ?? [];
+    await gateway.call('agent.wait', { runId: `autoloop-${key}`, timeoutMs: 120_000 });
+    await reloadEntry({ hooks: { allowConversationAccess: true } });
+    await log.until('skipped-stop-token');
+    assert.equal(model.turns.length, 3);
   });
 });

@@ -67,10 +67,10 @@ function addSubcommands(api: PluginApi, program: CliCommand): void {
           process.exitCode = 1;
         }
       });
-  const ask = (request: Request): Promise<string> =>
+  const ask = (request: Request, failure: string = 'The gateway did not answer'): Promise<string> =>
     callGateway(METHOD, request).then(
       (answer) => (answer as { text: string }).text,
-      (cause: unknown) => Promise.reject(new Error('The gateway did not answer', { cause })),
+      (cause: unknown) => Promise.reject(new Error(failure, { cause })),
     );
   /** A mistyped id must not look like a pause that worked. */
   const known = (typed: string): string => {
@@ -94,7 +94,10 @@ function addSubcommands(api: PluginApi, program: CliCommand): void {
         throw new Error(`--session takes a key such as agent:${agentId}:main`);
       }
       await flagOf(api).clear(agentId);
-      return ask({ action: 'resume', agentId, sessionId: options.session });
+      return ask(
+        { action: 'resume', agentId, sessionId: options.session },
+        'The stop file is gone, but the gateway did not answer',
+      );
     },
   ).option('--session <key>', 'Wake this session, even if it is idle or new');
   add('init <agent>', "Create the files that the agent's workspace lacks", async (agent: string) => {

@@ -1,5 +1,5 @@
 import { describeError, NoGatewayConfigError, type RoundMessage } from '../index.js';
-import type { HostConfig } from './host.js';
+import type { AgentEvent, HostConfig } from './host.js';
 
 /** OpenClaw makes a request's idempotency key its `runId`, so this tells the loop's runs from a user's. */
 export const RUN_PREFIX = 'autoloop-';
@@ -31,6 +31,15 @@ export async function sendRound(config: HostConfig, round: RoundMessage): Promis
     if (!NO_ACCESS.test(`${(error as Error | undefined)?.name} ${cause}`)) throw new Error(cause);
     throw new NoGatewayConfigError(`Set gateway.auth in openclaw.json to what the gateway runs with: ${cause}`);
   }
+}
+
+/** How a run ended, in the form of the event that settled it. `undefined` while it is running, or unknown. */
+export async function endingOf(runId: string): Promise<AgentEvent['data'] | undefined> {
+  type Answer = AgentEvent['data'] & { status?: string; endedAt?: number; pendingError?: boolean };
+  const answer = (await callGateway('agent.wait', { runId, timeoutMs: 0 })) as Answer;
+  if (answer.endedAt === undefined || answer.pendingError) return undefined;
+  const aborted = /^(?:aborted|rpc)$/.test(answer.stopReason ?? '');
+  return { ...answer, aborted, phase: answer.status === 'ok' ? 'end' : 'error', executionSettled: true };
 }
 
 /** An error as text. The gateway's secret can be any string, so no pattern is sure to mask it. */

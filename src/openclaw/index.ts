@@ -1,4 +1,5 @@
 import { registerCommands } from './commands.js';
+import { endingOf } from './gateway.js';
 import type { AgentEvent, PluginApi, RunContext } from './host.js';
 import { PLUGIN } from './manifest.js';
 import { originOf, type RunNote, sessionOf, workOf } from './runs.js';
@@ -40,7 +41,8 @@ function registerService(api: PluginApi): void {
       service = new LoopService(api, config);
       shared.service = service;
       unsubscribe = api.runtime.events.onAgentEvent(onAgentEvent);
-      await service.start();
+      await service.trigger.start();
+      void catchUp();
     },
     // OpenClaw clears no timer for a plugin that it reloads or disables.
     async stop() {
@@ -49,6 +51,15 @@ function registerService(api: PluginApi): void {
       await service?.trigger.close();
     },
   });
+}
+
+/** Nobody listens during a reload, so a run that ended just then would leave its loop waiting for good. */
+async function catchUp(): Promise<void> {
+  for (const [runId, { origin }] of [...shared.runs]) {
+    // If the gateway cannot say, the session stays as it is: a round is parked as `unanswered`.
+    const data = origin === 'background' ? undefined : await endingOf(runId).catch(() => undefined);
+    if (data && runningService() && shared.runs.has(runId)) onAgentEvent({ runId, stream: 'lifecycle', data });
+  }
 }
 
 /** The note of a run. The first call for a run reports its start. */
@@ -68,7 +79,7 @@ function note(context: RunContext, startedAt: number): RunNote | undefined {
 /** A run settles exactly once, after all its attempts. A round may do so before any hook has seen it. */
 function onAgentEvent(event: AgentEvent): void {
   if (event.stream !== 'lifecycle' || !event.data.executionSettled) return;
-  const run = note(event, Date.now());
+  const run = shared.runs.get(event.runId) ?? note(event, Date.now());
   shared.runs.delete(event.runId);
   if (run) runningService()?.runSettled(event, run);
 }

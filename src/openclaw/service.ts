@@ -1,6 +1,13 @@
 import { AsyncResource } from 'node:async_hooks';
 import { join } from 'node:path';
-import { type AgentSession, AutonomousTrigger, printable, RetryPolicy, type RoundMessage } from '../index.js';
+import {
+  type AgentSession,
+  AutonomousTrigger,
+  printable,
+  RetryPolicy,
+  type RoundMessage,
+  roundCondition,
+} from '../index.js';
 import { FileCheckpointStore, stopFiles, triggerLog } from '../node/index.js';
 import { describeSafely, sendRound } from './gateway.js';
 import type { AgentEvent, HostConfig, IncomingMessage, MessageContext, PluginApi } from './host.js';
@@ -23,8 +30,11 @@ export class LoopService {
     this.#api = api;
     this.#config = config;
     this.settings = readSettings(api);
+    const { stopWhen = [], ...options } = triggerOptionsOf(api, this.settings);
     this.trigger = new AutonomousTrigger({
-      ...triggerOptionsOf(api, this.settings),
+      ...options,
+      // A stored countdown may belong to a session that the settings no longer admit.
+      stopWhen: [roundCondition('not_configured', (session) => this.refusal(session)), ...stopWhen],
       // A timer set during a run inherits that run's authority, which has expired by the time it fires.
       send: AsyncResource.bind((round: RoundMessage) => sendRound(config, round)),
       retry: new RetryPolicy(SEND_RETRIES),
@@ -33,14 +43,6 @@ export class LoopService {
     });
     this.trigger.on('*', triggerLog(stateDir));
     this.trigger.on('skipped-no-gateway-config', ({ detail }) => this.#complain(detail));
-  }
-
-  /** Takes up the stored countdowns, but for those of sessions that the settings no longer admit. */
-  async start(): Promise<void> {
-    for await (const session of this.trigger.sessions()) {
-      if (this.refusal(session) && session.phase !== 'idle') await this.#disarm(session);
-    }
-    await this.trigger.start();
   }
 
   /** Why a session does not loop. */
@@ -56,7 +58,7 @@ export class LoopService {
   messageReceived({ content, from }: IncomingMessage, context: MessageContext): void {
     this.#report(sessionOf(context), async (session) => {
       if (/^\s*\/stop(?:@\w+)?\s*$/i.test(content)) {
-        if (await this.#mayCommand(context, from)) await this.#disarm(session);
+        if (await this.#mayCommand(session, context, from)) await this.#disarm(session);
       } else if (!/^\s*\//.test(content) && !isGroup(session)) await this.trigger.userMessage(session);
     });
   }
@@ -91,10 +93,16 @@ export class LoopService {
   }
 
   /** The message hook fires before OpenClaw has decided whether the sender may give commands. */
-  async #mayCommand({ channelId, accountId, senderId }: MessageContext, from: string | undefined): Promise<boolean> {
+  async #mayCommand(
+    session: AgentSession,
+    { channelId, accountId, senderId }: MessageContext,
+    from: string | undefined,
+  ): Promise<boolean> {
     const { resolveCommandAuthorization } = await import('openclaw/plugin-sdk/command-auth-native');
     const ctx = { Provider: channelId, AccountId: accountId, SenderId: senderId, From: from };
-    return resolveCommandAuthorization({ ctx, cfg: this.#config, commandAuthorized: true }).isAuthorizedSender;
+    // A direct message has passed the channel's allowlist by now. A group's member need not be on it.
+    const commandAuthorized = !isGroup(session);
+    return resolveCommandAuthorization({ ctx, cfg: this.#config, commandAuthorized }).isAuthorizedSender;
   }
 
   /** Hooks do not wait for the trigger, and never throw into a run. */

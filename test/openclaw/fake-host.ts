@@ -23,7 +23,7 @@ for (let count = 0; count < 2; count++) {
   copies.push((await import('../../src/openclaw/index.js')).default);
 }
 
-export async function startHost(settings = {}, { config: own = {}, stateDir = tempDir() } = {}) {
+export async function startHost(settings = {}, { config: own = {}, stateDir = tempDir(), endings = {} } = {}) {
   const plugins = {
     ...own.plugins,
     entries: { [ID]: { hooks: { allowConversationAccess: true } }, ...own.plugins?.entries },
@@ -105,6 +105,7 @@ export async function startHost(settings = {}, { config: own = {}, stateDir = te
     },
   };
   sdk.call = async (name, params) => {
+    if (name === 'agent.wait') return endings[params.runId] ?? { status: 'timeout' };
     if (name === 'agent') return host.sent.push(params) && host.onSend(params);
     return new Promise((resolve, reject) =>
       method({ params, respond: (ok, answer, error) => (ok ? resolve(answer) : reject(error)) }),

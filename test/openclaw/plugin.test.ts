@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { tempDir } from '../support/temp-dir.js';
 import { ID, MAIN, startHost } from './fake-host.js';
 
@@ -49,7 +49,11 @@ describe('the loop', () => {
     first.run({ sessionKey: GROUP });
     await logged(first, 'countdown-started');
     await first.stop();
-    await logged(await startHost({}, { stateDir: first.stateDir }), 'skipped-aborted');
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 2 * HOUR, shouldAdvanceTime: true });
+    onTestFinished(() => vi.useRealTimers());
+    const later = await startHost({}, { stateDir: first.stateDir });
+    await logged(later, 'reason="not_configured"');
+    expect(later.sent).toEqual([]);
   });
 
   test('an announcement continues a loop, and does not reset its counts', async () => {
@@ -96,6 +100,16 @@ describe('the loop', () => {
     host.run();
     await logged(host, 'reason="failed_rounds"');
     expect(host.sent).toHaveLength(3);
+  });
+
+  test('a round that ended during a reload is caught up with', async () => {
+    const first = await startHost();
+    first.answer(() => ({ data: { executionSettled: false } }));
+    first.run();
+    await logged(first, 'message-sent');
+    await first.stop();
+    const endings = { [first.sent[0].idempotencyKey]: { status: 'ok', endedAt: 1, terminalReply: { text: 'More' } } };
+    await logged(await startHost({}, { stateDir: first.stateDir, endings }), 'round=2');
   });
 
   test('a round that a restart cut off goes on when OpenClaw finishes it', async () => {
