@@ -36,6 +36,9 @@ for (const peer of peers) if (!PEERS.includes(peer)) refuse(`There is no peer "$
 if (!(maxRounds >= 1)) refuse('--rounds: expected 1 or more.');
 
 const isSelected = ({ subject }: Job): boolean => ['loopwright', ...peers].includes(subject.replace(/:.*/, ''));
+/** Two experiments may share a job, which then runs once. A smoke pass needs only one of its sizes. */
+const identityOf = (job: Job): string => keyOf(smoke ? { ...job, size: 0 } : job);
+const taken = new Set<string>();
 const results = newResults();
 const startedAt = performance.now();
 const seconds = (): number => Math.round((performance.now() - startedAt) / 1000);
@@ -43,8 +46,11 @@ let failed = false;
 
 for (const name of names) {
   console.error(`${seconds()} s: ${name}`);
-  // Two experiments may share a job, which then runs once.
-  const jobs = (EXPERIMENTS[name] ?? []).filter((job) => isSelected(job) && !results.samples[keyOf(job)]);
+  const jobs: Job[] = [];
+  for (const job of EXPERIMENTS[name] ?? []) {
+    if (isSelected(job) && !taken.has(identityOf(job))) jobs.push(job);
+    taken.add(identityOf(job));
+  }
   const rounds = Math.min(maxRounds, Math.max(0, ...jobs.map((job) => job.rounds)));
   for (let round = 0; round < rounds; round++) {
     // Every other round runs backwards, so that a drift in the machine's speed favours neither side.

@@ -2,6 +2,7 @@
 // Plain JavaScript, so that an older Node can say what is wrong.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 if (Number.parseInt(process.versions.node, 10) < 24) {
@@ -14,6 +15,13 @@ if (Number.parseInt(process.versions.node, 10) < 24) {
 process.chdir(fileURLToPath(new URL('.', import.meta.url)));
 const args = process.argv.slice(2);
 const smoke = args.includes('--smoke');
+
+function finishWith(script) {
+  process.exit(spawnSync(process.execPath, [script, ...args], { stdio: 'inherit' }).status ?? 1);
+}
+
+if (args.includes('--publish')) finishWith('publish.ts');
+if (args.includes('--help')) finishWith('main.ts');
 
 function npm(cwd, ...command) {
   console.error(`npm ${command.join(' ')}`);
@@ -33,7 +41,7 @@ installLocked('adapters/pi-durable');
 
 // The tarball, rather than a link, so that loopwright shares this folder's zod as it would share a user's.
 if (!existsSync('../node_modules')) npm('..', 'ci', '--ignore-scripts');
-rmSync('.pack', { recursive: true, force: true });
+for (const stale of ['.pack', 'node_modules/loopwright']) rmSync(stale, { recursive: true, force: true });
 mkdirSync('.pack');
 npm('..', 'pack', '--pack-destination', 'bench/.pack', `--ignore-scripts=${smoke && existsSync('../dist/index.d.ts')}`);
 npm(
@@ -46,9 +54,11 @@ npm(
   `.pack/${readdirSync('.pack')[0]}`,
 );
 
-// LangGraph's SQLite driver is a native addon.
+// LangGraph's SQLite driver is a native addon. It must be built for this Node, whichever one npm is set up for.
 if (!smoke && !existsSync('node_modules/better-sqlite3/build/Release/better_sqlite3.node')) {
+  const prefix = join(process.execPath, '../..');
+  if (existsSync(join(prefix, 'include/node'))) process.env.npm_config_nodedir = prefix;
   npm('.', 'rebuild', 'better-sqlite3');
 }
 
-process.exit(spawnSync(process.execPath, ['main.ts', ...args], { stdio: 'inherit' }).status ?? 1);
+finishWith('main.ts');

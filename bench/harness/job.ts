@@ -37,13 +37,20 @@ export function keyOf({ scenario, subject, size }: Job): string {
   return `${scenario} ${subject} ${size}`;
 }
 
+/** Only npm gets the user's environment, for its registry and cache. A peer sees no key. */
+function environmentOf({ scenario }: Job, dir: string, smoke: boolean): NodeJS.ProcessEnv {
+  if (scenario === 'install') return process.env;
+  // The cache shortens each process's start, so it is off where that is what is measured.
+  const cache = scenario.startsWith('import') ? {} : { NODE_COMPILE_CACHE: join(SCRATCH, 'compile-cache') };
+  return { ...NO_TELEMETRY, ...cache, HOME: dir, BENCH_SMOKE: smoke ? '1' : '' };
+}
+
 /** Measures a job once, in a new process and an empty folder. Throws if the subject did not do the work. */
 export function runJob(job: Job, smoke: boolean): Figures {
   mkdirSync(SCRATCH, { recursive: true });
   const dir = mkdtempSync(join(SCRATCH, 'job-'));
   const size = smoke ? Math.min(job.size, SMOKE_SIZE) : job.size;
-  // Only npm gets the user's environment, for its registry and cache. A peer sees no key.
-  const env = job.scenario === 'install' ? process.env : { ...NO_TELEMETRY, HOME: dir, BENCH_SMOKE: smoke ? '1' : '' };
+  const env = environmentOf(job, dir, smoke);
   const args = ['--expose-gc', join(import.meta.dirname, 'worker.ts'), job.scenario, job.subject, String(size)];
   try {
     const child = spawnSync(process.execPath, args, { cwd: dir, env, encoding: 'utf8', timeout: TIME_LIMIT_MS });

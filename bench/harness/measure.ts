@@ -16,6 +16,8 @@ export interface Timing<Value> {
 const SMOKE = Boolean(process.env.BENCH_SMOKE);
 const WARM_UP_MS = 800;
 const SAMPLING_MS = 500;
+/** Work that mostly waits, as on a slow disk, ends after this many times its CPU budget. */
+const MAX_WALL_FACTOR = 10;
 
 export function median(values: readonly number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
@@ -38,11 +40,12 @@ export async function timed<Value>(work: () => Value | Promise<Value>): Promise<
 /** Repeats `work` until it has used `budgetMs` of CPU, so that a busy machine gives as many samples as a quiet one. */
 export async function repeat<Value>(work: () => Promise<Value>, budgetMs: number = SAMPLING_MS): Promise<Value[]> {
   const until = cpuUs() + budgetMs * 1000;
+  const wallUntil = performance.now() + budgetMs * MAX_WALL_FACTOR;
   const values: Value[] = [];
   do {
     values.push(await work());
     await setImmediate();
-  } while (!SMOKE && cpuUs() < until);
+  } while (!SMOKE && cpuUs() < until && performance.now() < wallUntil);
   return values;
 }
 
