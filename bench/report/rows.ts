@@ -64,21 +64,24 @@ export function targets(results: Results): Comparison[] {
   return rows.filter(({ ours, theirs }) => !Number.isNaN(ours + theirs));
 }
 
+/** Says where a run of `size` steps was cut short, if it was. */
+export function cutNote(results: Results, subject: string, size: number): string {
+  const reached = figure(results, `steps ${subject} ${size}`, 'steps');
+  return reached < size ? ` (cut at ${Math.round(reached)})` : '';
+}
+
 export function otherPaths(results: Results): Comparison[] {
+  type Row = [work: string, ours: number, peer: string, theirs: number];
   const at = (job: string, name?: string): number => figure(results, job, name);
-  const rows: [work: string, ours: number, peer: string, theirs: number][] = [
-    [
-      '`aiSdkModel`: a step, 100 steps',
-      at('steps loopwright:ai-sdk 100'),
-      '`streamText`',
-      at('steps ai-sdk:stream 100'),
-    ],
-    [
-      '`aiSdkModel`: a step, 1,000 steps',
-      at('steps loopwright:ai-sdk 1000'),
-      '`streamText`',
-      at('steps ai-sdk:stream 1000'),
-    ],
+  const steps = (size: number): Row => [
+    `\`aiSdkModel\`: a step, ${size.toLocaleString('en')} steps`,
+    at(`steps loopwright:ai-sdk ${size}`),
+    `\`streamText\`${cutNote(results, 'ai-sdk:stream', size)}`,
+    at(`steps ai-sdk:stream ${size}`),
+  ];
+  const rows: Row[] = [
+    steps(100),
+    steps(1000),
     ['`aiSdkModel`: a delta', at('deltas loopwright:ai-sdk 10000'), '`streamText`', at('deltas ai-sdk 10000')],
     ['`for await`: a delta', at('deltas loopwright:for-await 10000'), '`streamText`', at('deltas ai-sdk 10000')],
     [

@@ -1,6 +1,6 @@
 import { runsAtOnce } from '../experiments.ts';
 import { figure, type Results } from './results.ts';
-import { type Comparison, growth, otherPaths, rounded, targets, times } from './rows.ts';
+import { type Comparison, cutNote, growth, otherPaths, rounded, targets, times } from './rows.ts';
 
 const NAMES: Record<string, string> = {
   loopwright: 'loopwright',
@@ -39,10 +39,7 @@ function peersTable(results: Results): string {
   const rows = Object.entries(NAMES).map(([subject, name]) => {
     const at = (scenario: string, size: number, key?: string): number =>
       figure(results, `${scenario} ${subject} ${size}`, key);
-    const step = (size: number): string => {
-      const reached = at('steps', size, 'steps');
-      return rounded(at('steps', size)) + (reached < size ? ` (cut at ${Math.round(reached)})` : '');
-    };
+    const step = (size: number): string => rounded(at('steps', size)) + cutNote(results, subject, size);
     const runs = runsAtOnce(subject);
     const others = [
       at('deltas', 10_000),
