@@ -54,7 +54,7 @@ export function classifyError(error: unknown): Classification {
 }
 
 /** What no wait can cure, whatever the status and the headers advise. */
-function hopelessKind({ codes, messages, status }: Evidence): Kind | undefined {
+function hopelessKind({ codes, messages, statuses: [status] }: Evidence): Kind | undefined {
   if (matches(codes, MISUSE)) return 'permanent';
   if (matches(codes, BILLING) || status === 402) return 'quota';
   if (status !== undefined && status < 500 && matches(messages, BILLING_MESSAGE)) return 'quota';
@@ -73,12 +73,13 @@ function advisedKind(evidence: Evidence): Kind {
   return advice === 'true' && kind === 'permanent' ? 'transient' : kind;
 }
 
-function usualKind({ codes, status, headers }: Evidence): Kind {
+function usualKind({ codes, statuses: [status], headers }: Evidence): Kind {
   if (matches(codes, OVERLOAD)) return 'transient';
   if (matches(codes, RATE_LIMIT) || status === 429) return 'rate-limit';
   if (status === undefined) return matches(codes, REFUSED) ? 'permanent' : 'transient';
   // GitHub and others refuse with 403 when a rate limit is spent.
-  if (status === 403 && headers.get('x-ratelimit-remaining') === '0') return 'rate-limit';
+  if (status === 403 && (headers.get('x-ratelimit-remaining') === '0' || headers.has('retry-after')))
+    return 'rate-limit';
   return status >= 500 || status === 408 || status === 409 ? 'transient' : 'permanent';
 }
 

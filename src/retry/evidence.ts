@@ -3,8 +3,8 @@ export interface Evidence {
   /** Codes, types, names and class names. The official SDKs tell some errors apart by class alone. */
   readonly codes: string[];
   readonly messages: string[];
-  /** The first HTTP error status. */
-  status: number | undefined;
+  /** HTTP error statuses. */
+  readonly statuses: number[];
   /** Response headers, by lower-case name. */
   readonly headers: Map<string, string>;
   /** Every object that was read. */
@@ -21,7 +21,7 @@ const MAX_BODY_CHARS = 100_000;
 
 /** Where the common clients keep a cause, a response or a part of its body. */
 const NESTED = [
-  ...['cause', 'lastError', 'errors', 'error'],
+  ...['cause', 'lastError', 'errors', 'error', 'original', 'originalError', 'detail'],
   ...['response', 'responseBody', 'body', 'data', '$metadata', 'details', 'violations', 'parameters'],
 ];
 const CODES = ['code', 'error_code', 'type', 'status', 'name'];
@@ -32,7 +32,7 @@ export function gatherEvidence(error: unknown): Evidence {
   const evidence: Evidence = {
     codes: [],
     messages: [],
-    status: undefined,
+    statuses: [],
     headers: new Map(),
     records: new Set(),
     partial: false,
@@ -54,7 +54,7 @@ function read(evidence: Evidence, record: Fields): void {
   }
   for (const key of STATUSES) {
     const status = attempt(() => Number(record[key])) ?? 0;
-    if (status >= 400 && status <= 599) evidence.status ??= status;
+    if (status >= 400 && status <= 599) evidence.statuses.push(status);
   }
   for (const key of ['headers', 'responseHeaders']) attempt(() => readHeaders(evidence.headers, record[key]));
   for (const key of ['message', ...NESTED]) attempt(() => follow(evidence, record[key]));

@@ -1,39 +1,39 @@
 import { type Evidence, field } from './evidence.js';
 
-/** Time ran out, somebody gave up, or the connection broke while the request may have been on its way. */
+/** Somebody gave up, or the connection broke while the request may have been on its way. */
 const INTERRUPTED = new Set([
-  ...['timeout', 'timeout_error', 'DEADLINE_EXCEEDED', 'ETIMEDOUT', 'ESOCKETTIMEDOUT', 'ERR_SOCKET_TIMEOUT'],
-  ...['UND_ERR_CONNECT_TIMEOUT', 'UND_ERR_HEADERS_TIMEOUT', 'UND_ERR_BODY_TIMEOUT'],
-  ...['ABORT_ERR', 'ERR_CANCELED', 'UND_ERR_ABORTED', 'ECONNABORTED'],
+  ...['DEADLINE_EXCEEDED', 'ABORT_ERR', 'ERR_CANCELED', 'UND_ERR_ABORTED', 'ECONNABORTED'],
   ...['ECONNRESET', 'ENETRESET', 'EPIPE', 'UND_ERR_SOCKET', 'UND_ERR_RES_CONTENT_LENGTH_MISMATCH', 'ConnectionClosed'],
   ...['ERR_STREAM_PREMATURE_CLOSE', 'ERR_SOCKET_CLOSED', 'ERR_HTTP2_STREAM_ERROR', 'ERR_HTTP2_STREAM_CANCEL'],
-  ...['ERR_HTTP2_SESSION_ERROR', 'ERR_HTTP2_GOAWAY_SESSION'],
+  ...['ERR_HTTP2_SESSION_ERROR', 'ERR_HTTP2_GOAWAY_SESSION', 'PROTOCOL_CONNECTION_LOST'],
   // PostgreSQL: connection failure, transaction resolution unknown, shut down.
   ...['08006', '08007', '57P01'],
 ]);
 
-/** `TimeoutError`, `AbortError`, and the likes of `APIConnectionTimeoutError`; or a response that broke off. */
-const INTERRUPTED_NAME = /(Timeout|Abort)(Error|Exception)$|^HPE_/;
+/** Any code or class that speaks of a timeout, the likes of `AbortError`, or a response that broke off. */
+const INTERRUPTED_NAME = /timed?_?out|Abort(Error|Exception)$|^HPE_/i;
 
 /** A socket's code, quoted by an error that did not keep its cause. */
 const QUOTED_CODE = /\b(ECONNRESET|ECONNABORTED|ETIMEDOUT|EPIPE)\b/;
 
 /** A server gave up on the request, or a gateway lost sight of the server behind it. */
-const INTERRUPTED_STATUS = new Set([408, 499, 502, 504, 520, 524]);
+const INTERRUPTED_STATUS = [408, 499, 502, 504, 520, 524];
+
+/** The same in words, which are all that a tool's own `new Error(…)` has. */
+const INTERRUPTED_WORDS: readonly RegExp[] = [
+  /\btimed[ -]out\b|\btime-?out\b\W*($|\d|of \d|after|exceeded|expired|reached|while|waiting)|deadline exceeded/i,
+  /\b(operation|request) (was )?aborted|bad gateway/i,
+  new RegExp(`(^|\\b(HTTP|status|code|error|failed|returned|with)\\W{1,3})(${INTERRUPTED_STATUS.join('|')})\\b`, 'i'),
+];
 
 /** Failures of the network that do not say how far the request got. */
-const NETWORK = new Set([
-  'APIConnectionError',
-  'NetworkError',
-  'ERR_NETWORK',
-  'EHOSTUNREACH',
-  'ENETUNREACH',
-  'ENETDOWN',
-]);
+const NETWORK = /(Connection|Network)Error$|^(ERR_NETWORK|EHOSTUNREACH|ENETUNREACH|ENETDOWN|ECONNECTION|ESOCKET)$/;
 
-/** The whole messages with which `fetch`, in each runtime, and some drivers report the same without a code. */
-const NETWORK_MESSAGE =
-  /^(fetch failed|failed to fetch|load failed|terminated|network error|networkerror when attempting to fetch resource|socket hang up|other side closed|premature close|connection (error|terminated( unexpectedly)?)|(request|query read) (timed out|timeout))\.?$/i;
+/** The words in which `fetch`, in each runtime, and some drivers report the same without a code. */
+const NETWORK_WORDS: readonly RegExp[] = [
+  /fetch failed|failed to fetch|network ?error|socket hang up|other side closed|premature close|broken pipe/i,
+  /\bconnection (is |was )?(error|terminated|reset|closed|lost|dropped)|(^|: )(load failed|terminated)\.?$/i,
+];
 
 /** No connection was made: it was refused, the name did not resolve, or the certificate was not accepted. */
 const NEVER_SENT =
@@ -43,8 +43,8 @@ const NEVER_SENT =
 const MCP_INTERRUPTED: readonly unknown[] = [-32000, -32001];
 
 /** Whether the request may have been carried out although it failed. In doubt, it may. */
-export function isOutcomeUnknown({ codes, messages, status, records, partial }: Evidence): boolean {
-  if (partial || INTERRUPTED_STATUS.has(status ?? 0)) return true;
+export function isOutcomeUnknown({ codes, messages, statuses, records, partial }: Evidence): boolean {
+  if (partial || statuses.some((status) => INTERRUPTED_STATUS.includes(status))) return true;
   if (codes.some((code) => INTERRUPTED.has(code) || INTERRUPTED_NAME.test(code))) return true;
   if (messages.some((text) => QUOTED_CODE.test(text))) return true;
 
@@ -52,8 +52,14 @@ export function isOutcomeUnknown({ codes, messages, status, records, partial }: 
   for (const record of records) {
     if (field(record, 'name') === 'McpError' && MCP_INTERRUPTED.includes(field(record, 'code'))) return true;
     // A child process that was killed, as `execFile` does at its time limit.
-    if (field(record, 'killed') === true || field(record, 'timedOut') === true) return true;
+    const killed = field(record, 'killed') === true || typeof field(record, 'signal') === 'string';
+    if (killed || field(record, 'timedOut') === true) return true;
     neverSent ||= field(record, 'syscall') === 'connect';
   }
-  return !neverSent && (codes.some((code) => NETWORK.has(code)) || messages.some((text) => NETWORK_MESSAGE.test(text)));
+
+  // A 4xx is a refusal, whatever its words. Later lines are quoted output, such as that of a failing test.
+  const refused = statuses.length > 0 && statuses.every((status) => status < 500);
+  const headlines = refused ? [] : messages.map((text) => text.trimStart().replace(/\s*?\n.*/s, ''));
+  const says = (words: readonly RegExp[]): boolean => headlines.some((line) => words.some((one) => one.test(line)));
+  return says(INTERRUPTED_WORDS) || (!neverSent && (codes.some((code) => NETWORK.test(code)) || says(NETWORK_WORDS)));
 }

@@ -21,7 +21,7 @@ export function waitHintMs(evidence: Evidence, rateLimited: boolean): number | u
   return longest([asked, rateLimited && namesDailyQuota(evidence) ? untilPacificMidnightMs() : undefined]);
 }
 
-function bodyHintMs({ records, messages, codes, status }: Evidence, rateLimited: boolean): number | undefined {
+function bodyHintMs({ records, messages, codes, statuses }: Evidence, rateLimited: boolean): number | undefined {
   const hints: (number | undefined)[] = [];
   for (const record of records) {
     hints.push(durationMs(field(record, 'retryDelay')), scaled(field(record, 'retry_after'), 1000));
@@ -29,7 +29,7 @@ function bodyHintMs({ records, messages, codes, status }: Evidence, rateLimited:
     if (typeof resumeAt === 'number' && codes.includes('retry_later')) hints.push(Math.max(0, resumeAt - Date.now()));
   }
   // Prose counts only when it comes from a server, since any tool's message may hold such words.
-  if (rateLimited || status !== undefined) for (const text of messages) hints.push(durationMs(ADVICE.exec(text)?.[1]));
+  if (rateLimited || statuses.length > 0) for (const text of messages) hints.push(durationMs(ADVICE.exec(text)?.[1]));
   return longest(hints);
 }
 

@@ -58,6 +58,7 @@ describe('the kind', () => {
     ['an oversized 429', failure({ status: 429 }, 'Too large: Limit 30000, Requested 30001.'), 'context-overflow'],
     ['a 429 that fits', failure({ status: 429 }, 'Too large: Limit 30000, Used 9, Requested 30000.'), 'rate-limit'],
     ['a spent 403', failure({ status: 403, headers: { 'X-RateLimit-Remaining': '0' } }), 'rate-limit'],
+    ['a 403 with a wait', failure({ status: 403, headers: { 'Retry-After': '60' } }), 'rate-limit'],
     ['an overflow by code', failure({ status: 400, code: 'context_length_exceeded' }), 'context-overflow'],
     ['x-should-retry: false', failure({ status: 500, headers: { 'x-should-retry': 'false' } }), 'permanent'],
     ['x-should-retry: true', failure({ status: 400, headers: { 'x-should-retry': 'true' } }), 'transient'],
@@ -180,6 +181,30 @@ describe('the outcome', () => {
     new Error('Could not send: read ECONNRESET'),
     ...['ETIMEDOUT', 'ECONNRESET', 'EPIPE', 'UND_ERR_HEADERS_TIMEOUT'].map((code) => failure({ code })),
     ...[408, 502, 504].map((status) => failure({ status })),
+    failure({ status: 503, cause: failure({ status: 504 }) }),
+    failure({ killed: false, signal: 'SIGKILL' }),
+    failure({ original: failure({ code: 'ECONNRESET' }) }),
+    ...['StripeConnectionError', 'MongoNetworkError'].map((name) => failure({ name })),
+    ...['PROTOCOL_CONNECTION_LOST', 'PROTOCOL_SEQUENCE_TIMEOUT', 'ETIMEOUT', 'ESOCKET'].map((code) =>
+      failure({ code }),
+    ),
+    ...[
+      'Timeout',
+      'Could not charge: timeout',
+      'Request timed out after 30s',
+      'timeout of 5000ms exceeded',
+      'Timeout 30000ms exceeded.',
+      '4 DEADLINE_EXCEEDED: Deadline exceeded',
+      'HTTP 504',
+      'Payment API error: 502',
+      'Request failed with status code 504',
+      'Gateway Time-out',
+      'Could not send: fetch failed',
+      'Could not send: TypeError: terminated',
+      'Could not send: This operation was aborted',
+      'Connection reset by peer',
+      'Connection is closed.',
+    ].map((message) => new Error(message)),
   ])('is unknown after error %#, also when it is wrapped', (error) => {
     expect(classifyError(error)).toEqual({ kind: 'transient', outcomeUnknown: true });
     expect(classifyError(new Error('Could not charge', { cause: error })).outcomeUnknown).toBe(true);
@@ -191,6 +216,11 @@ describe('the outcome', () => {
     ...[400, 429, 500, 503].map((status) => failure({ status })),
     new Error('The timeout setting was reset, and the contract terminated'),
     new TypeError('x is not a function'),
+    new Error('Order 504 was not found'),
+    new Error('timeout must be a number'),
+    new Error('Command failed: npm test\nError: Test timed out in 5000ms'),
+    failure({ status: 401 }, 'Your session timed out'),
+    new Error('Could not send: fetch failed', { cause: failure({ code: 'ECONNREFUSED' }) }),
   ])('is known after error %#', (error) => {
     expect(classifyError(error).outcomeUnknown).toBe(false);
   });
