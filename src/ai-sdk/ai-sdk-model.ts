@@ -4,13 +4,14 @@ import type {
   SharedV3ProviderOptions,
   SharedV3Warning,
 } from '@ai-sdk/provider';
-import { type Model, type ModelRequest, printable } from '../index.js';
+import { type Model, type ModelRequest, type Part, printable } from '../index.js';
 import { markBreakpoints } from './cache.js';
-import { type Dialect, dialectOf } from './dialect.js';
+import { type Dialect, dialectOf, shortHash } from './dialect.js';
 import { PromptWriter } from './prompt.js';
 import { toReply } from './reply.js';
-import { type AiSdkLanguageModel, type AiSdkSettings, checkSettings, type Settings } from './settings.js';
+import { type AiSdkLanguageModel, type AiSdkSettings, checkSettings } from './settings.js';
 import { readStream } from './stream.js';
+import { loopName, toolOptions } from './tools.js';
 
 const MAX_WARNINGS = 100;
 
@@ -30,9 +31,11 @@ export function aiSdkModel(model: AiSdkLanguageModel, settings: AiSdkSettings = 
   const ttl = dialect.claude && (cache ?? (providerOptions?.anthropic?.cacheControl ? false : '5m'));
 
   return async (request, call) => {
-    const prompt = writer.write(request);
+    const tools = toolOptions(request, providerTools, dialect);
+    // Claude's signatures cover the system prompt and the tools, which a later release of the agent may change.
+    const prefix = dialect.claude ? shortHash(JSON.stringify([request.system, tools.tools])) : undefined;
+    const prompt = writer.write(request, prefix);
     if (ttl && !isOneOff(request)) markBreakpoints(prompt, ttl);
-    const tools = toolOptions(request, providerTools);
     const options: LanguageModelV3CallOptions = {
       ...passed,
       ...tools,
@@ -45,28 +48,20 @@ export function aiSdkModel(model: AiSdkLanguageModel, settings: AiSdkSettings = 
       ? await readStream((await provider.doStream({ ...options, includeRawChunks: true })).stream, call)
       : await provider.doGenerate(options);
     for (const warning of generated.warnings) warn(describeWarning(warning));
+    const reply = toReply(generated, dialect);
+    const content = reply.content.map((part): Part => {
+      if (part.type === 'tool-call') return { ...part, name: loopName(part.name, request, dialect) };
+      if (part.type !== 'reasoning' || !prefix || !part.providerData) return part;
+      return { ...part, providerData: { ...(part.providerData as object), loopwright: { prefix } } };
+    });
     // The id that the host wrote, and keys its prices by; the server answers with a dated one.
-    return { ...toReply(generated, dialect), modelId: model.modelId };
+    return { ...reply, content, modelId: model.modelId };
   };
 }
 
 /** A request for a summary, whose prompt is never sent again. Caching it would only cost more. */
 function isOneOff({ messages, tools, toolChoice }: ModelRequest): boolean {
   return toolChoice === 'none' && tools.length === 0 && messages.length === 1;
-}
-
-/** A provider's tool with the name of one of the loop's takes its place in the list, and the loop's tool runs it. */
-function toolOptions(
-  request: ModelRequest,
-  providerTools: NonNullable<Settings['providerTools']>,
-): Pick<LanguageModelV3CallOptions, 'tools' | 'toolChoice'> {
-  const own = request.tools.filter(({ name }) => !Object.hasOwn(providerTools, name));
-  const tools = [
-    ...own.map(({ name, description, inputSchema }) => ({ type: 'function' as const, name, description, inputSchema })),
-    ...Object.entries(providerTools).map(([name, tool]) => ({ ...tool, name })),
-  ];
-  // Providers refuse a tool choice that comes without tools.
-  return tools.length > 0 ? { tools, toolChoice: { type: request.toolChoice } } : {};
 }
 
 /** By default the Responses API is sent references to items that it stores, which expire. The journal does not. */

@@ -15,18 +15,34 @@ const TEXT_TYPE = /^text\/|^application\/(json|xml|yaml)$|\+(json|xml)$/;
 /** A file in a form that the model takes. One that a provider refuses would fail every later request of the session. */
 export function toUserFile(file: FilePart, dialect: Dialect, warn: (message: string) => void): UserPart {
   const mediaType = file.mediaType.replace(/;.*/s, '').trim().toLowerCase().replace('image/jpg', 'image/jpeg');
-  const { mediaTypes, spec } = dialect;
-  if (mediaTypes.includes(mediaType) || mediaTypes.includes(mediaType.replace(/\/.*/s, '/*'))) {
+  const { mediaTypes, maxImageChars, spec } = dialect;
+  const leftOut = (why: string): UserPart => {
+    const note = `A file of type ${mediaType} was left out, because ${why}.`;
+    warn(note);
+    return { type: 'text', text: `[${note}]` };
+  };
+  const isRead = mediaTypes.includes(mediaType) || mediaTypes.includes(mediaType.replace(/\/.*/s, '/*'));
+  if (!isRead && !TEXT_TYPE.test(mediaType)) return leftOut('the model cannot read that type');
+  if (mediaType.startsWith('image/') && file.data.length > maxImageChars) {
+    return leftOut(`it is over ${maxImageChars} characters of base64`);
+  }
+  const binary = decoded(file.data);
+  if (!binary) return leftOut('its data is empty or is not base64');
+  if (isRead) {
     // The one difference between the specs' prompts: v4 tags its file data. Our types are those of v3.
     const data = spec === 'v4' ? ({ type: 'data', data: file.data } as never) : file.data;
     return { type: 'file', mediaType, data };
   }
-  if (TEXT_TYPE.test(mediaType)) {
-    const bytes = Uint8Array.from(atob(file.data), (char) => char.charCodeAt(0));
-    return { type: 'text', text: `[A file of type ${mediaType}:]\n${new TextDecoder().decode(bytes)}` };
+  const bytes = Uint8Array.from(binary, (char) => char.charCodeAt(0));
+  return { type: 'text', text: `[A file of type ${mediaType}:]\n${new TextDecoder().decode(bytes)}` };
+}
+
+function decoded(base64: string): string | undefined {
+  try {
+    return atob(base64);
+  } catch {
+    return undefined;
   }
-  warn(`a file of type ${mediaType} was left out, since it is not in mediaTypes`);
-  return { type: 'text', text: `[A file of type ${mediaType} was left out, because you cannot read that type.]` };
 }
 
 /** The same part inside a tool result, where v3 names files otherwise. */

@@ -6,7 +6,7 @@ import type {
   SharedV3ProviderOptions,
 } from '@ai-sdk/provider';
 import type { ChatMessage, Json, Message, MessagePart, ModelRequest, ToolMessage } from '../index.js';
-import { acceptedName, type Dialect } from './dialect.js';
+import { acceptedId, acceptedName, type Dialect } from './dialect.js';
 import { toResultPart, toUserFile, type UserPart } from './files.js';
 
 export type AssistantPart = Extract<LanguageModelV3Message, { role: 'assistant' }>['content'][number];
@@ -23,8 +23,6 @@ interface Result {
   readonly overflow: readonly UserPart[];
 }
 
-const MAX_NAME_CHARS = 64;
-
 /** Turns histories into one provider's prompts. The loop's messages are frozen, so each is converted once. */
 export class PromptWriter {
   readonly #dialect: Dialect;
@@ -37,14 +35,15 @@ export class PromptWriter {
     this.#warn = warn;
   }
 
-  write({ system, messages, compactedCount = 0 }: ModelRequest): LanguageModelV3Message[] {
+  /** `prefix` is given for a model that refuses reasoning which was signed under another. */
+  write({ system, messages, compactedCount = 0 }: ModelRequest, prefix: string | undefined): LanguageModelV3Message[] {
     const prompt: LanguageModelV3Message[] = system?.trim() ? [{ role: 'system', content: system }] : [];
     let batch: Result[] = [];
     for (const [index, message] of messages.entries()) {
       if (message.role !== 'tool') {
         let chat = this.#chats.get(message) ?? keep(this.#chats, message, this.#toChat(message));
-        if (index < compactedCount && this.#dialect.claude) chat = withoutReasoning(chat);
-        if (chat.content.length > 0) prompt.push(chat);
+        if (prefix && (index < compactedCount || isSignedElsewhere(chat, prefix))) chat = withoutReasoning(chat);
+        if (saysSomething(chat)) prompt.push(chat);
         continue;
       }
       batch.push(this.#results.get(message) ?? keep(this.#results, message, this.#toResult(message)));
@@ -103,14 +102,23 @@ export class PromptWriter {
   }
 
   #names(id: string, name: string): { toolCallId: string; toolName: string } {
-    const { maxIdChars } = this.#dialect;
-    return { toolCallId: acceptedName(id, maxIdChars), toolName: acceptedName(name, maxIdChars && MAX_NAME_CHARS) };
+    return { toolCallId: acceptedId(id, this.#dialect), toolName: acceptedName(name, this.#dialect) };
   }
 }
 
 function keep<Value>(cache: WeakMap<Message, Value>, message: Message, value: Value): Value {
   if (Object.isFrozen(message)) cache.set(message, value);
   return value;
+}
+
+/** Reasoning alone is left when another provider's items are taken out, and would be sent as an empty message. */
+function saysSomething({ content }: LanguageModelV3Message): boolean {
+  return typeof content === 'string' || content.some((part) => part.type !== 'reasoning');
+}
+
+function isSignedElsewhere(message: LanguageModelV3Message, prefix: string): boolean {
+  if (message.role !== 'assistant') return false;
+  return message.content.some(({ providerOptions }) => (providerOptions?.loopwright?.prefix ?? prefix) !== prefix);
 }
 
 function withoutReasoning(message: LanguageModelV3Message): LanguageModelV3Message {

@@ -33,8 +33,7 @@ function toFinish({ unified, raw }: LanguageModelV3FinishReason, dialect: Dialec
   if (unified === 'length') return 'length';
   if (unified === 'content-filter') return 'refusal';
   // The Responses API gives a reason only for a reply that is incomplete.
-  if ((unified === 'stop' || unified === 'tool-calls') && !(dialect.provider === 'openai.responses' && raw))
-    return unified;
+  if ((unified === 'stop' || unified === 'tool-calls') && !(dialect.openAiResponses && raw)) return unified;
   if (unified === 'other' && PLAIN_STOP.test(raw ?? '')) return 'stop';
   const how = raw ? `early, with the reason ${raw}` : 'without a finish reason';
   throw new LoopwrightError('invalid_reply', `The model's reply ended ${how}`);

@@ -37,19 +37,17 @@ export interface AiSdkSettings {
   readonly mediaTypes?: readonly string[];
   /** The provider's own tools by name, such as `{ web_search: openai.tools.webSearch() }`. */
   readonly providerTools?: Readonly<Record<string, object>>;
-  /** Told once of each thing that the provider ignored, and each type of file left out. Default `console.warn`. */
+  /** Told once of each thing that the provider ignored, and each file left out. Default `console.warn`. */
   readonly onWarning?: (message: string) => void;
 }
-
-const method = z.custom((value) => typeof value === 'function', 'expected a function');
 
 const modelSchema = z.object(
   {
     specificationVersion: z.enum(['v3', 'v4'], 'expected v3 or v4, as in the providers for AI SDK 6 and 7'),
     provider: z.string(),
     modelId: z.string(),
-    doGenerate: method,
-    doStream: method,
+    doGenerate: z.function(),
+    doStream: z.function(),
   },
   "expected a provider's language model, such as anthropic('claude-sonnet-4-5')",
 );
@@ -77,7 +75,7 @@ const settingsSchema = z
     cache: z.literal(['5m', '1h', false]),
     mediaTypes: z.array(z.string().regex(/^[\w.+-]+\/([\w.+-]+|\*)$/, 'expected a type such as image/png or audio/*')),
     providerTools: z.record(z.string(), providerTool),
-    onWarning: method,
+    onWarning: z.function(),
   })
   .partial();
 

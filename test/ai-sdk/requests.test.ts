@@ -1,4 +1,4 @@
-import { ExecutionLoop, maxIterations, withFiles } from 'loopwright';
+import { ExecutionLoop, maxIterations, tool, withFiles } from 'loopwright';
 import { aiSdkModel } from 'loopwright/ai-sdk';
 import { FileCheckpointStore } from 'loopwright/node';
 import { describe, expect, test } from 'vitest';
@@ -43,6 +43,20 @@ describe('signed reasoning', () => {
       { type: 'text', text: 'Looking' },
       { type: 'tool_use', id: 'call_0_0', name: 'look', input: { city: 'Oslo' } },
     ]);
+  });
+
+  test.for([{ system: 'Be brief.' }, { tools: {} }])('is left out for Claude once the agent has %j', async (change) => {
+    const store = new FileCheckpointStore(tempDir());
+    const before = await setUp('anthropic', [{ reasoning: 'Hm', signature: 'old', text: 'Hello' }], { store });
+    await before.loop.run('Hi', { sessionId: 's' });
+    const after = await setUp('anthropic', [{ reasoning: 'So', signature: 'new', ...LOOK }, 'Done'], {
+      store,
+      ...change,
+    });
+    await after.loop.run('Go', { sessionId: 's' });
+    const blocks = after.requests[1].body.messages.flatMap(({ content }) => content);
+    expect(blocks.flatMap((block) => block.signature ?? [])).toEqual(['new']);
+    expect(JSON.stringify(blocks)).not.toContain('loopwright');
   });
 
   const thought = (providerData) => ({ type: 'reasoning', text: 'Hm', providerData });
@@ -91,6 +105,24 @@ describe.each(Object.keys(providers))('%s', (provider) => {
     expect(await bodyOf(provider, { messages, toolChoice: 'none' })).not.toHaveProperty('tool_choice');
   });
 
+  test('a schema is listed as an object with properties, and is not made strict', async () => {
+    const open = [{}, { type: 'object' }].map((inputSchema, n) => ({ name: `t${n}`, description: '', inputSchema }));
+    const body = await bodyOf(provider, { messages: [user(text('Go'))], tools: open });
+    const schemas = body.tools.map((one) => one.input_schema ?? (one.function ?? one).parameters);
+    expect(schemas).toEqual(Array(2).fill({ type: 'object', properties: {} }));
+    expect(body.tools[0].strict).toBe(provider === 'responses' ? false : undefined);
+  });
+
+  test.for([
+    ['text/plain', 'Not base64!'],
+    ['image/png', 'data:image/png;base64,AAAA'],
+    ['image/png', ''],
+  ])('a file of type %s with the data "%s" becomes a note', async ([mediaType, data]) => {
+    const body = await bodyOf(provider, { messages: [user({ type: 'file', mediaType, data })] });
+    expect(JSON.stringify(body.messages ?? body.input)).toContain('was left out, because its data is');
+    expect(body.warnings).toHaveLength(1);
+  });
+
   test('a user’s files go as files, as text or as a note', async () => {
     const files = [
       file('Image/JPG'),
@@ -123,7 +155,13 @@ describe.each(Object.keys(providers))('%s', (provider) => {
 
   test('another provider’s own items are left out', async () => {
     const part = { type: 'tool-call', toolCallId: 'srv', toolName: 'web_search', input: {}, providerExecuted: true };
-    const foreign = { role: 'assistant', content: [{ type: 'opaque', providerData: { provider: 'other', part } }] };
+    const foreign = {
+      role: 'assistant',
+      content: [
+        { type: 'reasoning', text: 'Hm' },
+        { type: 'opaque', providerData: { provider: 'other', part } },
+      ],
+    };
     const messages = [user(text('Go')), foreign, ...turn('a', 'look', { type: 'opaque', providerData: 'raw' })];
     expect(JSON.stringify(await bodyOf(provider, { messages }))).not.toMatch(/web_search|"content":(\[\]|"")/);
   });
@@ -138,6 +176,21 @@ test.for(['anthropic', 'chat'])('ids and names from another model are made valid
   expect(found).toEqual([...new Set(found)].flatMap((id) => [id, id]));
   expect(found.join(' ')).toMatch(provider === 'chat' ? /^([\w-]{1,40}( |$))+$/ : /^([\w-]{1,64}( |$))+$/);
   expect(sent).not.toContain('multi.parallel');
+});
+
+test.for(['anthropic', 'chat'])('a tool’s name that %s would refuse is changed on the wire alone', async (provider) => {
+  const listed = ({ body }) => (body.tools[0].function ?? body.tools[0]).name;
+  const script = (request, index) => (index === 0 ? { calls: [{ name: listed(request) }] } : 'Done');
+  const { loop, requests } = await setUp(provider, script, { tools: { 'fs.read': tool({ execute: () => 'text' }) } });
+  expect((await loop.run('Go')).messages[2]).toMatchObject({ name: 'fs.read', status: 'ok' });
+  expect(listed(requests[0])).toMatch(/^[\w-]+$/);
+  expect(JSON.stringify(requests[1].body.messages)).toContain(listed(requests[0]));
+});
+
+test('an image that is too large for Claude becomes a note', async () => {
+  const image = (chars) => ({ type: 'file', mediaType: 'image/png', data: 'A'.repeat(chars) });
+  const { messages } = await bodyOf('anthropic', { messages: [user(image(10 * 2 ** 20 + 4), image(6 * 2 ** 20))] });
+  expect(messages[0].content.map(({ type }) => type)).toEqual(['text', 'image']);
 });
 
 test('a model that reads no files is told of each, and the host is warned once', async () => {
