@@ -107,7 +107,7 @@ function readSettings(file: string, conditionNames: readonly string[]): Settings
 
 function fileSchema(conditionNames: readonly string[]): z.ZodType<{ agent: { execution_loop: Settings } }> {
   const expecting = (what: string): { error: (issue: { input?: unknown }) => string } => ({
-    error: ({ input }) => `expected ${what}, got ${printable(JSON.stringify(input ?? undefined) ?? 'nothing', 60)}`,
+    error: ({ input }) => `expected ${what}, got ${shown(input)}`,
   });
   const section = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> => {
     const known = Object.keys(shape).join(', ');
@@ -143,6 +143,13 @@ function fileSchema(conditionNames: readonly string[]): z.ZodType<{ agent: { exe
     error: 'true needs a checkpoint_path. With a store of your own, leave both out',
   });
   return section({ agent: section({ execution_loop: settings }) });
+}
+
+/** A section is not quoted, since one that was indented wrongly may hold secrets. */
+function shown(value: unknown): string {
+  if (value === null || value === undefined) return 'nothing';
+  if (typeof value === 'object') return Array.isArray(value) ? 'a list' : 'a section';
+  return printable(typeof value === 'string' ? JSON.stringify(value) : String(value), 60);
 }
 
 /** Relative to the config file, so that a restart from another working folder finds the same journals. */
