@@ -21,7 +21,7 @@ function nothingSaved(limit: number): StopCondition<'nothing_saved'> {
 const search: SketchedIteration = { call: 'search', usage: { inputTokens: 900, outputTokens: 100 } };
 const dry = await dryRun(nothingSaved(3), [search, { call: 'save' }, search, search, search, search, search]);
 console.log(`Dry: nudged after ${dry.nudges[0]?.iterations}, stopped after ${dry.stop?.iterations}`);
-console.log(`Dry: saved ${dry.saved.iterations} iterations and ${dry.saved.tokens} tokens`);
+console.log(`Dry: saved ${dry.saved.iterations} iterations and ${dry.saved.totalTokens} tokens`);
 
 const loop = new ExecutionLoop({
   model: scriptedModel(({ messages }) => ({ call: 'search', input: { page: messages.length } })),

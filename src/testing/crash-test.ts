@@ -2,7 +2,6 @@ import * as z from 'zod';
 import { checkOptions, printable } from '../index.js';
 import { type CrashPoint, type CrashScenario, playTrial, type Scenario } from './crash-trial.js';
 import { changes, type Finding, failedCheck, failureOf, judge, type Outcome, outcomeOf } from './crash-verdict.js';
-import { callback } from './options.js';
 
 /** Something that went wrong after one crash. */
 export interface CrashProblem extends CrashPoint, Finding {
@@ -30,14 +29,14 @@ export class CrashTestError extends Error {
 }
 
 const scenarioSchema = z.strictObject({
-  agent: callback,
+  agent: z.function(),
   messages: z.array(z.unknown()).min(1),
-  world: callback,
-  context: callback.optional(),
-  listen: callback.optional(),
-  approve: callback.optional(),
+  world: z.function(),
+  context: z.function().optional(),
+  listen: z.function().optional(),
+  approve: z.function().optional(),
   volatile: z.array(z.string()).optional(),
-  check: callback.optional(),
+  check: z.function().optional(),
 });
 
 /**
@@ -48,7 +47,7 @@ const scenarioSchema = z.strictObject({
 export async function crashTest<Context = unknown, Output = string>(
   setUp: () => CrashScenario<Context, Output> | Promise<CrashScenario<Context, Output>>,
 ): Promise<{ crashes: number; unknown: number }> {
-  checkOptions('crashTest: setUp', callback, setUp);
+  checkOptions('crashTest: setUp', z.function(), setUp);
   const play = async (point?: CrashPoint): Promise<Outcome> => {
     const scenario = (await setUp()) as Scenario;
     checkOptions('crashTest', scenarioSchema, scenario);

@@ -48,13 +48,22 @@ export interface CrashPoint {
   readonly write: number;
 }
 
+/** One time that a tool was started. */
+interface Start {
+  readonly callId: string;
+  readonly idempotent: boolean;
+  /** Counted from 0. */
+  readonly process: number;
+  /** It has come to its end without an error. */
+  returned: boolean;
+}
+
 /** A scenario, played to its end. */
 export interface Trial {
   readonly scenario: Scenario;
   readonly results: RunResult<unknown>[];
   readonly entries: readonly JournalEntry[];
-  /** Each time that a tool was started, in order. */
-  readonly starts: { readonly callId: string; readonly idempotent: boolean; readonly process: number }[];
+  readonly starts: readonly Start[];
   /** The write at which the process died, and the journal's length then. Absent if it never got that far. */
   readonly crash: { readonly entries: readonly JournalEntry[]; readonly length: number } | undefined;
 }
@@ -71,12 +80,12 @@ export async function playTrial(scenario: Scenario, point?: CrashPoint): Promise
   const disk = new MemoryCheckpointStore();
   const provider = new Provider();
   const results: RunResult<unknown>[] = [];
-  const starts: Trial['starts'] = [];
+  const starts: Start[] = [];
   let crash: Trial['crash'];
   let writes = 0;
 
   for (let number = 0; results.length < scenario.messages.length; number++) {
-    const process = new Process((callId, idempotent) => starts.push({ callId, idempotent, process: number }));
+    const process = new Process(number, starts);
     const append: CheckpointStore['append'] = async (id, length, entries) => {
       process.throwIfDead();
       const when = ++writes === point?.write ? point.when : undefined;
@@ -113,12 +122,14 @@ export async function playTrial(scenario: Scenario, point?: CrashPoint): Promise
 /** One life of the agent. Once it is dead, none of the host's code is started and no listener hears of it. */
 class Process {
   alive = true;
-  readonly #onStart: (callId: string, idempotent: boolean) => void;
+  readonly #number: number;
+  readonly #starts: Start[];
   /** The tools in flight, each with how long it may be waited for. */
   readonly #running = new Map<Promise<unknown>, number>();
 
-  constructor(onStart: (callId: string, idempotent: boolean) => void) {
-    this.#onStart = onStart;
+  constructor(number: number, starts: Start[]) {
+    this.#number = number;
+    this.#starts = starts;
   }
 
   throwIfDead(): void {
@@ -150,8 +161,18 @@ class Process {
   #watched(tool: Tool): Tool {
     const execute = async (input: never, call: ToolCall): Promise<unknown> => {
       this.throwIfDead();
-      this.#onStart(call.callId, tool.idempotent === true);
-      const work = (async () => tool.execute(input, call))();
+      const start = {
+        callId: call.callId,
+        idempotent: tool.idempotent === true,
+        process: this.#number,
+        returned: false,
+      };
+      this.#starts.push(start);
+      const work = (async () => {
+        const output = await tool.execute(input, call);
+        start.returned = true;
+        return output;
+      })();
       this.#running.set(work, Math.min(tool.timeoutMs ?? Infinity, SETTLE_MS));
       return work.finally(() => this.#running.delete(work));
     };

@@ -1,6 +1,7 @@
 import { type CallStatus, describeError, type Json, type PendingCall, printable } from '../index.js';
 import type { Trial } from './crash-trial.js';
 import { describeDifference, firstDifference, show } from './difference.js';
+import { says } from './loop-texts.js';
 import { callsOf, ofType } from './recording.js';
 
 export interface Finding {
@@ -71,8 +72,20 @@ export async function judge(clean: Outcome, outcome: Outcome): Promise<Finding[]
   if (failure) findings.push({ kind: 'result_changed', message: failure });
   // An agent that is told `unknown` may rightly take another path, and an effect that never began may stay undone.
   else if (outcome.unknown.length === 0) findings.push(...changes(clean, outcome));
+  else if (isRerunExposed(clean, outcome)) findings.push(...worldChanges(clean, outcome));
   const message = await failedCheck(outcome);
   return message ? [...findings, { kind: 'check_failed', message }] : findings;
+}
+
+/** An `idempotent` call ran again beside an `unknown` one that finished, and the agent made just its usual calls. */
+function isRerunExposed(clean: Outcome, { calls, unknown, starts }: Outcome): boolean {
+  const keys = (list: readonly Call[]): string[] => list.map(({ key }) => key);
+  return (
+    calls.some((call) => call.starts > 1) &&
+    unknown.every((call) => call.starts > 0) &&
+    starts.every(({ process, returned }) => process > 0 || returned) &&
+    firstDifference(keys(clean.calls), keys(calls)) === undefined
+  );
 }
 
 function repeats(clean: Outcome, { calls, unknown, world }: Outcome): Finding[] {
@@ -96,7 +109,7 @@ function repeats(clean: Outcome, { calls, unknown, world }: Outcome): Finding[] 
         'Have it check before it repeats an `unknown` call, or mark the tool `idempotent` if it is';
       findings.set(call.key, { kind: 'ran_twice', message });
     } else if (doubted && calls.filter(equal).length > clean.calls.filter(equal).length) {
-      if (!calls.some((one) => equal(one) && isBlind(one))) continue;
+      if (!calls.some((one) => equal(one) && says(one, 'blindRepeat'))) continue;
       const message = `the agent repeated ${label} straight after \`unknown\`, without checking. The loop denied it`;
       findings.set(call.key, { kind: 'blind_repeat', message });
     }
@@ -104,27 +117,24 @@ function repeats(clean: Outcome, { calls, unknown, world }: Outcome): Finding[] 
   return [...findings.values()];
 }
 
-function isBlind({ status, output }: Call): boolean {
-  return status === 'denied' && String(output).includes('unknown outcome');
+function worldChanges(clean: Outcome, { calls, world }: Outcome): Finding[] {
+  const difference = firstDifference(clean.world, world);
+  if (!difference) return [];
+  const rerun = new Set(calls.filter(({ starts }) => starts > 1).map(({ name }) => printable(name)));
+  const hint =
+    rerun.size > 0
+      ? `Marked \`idempotent\`, and so run again: ${[...rerun].join(', ')}`
+      : 'Look for an effect in a hook or a listener, or for state kept outside the journal';
+  return [{ kind: 'world_changed', message: `the world changed: ${describeDifference(difference)}. ${hint}` }];
 }
 
 export function changes(clean: Outcome, outcome: Outcome): Finding[] {
-  const findings: Finding[] = [];
-  const rerun = outcome.calls.filter(({ starts }) => starts > 1);
-  const inWorld = firstDifference(clean.world, outcome.world);
-  if (inWorld) {
-    const names = [...new Set(rerun.map(({ name }) => printable(name)))].join(', ');
-    const hint = names
-      ? `Marked \`idempotent\`, and so run again: ${names}`
-      : 'Look for an effect in a hook or a listener, or for state kept outside the journal';
-    findings.push({ kind: 'world_changed', message: `the world changed: ${describeDifference(inWorld)}. ${hint}` });
-  }
-
+  const findings = worldChanges(clean, outcome);
   for (const [index, was] of clean.calls.entries()) {
     const is = outcome.calls[index];
     if (!is) break;
     // The second run of an idempotent call may rightly answer "already done".
-    const isFree = rerun.includes(is) || outcome.scenario.volatile?.includes(was.name);
+    const isFree = is.starts > 1 || outcome.scenario.volatile?.includes(was.name);
     const compared = ({ name, input, status, output }: Call): object => ({
       name,
       input,

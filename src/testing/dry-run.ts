@@ -14,17 +14,17 @@ import {
   StopMonitor,
 } from '../index.js';
 import { type Check, momentsOf } from './moments.js';
-import { type ContextArgument, callback, contextSchema } from './options.js';
+import { type ContextArgument, contextSchema } from './options.js';
 import { checkTimeMs, type Journal, ofType, openJournal, splitAt } from './recording.js';
 import { type SketchedIteration, sketchJournal } from './sketch.js';
 
 /** What a run spent after the point at which it would have been stopped. */
 export interface Savings {
   readonly iterations: number;
-  readonly tokens: number;
+  readonly totalTokens: number;
   readonly costUsd: number;
   /** Working time. */
-  readonly timeMs: number;
+  readonly elapsedMs: number;
 }
 
 /** What some conditions would have done to one run. */
@@ -57,7 +57,7 @@ export interface RecordedDryRun<Reason extends string = string> extends DryRun<R
 type Conditions<Reason extends string, Context> =
   StopCondition<Reason, RunView<Context>> | readonly StopCondition<Reason, RunView<Context>>[];
 
-const conditionsSchema = z.array(z.looseObject({ watch: callback }, 'expected a StopCondition'));
+const conditionsSchema = z.array(z.looseObject({ watch: z.function() }, 'expected a StopCondition'));
 
 /** Checks conditions over hand-written iterations, at the moments when a live loop would. No default is added. */
 export async function dryRun<Reason extends string, Context = unknown>(
@@ -93,7 +93,12 @@ export async function dryRunJournals<Reason extends string, Context = unknown>(
   const sum = (key: keyof Savings): number => runs.reduce((total, { saved }) => total + saved[key], 0);
   return {
     runs,
-    saved: { iterations: sum('iterations'), tokens: sum('tokens'), costUsd: sum('costUsd'), timeMs: sum('timeMs') },
+    saved: {
+      iterations: sum('iterations'),
+      totalTokens: sum('totalTokens'),
+      costUsd: sum('costUsd'),
+      elapsedMs: sum('elapsedMs'),
+    },
   };
 }
 
@@ -131,12 +136,12 @@ function historyOf(entries: readonly JournalEntry[], hasOpenCalls: boolean): Mes
   return messages;
 }
 
-type Progress = Pick<RunView, 'iterations' | 'last' | 'usage' | 'elapsedMs'> & { readonly hasOpenCalls: boolean };
+type Standing = Pick<RunView, 'iterations' | 'last' | 'usage' | 'elapsedMs'> & { readonly hasOpenCalls: boolean };
 
 async function walk<Reason extends string>(
   monitor: StopMonitor<Reason, RunView, Iteration>,
   entries: readonly JournalEntry[],
-  viewAt: (index: number, progress: Progress) => RunView,
+  viewAt: (index: number, progress: Standing) => RunView,
 ): Promise<DryRun<Reason>> {
   const whole = readJournal(entries);
   const { deadline } = monitor;
@@ -151,9 +156,9 @@ async function walk<Reason extends string>(
     const begun = iterations + Number(wasOpen);
     const saved = {
       iterations: ofType(entries, 'reply').length - begun,
-      tokens: whole.usage.totalTokens - usage.totalTokens,
+      totalTokens: whole.usage.totalTokens - usage.totalTokens,
       costUsd: whole.usage.costUsd - usage.costUsd,
-      timeMs: Math.max(0, (entries.at(-1)?.ms ?? 0) - Math.floor(elapsedMs)),
+      elapsedMs: Math.max(0, (entries.at(-1)?.ms ?? 0) - Math.floor(elapsedMs)),
     };
     return { stop: { reason, detail, iterations: begun, at }, nudges, saved };
   };
@@ -180,5 +185,5 @@ async function walk<Reason extends string>(
       nudges.push(...due.map((text) => ({ iterations, text })));
     }
   }
-  return { stop: undefined, nudges, saved: { iterations: 0, tokens: 0, costUsd: 0, timeMs: 0 } };
+  return { stop: undefined, nudges, saved: { iterations: 0, totalTokens: 0, costUsd: 0, elapsedMs: 0 } };
 }

@@ -1,5 +1,6 @@
 import type { JournalEntry } from '../index.js';
-import { callsOf, DENIED, isInterruption, textAfter } from './recording.js';
+import { isInterruption, says } from './loop-texts.js';
+import { callsOf } from './recording.js';
 
 export type Check = 'before-model' | 'before-tools';
 
@@ -14,9 +15,6 @@ export interface Moment {
   /** The check of the conditions that the loop made here. */
   readonly check: Check | undefined;
 }
-
-/** Results that are recorded along with their reply or their claim, before the next check. */
-const AT_ONCE = ['Not run: your reply was cut off', 'Not run: the arguments ', DENIED];
 
 /** Finds where in one run's entries the loop checked its conditions. */
 export function* momentsOf(entries: readonly JournalEntry[]): Generator<Moment> {
@@ -41,8 +39,9 @@ export function* momentsOf(entries: readonly JournalEntry[]): Generator<Moment> 
     if (entry.type === 'end') due = false;
     if (entry.type === 'result' && finishes) due = !isClosing(entry, next);
 
+    // These are recorded along with their reply or their claim, before the next check.
     const waits =
-      AT_ONCE.some((prefix) => textAfter(next, prefix) !== undefined) ||
+      says(next, 'cutOff', 'badArguments', 'denied') ||
       (next?.type === 'approval' && next.state === 'granted') ||
       (next?.type === 'note' && next.source === 'retry') ||
       (next?.type === 'end' && next.ending.reason === 'crash_loop');
@@ -62,5 +61,5 @@ export function* momentsOf(entries: readonly JournalEntry[]): Generator<Moment> 
 function isClosing(result: JournalEntry & { type: 'result' }, next: JournalEntry | undefined): boolean {
   if (result.status === 'ok' || result.status === 'error') return false;
   if (next?.type !== 'end') return next?.type === 'wrap-up' && result.status === 'skipped';
-  return isInterruption(next.ending) || result.status === 'skipped' || String(result.output).includes('the run ended');
+  return isInterruption(next.ending) || result.status === 'skipped' || says(result, 'endedUnapproved', 'endedUnknown');
 }

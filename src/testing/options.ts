@@ -1,12 +1,7 @@
 import * as z from 'zod';
 
-/** An option that must be a function. */
-export const callback = z.custom((value) => typeof value === 'function', 'expected a function');
-
 /** `context` is required once a tool, a hook or a condition declares a type for it. */
-export type WithContext<Context> = undefined extends Context
-  ? { readonly context?: Context }
-  : { readonly context: Context };
+type WithContext<Context> = undefined extends Context ? { readonly context?: Context } : { readonly context: Context };
 
 /** The options argument of a function that takes only a context. */
 export type ContextArgument<Context> = undefined extends Context

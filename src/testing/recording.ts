@@ -1,13 +1,6 @@
 import * as z from 'zod';
-import {
-  checkOptions,
-  type Ending,
-  type Entry,
-  type JournalEntry,
-  readJournal,
-  type Session,
-  type ToolCallPart,
-} from '../index.js';
+import { checkOptions, type Entry, type JournalEntry, readJournal, type Session, type ToolCallPart } from '../index.js';
+import { isInterruption } from './loop-texts.js';
 
 /** A recorded session: what `loop.sessions.read` or a store's `load` gave, directly or through JSON. */
 export type Journal = readonly Entry[] | Pick<Session, 'sessionId' | 'entries'>;
@@ -43,22 +36,6 @@ export function ofType<Type extends JournalEntry['type']>(
 
 export function callsOf({ content }: EntryOf<'reply'>): ToolCallPart[] {
   return content.filter((part) => part.type === 'tool-call');
-}
-
-/** What follows `prefix` in one of the loop's own result texts, if the entry is such a result. */
-export function textAfter(entry: JournalEntry | undefined, prefix: string): string | undefined {
-  const matches = entry?.type === 'result' && entry.status !== 'ok' && String(entry.output).startsWith(prefix);
-  return matches ? String(entry.output).slice(prefix.length) : undefined;
-}
-
-export const DENIED = 'Denied by the user.';
-
-/** Whether something outside the agent ended the run: a crash, a deadline, the user or another writer. */
-export function isInterruption(ending: Ending | undefined): boolean {
-  if (ending?.status === 'stopped') {
-    return ending.reason === 'user_interrupted' || /^Reached \S+ ms of working time/.test(ending.detail);
-  }
-  return ending === undefined || ['superseded', 'suspended', 'forked'].includes(ending.reason);
 }
 
 /**

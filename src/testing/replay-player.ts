@@ -15,7 +15,8 @@ import {
   type ToolCall,
   withFiles,
 } from '../index.js';
-import { checkTimeMs, DENIED, type EntryOf, ofType, textAfter } from './recording.js';
+import { LOOP_SAYS, says, summaryIn, textAfter, thrownMessage } from './loop-texts.js';
+import { checkTimeMs, type EntryOf, ofType } from './recording.js';
 
 /** The error of a model or a tool that is asked for more than the journal holds. */
 export const NOT_RECORDED = 'The journal holds no answer to this';
@@ -73,7 +74,7 @@ export class Player {
       if (entry.type === 'approval' && entry.state === 'granted') this.approvals[entry.callId] = true;
       if (entry.type === 'result') {
         this.#results.set(entry.callId, index);
-        const deny = textAfter(entry, DENIED);
+        const deny = textAfter(entry, LOOP_SAYS.denied);
         if (deny !== undefined) this.approvals[entry.callId] = { deny: deny.trim() };
       }
       if (index === 0 || ['reply', 'note', 'wrap-up', 'compaction'].includes(entry.type)) {
@@ -110,9 +111,8 @@ export class Player {
     const result = this.#resultOf(callId);
     if (!result) throw new Failure(NOT_RECORDED);
     if (result.status === 'ok') return result.files ? withFiles(result.output, result.files) : result.output;
-    const cause = textAfter(result, 'Outcome unknown: ')?.split(`. The call to ${name} had started`)[0];
-    const message = cause ?? textAfter(result, `${name} failed: `) ?? String(result.output);
-    throw new Failure(message, { kind: 'permanent', outcomeUnknown: result.status === 'unknown' || result.inDoubt });
+    const outcomeUnknown = result.status === 'unknown' || result.inDoubt === true;
+    throw new Failure(thrownMessage(result, name), { kind: 'permanent', outcomeUnknown });
   }
 
   #resultOf(callId: string | undefined): EntryOf<'result'> | undefined {
@@ -123,8 +123,8 @@ export class Player {
   #asSent(part: Part): Part {
     if (part.type !== 'tool-call') return part;
     const result = this.#resultOf(part.id);
-    if (textAfter(result, 'Not run: the arguments ') === undefined) return part;
-    const problem = textAfter(result, 'Not run: the arguments are not valid JSON: ');
+    if (!says(result, 'badArguments')) return part;
+    const problem = textAfter(result, LOOP_SAYS.notJson);
     const toJSON = (): never => {
       throw new Error(problem);
     };
@@ -142,10 +142,10 @@ export class Player {
   }
 }
 
-/** The reply behind a compaction. Its note is the loop's one-line heading, and then the summary. */
+/** The reply behind a compaction. */
 function summaryOf({ text }: EntryOf<'compaction'>, before: JournalEntry | undefined): ModelReply {
   const usage = before?.type === 'usage' ? before.usage : undefined;
-  return { content: [{ type: 'text', text: text.slice(text.indexOf('\n') + 1) }], finish: 'stop', usage };
+  return { content: [{ type: 'text', text: summaryIn(text) }], finish: 'stop', usage };
 }
 
 type AnyOptions = LoopOptions<unknown, unknown>;

@@ -8,8 +8,9 @@ import {
   type RunInput,
 } from '../index.js';
 import { firstDifference, show } from './difference.js';
+import { isInterruption, says } from './loop-texts.js';
 import { type ContextArgument, contextSchema } from './options.js';
-import { isInterruption, type Journal, ofType, openJournal, splitAt } from './recording.js';
+import { type Journal, ofType, openJournal, splitAt } from './recording.js';
 import { Player, playedOptions } from './replay-player.js';
 import { type CallIndex, indexCalls, type Step, stepsOf } from './replay-steps.js';
 
@@ -126,7 +127,7 @@ function compare(
 
 function isAftermath(entry: JournalEntry | undefined): boolean {
   if (entry?.type !== 'result') return entry?.type === 'end';
-  return entry.status === 'skipped' || /^(Not run: it was not approved|Outcome unknown)/.test(String(entry.output));
+  return entry.status === 'skipped' || says(entry, 'notApproved', 'unknown');
 }
 
 function words(step: Step | undefined, text: string | undefined = step?.text && show(step.text)): string {

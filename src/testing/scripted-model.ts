@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import {
   checkOptions,
+  describeError,
   type Finish,
   historyProblem,
   type Model,
@@ -50,7 +51,7 @@ export type ScriptStep =
 export interface ScriptedModel extends Model {
   /** Every request so far, as it was sent. */
   readonly requests: readonly ModelRequest[];
-  /** Throws if a step is unused, or if a request was refused. */
+  /** Throws if a step is unused, a request was refused, or an assertion in a step failed. */
   assertDone(): void;
 }
 
@@ -69,17 +70,19 @@ const replySchema = z
     usage: z.looseObject({}),
     modelId: z.string(),
   })
-  .partial();
+  .partial()
+  .refine(({ call, input, id }) => call !== undefined || (input ?? id) === undefined, 'input and id need a `call`');
+
+const scriptSchema = z.union([z.array(z.unknown()), z.function()], 'expected a list of steps, or a function');
 
 /**
  * A model that takes one step of its script for each request. A function in place of the list answers every request.
  * Like a provider, it refuses a history that is not sendable.
  */
 export function scriptedModel(script: readonly ScriptStep[] | Extract<ScriptStep, CallableFunction>): ScriptedModel {
+  checkOptions('scriptedModel', scriptSchema, script);
   const steps = typeof script === 'function' ? [] : [...script];
-  for (const [index, step] of steps.entries()) {
-    if (isShortForm(step)) checkOptions(`scriptedModel: step ${index + 1}`, replySchema, step);
-  }
+  for (const [index, step] of steps.entries()) checkStep(`scriptedModel: step ${index + 1}`, step);
   const requests: ModelRequest[] = [];
   const refusals: Error[] = [];
   let used = 0;
@@ -91,16 +94,34 @@ export function scriptedModel(script: readonly ScriptStep[] | Extract<ScriptStep
     throw error;
   };
 
+  /** A mistake in a step must fail the test, and not pass for an error of the model's that the loop retries. */
+  const workOut = async (step: ScriptStep, request: ModelRequest, call: ModelCall): Promise<ModelReply> => {
+    if (typeof step !== 'function') return play(step, call);
+    let next: ScriptStep;
+    try {
+      next = await step(request, call);
+    } catch (error) {
+      if (!isFailedAssertion(error)) throw error;
+      return refuse(`failed an assertion: ${describeError(error)}`);
+    }
+    try {
+      checkStep('got a bad step', next);
+    } catch (error) {
+      refuse(describeError(error));
+    }
+    return workOut(next, request, call);
+  };
+
   const model: Model = async (request, call) => {
     requests.push({ ...request, messages: [...request.messages] });
     const problem = historyProblem(request.messages);
     if (problem) refuse(`has a history that cannot be sent: ${problem}`);
-    if (typeof script === 'function') return play(script, request, call);
+    if (typeof script === 'function') return workOut(script, request, call);
     if (used === steps.length) {
       const last = printable(JSON.stringify(request.messages.at(-1) ?? null));
       refuse(`is unexpected, since the script has only ${steps.length} steps. Its last message: ${last}`);
     }
-    return play(steps[used++] as ScriptStep, request, call);
+    return workOut(steps[used++] as ScriptStep, request, call);
   };
 
   const assertDone = (): void => {
@@ -110,15 +131,20 @@ export function scriptedModel(script: readonly ScriptStep[] | Extract<ScriptStep
   return Object.assign(model, { requests, assertDone });
 }
 
-function isShortForm(step: ScriptStep): step is ScriptedReply {
-  return typeof step === 'object' && !(step instanceof Error) && !('content' in step);
+function checkStep(owner: string, step: unknown): void {
+  const isWhole = step instanceof Error || 'content' in Object(step);
+  if (typeof step !== 'string' && typeof step !== 'function' && !isWhole) checkOptions(owner, replySchema, step);
 }
 
-async function play(step: ScriptStep, request: ModelRequest, call: ModelCall): Promise<ModelReply> {
-  if (typeof step === 'function') return play(await step(request, call), request, call);
+/** Node's `assert`, Chai and Vitest name theirs alike, and Jest's has a field of its own. */
+function isFailedAssertion(error: unknown): boolean {
+  return Object(error).name === 'AssertionError' || 'matcherResult' in Object(error);
+}
+
+async function play(step: Exclude<ScriptStep, CallableFunction>, call: ModelCall): Promise<ModelReply> {
   if (step instanceof Error) throw step;
-  if (typeof step === 'string') return play({ text: step }, request, call);
-  if (!isShortForm(step)) return step;
+  if (typeof step === 'string') return play({ text: step }, call);
+  if ('content' in step) return step;
 
   const { stream, delayMs = 0, usage, modelId } = step;
   if (!stream && delayMs > 0) await wait(delayMs, call.signal);

@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import { type CheckpointStore, checkOptions, describeError } from '../index.js';
-import { callback } from './options.js';
 import { clauses } from './store-clauses.js';
 
 /** Hooks for a store that keeps its data outside the object. */
@@ -18,7 +17,11 @@ export interface StoreCheck {
   run(): Promise<void>;
 }
 
-const schema = z.strictObject({ create: callback, reopen: callback.optional(), close: callback.optional() });
+const schema = z.strictObject({
+  create: z.function(),
+  reopen: z.function().optional(),
+  close: z.function().optional(),
+});
 
 /** The checks that a `CheckpointStore` must pass. Each calls `create` once, for a new and empty store. */
 export function storeContract<Store extends CheckpointStore>(

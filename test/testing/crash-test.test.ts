@@ -155,6 +155,22 @@ describe('it catches', () => {
     ]);
   });
 
+  test('the same beside a slower call, which the crash leaves unknown', async () => {
+    const beside = (honest) => (effects) => {
+      const send = ({ to }) => void (honest && effects.includes(to) ? 0 : effects.push(to));
+      const tools = {
+        send: tool({ idempotent: true, execute: send }),
+        log: tool({ execute: () => wait(50).then(() => void effects.push('log')) }),
+      };
+      return {
+        script: [{ calls: [{ call: 'send', input: { to: 'ops' } }, { call: 'log' }] }, 'Sent'],
+        agent: () => ({ tools }),
+      };
+    };
+    expect((await outcome(beside(false))).message).toContain('and so run again: send');
+    expect(await outcome(beside(true))).toMatchObject({ crashes: 10 });
+  });
+
   test('an idempotent tool that fails the second time', async () => {
     const error = await outcome((effects) => {
       const execute = () => (effects.length ? Promise.reject(new Error('exists')) : effects.push('row'));

@@ -47,9 +47,9 @@ describe('it agrees with the live loop', () => {
         stops++;
         expect(stop).toMatchObject({ reason: live.reason, detail: live.detail, iterations: live.iterations });
         expect(saved).toMatchObject({
-          tokens: whole.usage.totalTokens - live.usage.totalTokens,
+          totalTokens: whole.usage.totalTokens - live.usage.totalTokens,
           costUsd: whole.usage.costUsd - live.usage.costUsd,
-          timeMs: free.session.entries.at(-1).ms - limited.session.entries.at(-1).ms,
+          elapsedMs: free.session.entries.at(-1).ms - limited.session.entries.at(-1).ms,
         });
       }),
       options,
@@ -87,9 +87,9 @@ describe('hand-written iterations', () => {
   const iterations = [search, search, search, { text: 'Nothing found', usage, durationMs: 500 }];
 
   test.each([
-    [maxIterations(2), 'before-model', 2, { iterations: 2, tokens: 200, costUsd: 1, timeMs: 1500 }],
-    [maxTokens(200), 'before-tools', 2, { iterations: 2, tokens: 200, costUsd: 1, timeMs: 2500 }],
-    [timeoutMs(2500), 'deadline', 3, { iterations: 1, tokens: 100, costUsd: 0.5, timeMs: 1000 }],
+    [maxIterations(2), 'before-model', 2, { iterations: 2, totalTokens: 200, costUsd: 1, elapsedMs: 1500 }],
+    [maxTokens(200), 'before-tools', 2, { iterations: 2, totalTokens: 200, costUsd: 1, elapsedMs: 2500 }],
+    [timeoutMs(2500), 'deadline', 3, { iterations: 1, totalTokens: 100, costUsd: 0.5, elapsedMs: 1000 }],
   ])('$name stops the run', async (condition, at, count, saved) => {
     const stop = { reason: condition.name, at, iterations: count };
     expect(await dryRun(condition, iterations)).toMatchObject({ stop, saved });
@@ -151,5 +151,5 @@ test('journals are reported run by run, with their real endings and the total sa
     [1, 1, 'completed', 2],
     [1, 2, 'completed', undefined],
   ]);
-  expect(saved).toEqual({ iterations: 4, tokens: 400, costUsd: 1, timeMs: 2 * (100 + 60 + 100 + 5) });
+  expect(saved).toEqual({ iterations: 4, totalTokens: 400, costUsd: 1, elapsedMs: 2 * (100 + 60 + 100 + 5) });
 });

@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import { getEventListeners } from 'node:events';
 import { ExecutionLoop } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
@@ -85,4 +86,24 @@ test('an unexpected request fails the run at once, and shows the last message', 
 test('unused steps and misspelt keys are named', () => {
   expect(() => scriptedModel(['a', 'b']).assertDone()).toThrow('only 0 of 2 steps');
   expect(() => scriptedModel(['a', { tool: 'b' }])).toThrow(/step 2.*tool/);
+});
+
+test.each([
+  ['Hello', 'expected a list of steps'],
+  [{ call: 'a' }, 'expected a list of steps'],
+  [['a', undefined], 'step 2'],
+  [[{ input: { n: 1 } }], 'need a `call`'],
+])('the script %j is refused', (script, message) => {
+  expect(() => scriptedModel(script)).toThrow(message);
+});
+
+test.each([
+  ['a failed expect', () => expect(1).toBe(2), 'expected 1 to be 2'],
+  ['a failed assert', async () => assert.fail('No system prompt'), 'No system prompt'],
+  ['a misspelt key', () => ({ tool: 'a' }), 'tool'],
+  ['no step', () => {}, 'request 1'],
+])('%s in a function fails the test, where a retry would hide it', async (_, step, message) => {
+  const model = scriptedModel([step, 'Done']);
+  expect(await new ExecutionLoop({ model }).run('Hi')).toMatchObject({ reason: 'model_error' });
+  expect(() => model.assertDone()).toThrow(message);
 });
