@@ -54,7 +54,7 @@ console.log(`\nstuck() nudged ${alone.nudgedSuccesses} of the successful runs.`)
 if (values.check !== undefined) {
   const lines = readFileSync(values.check, 'utf8').split('\n');
   for (const [label, { falseStops, pooled, bySource }] of rows) {
-    const published = lines.find((line) => line.startsWith(`| ${label} |`));
+    const published = lines.find((line) => line.split('|')[1]?.trim() === label);
     const [mostFalse = NaN, leastPooled = NaN, leastBySource = NaN] = (published ?? '')
       .split('|')
       .slice(2)

@@ -26,7 +26,7 @@ export class StuckScore {
   #fresh = 0;
   /** These three speak of the iterations since the last fresh one. */
   #stale = 0;
-  #failed = false;
+  #errorRepeated = false;
   #nudged = false;
 
   constructor(tuning: Tuning) {
@@ -40,19 +40,20 @@ export class StuckScore {
       this.#points *= decay;
       this.#fresh++;
       this.#stale = 0;
-      this.#failed = this.#nudged = false;
+      this.#errorRepeated = this.#nudged = false;
       return undefined;
     }
     this.#stale++;
-    this.#failed ||= failed;
+    this.#errorRepeated ||= failed && novelty !== 'new-error';
     if (novelty === 'new-error' || freshSince > reach) {
       if (failed) this.#points += newErrorPoints;
       return undefined;
     }
+    // A routine that works has steps that never change. It is a loop only once a whole lap brings nothing.
+    if (freshSince > 0 && !this.#errorRepeated) return undefined;
     this.#points += novelty === 'repeat' ? REPEAT_POINTS : knownErrorPoints;
 
-    // A routine that works has steps that never change. It is a loop only once a whole lap brings nothing.
-    if (this.#stale < 2 || (freshSince > 0 && !this.#failed)) return undefined;
+    if (this.#stale < 2) return undefined;
     const room = limit + Math.min(growth * this.#fresh, MAX_GROWTH) - this.#points;
     if (this.#nudged) return novelty === 'repeat' && room <= 0 ? 'stop' : undefined;
     this.#nudged = room <= REPEAT_POINTS;

@@ -63,8 +63,8 @@ describe('in a loop with the defaults', () => {
   test('a cycle of two is stopped, and named', async () => {
     const { loop, nudges } = agent((n) => ({ call: n % 2 ? 'b' : 'a' }), { a: constant(1), b: constant(2) });
     const result = await loop.run('go');
-    expect(result).toMatchObject({ reason: 'stuck', iterations: 6, detail: expect.stringContaining('a → b') });
-    expect(nudges).toEqual([5]);
+    expect(result).toMatchObject({ reason: 'stuck', iterations: 7, detail: expect.stringContaining('b → a') });
+    expect(nudges).toEqual([6]);
   });
 
   test('the same failing call is stopped one iteration before errorThreshold(5) would', async () => {
@@ -212,9 +212,25 @@ describe('work that goes on is never stopped', () => {
     ['a batch with one new call', (n) => [ok('a'), bad('b'), ok('c', { n })]],
     ['a new edit before each run of a failing test', (n) => (n % 2 ? bad('test') : ok('edit', { n }))],
     ['a routine in which one step of six is new', (n) => (n % 6 ? ok(`step${n % 6}`) : ok('next', {}, n))],
+    [
+      'the same, with an error now and then',
+      (n) => (n % 60 === 7 ? bad('step1') : n % 6 ? ok(`step${n % 6}`) : ok('next', {}, n)),
+    ],
     ['replies without calls', () => []],
   ])('%s, for 10,000 steps', ([, callsAt]) => {
     expect(fold(10_000, callsAt)).toEqual(UNDISTURBED);
+  });
+
+  const lap = (n, test = ok('test')) => [ok('edit', { n }), test, ok('lint'), ok('build')];
+  test.for([
+    ['one failing test', [...lap(-1, bad('test')), ...lap(-2)]],
+    ['a flaky test that is run again', [ok('edit'), bad('test'), ok('test'), ok('lint'), ok('build')]],
+    ['a last pass of the checks', [ok('test'), ok('lint'), ok('build')]],
+  ])('laps of edit, test, lint and build, and then %s', ([, ending]) => {
+    for (const laps of [1, 4, 50]) {
+      const calls = [...Array.from({ length: laps }, (_, n) => lap(n)).flat(), ...ending];
+      expect(fold(calls.length, (n) => calls[n]).stop).toBeUndefined();
+    }
   });
 
   test('through a real loop', async () => {
@@ -230,10 +246,10 @@ describe('work that goes on is never stopped', () => {
 });
 
 describe('cycles', () => {
-  test.for([1, 2, 3, 5, 8, 20, 32])('one of %i calls is stopped within four steps of its second lap', (period) => {
+  test.for([1, 2, 3, 5, 8, 20, 32])('one of %i calls is stopped within five steps of its second lap', (period) => {
     const { nudges, stop } = fold(200, (n) => ok('a', { page: n % period }));
     expect(nudges).toHaveLength(1);
-    expect(stop).toBeLessThanOrEqual(2 * period + 4);
+    expect(stop).toBeLessThanOrEqual(2 * period + 5);
   });
 
   test('one that begins after long work is given longer, but not for ever', () => {
@@ -293,7 +309,7 @@ describe('for any run', () => {
     const stopWith = (a, b) => fold(20, (n) => ok('a', { value: n % 2 ? a : b }, n % 2 ? a : b)).stop;
     const property = fc.property(json, json, (a, b) => {
       expect(stopWith(a, reversed(a))).toBe(5);
-      expect(stopWith(a, b)).toBe(sorted(a) === sorted(b) ? 5 : 6);
+      expect(stopWith(a, b)).toBe(sorted(a) === sorted(b) ? 5 : 7);
     });
     fc.assert(property, seeded);
   });
