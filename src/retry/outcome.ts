@@ -59,7 +59,7 @@ export function isOutcomeUnknown({ codes, messages, statuses, records, partial }
 
   // A 4xx is a refusal, whatever its words. Later lines are quoted output, such as that of a failing test.
   const refused = statuses.length > 0 && statuses.every((status) => status < 500);
-  const headlines = refused ? [] : messages.map((text) => text.trimStart().replace(/\s*?\n.*/s, ''));
+  const headlines = refused ? [] : messages.map((text) => text.trim().replace(/[\r\n].*/s, ''));
   const says = (words: readonly RegExp[]): boolean => headlines.some((line) => words.some((one) => one.test(line)));
   return says(INTERRUPTED_WORDS) || (!neverSent && (codes.some((code) => NETWORK.test(code)) || says(NETWORK_WORDS)));
 }

@@ -1,4 +1,4 @@
-// Replays a folder of recorded provider traffic under `aiSdkModel` and a real loop. See docs/models.md.
+// Replays a folder of recorded provider traffic under `aiSdkModel` and a real loop. See ../README.md.
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { SPECS } from './clients.js';
