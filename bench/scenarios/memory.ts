@@ -15,7 +15,7 @@ function heapProbe(size: number): { after(done: number): Promise<void>; figures:
   return { after, figures };
 }
 
-/** `size` runs of one step, on one loop and one abort signal: unnamed, or each a session in the file store. */
+/** `size` runs on one loop and one abort signal: unnamed with one step, or each a session of one answer in files. */
 export const runs: Scenario = async (size, subject) => {
   const named = subject.endsWith(':file');
   const loop = newLoop(named ? { store: fileStore() } : {});
@@ -25,7 +25,7 @@ export const runs: Scenario = async (size, subject) => {
   const probe = heapProbe(size);
   // One run more, so that the loop is still in use when the heap is last measured.
   for (let done = 1; done <= size + 1; done++) {
-    await play(run, { steps: 1 });
+    await play(run, { steps: named ? 0 : 1 });
     await probe.after(done);
   }
   return probe.figures;
