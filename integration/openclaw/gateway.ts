@@ -71,13 +71,13 @@ export class Gateway {
   }
 
   /** Makes one gateway request, over a WebSocket of its own. */
-  async call(method: string, params: object): Promise<void> {
+  async call(method: string, params: object): Promise<Record<string, unknown>> {
     const socket = new WebSocket(`ws://127.0.0.1:${this.#port}`);
     const request = (id: string, params: object): void =>
       socket.send(JSON.stringify({ type: 'req', id, method: id, params }));
     const client = { id: 'gateway-client', mode: 'backend', version: '0.0.0', platform: process.platform };
     const access = { role: 'operator', scopes: ['operator.admin'], auth: { token: this.token } };
-    await new Promise<void>((resolve, reject) => {
+    return new Promise<Record<string, unknown>>((resolve, reject) => {
       socket.onclose = ({ reason }) => reject(new Error(`${method}: the socket closed. ${reason}`));
       socket.onmessage = ({ data }) => {
         const frame = JSON.parse(data);
@@ -85,7 +85,7 @@ export class Gateway {
           request('connect', { minProtocol: 4, maxProtocol: 4, client, ...access });
         else if (frame.ok === false) reject(new Error(`${method}: ${frame.error.message}`));
         else if (frame.id === 'connect') request(method, params);
-        else if (frame.id === method) resolve();
+        else if (frame.id === method) resolve(frame.payload);
       };
     }).finally(() => socket.close());
   }

@@ -4,6 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Gateway } from './gateway.ts';
 import { type MockModel, type Reply, startMockModel } from './mock-model.ts';
 import { type MockTelegram, startMockTelegram } from './mock-telegram.ts';
@@ -27,7 +28,7 @@ const logOf = (agent: string): string[] => gateway.read(`logs/${ID}-${agent}.log
 const stopFile = (agent: string): string => join(gateway.stateDir, `${ID}.${agent}.stop`);
 const prompted = (text: string): number => model.turns.filter(({ prompt }) => prompt.includes(text)).length;
 const setEntry = (entry: object): void => gateway.configure({ plugins: { entries: { [ID]: entry } } });
-const write = (agent: string, message: string): Promise<void> =>
+const write = (agent: string, message: string): Promise<unknown> =>
   gateway.call('chat.send', { sessionKey: `agent:${agent}:main`, message, idempotencyKey: randomUUID() });
 
 /** Follows an agent's log from this moment on. */
@@ -49,14 +50,20 @@ function replies(...script: Reply[]): void {
   model.script = () => script.shift() ?? 'DONE';
 }
 
-/** Changes the plugin's entry in the config, and waits until the gateway has reloaded it. */
-async function reloadEntry(entry: object): Promise<void> {
-  const start = gateway.output.length;
-  setEntry(entry);
-  await gateway.until('the config is reloaded', () => /hot reload applied/.test(gateway.output.slice(start)));
-}
+const RELOADED = /hot reload applied|config reload failed/;
 
-const reload = (config: object): Promise<void> => reloadEntry({ config });
+/** Changes the plugin's config, and waits until it applies. OpenClaw may refuse while a run holds the plugin. */
+async function reload(config: object): Promise<void> {
+  for (let attempt = 0; attempt < 20; attempt++) {
+    const start = gateway.output.length;
+    // A budget that is never reached makes each attempt a change.
+    setEntry({ config: { ...config, maxElapsedMs: Date.now() } });
+    await gateway.until('the config is reloaded', () => RELOADED.test(gateway.output.slice(start)));
+    if (gateway.output.includes('hot reload applied', start)) return;
+    await sleep(2000);
+  }
+  assert.fail(`The config was never reloaded.\n${gateway.output.slice(-2000)}`);
+}
 
 before(async () => {
   model = await startMockModel();
@@ -270,21 +277,26 @@ describe('installed by `openclaw plugins install`, for the default agent', () =>
     assert.equal(prompted('Next, please'), 2);
   });
 
-  test('a round that ends while the plugin is unloaded is not lost', async () => {
+  test('a reload in mid-round neither loses nor repeats the round', async () => {
     const log = follow('main');
     const held = Promise.withResolvers<Reply>();
     replies();
     model.script = () => ['Starting', held.promise][model.turns.length - 1] ?? 'DONE';
     await write('main', 'Start');
-    await gateway.until('the round reaches the model', () => model.turns.length === 2);
     await log.until('message-sent');
-    await reloadEntry({ hooks: { allowConversationAccess: false } });
-    held.resolve('Finished unseen');
-    const [, key] =
-      /idempotencyKey="(.*?)"/.exec(logOf('main').findLast((line) => line.includes('message-sent')) ?? '') ?? [];
-    await gateway.call('agent.wait', { runId: `autoloop-${key}`, timeoutMs: 120_000 });
-    await reloadEntry({ hooks: { allowConversationAccess: true } });
-    await log.until('skipped-stop-token');
+    await gateway.until('the round reaches the model', () => model.turns.length === 2);
+    const runId = `autoloop-${/idempotencyKey="(.*?)"/.exec(logOf('main').at(-1) ?? '')?.[1]}`;
+    const ending = (): Promise<Record<string, unknown>> => gateway.call('agent.wait', { runId, timeoutMs: 0 });
+    assert.equal((await ending()).endedAt, undefined);
+
+    const start = gateway.output.length;
+    const reloaded = reload({});
+    await gateway.until('a reload is tried', () => RELOADED.test(gateway.output.slice(start)));
+    held.resolve('Finished');
+    await Promise.all([reloaded, log.until('skipped-stop-token')]);
     assert.equal(model.turns.length, 3);
+    // This answer is how the plugin catches up with a run that ends between two of its services.
+    assert.partialDeepStrictEqual(await ending(), { status: 'ok', terminalReply: { text: 'Finished' } });
+    assert.ok((await ending()).endedAt);
   });
 });

@@ -36,7 +36,7 @@ export const settingsSchema = z.strictObject({
   agents: z.record(z.string(), text).optional().describe('A message for each agent id'),
   workspaces: z.record(z.string(), workspaceSchema).optional().describe('A project for each agent id'),
   groups: z.boolean().optional().describe('Loop in group chats too'),
-  stopTokens: z.array(text).optional(),
+  stopTokens: z.array(z.string().regex(/^\S(.*\S)?$/, 'expected one line, with no space around it')).optional(),
   maxRounds: limit(z.int().min(0)),
   maxFailedRounds: limit(z.int().min(1)),
   maxRoundsWithoutProgress: limit(z.int().min(1)),
