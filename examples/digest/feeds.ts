@@ -21,6 +21,7 @@ export async function openFeeds(addresses: readonly string[]): Promise<Feeds> {
   for (const address of new Set(addresses)) {
     const url = URL.parse(address);
     if (!url || !/^https?:$/.test(url.protocol)) throw new Error(`A feed must be an http or https URL: ${address}`);
+    if (url.username || url.password) throw new Error(`A feed's URL cannot hold a user name or password: ${url.host}`);
     // A private feed has its token in the query, which must stay out of the journal.
     const name = url.origin + url.pathname;
     urls.set(urls.has(name) ? `${name}#${urls.size + 1}` : name, url);

@@ -50,7 +50,7 @@ export type NoteSource = (typeof NOTE_SOURCES)[number];
 export interface CallResult {
   readonly status: CallStatus;
   readonly output: Json;
-  readonly files?: readonly FilePart[] | undefined;
+  readonly files?: FilePart[] | undefined;
   /** The tool is marked `polling`. */
   readonly polling?: boolean | undefined;
   /** An idempotent call failed, but may have taken effect. An equal call will get the same idempotency key. */
@@ -62,7 +62,7 @@ export type Fact =
   | {
       readonly type: 'run';
       readonly at: number;
-      readonly content: readonly MessagePart[];
+      readonly content: MessagePart[];
       readonly messageId?: string | undefined;
       readonly history?: readonly Message[] | undefined;
       readonly unattended?: boolean | undefined;
@@ -70,7 +70,7 @@ export type Fact =
   | { readonly type: 'claim'; readonly at: number }
   | {
       readonly type: 'reply';
-      readonly content: readonly MessagePart[];
+      readonly content: MessagePart[];
       readonly finish: Finish;
       readonly usage: ModelUsage;
       readonly modelId?: string | undefined;

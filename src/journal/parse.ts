@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Entry } from '../checkpoint/store.js';
-import { messagesSchema, partSchema, resultShape } from '../model/history.js';
+import { messageSchema, partSchema, resultShape } from '../model/history.js';
 import { FINISHES } from '../model/model.js';
 import { USAGE_KEYS } from '../model/usage.js';
 import { LoopwrightError } from '../support/errors.js';
@@ -32,7 +32,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
       at: figure,
       content,
       messageId: text.optional(),
-      history: messagesSchema.optional(),
+      history: z.array(messageSchema).optional(),
       unattended: flag,
     }),
     entry('claim', { at: figure }),

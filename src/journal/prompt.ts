@@ -1,5 +1,8 @@
-import { isCall, type Message, userMessage } from '../model/message.js';
+import { isCall, type Message, textOf, userMessage } from '../model/message.js';
 import { deepFreeze } from '../support/json.js';
+import { clip } from '../support/text.js';
+
+const MAX_UNANSWERED_CHARS = 2000;
 
 /** The history as the model sees it. It only grows, until a compaction or the host replaces it. */
 export class Prompt {
@@ -35,8 +38,21 @@ export class Prompt {
     for (const message of messages) this.push(message);
   }
 
+  /** Cuts down the user's last messages, which no model accepted. Left whole, they could fail every later run too. */
+  shortenUnanswered(): void {
+    for (let index = this.messages.length - 1; ; index--) {
+      const message = this.messages[index];
+      if (message?.role !== 'user') return;
+      const text = textOf(message.content);
+      const hasFiles = message.content.some((part) => part.type === 'file');
+      if (text.length <= MAX_UNANSWERED_CHARS && !hasFiles) continue;
+      const short = clip(text, MAX_UNANSWERED_CHARS) + (hasFiles ? '\n[files left out]' : '');
+      this.messages[index] = deepFreeze(userMessage(short));
+    }
+  }
+
   /** Puts `note` in place of the messages before `keepFrom`, except the `pinned` ones. */
-  compact(keepFrom: number, note: string, pinned: readonly Message[]): void {
+  compact(keepFrom: number, note: string, pinned: readonly (Message | undefined)[]): void {
     const head = this.messages.slice(0, keepFrom).filter((message) => pinned.includes(message));
     this.replace([...head, userMessage(note), ...this.messages.slice(keepFrom)]);
     this.compactedCount = this.messages.length;

@@ -38,8 +38,8 @@ export class RunState {
   /** The limit that led to a last call for an answer, and whether that call has been made. */
   wrapUp: { readonly stop: Stop; answered: boolean } | undefined;
 
-  /** What the user wrote in this run, which no compaction cuts. */
-  readonly pinned: Message[] = [];
+  /** The message that began the run. */
+  message: Message | undefined;
   /** The user has written since the last iteration. */
   afterUser = true;
   /** The nudges given since the last iteration. */

@@ -30,6 +30,10 @@ export class SessionState {
   runStart = 0;
   /** For each message id, where in the journal the run that it began or steered begins. */
   runStarts: Map<string, number> | undefined;
+  /** The last message that a person began a run with, and their steering since. No compaction cuts these. */
+  #task: Message[] = [];
+  /** Those of `run.calls` that have no result yet, by id. */
+  #unanswered: Map<string, OpenCall> | undefined;
 
   constructor(sessionId: string) {
     this.sessionId = sessionId;
@@ -79,6 +83,7 @@ export class SessionState {
       case 'steer':
         this.inbox = [...this.inbox, entry.text];
         this.#noteId(entry.messageId);
+        this.doubts.allowRepeats();
         break;
       case 'deliver':
         this.#deliver();
@@ -93,7 +98,7 @@ export class SessionState {
         run.wrapUp = { stop: { reason: entry.reason, detail: entry.detail }, answered: false };
         break;
       case 'compaction':
-        this.prompt.compact(entry.keepFrom, entry.text, run.pinned);
+        this.prompt.compact(entry.keepFrom, entry.text, [...this.#task, run.message]);
         run.overflowed ||= entry.overflow;
         break;
       case 'claim':
@@ -123,9 +128,12 @@ export class SessionState {
     if (!unattended) this.doubts.allowRepeats();
     if (this.run.ending?.status === 'completed') this.doubts.forgetAllowed();
     if (history) this.prompt.replace(history);
+    else if (this.run.ending?.reason === 'context_overflow') this.prompt.shortenUnanswered();
     this.messageId = messageId;
     if (this.length > 0) this.run = new RunState();
-    this.run.pinned.push(this.prompt.push({ role: 'user', content }));
+    this.run.message = this.prompt.push({ role: 'user', content });
+    if (!unattended) this.#task = [this.run.message];
+    else if (history) this.#task = [];
   }
 
   #noteId(messageId: string | undefined): void {
@@ -163,6 +171,8 @@ export class SessionState {
     run.answer = goesOn ? undefined : { text, finish, empty };
     if (parts.length === 0) return this.#finishIteration([]);
     run.calls = parts.map((part) => ({ part, attempts: 0, approval: undefined, result: undefined }));
+    this.#unanswered = new Map();
+    for (const call of run.calls) this.#unanswered.set(call.part.id, call);
     return undefined;
   }
 
@@ -170,11 +180,12 @@ export class SessionState {
     const { run } = this;
     this.#openCall(result.callId).result = result;
     if (result.status === 'ok' || result.status === 'error') run.crashes = 0;
-    if (!run.calls?.every((call) => call.result)) return undefined;
+    this.#unanswered?.delete(result.callId);
+    if (this.#unanswered?.size) return undefined;
 
     // Results arrive as the tools finish, and join the history in call order once all are in.
     const batch = run.calls as ClosedCall[];
-    run.calls = undefined;
+    run.calls = this.#unanswered = undefined;
     this.doubts.afterBatch(batch);
     for (const call of batch) this.prompt.push(toolMessage(call.part, call.result));
     return this.#finishIteration(batch.map(finishedCall));
@@ -199,10 +210,9 @@ export class SessionState {
   #deliver(): void {
     this.#expectNoOpenCalls();
     if (this.inbox.length === 0) return;
-    for (const text of this.inbox) this.run.pinned.push(this.#tell(userMessage(text)));
+    for (const text of this.inbox) this.#task.push(this.#tell(userMessage(text)));
     this.inbox = [];
     this.run.afterUser = true;
-    this.doubts.allowRepeats();
   }
 
   #tell(message: Message): Message {
@@ -212,8 +222,8 @@ export class SessionState {
   }
 
   #openCall(callId: string): OpenCall {
-    const call = this.run.calls?.find(({ part }) => part.id === callId);
-    if (!call || call.result) throw new Error(`the call "${callId}" is not open`);
+    const call = this.#unanswered?.get(callId);
+    if (!call) throw new Error(`the call "${callId}" is not open`);
     return call;
   }
 

@@ -1,5 +1,5 @@
 import { sessionKey } from '../checkpoint/keys.js';
-import type { CheckpointStore } from '../checkpoint/store.js';
+import type { CheckpointStore, Entry } from '../checkpoint/store.js';
 import { type Fact, JOURNAL_VERSION } from './entry.js';
 import type { SessionState } from './session-state.js';
 
@@ -43,13 +43,7 @@ export class JournalWriter {
   }
 
   async #write(): Promise<void> {
-    const epoch = this.#epoch;
-    const entries = this.#unwritten.map((fact, index) => ({
-      v: JOURNAL_VERSION,
-      epoch,
-      ms: this.#times[index],
-      ...fact,
-    }));
+    const entries = this.#unwritten.map((fact, index) => toEntry(fact, this.#epoch, this.#times[index] as number));
     this.#unwritten = [];
     this.#times = [];
     this.#nextWrite = undefined;
@@ -57,4 +51,14 @@ export class JournalWriter {
     this.#length += entries.length;
     this.#onWritten(this.#length);
   }
+}
+
+/** Plain JSON, so without the keys that a fact leaves `undefined`. */
+function toEntry(fact: Fact, epoch: string, ms: number): Entry {
+  const entry: Entry & Record<string, unknown> = { v: JOURNAL_VERSION, epoch, ms, type: fact.type };
+  for (const key in fact) {
+    const value = fact[key as keyof Fact];
+    if (value !== undefined) entry[key] = value;
+  }
+  return entry;
 }

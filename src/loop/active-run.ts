@@ -42,7 +42,7 @@ export class ActiveRun {
   /** Nudges that came before a batch of tools, and wait for its results. */
   readonly heldNudges: string[] = [];
 
-  readonly #monitor: StopMonitor<string, RunView, Iteration>;
+  #monitor: StopMonitor<string, RunView, Iteration>;
   #writer: JournalWriter | undefined;
 
   #cache: Map<string, Awaitable<CallResult>> | undefined;
@@ -121,6 +121,11 @@ export class ActiveRun {
     }
   }
 
+  /** Starts the conditions afresh, after closing an earlier run whose last iteration is not this one's. */
+  resetConditions(): void {
+    this.#monitor = new StopMonitor(this.config.conditions);
+  }
+
   /** Folds a fact into the state at once. It is stored by the next `save`. */
   record(fact: Fact): void {
     const ms = Math.floor(this.elapsedMs);
@@ -178,14 +183,14 @@ export class ActiveRun {
     return waiting;
   }
 
-  addUsage(usage: ModelUsage): void {
+  addUsage(usage: ModelUsage, modelId: string | undefined): void {
     this.record({ type: 'usage', usage });
-    this.publish({ type: 'usage', sessionId: this.sessionId, iteration: this.iteration, usage });
+    this.publish({ type: 'usage', sessionId: this.sessionId, iteration: this.iteration, usage, modelId });
   }
 
-  async reportUsage(usage: ModelUsage): Promise<boolean> {
+  async reportUsage(usage: ModelUsage, modelId: string | undefined): Promise<boolean> {
     if (!this.open) return false;
-    this.addUsage(readUsage(usage, this.config.priceOf(undefined)));
+    this.addUsage(readUsage(usage, this.config.priceOf(modelId)), modelId);
     try {
       await this.save();
       return (await this.check()).stops.length === 0;
@@ -251,6 +256,6 @@ class View implements RunView {
   }
 
   get messages(): readonly Message[] {
-    return this.#run.state.prompt.messages.slice();
+    return this.#run.state.sendableHistory();
   }
 }

@@ -32,18 +32,21 @@ export function loopAsTool<Context>(
   return tool({
     ...options,
     input: z.object({ task: text.describe('The whole task, with all that is needed to do it') }),
-    retry: new RetryPolicy({ maxRetries: 0 }),
+    retry: new RetryPolicy({ maxRetries: 0, classify: (error) => ({ outcomeUnknown: error instanceof PartlyDone }) }),
     async execute({ task }, call): Promise<unknown> {
       let mayGoOn = Promise.resolve(true);
+      let hadEffects = false;
       const outerLimit = stopCondition(PARENT_LIMIT, async () => !(await mayGoOn) && 'The outer run reached a limit');
       const result = await runInner(task, call, outerLimit, (event) => {
-        if (event.type === 'think' || event.type === 'usage') mayGoOn = call.reportUsage(event.usage);
+        if (event.type === 'think' || event.type === 'usage') mayGoOn = call.reportUsage(event.usage, event.modelId);
+        if (event.type === 'act') hadEffects ||= !config.tools.get(event.name)?.idempotent;
       });
       if (result.status === 'completed') return result.output;
-      const why = explain(result);
-      throw new Error(
-        `It ended as ${result.reason}, and may have done part of the task. ${why}\n${result.output}`.trim(),
-      );
+      const message = `It ended as ${result.reason}. ${explain(result)}\n${result.output}`.trim();
+      throw hadEffects ? new PartlyDone(message) : new Error(message);
     },
   });
 }
+
+/** The inner run ended early after a side effect, which running it again from the start could repeat. */
+class PartlyDone extends Error {}

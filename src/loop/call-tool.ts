@@ -1,6 +1,6 @@
 import { callFingerprint } from '../journal/doubts.js';
 import type { CallResult } from '../journal/entry.js';
-import { unknownResult } from '../journal/run-state.js';
+import { type OpenCall, unknownResult } from '../journal/run-state.js';
 import type { ModelUsage } from '../model/usage.js';
 import { RetryPolicy, type RetryTerms } from '../retry/retry-policy.js';
 import { describeError } from '../support/errors.js';
@@ -24,10 +24,12 @@ export async function callTool(run: ActiveRun, ready: ReadyCall): Promise<void> 
 
 async function reuseOrExecute(run: ActiveRun, ready: ReadyCall): Promise<CallResult> {
   const key = callFingerprint(ready.call.part);
-  const earlier = run.cache.get(key);
+  // A second try after an unknown outcome is the model's to ask for, once it has seen the first.
+  const isTwinInDoubt = ({ part, result }: OpenCall): boolean =>
+    result?.status === 'unknown' && callFingerprint(part) === key;
+  const earlier = run.state.run.calls?.find(isTwinInDoubt)?.result ?? run.cache.get(key);
   const result = (async () => {
     const reused = await earlier;
-    // A second try after an unknown outcome is the model's to ask for, once it has seen the first.
     return reused && reused.status !== 'error' ? reused : execute(run, ready);
   })();
   run.cache.set(key, result);
@@ -92,6 +94,6 @@ async function execute(run: ActiveRun, { call, tool, input }: ReadyCall): Promis
 
 function toolCall(run: ActiveRun, scope: Scope, callId: string, idempotencyKey: string, attempt: number): ToolCall {
   const { sessionId, context } = run;
-  const reportUsage = (usage: ModelUsage): Promise<boolean> => run.reportUsage(usage);
+  const reportUsage = (usage: ModelUsage, modelId?: string): Promise<boolean> => run.reportUsage(usage, modelId);
   return withSignal(scope, { sessionId, context, callId, idempotencyKey, attempt, reportUsage });
 }

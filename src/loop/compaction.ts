@@ -60,7 +60,7 @@ async function summarise(
   const transcript = cut.map((message) => quote(message, MAX_QUOTED_CHARS)).join('\n\n');
   const request = { system: instructions, messages: [userMessage(transcript)], tools: [], toolChoice: 'none' } as const;
   const reply = await callModel(run, model, request, false);
-  run.addUsage(reply.usage);
+  run.addUsage(reply.usage, reply.modelId);
   const summary = textOf(reply.content);
   if (reply.finish === 'refusal' || isBlank(summary)) {
     throw new LoopwrightError('invalid_reply', 'The model gave no summary, so the history was not compacted');

@@ -56,7 +56,7 @@ export type LoopEvent<Output = unknown, Reason extends string = string> =
   /** The prompt was cut from `before` messages to `after`. */
   | (InIteration & { readonly type: 'compact'; readonly before: number; readonly after: number })
   /** Usage that no `think` reports: a summary's, or what a tool gave to `reportUsage`. */
-  | (InIteration & { readonly type: 'usage'; readonly usage: ModelUsage })
+  | (InIteration & { readonly type: 'usage'; readonly usage: ModelUsage; readonly modelId: string | undefined })
   /** The store acknowledged a write. The journal now has `length` entries. */
   | (InSession & { readonly type: 'checkpoint'; readonly length: number })
   /** The run ended or paused. `durationMs` is the time since its `start`. */

@@ -15,6 +15,7 @@ import type { Awaitable } from '../support/scope.js';
 import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from '../tool/schema.js';
 import { type HookCall, type Tool, toolOption } from '../tool/tool.js';
 import { type Compaction, compactionOption, ON_OVERFLOW_ONLY } from './compaction-options.js';
+import type { StopReason } from './result.js';
 
 /** What `verify` is given. */
 export interface VerifyCall<Context = unknown> extends HookCall<Context> {
@@ -35,7 +36,7 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
   readonly system?: string;
   readonly tools?: { readonly [name: string]: Tool<never, Context> };
   /** Added to the defaults. A condition replaces the default of the same name. */
-  readonly stopWhen?: readonly StopCondition<Reason, RunView<Context>>[];
+  readonly stopWhen?: readonly StopCondition<Reason | StopReason, RunView<Context>>[];
   readonly retry?: {
     /** Default: two retries. */
     readonly model?: RetryPolicy;
@@ -65,7 +66,10 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
   /** How often an answer that fails `output` is sent back, before the run fails as `invalid_output`. Default 2. */
   readonly maxCorrections?: number;
   /** Checks the final answer. `true` accepts it. A string, `false` or a thrown error sends the model back to work. */
-  readonly verify?: (output: NoInfer<Output>, call: VerifyCall<Context>) => Awaitable<boolean | string | undefined>;
+  readonly verify?: (
+    output: NoInfer<Output>,
+    call: VerifyCall<Context>,
+  ) => Awaitable<boolean | string | undefined> | Awaitable<void>;
   /** On a soft limit, makes one last model call, without tool use, for an answer. */
   readonly wrapUp?: boolean | WrapUpOptions;
   /** Lets an empty reply complete the run, for an agent that may have nothing to say. */

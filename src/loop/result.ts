@@ -6,9 +6,16 @@ import type { Stop } from '../stop/monitor.js';
 import { describeError, toError } from '../support/errors.js';
 import { clip } from '../support/text.js';
 
-/** The reasons for which the library's own default conditions and interruptions stop a run. */
+/** The reasons for which the library's own conditions and interruptions stop a run. */
 export type StopReason =
-  'max_iterations' | 'timeout' | 'user_interrupted' | 'error_threshold' | 'stuck' | 'max_tokens' | 'max_cost';
+  | 'max_iterations'
+  | 'timeout'
+  | 'user_interrupted'
+  | 'error_threshold'
+  | 'stuck'
+  | 'tool_called'
+  | 'max_tokens'
+  | 'max_cost';
 
 interface RunSummary {
   readonly sessionId: string;

@@ -32,6 +32,7 @@ export function beginRun(run: ActiveRun, task: Task & { type: 'run' }): void {
     closeOpenCalls(run, 'a new message came first');
     const { ending } = failed('superseded', 'A new message took the session over');
     run.record({ type: 'end', at: Date.now(), ending });
+    run.resetConditions();
     run.startClock(0);
   }
   run.record({ ...task, at: Date.now() });

@@ -15,6 +15,7 @@ const MAX_COPIED_MESSAGES = 1000;
 /** Makes one model call: for the next reply or, if the prompt must be cut first, for its summary. */
 export async function think(run: ActiveRun): Promise<Outcome | undefined> {
   await run.save();
+  if (run.requestedEnding) return undefined; // it came during the write
   const cut = findCut(run, false);
   if (cut !== undefined) return cutPrompt(run, cut, false);
 

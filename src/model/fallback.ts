@@ -20,10 +20,14 @@ const argumentsSchema = z.strictObject({ primary: callback, backup: callback, re
 export function fallback(primary: Model, backup: Model, options: FallbackOptions = {}): Model {
   const { restMs = 60_000 } = checkOptions('fallback', argumentsSchema, { ...options, primary, backup });
   let restUntil = 0;
+  /** The part of the rest that the primary's server asked for. */
+  let notBefore = 0;
   const rest = (error: unknown): void => {
     const { kind, retryAfterMs = 0 } = classifyError(error);
     // One session's oversized prompt says nothing about the model's health.
-    if (kind !== 'context-overflow') restUntil = Date.now() + Math.max(restMs, retryAfterMs);
+    if (kind === 'context-overflow') return;
+    notBefore = Date.now() + retryAfterMs;
+    restUntil = Math.max(Date.now() + restMs, notBefore);
   };
 
   return async (request, call) => {
@@ -45,8 +49,8 @@ export function fallback(primary: Model, backup: Model, options: FallbackOptions
     try {
       return await backup(request, call);
     } catch (error) {
-      // With both down there is nothing to spare the primary for: the retry tries it again.
-      if (!signal.aborted) restUntil = 0;
+      // With both down there is nothing to spare the primary for: the retry tries it again, if it may.
+      if (!signal.aborted) restUntil = notBefore;
       throw error;
     }
   };

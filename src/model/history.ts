@@ -23,20 +23,21 @@ export const resultShape = {
   files: z.array(fileSchema).optional(),
 };
 
-export const messagesSchema: z.ZodType<Message[]> = z.array(
-  z.discriminatedUnion('role', [
-    z.object({ role: z.enum(['user', 'assistant']), content: z.array(partSchema) }),
-    z.object({ role: z.literal('tool'), name: z.string(), ...resultShape }),
-  ]),
-);
+export const messageSchema: z.ZodType<Message> = z.discriminatedUnion('role', [
+  z.object({ role: z.enum(['user', 'assistant']), content: z.array(partSchema) }),
+  z.object({ role: z.literal('tool'), name: z.string(), ...resultShape }),
+]);
+
+/** Frozen messages that were found to be well-formed, since a growing history is checked again and again. */
+const wellFormed = new WeakSet<Message>();
 
 /**
  * Why a provider would refuse this history, or `undefined` if it can be sent: it begins with the user, no message
  * is blank, call ids are unique, and each call has one result, right after its reply and in call order.
  */
 export function historyProblem(messages: readonly Message[]): string | undefined {
-  const parsed = messagesSchema.safeParse(messages);
-  if (!parsed.success) return `message ${describeIssues(parsed.error.issues)}`;
+  const malformed = messages.findIndex((message) => shapeProblem(message) !== undefined);
+  if (malformed >= 0) return `message ${malformed} ${shapeProblem(messages[malformed] as Message)}`;
   if (messages[0] && messages[0].role !== 'user') return 'the first message must be from the user';
 
   const ids = new Set<string>();
@@ -50,8 +51,6 @@ export function historyProblem(messages: readonly Message[]): string | undefined
       if (!due) return `message ${index} is the result of "${message.callId}", a call that does not come before it`;
       continue;
     }
-    if (!hasSubstance(message.content)) return `message ${index} is blank`;
-    if (message.content.some(isBareBlank)) return `message ${index} has a blank text part`;
     unanswered = message.content.filter(isCall);
     if (message.role === 'user' && unanswered.length > 0) return `message ${index} is from the user but calls a tool`;
     for (const { id } of unanswered) {
@@ -60,6 +59,16 @@ export function historyProblem(messages: readonly Message[]): string | undefined
     }
   }
   return unanswered[0] && `call "${unanswered[0].id}" has no result`;
+}
+
+function shapeProblem(message: Message): string | undefined {
+  if (wellFormed.has(message)) return undefined;
+  const parsed = messageSchema.safeParse(message);
+  if (!parsed.success) return `is malformed: ${describeIssues(parsed.error.issues)}`;
+  if (message.role !== 'tool' && !hasSubstance(message.content)) return 'is blank';
+  if (message.role !== 'tool' && message.content.some(isBareBlank)) return 'has a blank text part';
+  if (Object.isFrozen(message)) wellFormed.add(message);
+  return undefined;
 }
 
 function isBareBlank(part: MessagePart): boolean {

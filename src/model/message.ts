@@ -45,7 +45,7 @@ export type MessagePart = TextPart | FilePart | OpaquePart | ToolCallPart;
 /** What the user or the model said. */
 export interface ChatMessage {
   readonly role: 'user' | 'assistant';
-  readonly content: readonly MessagePart[];
+  readonly content: MessagePart[];
 }
 
 /**
@@ -60,7 +60,7 @@ export interface ToolMessage {
   readonly callId: string;
   readonly name: string;
   readonly output: Json;
-  readonly files?: readonly FilePart[];
+  readonly files?: FilePart[];
   readonly status: CallStatus;
 }
 

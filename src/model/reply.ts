@@ -7,7 +7,7 @@ import { type ModelUsage, type Price, readUsage } from './usage.js';
 
 /** A reply that is fit for a history. */
 export interface CleanReply {
-  readonly content: readonly MessagePart[];
+  readonly content: MessagePart[];
   readonly finish: Finish;
   readonly usage: ModelUsage;
   readonly modelId: string | undefined;

@@ -47,6 +47,9 @@ export interface RetryEvent {
   readonly error: unknown;
 }
 
+/** The last time that a `Date` can hold. A journal could not store `Infinity`. */
+const LATEST_DATE = 8.64e15;
+
 /** The server asked for a longer wait than is allowed. Its own error is the `cause`. */
 export class RetryLaterError extends LoopwrightError {
   override name = 'RetryLaterError';
@@ -55,7 +58,7 @@ export class RetryLaterError extends LoopwrightError {
 
   constructor(retryAfterMs: number, cause: unknown) {
     super('retry_later', `Asked to wait ${Math.ceil(retryAfterMs / 1000)} s: ${describeError(cause)}`, { cause });
-    this.resumeAt = Date.now() + Math.ceil(retryAfterMs);
+    this.resumeAt = Math.min(Date.now() + Math.ceil(retryAfterMs), LATEST_DATE);
   }
 }
 

@@ -18,7 +18,7 @@ export interface FinishedCall {
   readonly input: JsonObject;
   readonly status: CallStatus;
   readonly output: Json;
-  readonly files?: readonly FilePart[] | undefined;
+  readonly files?: FilePart[] | undefined;
   /** The tool is marked `polling`. */
   readonly polling: boolean;
 }
@@ -37,6 +37,6 @@ export interface RunView<Context = unknown> extends Progress, HookCall<Context> 
   readonly iterations: number;
   /** The last finished iteration. */
   readonly last: Iteration | undefined;
-  /** The history so far. Each read copies the list. */
+  /** The history so far, fit to send: a call that has yet to run shows as `skipped`. Each read copies the list. */
   readonly messages: readonly Message[];
 }

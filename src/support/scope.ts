@@ -2,8 +2,6 @@ import { startTimer } from './timer.js';
 
 type AbortHandler = (reason: unknown) => void;
 
-const NONE: readonly AbortHandler[] = [];
-
 /**
  * A node in a tree of cancellations: a run, and the calls under it. It does the job of an `AbortController`, but
  * creates one, at several microseconds apiece, only when host code asks for the `signal`.
@@ -11,7 +9,9 @@ const NONE: readonly AbortHandler[] = [];
 export class Scope {
   aborted = false;
   reason: unknown;
-  #handlers: readonly AbortHandler[] = NONE;
+  /** There is nearly always just one handler, and a Set for it would be the largest part of a scope. */
+  #handler: AbortHandler | undefined;
+  #moreHandlers: Set<AbortHandler> | undefined;
   #controller: AbortController | undefined;
   readonly #detach: (() => void) | undefined;
 
@@ -32,19 +32,20 @@ export class Scope {
     if (this.aborted) return;
     this.aborted = true;
     this.reason = reason;
-    for (const handler of this.#handlers) handler(reason);
-    this.#handlers = NONE;
+    this.#handler?.(reason);
+    for (const handler of this.#moreHandlers ?? []) handler(reason);
+    this.#handler = this.#moreHandlers = undefined;
     this.#controller?.abort(reason);
   }
 
   /** Calls `handler` on abort, at once if that has happened. Returns a function that withdraws it. */
   onAbort(handler: AbortHandler): () => void {
     if (this.aborted) handler(this.reason);
-    // There is nearly always just one, and a list of one is a fraction of a Set's size.
-    this.#handlers = this.#handlers === NONE ? [handler] : [...this.#handlers, handler];
+    if (this.#handler) this.#moreHandlers = (this.#moreHandlers ?? new Set()).add(handler);
+    else this.#handler = handler;
     return () => {
-      const alone = this.#handlers.length === 1 && this.#handlers[0] === handler;
-      this.#handlers = alone ? NONE : this.#handlers.filter((other) => other !== handler);
+      if (this.#handler === handler) this.#handler = undefined;
+      else this.#moreHandlers?.delete(handler);
     };
   }
 

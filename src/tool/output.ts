@@ -18,7 +18,7 @@ export function withFiles(output: unknown, files: readonly Omit<FilePart, 'type'
 }
 
 /** Copies what a tool returned into JSON, capped at `maxChars`. Throws if it cannot be done. */
-export function readOutput(returned: unknown, maxChars: number): { output: Json; files?: readonly FilePart[] } {
+export function readOutput(returned: unknown, maxChars: number): { output: Json; files?: FilePart[] } {
   if (!isObject(returned) || !(FILES in returned)) return { output: capped(toJson(returned), maxChars) };
 
   const output = capped(toJson(returned.output), maxChars);

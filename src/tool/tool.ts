@@ -17,12 +17,15 @@ export interface HookCall<Context = unknown> {
 /** What one attempt at a tool call is given. Annotate it, as `ToolCall<MyContext>`, to type the run's context. */
 export interface ToolCall<Context = unknown> extends HookCall<Context> {
   readonly callId: string;
-  /** The same for every attempt at this call, in any process, and for no other call. Pass it to APIs that take one. */
+  /**
+   * The same for every attempt at this call, in any process. Pass it to APIs that take one. No other call has it,
+   * except an idempotent tool's equal call after an unknown outcome.
+   */
   readonly idempotencyKey: string;
   /** Counts from 1, and goes on counting after a restart. */
   readonly attempt: number;
   /** Counts a model call of the tool's own against the run's budgets. Resolves to whether the run may spend more. */
-  reportUsage(usage: ModelUsage): Promise<boolean>;
+  reportUsage(usage: ModelUsage, modelId?: string): Promise<boolean>;
 }
 
 /** Everything about a tool but its schema. */

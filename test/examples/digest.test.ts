@@ -111,6 +111,10 @@ test.for(['OPENAI', 'ANTHROPIC'])('with %s_API_KEY it uses that model, whose cal
 
 test('it fails with the cause for a bad argument, and for a model that refuses the key', async () => {
   const badUrl = start(tempDir(), { args: ['file:///etc/passwd'] });
+  const withPassword = start(tempDir(), {
+    args: [`${(await feedServer()).replace('//', '//me:hunter2@')}/feed?k=hunter2`],
+  });
+  expect([await withPassword.done, withPassword.output]).toEqual([1, expect.not.stringContaining('hunter2')]);
   const { baseURL } = await mockProvider(() => ({ status: 401, body: { error: { message: 'Bad key' } } }));
   const badKey = start(tempDir(), { env: { OPENAI_API_KEY: 'x', OPENAI_BASE_URL: baseURL } });
   expect([await badUrl.done, await badKey.done]).toEqual([1, 1]);

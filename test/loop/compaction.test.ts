@@ -64,6 +64,18 @@ test.for([
   expect(Math.max(...model.requests.map((request) => outputs(request).length))).toBeLessThan(3);
 });
 
+test("a trigger's rounds keep the task that a person gave", async () => {
+  const { loop, model } = agent(() => 'ok', { compaction: windowCompaction({ keepIterations: 1 }) });
+  await loop.run('the task', { sessionId: 's' });
+  for (let n = 0; n < 7; n++) await loop.run(`round ${n}`, { sessionId: 's', unattended: true });
+  expect(userTexts(model.requests.at(-1))).toEqual([
+    'the task',
+    expect.stringContaining('removed'),
+    'round 5',
+    'round 6',
+  ]);
+});
+
 describe('a summary', () => {
   const usage = { inputTokens: 500, outputTokens: 10 };
 
@@ -131,6 +143,17 @@ describe('an overflow', () => {
       expect((await loop.run('go')).reason).toBe('context_overflow');
       model.assertDone();
     }
+  });
+
+  test('from one huge message fails only its own run', async () => {
+    const { loop } = agent((request) => (JSON.stringify(request).length > 10_000 ? overflow : 'ok'));
+    const say = (text) => loop.run(text, { sessionId: 's' });
+    for (const text of ['a', 'b']) await say(text);
+    expect((await say('x'.repeat(20_000))).reason).toBe('context_overflow');
+    const next = await say('hi');
+    expect(next.output).toBe('ok');
+    expect(userTexts(next).slice(1)).toEqual(['b', expect.stringContaining('truncated'), 'hi']);
+    expect((await loop.sessions.read('s')).messages).toEqual(next.messages);
   });
 
   test('does not trap the session', async () => {

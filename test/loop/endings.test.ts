@@ -192,7 +192,7 @@ describe('a loop as a tool', () => {
     const result = await agent([delegate], { tools: { helper: inner.asTool() }, stopWhen: [maxTokens(350)] }).loop.run(
       'go',
     );
-    expect([result.reason, result.usage.totalTokens, statuses(result)]).toEqual(['max_tokens', 400, ['error']]);
+    expect([result.reason, result.usage.totalTokens, statuses(result)]).toEqual(['max_tokens', 400, ['unknown']]);
   });
 
   test('ends at the outer deadline', async () => {
@@ -212,6 +212,19 @@ describe('a loop as a tool', () => {
     }).loop.run('go');
     expect(results(result)[0].output).toMatch(/closed.*Not today/);
     expect(inner.events.filter(({ type }) => type === 'start')).toHaveLength(1);
+  });
+
+  test('that ends early after a side effect is unknown, and is not blindly run again', async () => {
+    const pay = spyTool();
+    const inner = agent(() => ({ call: 'pay' }), { tools: { pay }, stopWhen: [maxIterations(1)] }).loop;
+    const result = await agent([delegate, delegate, 'done'], { tools: { helper: inner.asTool() } }).loop.run('go');
+    expect([statuses(result), pay.calls.length]).toEqual([['unknown', 'denied'], 1]);
+  });
+
+  test('is priced by the outer loop if it has no prices', async () => {
+    const inner = agent([{ text: 'found', usage, modelId: 'large' }]).loop;
+    const options = { tools: { helper: inner.asTool() }, prices: { large: { input: 1e4, output: 1e4 } } };
+    expect((await agent([delegate, 'done'], options).loop.run('go')).usage.costUsd).toBe(1);
   });
 
   test('is refused if it could pause for approval', () => {

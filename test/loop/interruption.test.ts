@@ -81,6 +81,13 @@ describe('with fake timers', () => {
     expect(spy.calls).toEqual([]);
   });
 
+  test('stop() during the write that ends an iteration starts no other', async () => {
+    const store = interceptedStore((write) => sleep(30).then(write));
+    const run = agent(work, { tools: { work: spyTool() }, store }).loop.start('go');
+    run.on('observe', () => setTimeout(() => run.stop(), 10));
+    expect(await by(500, run.result)).toMatchObject({ reason: 'user_interrupted', iterations: 1 });
+  });
+
   test("a slow store does not use up a tool's time", async () => {
     const store = interceptedStore((write) => sleep(500).then(write));
     const { loop } = agent([...work, 'done'], { tools: { work: spyTool(() => 1, { timeoutMs: 100 }) }, store });

@@ -158,11 +158,20 @@ describe('a failing model', () => {
     expect((await loop.resume(paused.sessionId)).output).toBe('done');
   });
 
+  test('can be resumed after an endless wait', async () => {
+    const retry = { model: quick({ classify: () => ({ retryAfterMs: Infinity }) }) };
+    const { loop } = agent([httpError(429), 'done'], { retry });
+    await loop.run('go', { sessionId: 's' });
+    expect((await loop.resume('s')).output).toBe('done');
+  });
+
   test('leaves no key in the journal', async () => {
     const store = new MemoryCheckpointStore();
     const leak = (status) =>
       Object.assign(
-        new Error('GET https://me:pw123@x.test/?key=AbC123&q=1 Bearer abcdef123456 sk-proj-abcdef1234567890'),
+        new Error(
+          'GET https://me:pw123@x.test/?key=AbC123&q=1 Bearer abcdef123456 sk-proj-abcdef1234567890 hf_abcdef1234567890 &X-Amz-Signature=AbC123 Cookie: id=pw123',
+        ),
         { status },
       );
     const work = spyTool(() => Promise.reject(leak(400)));
@@ -235,6 +244,14 @@ describe('fallback', () => {
     const loop = loopOn(fallback(primary, scriptedModel([])));
     expect((await loop.run('1', { signal: abort.signal })).reason).toBe('user_interrupted');
     expect((await loop.run('2')).output).toBe('primary');
+  });
+
+  test("keeps to the primary's wait even when the backup fails", async () => {
+    const primary = scriptedModel([httpError(429, { headers: { 'retry-after': '9999' } })]);
+    expect((await loopOn(fallback(primary, scriptedModel([httpError(503), 'backup']))).run('go')).output).toBe(
+      'backup',
+    );
+    primary.assertDone();
   });
 
   test('tries the primary again when both fail', async () => {

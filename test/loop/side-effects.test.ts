@@ -75,6 +75,13 @@ describe('after a crash', () => {
     expect(statuses(result)).toEqual(['unknown', status]);
   });
 
+  test("a cached call's twin shares its unknown outcome", async () => {
+    const tools = { charge: spyTool(() => 'ok', { cache: true }) };
+    const store = await crashed([{ calls: [charge, charge, charge] }], { tools, concurrency: 1 });
+    const result = await agent(['done'], { tools, store, concurrency: 1 }).loop.resume('s');
+    expect([statuses(result), tools.charge.calls.length]).toEqual([['unknown', 'unknown', 'unknown'], 1]);
+  });
+
   test('resumes without progress end as crash_loop, and those with progress do not count', async () => {
     const tools = { charge: spyTool(() => 'ok', { idempotent: true }) };
     const store = await crashed([charge], { tools });
@@ -133,6 +140,27 @@ test('an idempotent call that was aborted keeps its key when the model repeats i
   const [first, repeat, fresh] = spy.calls.map((call) => call.idempotencyKey);
   expect(repeat).toBe(first);
   expect(fresh).not.toBe(first);
+});
+
+test.for([
+  ['act', 'denied'],
+  ['observe', 'unknown'],
+])('steering permits a repeat only if it follows the doubt: at %s, the repeat is %s', async ([moment, status]) => {
+  const run = agent([charge, charge, 'done'], { tools: { charge: spyTool(() => Promise.reject(reset())) } }).loop.start(
+    'pay',
+  );
+  const off = run.on(moment, () => off() ?? run.steer('go on'));
+  expect(statuses(await run.result)).toEqual(['unknown', status]);
+});
+
+test("a store is given plain JSON, and a host's own keys do not enter the history", async () => {
+  const given = [];
+  const store = interceptedStore((write, entries) => given.push(...entries) && write());
+  const { loop } = agent([charge, 'done'], { tools: { charge: spyTool() }, store });
+  const messages = [{ role: 'user', content: [{ type: 'text', text: 'earlier' }], sentAt: 1 }];
+  const result = await loop.run('pay', { sessionId: 's', messages });
+  expect(given).toStrictEqual(await store.load('s'));
+  expect(result.messages).toStrictEqual((await loop.sessions.read('s')).messages);
 });
 
 describe('one writer', () => {

@@ -2,6 +2,7 @@ import {
   allOf,
   anyOf,
   errorThreshold,
+  historyProblem,
   MemoryCheckpointStore,
   maxIterations,
   maxTokens,
@@ -39,6 +40,21 @@ test('errorThreshold counts only iterations in a row in which every call failed'
 test('toolCalled waits for a call that succeeds', async () => {
   const result = await run([toolCalled('save')], [{ call: 'save', input: '{' }, { call: 'work' }, { call: 'save' }]);
   expect(result).toMatchObject({ reason: 'tool_called', detail: 'Called save', iterations: 3 });
+});
+
+test('a new run is not charged with the last iteration of the run that it takes over', async () => {
+  const pay = spyTool(() => 1, { needsApproval: true });
+  const { loop } = agent([{ calls: [{ call: 'save' }, { call: 'pay' }] }, 'hello'], {
+    tools: { ...tools, pay },
+    stopWhen: [toolCalled('save')],
+  });
+  await loop.run('go', { sessionId: 's' });
+  expect((await loop.run('hi', { sessionId: 's' })).output).toBe('hello');
+});
+
+test('a condition always sees a history that can be sent', async () => {
+  const judge = stopCondition('unsendable', ({ messages }) => historyProblem(messages));
+  expect((await run([judge])).reason).toBe('max_iterations');
 });
 
 describe('combinators', () => {
