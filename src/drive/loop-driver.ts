@@ -11,6 +11,7 @@ import { AutonomousTrigger } from '../trigger/autonomous-trigger.js';
 import type { RoundMessage, TriggerOptions } from '../trigger/options.js';
 import { RECOVERY_MS } from '../trigger/pilot.js';
 import { type AgentSession, isUnreadable, OUTCOMES, type ReplyOutcome, ROUND_KEY_PREFIX } from '../trigger/records.js';
+import { digest } from '../trigger/reply.js';
 import type { TriggerStatus } from '../trigger/state.js';
 import { reportOf } from './report.js';
 
@@ -34,8 +35,6 @@ const optionsSchema = z.looseObject({
   unanswered: z.undefined('a loop always resumes its round').optional(),
 });
 
-const FIRST_MESSAGE_ID = 'loopwright-first';
-
 const outcomeSchema = z.enum(OUTCOMES).optional();
 
 /** A trigger whose transport is an `ExecutionLoop`. Make one with `driveLoop`. */
@@ -50,6 +49,8 @@ export class LoopDriver extends AutonomousTrigger {
   readonly #active = new Map<string, string[]>();
   /** Rounds that a user overtook while they waited for their turn. */
   readonly #withdrawn = new Set<string>();
+  /** Each session's latest report, until the trigger has taken it. */
+  readonly #reports = new Map<string, { taken?: Promise<void> }>();
 
   /** @internal */
   constructor(loop: ExecutionLoop<unknown, unknown, string>, options: DriveOptions) {
@@ -68,6 +69,11 @@ export class LoopDriver extends AutonomousTrigger {
     this.#stopListening = [
       loop.on('start', (event) => this.#started(event)),
       loop.on('end', ({ result }) => this.#ended(result)),
+      loop.addFollower({
+        // The trigger's record comes first, so that it always knows of a run that a crash leaves behind.
+        beforeRun: (sessionId) => this.#reports.get(sessionId)?.taken,
+        beforeDelete: (sessionId) => this.#drop(sessionId),
+      }),
     ];
   }
 
@@ -90,9 +96,15 @@ export class LoopDriver extends AutonomousTrigger {
     return this.settled(session);
   }
 
-  /** Ends the driver's run in a session at once, as `user_interrupted`. The session idles until a user writes. */
+  /** Ends the driver's run in a session at once, as `user_interrupted`, or else its countdown. It idles until a user writes. */
   interrupt(sessionId: string): void {
-    for (const [run, controller] of this.#runs) if (run.sessionId === sessionId) controller.abort();
+    const controllers = [...this.#runs].flatMap(([run, controller]) =>
+      run.sessionId === sessionId ? [controller] : [],
+    );
+    for (const controller of controllers) controller.abort();
+    const session = this.#sessionOf(sessionId);
+    if (!session || controllers.length > 0 || this.#active.has(sessionId)) return;
+    void this.#insist(session, () => this.agentEnded({ ...session, replyId: crypto.randomUUID(), outcome: 'aborted' }));
   }
 
   /** Also suspends the driver's runs after their current iteration, and waits for that. `start()` will resume them. */
@@ -126,6 +138,14 @@ export class LoopDriver extends AutonomousTrigger {
     return agentId === undefined ? undefined : { agentId, sessionId };
   }
 
+  /** A deleted session must not be begun again by its next round, nor by the end of a run that is under way. */
+  async #drop(sessionId: string): Promise<void> {
+    this.#active.delete(sessionId);
+    this.#reports.delete(sessionId);
+    const session = this.#sessionOf(sessionId);
+    if (session) await this.forget(session);
+  }
+
   #launch(begin: (options: RunOptions) => Run<unknown>): { run: Run<unknown>; controller: AbortController } {
     const controller = new AbortController();
     const run = begin({ context: this.#options.context, signal: controller.signal });
@@ -135,11 +155,10 @@ export class LoopDriver extends AutonomousTrigger {
     return { run, controller };
   }
 
-  /** The trigger's record comes first, so that it always knows of a run that a crash leaves behind. */
   async #begin(session: AgentSession, message: RunInput): Promise<void> {
     await this.userMessage(session);
     if (this.#scope.aborted) return;
-    const first = { sessionId: session.sessionId, messageId: FIRST_MESSAGE_ID };
+    const first = { sessionId: session.sessionId, messageId: `loopwright-first-${digest(JSON.stringify(message))}` };
     const recorded = await recordedResult(
       this.#launch((options) => this.#loop.start(message, { ...options, ...first })).run,
     );
@@ -181,8 +200,18 @@ export class LoopDriver extends AutonomousTrigger {
     const isRound = messageId?.startsWith(ROUND_KEY_PREFIX) ?? false;
     const replyId = isRound ? (messageId as string) : crypto.randomUUID();
     this.#active.set(sessionId, [...(this.#active.get(sessionId) ?? []), replyId]);
-    if (resumed || (unattended && !isRound)) void this.#insist(() => this.agentStarted({ ...session, replyId }));
-    else if (!isRound) void this.#insist(() => this.userMessage(session));
+    if (resumed) void this.#insist(session, () => this.#follow(session, replyId));
+    else if (isRound) this.#reports.delete(sessionId);
+    else if (unattended) void this.#insist(session, () => this.agentStarted({ ...session, replyId }));
+    else void this.#insist(session, () => this.userMessage(session));
+  }
+
+  /** A resumed run in a session that the trigger has never seen began with no name, so it is not driven. */
+  async #follow(session: AgentSession, replyId: string): Promise<void> {
+    const { reason } = await this.status(session);
+    if (!this.#active.get(session.sessionId)?.includes(replyId)) return;
+    if (reason === 'new') this.#active.delete(session.sessionId);
+    else await this.agentStarted({ ...session, replyId });
   }
 
   #ended(result: RunResult<unknown>): void {
@@ -202,12 +231,23 @@ export class LoopDriver extends AutonomousTrigger {
       this.emit({ ...session, type: 'trigger-error', error });
     }
     const report = reportOf(result, outcome);
-    return this.#insist(() => this.agentEnded({ ...report, ...session, replyId }));
+    return this.#insist(session, () => this.agentEnded({ ...report, ...session, replyId }));
   }
 
-  /** The loop tells of each start and end once, so a report is repeated until the store takes it. */
-  async #insist(report: () => Promise<void>): Promise<void> {
-    while (!this.#scope.aborted) {
+  /**
+   * The loop tells of each start and end once, so a report is repeated until the store takes it, or a later one
+   * overtakes it: stored out of order, it would leave the trigger waiting for a turn that is over.
+   */
+  #insist({ sessionId }: AgentSession, report: () => Promise<void>): Promise<void> {
+    const own: { taken?: Promise<void> } = {};
+    const isLatest = (): boolean => this.#reports.get(sessionId) === own;
+    this.#reports.set(sessionId, own);
+    own.taken = this.#repeat(report, isLatest).finally(() => isLatest() && this.#reports.delete(sessionId));
+    return own.taken;
+  }
+
+  async #repeat(report: () => Promise<void>, isWanted: () => boolean): Promise<void> {
+    while (!this.#scope.aborted && isWanted()) {
       try {
         return await report();
       } catch (error) {

@@ -7,7 +7,7 @@ import type { Tool } from '../tool/tool.js';
 import { ActiveRun, type RunSetup } from './active-run.js';
 import { type AsToolOptions, loopAsTool } from './as-tool.js';
 import type { LoopEvent } from './events.js';
-import { perform, type Request, type SessionHome } from './lifecycle.js';
+import { type Follower, perform, type Request, type SessionHome } from './lifecycle.js';
 import { configure, type LoopConfig, type LoopOptions } from './options.js';
 import type { RunResult } from './result.js';
 import { Run } from './run.js';
@@ -93,6 +93,12 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
     });
   }
 
+  /** @internal Returns a function that removes it. */
+  addFollower(follower: Follower): () => void {
+    this.#home.followers.add(follower);
+    return () => void this.#home.followers.delete(follower);
+  }
+
   #message(input: RunInput, options: RunOptions = {}): [RunSetup, Request] {
     const task = messageTask(input, options);
     const { sessionId } = options;
@@ -118,5 +124,5 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
 }
 
 function homeIn(store: CheckpointStore = new MemoryCheckpointStore()): SessionHome {
-  return { store, reader: new SessionReader(store), turns: new Turns() };
+  return { store, reader: new SessionReader(store), turns: new Turns(), followers: new Set() };
 }

@@ -26,6 +26,14 @@ export interface SessionHome {
   readonly store: CheckpointStore;
   readonly reader: SessionReader;
   readonly turns: Turns;
+  readonly followers: Set<Follower>;
+}
+
+/** Something that keeps records of its own about a loop's sessions, and must write them before the loop acts. */
+export interface Follower {
+  /** Asked after a run's `start` event. The run stores nothing until this resolves, or the run is interrupted. */
+  beforeRun(sessionId: string): Promise<void> | undefined;
+  beforeDelete(sessionId: string): Promise<void>;
 }
 
 export interface Request {
@@ -63,6 +71,8 @@ export async function perform(run: ActiveRun, home: SessionHome, request: Reques
     if (settled) return toResult(run.state, await recordedOutcome(run, settled));
 
     const startedAt = announce(run, request, resumed);
+    for (const follower of home.followers)
+      await run.scope.race(follower.beforeRun(run.sessionId)).catch(() => undefined);
     let outcome = task.type === 'run' && !resumed ? void beginRun(run, task) : claimRun(run, task, session.iterations);
     run.open = true;
     request.onOpen?.();

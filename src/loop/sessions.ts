@@ -108,7 +108,9 @@ export class Sessions {
 
   /** Removes a session. A run that is working on it starts nothing more, and ends as `superseded`. */
   async delete(sessionId: string): Promise<void> {
-    await this.#store.delete(keyOf('delete', sessionId));
+    const key = keyOf('delete', sessionId);
+    for (const follower of this.#home.followers) await follower.beforeDelete(sessionId);
+    await this.#store.delete(key);
     this.#home.reader.forget(sessionId);
   }
 }

@@ -38,6 +38,7 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
       stopWatch,
       ready: () => this.#startScheduler(),
       publish: (event) => this.emit(event),
+      recoverTurn: (session) => this.recoverTurn(session),
     };
   }
 
@@ -58,14 +59,20 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
     await this.#input(reply, async (pilot) => {
       let fact: ReplyFact | undefined;
       let ignored = false;
-      await pilot.ledger.write(async (state) => {
+      const scope = new Scope(this.#shared.scope);
+      pilot.reporting.add(scope);
+      const written = pilot.ledger.write(async (state) => {
         ignored = false;
         if (state.hasSeen(reported.replyId)) return undefined;
-        ignored = state.awaitsUser;
+        ignored = state.awaitsUser(reported.replyId);
         if (ignored) return undefined;
         pilot.delivery?.confirm();
-        fact ??= reply.fingerprint === undefined ? await this.#withFingerprint(pilot, reported) : reported;
+        fact ??= reply.fingerprint === undefined ? await this.#withFingerprint(pilot, reported, scope) : reported;
         return fact;
+      });
+      await written.finally(() => {
+        pilot.reporting.delete(scope);
+        scope.close();
       });
       return ignored && { type: 'skipped-awaiting-user', reason: pilot.status.reason ?? '' };
     });
@@ -87,8 +94,8 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
     const { replyId } = checkOptions('agentStarted', startSchema, turn);
     await this.#input(turn, (pilot) =>
       interrupt(pilot, () => {
-        const { phase, awaitsUser } = pilot.ledger.state;
-        return awaitsUser || phase.name === 'sent' ? undefined : { type: 'started', replyId };
+        const { state } = pilot.ledger;
+        return state.awaitsUser(replyId) || state.phase.name === 'sent' ? undefined : { type: 'started', replyId };
       }),
     );
   }
@@ -160,20 +167,11 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
     for await (const session of storedSessions(this.#shared.config.store)) {
       if (this.#shared.scope.aborted) break;
       if (!this.handles(session)) continue;
-      looks.push(this.#takeUpOne(session));
+      looks.push(this.#look(session, 'start').catch(() => undefined));
       // One session is read at a time, but none waits for another's conditions.
       await this.#pilots.get(recordsKey(session))?.ledger.quiet;
     }
     await Promise.all(looks);
-  }
-
-  async #takeUpOne(session: AgentSession): Promise<void> {
-    const isTurn = async ({ ledger }: Pilot): Promise<boolean> => {
-      await this.#look(session, 'start').catch(() => undefined);
-      return ledger.state.phase.name === 'working' || ledger.state.phase.name === 'held';
-    };
-    if (!(await this.#use(session, isTurn))) return;
-    await this.recoverTurn(session).catch((error: unknown) => this.emit({ ...session, type: 'trigger-error', error }));
   }
 
   async #shutDown(): Promise<void> {
@@ -190,8 +188,8 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
 
   #startScheduler(): Promise<void> {
     const { scope, config } = this.#shared;
-    const wake = async (session: AgentSession): Promise<void> => {
-      await this.#look(session, 'wake');
+    const wake = async (session: AgentSession, dueAt?: number): Promise<void> => {
+      await this.#look(session, 'wake', dueAt);
       // A wake-up that `close()` cut short is not delivered, and must go to another replica.
       scope.throwIfAborted();
     };
@@ -203,11 +201,11 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
     return this.#scheduling;
   }
 
-  async #look(session: AgentSession, cause: Cause): Promise<void> {
+  async #look(session: AgentSession, cause: Cause, wokenFor?: number): Promise<void> {
     if (this.#shared.scope.aborted) return;
     await this.#use(session, async (pilot) => {
       try {
-        await pilot.advance(cause);
+        await pilot.advance(cause, wokenFor);
       } catch (error) {
         pilot.recover(error, cause);
         throw error;
@@ -232,8 +230,8 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
     });
   }
 
-  async #withFingerprint({ ledger }: Pilot, reply: ReplyFact): Promise<ReplyFact> {
-    const { config, scope } = this.#shared;
+  async #withFingerprint({ ledger }: Pilot, reply: ReplyFact, scope: Scope): Promise<ReplyFact> {
+    const { config } = this.#shared;
     const { fingerprint } = config;
     if (!fingerprint || (reply.outcome !== 'ok' && reply.outcome !== 'unfinished')) return reply;
     try {

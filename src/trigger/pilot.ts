@@ -1,3 +1,4 @@
+import type { Scope } from '../support/scope.js';
 import { afterReply, countdown, whenDue, whenLost } from './decide.js';
 import { Delivery } from './delivery.js';
 import { Ledger } from './ledger.js';
@@ -19,6 +20,8 @@ export class Pilot {
   users = 0;
   /** The latest send that this pilot began. */
   delivery: Delivery | undefined;
+  /** The reports of replies that are not stored yet, whose fingerprints a user's message makes needless. */
+  readonly reporting = new Set<Scope>();
   readonly #shared: Shared;
   readonly #waiters = new Set<() => void>();
   #thinking: { readonly step: Step; readonly done: Promise<void> } | undefined;
@@ -34,21 +37,24 @@ export class Pilot {
   }
 
   /** Does what the records call for, until the session has to wait. */
-  async advance(cause: Cause): Promise<void> {
+  async advance(cause: Cause, wokenFor?: number): Promise<void> {
     const { ledger } = this;
     if (cause !== 'input') await ledger.refresh();
     if (!this.#shared.scope.aborted) await this.#shared.ready();
     for (let first = true; !this.#shared.scope.aborted; first = false) {
       const { phase } = ledger.state;
       if (!this.#thinking?.step.isCurrent || ledger.state.paused) this.#thinking?.step.scope.abort(OVERTAKEN);
-      await this.#act(phase, first ? cause : 'input');
+      await this.#act(phase, first ? cause : 'input', wokenFor);
       if (ledger.state.phase === phase) break;
     }
     for (const waiter of this.#waiters) waiter();
+    const { name } = ledger.state.phase;
+    if (cause === 'start' && (name === 'working' || name === 'held')) await this.#shared.recoverTurn(ledger.session);
   }
 
-  /** Gives up the send under way, if there is one. */
+  /** Gives up the send and the fingerprints under way. */
   withdraw(): void {
+    for (const scope of this.reporting) scope.abort(OVERTAKEN);
     this.delivery?.step.scope.abort(OVERTAKEN);
   }
 
@@ -81,11 +87,11 @@ export class Pilot {
     });
   }
 
-  async #act(phase: Phase, cause: Cause): Promise<void> {
+  async #act(phase: Phase, cause: Cause, wokenFor: number | undefined): Promise<void> {
     const { config, stopWatch } = this.#shared;
     const { session, state, writer } = this.ledger;
     const dueAt = phase.name === 'countdown' ? phase.dueAt : state.since + config.replyTimeoutMs;
-    const isDue = cause === 'wake' && dueAt <= Date.now();
+    const isDue = cause === 'wake' && (dueAt === wokenFor || dueAt <= Date.now());
     if (phase.name !== 'stopped' || state.paused) stopWatch.remove(session);
 
     if (phase.name === 'sent') {

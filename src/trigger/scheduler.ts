@@ -7,8 +7,11 @@ import { type AgentSession, recordsKey } from './records.js';
  * twice or on another replica. It must come at least once.
  */
 export interface TriggerScheduler {
-  /** Called once, before the first `schedule`. If `wake` rejects, the store failed or the trigger closed: call it again. */
-  start(wake: (session: AgentSession) => Promise<void>): Awaitable<void>;
+  /**
+   * Called once, before the first `schedule`. If `wake` rejects, the store failed or the trigger closed: call it again.
+   * Given `dueAt`, that time has come, even if the clock was set back meanwhile.
+   */
+  start(wake: (session: AgentSession, dueAt?: number) => Promise<void>): Awaitable<void>;
   /** Asks for a wake-up at `dueAt`, in milliseconds since 1970. The session's earlier ones are no longer needed. */
   schedule(session: AgentSession, dueAt: number): Awaitable<void>;
   /**
@@ -34,9 +37,9 @@ export function takeoverTime(): number {
 /** One timer a session, in this process. */
 export class TimerScheduler implements TriggerScheduler {
   readonly #timers = new Map<string, () => void>();
-  #wake: ((session: AgentSession) => Promise<void>) | undefined;
+  #wake: ((session: AgentSession, dueAt: number) => Promise<void>) | undefined;
 
-  start(wake: (session: AgentSession) => Promise<void>): void {
+  start(wake: (session: AgentSession, dueAt: number) => Promise<void>): void {
     this.#wake = wake;
   }
 
@@ -45,7 +48,7 @@ export class TimerScheduler implements TriggerScheduler {
     const fire = (): void => {
       this.cancel(session);
       // The trigger has reported the failure, and tries again by itself.
-      this.#wake?.(session).catch(() => undefined);
+      this.#wake?.(session, dueAt).catch(() => undefined);
     };
     if (this.#wake) this.#timers.set(recordsKey(session), startTimer(dueAt - Date.now(), fire));
   }

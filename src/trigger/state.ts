@@ -79,18 +79,21 @@ export class TriggerState {
     this.monitor = new StopMonitor(conditions);
   }
 
-  /** Whether only a user can set the session going again. A round that is still open may always be answered. */
-  get awaitsUser(): boolean {
+  /** Whether this turn must leave the session as it is, for a user to set going. An open round may be answered. */
+  awaitsUser(replyId: string | undefined): boolean {
     const { phase } = this;
-    if (phase.name === 'parked') return !this.open;
+    if (phase.name === 'parked') {
+      return !this.open || (phase.reason !== 'unanswered' && replyId !== this.open.idempotencyKey);
+    }
     const ended = phase.name === 'idle' && (phase.reason === 'stop_token' || phase.reason === 'aborted');
     return ended && this.#overtaken !== 'last-reply';
   }
 
-  /** Whether this reply was counted before, or answers a round that a later one has replaced. */
+  /** Whether this reply was counted before, or answers a round that a later round or turn has replaced. */
   hasSeen(replyId: string): boolean {
     const prefix = this.#keyPrefix;
-    return this.#replyIds.has(replyId) || (replyId.startsWith(prefix) && +replyId.slice(prefix.length) < this.#serial);
+    const lastReplaced = this.#overtaken === 'last-reply' ? this.#serial : this.#serial - 1;
+    return this.#replyIds.has(replyId) || (replyId.startsWith(prefix) && +replyId.slice(prefix.length) <= lastReplaced);
   }
 
   /** The time spent on rounds and countdowns. What lies past a countdown's end was spent dead or paused. */

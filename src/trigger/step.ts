@@ -4,7 +4,7 @@ import type { Happening, TriggerEvent } from './events.js';
 import { callHook } from './hook.js';
 import type { Ledger } from './ledger.js';
 import type { TriggerConfig } from './options.js';
-import type { Fact } from './records.js';
+import type { AgentSession, Fact } from './records.js';
 import type { Phase, TriggerState } from './state.js';
 import type { StopWatch } from './stop-flag.js';
 
@@ -17,6 +17,8 @@ export interface Shared {
   /** Starts the scheduler, if nothing has yet. */
   readonly ready: () => Promise<void>;
   readonly publish: (event: TriggerEvent) => void;
+  /** Takes up a turn that was under way or held when `start()` found its session. */
+  readonly recoverTurn: (session: AgentSession) => Promise<void>;
 }
 
 /** A change to record, and the events that tell of it. */

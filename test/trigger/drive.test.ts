@@ -62,6 +62,19 @@ function mortal(store, dies) {
   };
 }
 
+/** A store whose `method` fails once, for the first call that `fails` picks. Its timers are fake. */
+function flaky(store, method, fails) {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  let failed = false;
+  const once = (...args) => {
+    if (failed || !fails(...args)) return store[method](...args);
+    failed = true;
+    return Promise.reject(new Error('EIO'));
+  };
+  return { ...mortal(store, () => false).store, [method]: once };
+}
+
 describe('driveLoop', () => {
   it('runs rounds until DONE, and does nothing when it is run again', async () => {
     const { driver, asked } = setup(['one', 'two', 'All there.\nDONE']);
@@ -242,6 +255,87 @@ describe('driveLoop', () => {
         first ? [first, 'Round 1', 'Round 2'] : ['Round 1', 'Round 2', 'Round 3'],
       );
     }
+  });
+
+  it("stores no run of the host's before the trigger's record of it", async () => {
+    const store = new MemoryCheckpointStore();
+    const doomed = mortal(store, (_, [{ type }]) => type === 'user');
+    const append = vi.spyOn(doomed.store, 'append');
+    const { loop, model } = setup(['one'], {}, {}, doomed.store);
+    void loop.run('Hello', { sessionId: 's' });
+    await doomed.died;
+    expect(append.mock.calls.map(([, , [{ type }]]) => type)).toEqual(['user']);
+    expect(model.requests).toEqual([]);
+  });
+
+  it.each(['user', 'reply'])('keeps its reports in order when storing a %s fails once', async (kind) => {
+    const store = flaky(new MemoryCheckpointStore(), 'append', (_, __, [{ type }]) => type === kind);
+    const { driver, loop } = setup(['DONE', 'two'], {}, { delayMs: 1e6 }, store);
+    const runs = ['First', 'Second'].map((message) => loop.run(message, { sessionId: 's' }));
+    await vi.advanceTimersByTimeAsync(6000);
+    await Promise.all(runs);
+    await vi.advanceTimersByTimeAsync(6000);
+    expect(await driver.status(S)).toMatchObject({ phase: 'countdown', last: { text: 'two' } });
+  });
+
+  it('resumes a turn that start() could not read at first', async () => {
+    const { reached, open, step } = gate(call());
+    const first = setup([step]);
+    void first.driver.run('s', 'Begin');
+    await reached;
+    const closed = first.driver.close();
+    open();
+    await closed;
+    const store = flaky(first.store, 'load', () => true);
+    const { driver } = setup(['DONE'], {}, {}, store);
+    await driver.start();
+    await vi.advanceTimersByTimeAsync(5000);
+    expect(await driver.settled(S)).toMatchObject({ reason: 'stop_token' });
+  });
+
+  it('forgets a session that is deleted, in a countdown or in a round', async () => {
+    const { reached, open, step } = gate('lost');
+    const { driver, loop, store } = setup(['one', 'two', step], {}, { delayMs: 1e6 });
+    await loop.run('Begin', { sessionId: 's' });
+    await expect.poll(async () => (await driver.status(S)).phase).toBe('countdown');
+    await loop.sessions.delete('s');
+    expect(await driver.status(S)).toMatchObject({ reason: 'new' });
+
+    await loop.run('Again', { sessionId: 's' });
+    await driver.resume(S);
+    await reached;
+    const ended = new Promise((resolve) => loop.on('end', resolve));
+    await loop.sessions.delete('s');
+    open();
+    await ended;
+    await driver.close();
+    expect(await store.list()[Symbol.asyncIterator]().next()).toMatchObject({ done: true });
+  });
+
+  it('is interrupted in a countdown too', async () => {
+    const { driver, loop } = setup(['one'], {}, { delayMs: 1e6 });
+    await loop.run('Begin', { sessionId: 's' });
+    await expect.poll(async () => (await driver.status(S)).phase).toBe('countdown');
+    driver.interrupt('s');
+    expect(await driver.settled(S)).toMatchObject({ phase: 'idle', reason: 'aborted' });
+  });
+
+  it('drives no unnamed run that the host resumes', async () => {
+    const tools = {
+      work: tool({ description: 'Work', input: z.object({}), needsApproval: true, execute: () => 'ok' }),
+    };
+    const { driver, loop } = setup([{ ...call(), id: 'c' }, 'paid'], { tools });
+    const { sessionId } = await loop.run('Pay');
+    await loop.resume(sessionId, { approvals: { c: true } });
+    expect(await driver.status({ ...S, sessionId })).toMatchObject({ reason: 'new' });
+  });
+
+  it('sends another first message to a session that it forgot', async () => {
+    const { driver, asked } = setup(['DONE', 'DONE']);
+    await driver.run('s', 'Task A');
+    await driver.forget(S);
+    await driver.run('s', 'Task B');
+    expect(asked()).toEqual(['Task A', 'Task B']);
   });
 
   it("leaves alone the sessions that are another agent's", async () => {

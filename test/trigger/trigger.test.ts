@@ -120,6 +120,46 @@ describe('after a reply', () => {
     expect(t.sent).toHaveLength(2);
   });
 
+  it.each([
+    [{ text: 'DONE' }, { text: 'Did it' }, 'idle'],
+    [{ text: 'On it' }, { outcome: 'aborted' }, 'countdown'],
+  ])("lets the user's reply %o stand when the round that it overtook ends later", async (own, late, phase) => {
+    const { trigger, rounds, reply, sent, status } = harness();
+    await rounds(1);
+    await trigger.userMessage(S);
+    await reply(own);
+    await reply({ ...late, replyId: sent[0].idempotencyKey });
+    expect(await status()).toMatchObject({ phase });
+  });
+
+  it('ends a countdown on time when the clock is set back', async () => {
+    const { reply, sent } = harness();
+    await reply();
+    vi.setSystemTime(Date.now() - 3_600_000);
+    await tick();
+    expect(sent).toHaveLength(1);
+  });
+
+  it('stays parked after failed sends, unless the reply is to that round', async () => {
+    const { reply, sent, status } = harness({
+      send: () => Promise.reject(Object.assign(new Error('No'), { status: 400 })),
+    });
+    await reply();
+    await tick(10 * DELAY);
+    await reply();
+    expect(await status()).toMatchObject({ phase: 'parked', reason: 'failed_rounds' });
+    await reply({ replyId: sent[0].idempotencyKey });
+    expect(await status()).toMatchObject({ phase: 'countdown' });
+  });
+
+  it("does not make a user's message wait for a fingerprint", async () => {
+    const { trigger, reply, status } = harness({ fingerprint: () => new Promise(() => {}) });
+    void reply();
+    await tick(1);
+    await trigger.userMessage(S);
+    expect(await status()).toMatchObject({ phase: 'working' });
+  });
+
   it('reads the outcome before the text', async () => {
     const t = harness();
     await t.rounds(1, { outcome: 'failed', text: 'DONE' });
