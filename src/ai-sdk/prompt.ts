@@ -28,7 +28,8 @@ export class PromptWriter {
   readonly #dialect: Dialect;
   readonly #warn: (message: string) => void;
   readonly #chats = new WeakMap<Message, LanguageModelV3Message>();
-  readonly #results = new WeakMap<Message, Result>();
+  /** The results of one reply, by the last of them. */
+  readonly #turns = new WeakMap<Message, LanguageModelV3Message[]>();
 
   constructor(dialect: Dialect, warn: (message: string) => void) {
     this.#dialect = dialect;
@@ -38,23 +39,31 @@ export class PromptWriter {
   /** `prefix` is given for a model that refuses reasoning which was signed under another. */
   write({ system, messages, compactedCount = 0 }: ModelRequest, prefix: string | undefined): LanguageModelV3Message[] {
     const prompt: LanguageModelV3Message[] = system?.trim() ? [{ role: 'system', content: system }] : [];
-    let batch: Result[] = [];
-    for (const [index, message] of messages.entries()) {
+    for (let index = 0; index < messages.length; index++) {
+      const message = messages[index] as Message;
       if (message.role !== 'tool') {
         let chat = this.#chats.get(message) ?? keep(this.#chats, message, this.#toChat(message));
         if (prefix && (index < compactedCount || isSignedElsewhere(chat, prefix))) chat = withoutReasoning(chat);
         if (saysSomething(chat)) prompt.push(chat);
         continue;
       }
-      batch.push(this.#results.get(message) ?? keep(this.#results, message, this.#toResult(message)));
-      if (messages[index + 1]?.role === 'tool') continue;
-      // Gemini wants a reply's results in one turn, and no provider lets anything come between them.
-      prompt.push({ role: 'tool', content: batch.map(({ part }) => part) });
-      const files = batch.flatMap(({ overflow }) => overflow);
-      if (files.length > 0) prompt.push({ role: 'user', content: files });
-      batch = [];
+      const first = index;
+      while (messages[index + 1]?.role === 'tool') index++;
+      const last = messages[index] as Message;
+      const turn =
+        this.#turns.get(last) ??
+        keep(this.#turns, last, this.#toTurn(messages.slice(first, index + 1) as ToolMessage[]));
+      for (const each of turn) prompt.push(each);
     }
     return prompt;
+  }
+
+  /** Gemini wants a reply's results in one turn, and no provider lets anything come between them. */
+  #toTurn(batch: readonly ToolMessage[]): LanguageModelV3Message[] {
+    const results = batch.map((message) => this.#toResult(message));
+    const turn: LanguageModelV3Message = { role: 'tool', content: results.map(({ part }) => part) };
+    const files = results.flatMap(({ overflow }) => overflow);
+    return files.length > 0 ? [turn, { role: 'user', content: files }] : [turn];
   }
 
   #toChat({ role, content }: ChatMessage): LanguageModelV3Message {

@@ -5,7 +5,6 @@ import {
   type Ending,
   type Iteration,
   type JournalEntry,
-  type Message,
   type RunView,
   readJournal,
   type Session,
@@ -120,23 +119,12 @@ function prepare<Reason extends string, Context>(
       context,
       signal,
       get messages() {
-        return historyOf(all.slice(0, start + index + 1), progress.hasOpenCalls);
+        return readJournal(all.slice(0, start + index + 1)).messages;
       },
     }));
 }
 
-/** The loop's own history: without the steering that waits, or the stand-ins that a session has for open results. */
-function historyOf(entries: readonly JournalEntry[], hasOpenCalls: boolean): Message[] {
-  const { messages } = readJournal(entries);
-  const delivery = entries.findLastIndex(
-    (entry) => entry.type === 'deliver' || (entry.type === 'end' && entry.ending.status !== 'paused'),
-  );
-  messages.length -= ofType(entries.slice(delivery + 1), 'steer').length;
-  while (hasOpenCalls && messages.at(-1)?.role === 'tool') messages.pop();
-  return messages;
-}
-
-type Standing = Pick<RunView, 'iterations' | 'last' | 'usage' | 'elapsedMs'> & { readonly hasOpenCalls: boolean };
+type Standing = Pick<RunView, 'iterations' | 'last' | 'usage' | 'elapsedMs'>;
 
 async function walk<Reason extends string>(
   monitor: StopMonitor<Reason, RunView, Iteration>,
@@ -176,7 +164,7 @@ async function walk<Reason extends string>(
 
     const elapsedMs = checkTimeMs(entries, index);
     const last = whole.iterations[iterations - 1];
-    const found = await monitor.check(viewAt(index, { iterations, last, usage, elapsedMs, hasOpenCalls: isOpen }));
+    const found = await monitor.check(viewAt(index, { iterations, last, usage, elapsedMs }));
     if (found.stops[0]) return stopped(found.stops[0], check, elapsedMs);
     if (check === 'before-tools') held.push(...found.nudges.filter((text) => !told.includes(text)));
     else {
