@@ -4,9 +4,17 @@ import { writePluginFiles } from './scripts/plugin-files.js';
 
 const common: Options = { format: 'esm', target: 'es2023', removeNodeProtocol: false };
 
+/** `npm run build` has `tsc` emit these first. Given the sources, tsup would compile all of them once for each entry. */
+const declarations = Object.fromEntries(
+  Object.values(entries).map((source) => {
+    const name = source.slice('src/'.length, -'.ts'.length);
+    return [name, `.declarations/${name}.d.ts`];
+  }),
+);
+
 export default defineConfig([
   // The two builds run together, so neither may clean the other's output.
-  { ...common, entry: Object.values(entries), dts: true, clean: ['!plugin/**'] },
+  { ...common, entry: Object.values(entries), dts: { entry: declarations }, clean: ['!plugin/**'] },
   {
     ...common,
     entry: ['src/openclaw/index.ts'],

@@ -9,7 +9,7 @@ import { type AsToolOptions, loopAsTool } from './as-tool.js';
 import type { LoopEvent } from './events.js';
 import { type Follower, perform, type Request, type SessionHome } from './lifecycle.js';
 import { configure, type LoopConfig, type LoopOptions } from './options.js';
-import type { RunResult } from './result.js';
+import type { RunResult, StopReason } from './result.js';
 import { Run } from './run.js';
 import { Sessions } from './sessions.js';
 import {
@@ -23,7 +23,7 @@ import {
 import { Turns } from './turns.js';
 
 /** Thinks, acts and observes until the agent is done or a condition stops it. One loop serves any number of sessions. */
-export class ExecutionLoop<Context = unknown, Output = string, Reason extends string = never> extends Emitter<
+export class ExecutionLoop<Context = unknown, Output = string, Reason extends string = StopReason> extends Emitter<
   LoopEvent<Output, Reason>
 > {
   /** List, read, fork and delete sessions. */

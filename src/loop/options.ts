@@ -15,7 +15,6 @@ import type { Awaitable } from '../support/scope.js';
 import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from '../tool/schema.js';
 import { type HookCall, type Tool, toolOption } from '../tool/tool.js';
 import { type Compaction, compactionOption, ON_OVERFLOW_ONLY } from './compaction-options.js';
-import type { StopReason } from './result.js';
 
 /** What `verify` is given. */
 export interface VerifyCall<Context = unknown> extends HookCall<Context> {
@@ -36,7 +35,7 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
   readonly system?: string;
   readonly tools?: { readonly [name: string]: Tool<never, Context> };
   /** Added to the defaults. A condition replaces the default of the same name. */
-  readonly stopWhen?: readonly StopCondition<Reason | StopReason, RunView<Context>>[];
+  readonly stopWhen?: readonly StopCondition<Reason, RunView<Context>>[];
   readonly retry?: {
     /** Default: two retries. */
     readonly model?: RetryPolicy;
