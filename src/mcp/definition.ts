@@ -18,32 +18,19 @@ export async function providerName(server: string, name: string): Promise<string
   return `${valid.slice(0, MAX_NAME_CHARS - hash.length - 1)}_${hash}`;
 }
 
-/** At the top of a tool's schema, any of these makes a provider refuse the whole request, with every other tool in it. */
-const REFUSED_AT_TOP: readonly string[] = ['anyOf', 'oneOf', 'allOf', 'not', 'enum'];
-
 /** A schema that is nested deeper is shown as "any object". */
 const MAX_DEPTH = 64;
 
-const withProperties = z.object({ properties: z.looseObject({}) }).catch({ properties: {} });
+/** Whatever a server sends, the result is the schema of an object. */
+const objectSchema = z.looseObject({
+  type: z.literal('object').catch('object'),
+  properties: z.looseObject({}).catch({}),
+  required: z.array(z.string()).optional().catch(undefined),
+});
 
-/** What the model is shown. A rule that cannot stay in the schema moves to the description. */
-export function describeTool({ description, inputSchema }: ListedTool): {
-  description: string;
-  jsonSchema: JsonSchema;
-} {
-  const { required, ...schema } = isShallow(inputSchema, MAX_DEPTH) ? inputSchema : {};
-  const keywords = Object.entries(schema);
-  const moved = keywords.filter(([keyword]) => REFUSED_AT_TOP.includes(keyword));
-  const kept = Object.fromEntries(keywords.filter(([keyword]) => !REFUSED_AT_TOP.includes(keyword)));
-  const branches = moved.flatMap(([keyword, value]) => (keyword.endsWith('Of') ? value : []));
-  const properties = Object.fromEntries(
-    [...branches, kept].flatMap((branch) => Object.entries(withProperties.parse(branch).properties)),
-  );
-  const rule = moved.length > 0 ? `The arguments must also fit: ${JSON.stringify(Object.fromEntries(moved))}` : '';
-  return {
-    description: `${description}\n\n${rule}`.trim().toWellFormed(),
-    jsonSchema: { ...kept, type: 'object', properties, required: Array.isArray(required) ? required : undefined },
-  };
+/** The server's schema, mended where a provider would refuse the whole request for it. */
+export function shownSchema({ inputSchema }: ListedTool): JsonSchema {
+  return objectSchema.parse(isShallow(inputSchema, MAX_DEPTH) ? inputSchema : {});
 }
 
 function isShallow(value: unknown, depth: number): boolean {

@@ -9,7 +9,7 @@ import {
   tool,
 } from '../index.js';
 import { callTool, listTools, type McpClient } from './client.js';
-import { describeTool, providerName } from './definition.js';
+import { providerName, shownSchema } from './definition.js';
 import { readResult } from './result.js';
 
 /** One server, in the long form. Tools are named here as the server names them. */
@@ -92,7 +92,8 @@ async function serverTools(server: string, options: McpClient | McpServerOptions
       const { readOnlyHint = false, idempotentHint = false } = (trusted && spec.annotations) || {};
       const asks = needsApproval === 'unless-read-only' ? !readOnlyHint : needsApproval;
       const defined = tool({
-        ...describeTool(spec),
+        description: spec.description.toWellFormed(),
+        jsonSchema: shownSchema(spec),
         input: UNCHECKED,
         idempotent: readOnlyHint || idempotentHint,
         needsApproval: Array.isArray(asks) ? asks.includes(spec.name) : asks,

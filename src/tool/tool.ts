@@ -3,6 +3,7 @@ import type { ModelUsage } from '../model/usage.js';
 import { policyOption, type RetryPolicy } from '../retry/retry-policy.js';
 import { callback, checkOptions, misuse, timeLimit } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
+import { flattenSchema } from './flatten.js';
 import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from './schema.js';
 
 /** What every hook of the host is given. */
@@ -93,9 +94,9 @@ export function tool<Input = Record<string, unknown>, Context = unknown>(
 ): Tool<Input, Context> {
   checkOptions('tool', optionsSchema, options);
   const { input = { type: 'object', properties: {} }, jsonSchema, ...behaviour } = options;
-  const schema = compileSchema('tool', 'input', input, jsonSchema);
-  if ((schema.json.type ?? 'object') !== 'object') {
-    throw misuse('tool', 'input: expected the schema of an object, since providers send arguments as one');
-  }
-  return { ...behaviour, schema };
+  const { json, validate } = compileSchema('tool', 'input', input, jsonSchema);
+  const flat = flattenSchema(json);
+  if (!flat) throw misuse('tool', 'input: expected the schema of an object, since providers send arguments as one');
+  if (flat.rule) behaviour.description = `${behaviour.description ?? ''}\n\n${flat.rule}`.trim();
+  return { ...behaviour, schema: { json: flat.json, validate } };
 }

@@ -284,7 +284,69 @@ describe('schemas', () => {
     expect(model.requests[0].tools[0].inputSchema).toMatchObject(jsonSchema);
   });
 
+  const [open, close] = [
+    z.object({ kind: z.literal('open'), id: z.string(), title: z.string() }),
+    z.object({ kind: z.enum(['close', 'lock']), id: z.number() }),
+  ];
+
   test.for([
+    ['a discriminated union', z.discriminatedUnion('kind', [open, close])],
+    ['a union of named schemas', z.union([open.meta({ id: 'Open' }), close.meta({ id: 'Close' })])],
+    ['a union in a union', z.union([open, close]).nullable()],
+    ['a named union', z.union([open, close]).meta({ id: 'Change' })],
+  ])('%s is shown as one object, and checked exactly', async ([, input]) => {
+    const work = spyTool(() => 1, { description: 'Changes a ticket.', input });
+    const calls = [
+      { kind: 'open', id: 'a' },
+      { kind: 'lock', id: 'a' },
+      { kind: 'lock', id: 1 },
+    ];
+    const { loop, model } = agent([...calls.map((input) => ({ call: 'work', input })), 'done'], { tools: { work } });
+    expect(statuses(await loop.run('go'))).toEqual(['error', 'error', 'ok']);
+    const [{ description, inputSchema }] = model.requests[0].tools;
+    const { definitions: _, ...shown } = inputSchema;
+    expect(shown).toEqual({
+      type: 'object',
+      properties: {
+        kind: { type: 'string', enum: ['open', 'close', 'lock'] },
+        id: { anyOf: [{ type: 'string' }, { type: 'number' }] },
+        title: { type: 'string' },
+      },
+      required: ['kind', 'id'],
+    });
+    expect(description).toMatch(/^Changes a ticket\.\n\nThe arguments must also fit: {"/);
+  });
+
+  const shown = (jsonSchema) => tool({ input: z.unknown(), jsonSchema, execute() {} });
+
+  test('an intersection keeps every key and requirement, and an ordinary schema is unchanged', () => {
+    const other = { properties: { n: { minimum: 1 }, s: { type: 'string' } }, required: ['s'] };
+    expect(shown({ allOf: [jsonSchema, other] }).schema.json).toEqual({
+      type: 'object',
+      properties: { n: { type: 'integer', minimum: 1 }, s: { type: 'string' } },
+      required: ['n', 's'],
+    });
+    const ordinary = { type: 'object', properties: { n: { anyOf: [{ type: 'string' }, { type: 'null' }] } } };
+    expect(shown(ordinary).schema.json).toEqual(ordinary);
+    expect(shown(ordinary)).not.toHaveProperty('description');
+  });
+
+  test('cycles, long chains of references and malformed branches still give an object', () => {
+    const next = (n) => ({ $ref: `#/$defs/${n + 1}` });
+    const link = (_, n) => ({ anyOf: [next(n), { ...next(n), properties: { a: { minimum: n } } }, next(-1)] });
+    const $defs = { ...Array.from({ length: 5000 }, link) };
+    for (const odd of [
+      { $defs, ...next(-1) },
+      { anyOf: 'x', allOf: [null, 1] },
+      { type: 'object', oneOf: [] },
+    ]) {
+      const { $defs: _, ...json } = shown(odd).schema.json;
+      expect(Object.keys(json)).toEqual(['type', 'properties']);
+    }
+  });
+
+  test.for([
+    [z.union([z.string().min(1), z.number()]), /schema of an object/],
     [z.object({ when: z.date() }), /input: .*Date/],
     [z3.object({ n: z3.number() }), /cannot describe itself/],
     [z.string(), /schema of an object/],
