@@ -141,6 +141,7 @@ describe.for([
     const both = await reply({ content: [{ type: 'text', text: 'One row' }], structuredContent: { rows: [7] } });
     expect(both.output).toEqual({ text: 'One row', structuredContent: { rows: [7] } });
     expect(await reply({ content: [] })).toMatchObject({ status: 'ok', output: '' });
+    expect((await reply({ toolResult: 'Paid' })).output).toBe('Paid');
   });
 
   test("an error result or a JSON-RPC error is an error, in the server's words", async () => {

@@ -17,6 +17,8 @@ const blockSchema = z
 const resultSchema = z.object({
   content: z.array(z.unknown()).catch([]),
   structuredContent: z.unknown().optional(),
+  /** Servers of the protocol's first version answer with this alone. */
+  toolResult: z.unknown().optional(),
   isError: z.boolean().catch(false),
 });
 
@@ -27,7 +29,7 @@ const base64 = z.base64().min(1);
 
 /** What a tool returns for a call's result. Throws if the server marked it as an error. */
 export function readResult(result: unknown): unknown {
-  const { content, structuredContent, isError } = resultSchema.parse(result);
+  const { content, toolResult, structuredContent = toolResult, isError } = resultSchema.parse(result);
   const lines: string[] = [];
   const files: Omit<FilePart, 'type'>[] = [];
   for (const raw of content) {
