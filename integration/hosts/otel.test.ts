@@ -51,7 +51,7 @@ test('a run, its model calls and its tools are spans under the active one', asyn
       { stream: ['Do', 'ne'], delayMs: 20, usage, modelId: 'm-1' },
     ],
     {},
-    { agentName: 'digest', providerName: 'anthropic', modelName: 'm' },
+    { agentName: 'digest', providerName: 'anthropic', modelId: 'm' },
   );
   await tracer.startActiveSpan('request', (span) => loop.run('Go', { sessionId: 's' }).finally(() => span.end()));
 
@@ -144,6 +144,20 @@ test('captureContent records them, under the names of the conventions', async ()
     expect(unknown).toEqual([]);
     expect(published).toContain(attributes['gen_ai.operation.name']);
   }
+});
+
+test("a run's input is its own message, and no earlier one, even after an empty reply or a compaction", async () => {
+  const inputs = (spans) => spans('invoke_agent').map(({ attributes }) => attributes['gen_ai.input.messages'] ?? '');
+  const plain = traced(['One', '', 'Two'], {}, { captureContent: true });
+  for (const text of ['EARLIER', 'Later']) await plain.loop.run(text, { sessionId: 's' });
+  expect(inputs(plain.spans)[1]).toContain('Later');
+  expect(inputs(plain.spans)[1]).not.toContain('EARLIER');
+
+  const overflow = boom('prompt is too long', { status: 400 });
+  const cut = traced(['One', 'Two', overflow, 'EARLIER, in short', 'Three'], {}, { captureContent: true });
+  for (const text of ['EARLIER', 'EARLIER', 'Later']) await cut.loop.run(text, { sessionId: 's' });
+  expect(cut.spans('invoke_agent')[2].events).toMatchObject([{ name: 'loopwright.compact' }]);
+  expect(inputs(cut.spans)[2]).not.toContain('EARLIER');
 });
 
 test('a hundred sessions at once keep their spans apart', async () => {

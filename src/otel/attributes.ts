@@ -38,10 +38,10 @@ export function outputMessages(content: readonly MessagePart[], finish: Finish):
   return JSON.stringify([{ role: 'assistant', parts: content.flatMap(toPart), finish_reason: FINISH_REASONS[finish] }]);
 }
 
-/** The user's messages that led to the last `replies` of a history, as the value of `gen_ai.input.messages`. */
-export function inputMessages(history: readonly Message[], replies: number): string {
-  let index = history.length;
-  for (let left = replies; left > 0 && index > 0; ) if (history[--index]?.role === 'assistant') left--;
+/** The user's messages that led to the first of `replies`, as the value of `gen_ai.input.messages`. */
+export function inputMessages(history: readonly Message[], replies: WeakSet<object>): string {
+  let index = history.findIndex((message) => message.role === 'assistant' && replies.has(message.content));
+  if (index < 0) index = history.length;
   const inputs: object[] = [];
   for (let message = history[--index]; message?.role === 'user'; message = history[--index]) {
     inputs.unshift({ role: 'user', parts: message.content.flatMap(toPart) });

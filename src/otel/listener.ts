@@ -12,7 +12,7 @@ export interface OtelOptions {
   /** For `gen_ai.provider.name`, such as `anthropic` or `openai`. A model is a function, so the loop cannot tell. */
   readonly providerName?: string;
   /** For `gen_ai.request.model`. Without it, a model call's span is named after the model that replied. */
-  readonly modelName?: string;
+  readonly modelId?: string;
   /** Also record messages, tool arguments and results, and the texts of errors. They may hold personal data. */
   readonly captureContent?: boolean;
 }
@@ -25,7 +25,7 @@ const optionsSchema = z.strictObject({
     .default(() => trace.getTracer('loopwright')),
   agentName: name,
   providerName: name,
-  modelName: name,
+  modelId: name,
   captureContent: z.boolean().default(false),
 });
 

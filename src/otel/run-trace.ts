@@ -11,11 +11,12 @@ import {
 import { describeError, type LoopEvent, printable, type RunResult } from '../index.js';
 import { addUsage, errorType, FINISH_REASONS, inputMessages, outputMessages } from './attributes.js';
 
+/** The listener's options, with their defaults filled in. */
 export interface TraceSettings {
   readonly tracer: Tracer;
   readonly agentName?: string | undefined;
   readonly providerName?: string | undefined;
-  readonly modelName?: string | undefined;
+  readonly modelId?: string | undefined;
   readonly captureContent: boolean;
 }
 
@@ -39,7 +40,10 @@ export class RunTrace {
   readonly #tools = new Map<string, Span>();
   /** Summed here, since a resumed run's result also counts what its earlier spans reported. */
   readonly #usage: Record<string, number> = {};
-  #replies = 0;
+  /** The content of each reply, by which it is found in the history. An empty reply is not kept there. */
+  readonly #replies = new WeakSet<object>();
+  /** After a compaction, the run's message may be gone, and a summary of earlier runs in its place. */
+  #compacted = false;
   #thinking: Thinking | undefined;
   /** The earliest that a model call now under way can have begun; `undefined` while a reply is being dealt with. */
   #readyAt: number | undefined = Date.now();
@@ -80,6 +84,7 @@ export class RunTrace {
         this.#note('loopwright.nudge', { source: event.source, ...this.#content(() => ({ text: event.text })) });
         break;
       case 'compact':
+        this.#compacted = true;
         this.#note('loopwright.compact', { before: event.before, after: event.after });
         break;
     }
@@ -101,7 +106,7 @@ export class RunTrace {
       'loopwright.run.reason': reason,
       'loopwright.run.iterations': iterations,
       ...this.#content(() => ({
-        'gen_ai.input.messages': inputMessages(messages, this.#replies),
+        'gen_ai.input.messages': this.#compacted ? undefined : inputMessages(messages, this.#replies),
         'loopwright.run.detail': result.status === 'stopped' ? result.detail : undefined,
       })),
     });
@@ -131,7 +136,7 @@ export class RunTrace {
     });
     span.end();
     addUsage(this.#usage, usage);
-    this.#replies++;
+    this.#replies.add(content);
     this.#readyAt = undefined;
   }
 
@@ -160,7 +165,7 @@ export class RunTrace {
       ...this.#model(),
       'gen_ai.response.time_to_first_chunk': firstChunkAt && Math.max(0, firstChunkAt - startTime) / 1000,
     };
-    const span = this.#start('chat', this.#settings.modelName ?? modelId, attributes, startTime);
+    const span = this.#start('chat', this.#settings.modelId ?? modelId, attributes, startTime);
     for (const { attributes, time } of retries) span.addEvent('loopwright.retry', attributes, time);
     return span;
   }
@@ -193,7 +198,7 @@ export class RunTrace {
   }
 
   #model(): Attributes {
-    return { 'gen_ai.provider.name': this.#settings.providerName, 'gen_ai.request.model': this.#settings.modelName };
+    return { 'gen_ai.provider.name': this.#settings.providerName, 'gen_ai.request.model': this.#settings.modelId };
   }
 
   #fail(span: Span, type: string, error: unknown): void {
