@@ -53,10 +53,23 @@ const loop = new ExecutionLoop({
 
 const bot = agentBot(loop, {
   token: env.TELEGRAM_TOKEN,
+  folder: '.loops',
   apiRoot: env.TELEGRAM_API_ROOT,
   allowedIds: env.ALLOWED_IDS.match(/-?\d+/g)?.map(Number) ?? [],
 });
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => bot.stop());
+
+/** npm passes a signal on, so one Ctrl-C can arrive twice. A signal this soon after the first is taken for that. */
+const ECHO_MS = 1000;
+let stoppedAt: number | undefined;
+function onSignal(): void {
+  if (stoppedAt === undefined) {
+    stoppedAt = performance.now();
+    console.error('Stopping after the current step. Press Ctrl-C again to stop at once.');
+    void bot.stop();
+  } else if (performance.now() - stoppedAt > ECHO_MS) process.exit(1);
+}
+process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
+
 await bot.start().catch((error: unknown) => {
   // Printing the error whole would show the request's URL, which holds the token.
   console.error(`The bot cannot go on: ${describeError(error)}`);

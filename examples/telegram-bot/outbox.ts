@@ -47,11 +47,11 @@ export class Outbox {
     }
   }
 
-  /** Shows each of a run's replies as it grows. */
+  /** Shows each of a run's replies as it grows. Rejects if the final answer could not be shown. */
   async stream(run: Run): Promise<RunResult> {
     let shown: Shown[] = [];
     let text = '';
-    let lastReply = '';
+    let lastReply: { readonly text: string; readonly shown: Shown[] } | undefined;
     const show = (): Promise<void> => this.#show(shown, text).catch(this.#report);
 
     for await (const event of run) {
@@ -63,13 +63,13 @@ export class Outbox {
       } else if (event.type === 'think') {
         text = event.text;
         await show();
-        [lastReply, shown, text] = [text, [], ''];
+        [lastReply, shown, text] = [{ text, shown }, [], ''];
       }
     }
     const result = await run.result;
-    // A resumed run may end on an answer that the process before it stored and never showed.
-    if (result.output && result.output !== lastReply) text = result.output;
     await show();
+    // The answer is on the screen already, unless a write failed or an earlier process stored it.
+    if (result.output) await this.#show(result.output === lastReply?.text ? lastReply.shown : [], result.output);
     return result;
   }
 

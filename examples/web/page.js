@@ -28,7 +28,10 @@ function showState(running, result) {
   if (!waiting) return;
   byId('question').textContent = `Run ${waiting.name}?`;
   // Invisible characters are spelt out, so that the person reads what the tool will get.
-  byId('input').textContent = JSON.stringify(waiting.input, null, 2).replace(/\p{Cf}/gu, encodeURI);
+  byId('input').textContent = JSON.stringify(waiting.input, null, 2).replace(
+    /[\p{Cf}\p{DI}\p{Zl}\p{Zp}\x7f-\x9f]/gu,
+    encodeURI,
+  );
 }
 
 const handlers = {

@@ -24,7 +24,10 @@ function gate() {
   return Object.assign(new Promise((resolve) => (open = resolve)), { open });
 }
 
-async function running(script, { api, store = new MemoryCheckpointStore(), writeIntervalMs = 0, ...options } = {}) {
+async function running(
+  script,
+  { api, store = new MemoryCheckpointStore(), folder = tempDir(), writeIntervalMs = 0, ...options } = {},
+) {
   api ??= await botApi();
   const model = scriptedModel(script);
   const work = gate();
@@ -37,7 +40,14 @@ async function running(script, { api, store = new MemoryCheckpointStore(), write
   const loop = new ExecutionLoop({ model, tools, store, retry, ...options });
   const logs = [];
   const log = (line) => logs.push(line);
-  const bot = agentBot(loop, { token: TOKEN, apiRoot: api.root, allowedIds: [ONE, TWO, GROUP], writeIntervalMs, log });
+  const bot = agentBot(loop, {
+    token: TOKEN,
+    folder,
+    apiRoot: api.root,
+    allowedIds: [ONE, TWO, GROUP],
+    writeIntervalMs,
+    log,
+  });
   const started = bot.start();
   const stop = () => Promise.all([bot.stop(), started]);
   onTestFinished(async () => {
@@ -46,7 +56,7 @@ async function running(script, { api, store = new MemoryCheckpointStore(), write
     expect(api.refused).toEqual([]);
   });
   const acting = new Promise((resolve) => loop.on('act', resolve));
-  return { api, model, loop, store, work, acting, paid, logs, stop };
+  return { api, model, loop, store, folder, work, acting, paid, logs, stop };
 }
 
 test('each chat has its own session, and only listed users in listed chats are served', async () => {
@@ -163,8 +173,28 @@ test('/stop ends a hanging run, cancels a waiting call, and otherwise says so', 
   expect(paid).toEqual([]);
 });
 
+test('a redelivered /stop does not end the task that came after it', async () => {
+  const { api, work, acting } = await running([{ call: 'work' }, 'Done']);
+  const updates = [api.write(ONE, '/stop'), api.write(ONE, 'Go')];
+  await acting;
+  for (const update of updates) api.deliver(update);
+  await expect.poll(api.confirmed).toBe(true);
+  work.open();
+  await expect.poll(() => api.texts(ONE)).toEqual(['Nothing is running.', 'Done']);
+});
+
+test("with a new bot's token, messages are not taken for the old bot's", async () => {
+  const { api: old, store, stop } = await running(['First']);
+  old.write(ONE, 'a');
+  await expect.poll(() => old.texts(ONE)).toEqual(['First']);
+  await stop();
+  const { api } = await running(['Second'], { store, api: await botApi(654321) });
+  api.write(ONE, 'b');
+  await expect.poll(() => api.texts(ONE)).toEqual(['Second']);
+});
+
 test('only a listed user in the same chat can approve, once, and sees the whole input', async () => {
-  const input = { to: 'a\u202eb', memo: 'x'.repeat(5000) };
+  const input = { to: 'a\u202e\u{e0100}\u3164\u2028b', memo: 'x'.repeat(5000) };
   const calls = [
     { call: 'pay', id: 'long'.repeat(30), input },
     { call: 'pay', input: { to: 'c' } },
@@ -174,7 +204,9 @@ test('only a listed user in the same chat can approve, once, and sees the whole 
   api.write(TWO, 'Pay');
   const asked = await question(api, GROUP);
   await question(api, TWO);
-  expect(api.texts(GROUP).join('')).toContain(`"to": "a%E2%80%AEb",\n  "memo": "${input.memo}"`);
+  expect(api.texts(GROUP).join('')).toContain(
+    `"to": "a%E2%80%AE%F3%A0%84%80%E3%85%A4%E2%80%A8b",\n  "memo": "${input.memo}"`,
+  );
 
   api.press(asked, 'Approve', { from: STRANGER });
   api.press(asked, 'Approve', { chat: TWO });
@@ -209,6 +241,22 @@ test('a clean stop lets the tool finish, and the next start goes on', async () =
   await stopped;
   await running([({ messages }) => messages.at(-1).output], { api, store });
   await expect.poll(() => api.texts(ONE)).toEqual(['worked']);
+});
+
+test('an answer that Telegram never got is sent at the next start, and only then', async () => {
+  const { api, store, folder, logs, stop } = await running(['The answer']);
+  api.faults.push(...Array(9).fill({ ok: false, error_code: 403, description: 'Forbidden' }));
+  api.write(ONE, 'Go');
+  await expect.poll(() => logs.join()).toContain('Forbidden');
+  await stop();
+  expect(api.texts(ONE)).toEqual([]);
+  api.faults.length = 0;
+  for (let boots = 0; boots < 2; boots++) {
+    const next = await running([], { api, store, folder });
+    await expect.poll(() => next.logs).toContain('Serving as @test_bot');
+    await next.stop();
+    expect(api.texts(ONE)).toEqual(['The answer']);
+  }
 });
 
 describe('as a process', () => {
@@ -268,6 +316,22 @@ describe('as a process', () => {
     const journals = readdirSync(sessions).map((name) => readFileSync(join(sessions, name), 'utf8'));
     expect(journals.join()).toContain('Note milk');
     expect([...journals, ...programs.map(({ output }) => output())].join()).not.toContain('made-up');
+  });
+
+  test('one Ctrl-C that arrives twice, as under npm, suspends; a later signal of either kind ends it', async () => {
+    const api = await botApi();
+    const thinking = gate();
+    const MODEL_URL = await serve(() => thinking.open());
+    const { child, exited, output } = startExample('telegram-bot/main.ts', tempDir(), { ...settings(api), MODEL_URL });
+    api.write(ONE, 'Go');
+    await thinking;
+    // Signals that are pending together merge, so the echo is sent the moment the first has been handled.
+    child.stderr.once('data', () => child.kill('SIGINT'));
+    child.kill('SIGINT');
+    await expect.poll(output).toContain('Stopping');
+    const insist = setInterval(() => child.kill('SIGTERM'), 1500);
+    onTestFinished(() => clearInterval(insist));
+    expect(await exited).toEqual([1, null]);
   });
 
   test.for([

@@ -98,6 +98,16 @@ test('text streams as text, a message steers, and Stop ends a stalled run', asyn
   await status('stopped: user_interrupted');
 });
 
+test('an approval prompt spells out characters that cannot be seen', async () => {
+  const tools = { pay: tool({ input: { type: 'object' }, needsApproval: true, execute() {} }) };
+  const { url } = await served([{ call: 'pay', input: { to: 'a\u202e\u{e0100}b' } }], tools);
+  const { page, status, say } = await open(url);
+  await status('Ready');
+  await say('Pay');
+  await status('paused: approval');
+  expect(await page.textContent('#input')).toContain('a%E2%80%AE%F3%A0%84%80b');
+});
+
 test('a page of another origin can neither command nor read', async () => {
   const { url, model } = await served([]);
   const { page } = await open(await serve((_, response) => response.end('Another site')));

@@ -5,7 +5,7 @@ import { serve } from './serve.js';
 
 export const TOKEN = '123456:made-up-token-for-the-loopback-api';
 
-export async function botApi() {
+export async function botApi(botId = 123456) {
   const arrivals = new EventEmitter();
   let updates = [];
   let lastId = 0;
@@ -64,7 +64,7 @@ export async function botApi() {
     const body = JSON.parse((await readText(request)) || '{}');
     const answer = (reply) => response.writeHead(reply.error_code ?? 200).end(JSON.stringify(reply));
     if (bot !== `bot${TOKEN}`) return answer({ ok: false, error_code: 401, description: 'Unauthorized' });
-    if (method === 'getMe') return answer({ ok: true, result: { id: 123456, is_bot: true, username: 'test_bot' } });
+    if (method === 'getMe') return answer({ ok: true, result: { id: botId, is_bot: true, username: 'test_bot' } });
     if (method === 'getUpdates') {
       updates = updates.filter(({ update_id }) => update_id >= body.offset);
       if (updates.length === 0 && body.timeout) await once(arrivals, 'update');
