@@ -3,6 +3,7 @@ import { checkOptions, misuse } from '../support/options.js';
 import { Scope } from '../support/scope.js';
 import type { Happening, TriggerEvent } from './events.js';
 import { callHook } from './hook.js';
+import { unreadableStatus } from './ledger.js';
 import { configure, type TriggerOptions } from './options.js';
 import { type Cause, Pilot } from './pilot.js';
 import { type AgentSession, type Fact, type ReplyFact, recordsKey, storedSessions } from './records.js';
@@ -133,12 +134,12 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
     });
   }
 
-  /** The status of every session, in no particular order. */
+  /** The status of every session, in no particular order. One that cannot be read is `parked` as `unreadable`. */
   async *sessions(): AsyncIterable<TriggerStatus> {
     const { store } = this.#shared.config;
     const known = [...this.#pilots.values()].flatMap(({ ledger }) => (ledger.state.length > 0 ? [ledger.session] : []));
     for await (const session of store ? storedSessions(store) : known) {
-      if (this.handles(session)) yield await this.status(session);
+      if (this.handles(session)) yield await this.status(session).catch((error) => unreadableStatus(session, error));
     }
   }
 

@@ -1,5 +1,5 @@
 import type { CheckpointStore } from '../checkpoint/store.js';
-import { hasCode } from '../support/errors.js';
+import { describeError, hasCode } from '../support/errors.js';
 import type { Awaitable } from '../support/scope.js';
 import type { RoundCondition } from './conditions.js';
 import { type AgentSession, type Fact, parseRecord, RECORD_VERSION, recordsKey, storedSessions } from './records.js';
@@ -102,7 +102,15 @@ export class Ledger {
 export async function* readTriggerSessions(store: CheckpointStore): AsyncIterable<TriggerStatus> {
   for await (const session of storedSessions(store)) {
     const ledger = new Ledger(session, store, []);
-    await ledger.refresh();
-    yield ledger.state.status(session);
+    yield await ledger.refresh().then(
+      () => ledger.state.status(session),
+      (error: unknown) => unreadableStatus(session, error),
+    );
   }
+}
+
+/** How a listing shows a session whose records cannot be read, so that it hides no other. */
+export function unreadableStatus(session: AgentSession, error: unknown): TriggerStatus {
+  const blank = new TriggerState([]).status(session);
+  return { ...blank, phase: 'parked', reason: 'unreadable', detail: describeError(error) };
 }

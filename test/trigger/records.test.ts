@@ -109,6 +109,12 @@ describe('the records', () => {
     await tick();
     expect(t.events).toMatchObject([{ ...S, type: 'trigger-error', error: { code } }, { type: 'message-sent' }]);
     await expect(t.reply()).rejects.toMatchObject({ code });
+    for (const listing of [t.trigger.sessions(), readTriggerSessions(t.store)]) {
+      expect((await all(listing)).sort((a, b) => a.sessionId.localeCompare(b.sessionId))).toMatchObject([
+        { sessionId: 'other', phase: 'sent' },
+        { ...S, phase: 'parked', reason: 'unreadable', detail: expect.stringContaining('records of "s"') },
+      ]);
+    }
   });
 
   it("are no loop's sessions, hold no key from a reply, and can be forgotten", async () => {
