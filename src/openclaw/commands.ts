@@ -16,7 +16,9 @@ export function registerCommands(api: PluginApi): void {
     ...COMMAND,
     acceptsArgs: true,
     requireAuth: true,
-    handler: async (context) => ({ text: await answerChat(api, context) }),
+    handler: async (context) => ({
+      text: await answerChat(api, context).catch((error: unknown) => printable(describeSafely(api.config, error), 500)),
+    }),
   });
   api.registerGatewayMethod(
     METHOD,

@@ -39,10 +39,19 @@ export async function control(flag: StopFiles, { action, agentId, sessionId }: R
     return lines.join('\n') || 'No session has looped yet.';
   }
   // An idle session is finished work, so it wakes only when it is asked for by name.
-  const resting = sessions.filter(({ phase }) => phase === 'parked' || (named && phase === 'idle'));
+  const unreadable = sessions.filter(({ reason }) => reason === 'unreadable');
+  const readable = sessions.filter((each) => !unreadable.includes(each));
+  const resting = readable.filter((each) => each.phase === 'parked' || (named && isIdle(each)));
   for (const session of resting) await service.trigger.resume(session);
-  const going = sessions.filter((each) => each.phase !== 'idle' || resting.includes(each));
-  return `Resumed ${printable(agentId ?? 'every agent')}.${going.length > 0 ? '' : ' It starts with your next message.'}`;
+  const going = readable.filter((each) => !isIdle(each) || resting.includes(each));
+  const next = going.length + unreadable.length > 0 ? '' : ' It starts with your next message.';
+  return [`Resumed ${printable(agentId ?? 'every agent')}.${next}`, ...unreadable.map(describeSession)].join('\n');
+}
+
+/** A user's message need not begin a run, and then no reply comes to end `working`. */
+function isIdle({ phase, sessionId }: TriggerStatus): boolean {
+  if (phase !== 'working') return phase === 'idle';
+  return ![...shared.runs.values()].some((run) => run.origin !== 'background' && run.session.sessionId === sessionId);
 }
 
 async function sessionsOf(service: LoopService, agentId: string | undefined): Promise<TriggerStatus[]> {
@@ -56,6 +65,6 @@ async function sessionsOf(service: LoopService, agentId: string | undefined): Pr
 function describeSession({ sessionId, phase, reason, detail, dueAt, rounds, usage }: TriggerStatus): string {
   const seconds = dueAt === undefined ? undefined : Math.max(0, Math.ceil((dueAt - Date.now()) / 1000));
   const state = seconds === undefined ? phase : `next message in ${seconds} s`;
-  const why = reason ? ` (${reason}: ${printable(detail ?? '')})` : '';
+  const why = reason ? ` (${reason}: ${printable(detail ?? '', 500)})` : '';
   return `  ${printable(sessionId)}: ${state}${why}; rounds: ${rounds}, tokens: ${usage.totalTokens}`;
 }

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { FileCheckpointStore } from 'loopwright/node';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { tempDir } from '../support/temp-dir.js';
 import { ID, MAIN, startHost } from './fake-host.js';
@@ -253,6 +254,36 @@ describe('the commands', () => {
     await expect.poll(() => host.sent.length).toBe(2);
     await host.cli('resume', 'david', { session: 'agent:david:old' });
     await expect.poll(() => host.sent.map(({ sessionKey }) => sessionKey)).toEqual([MAIN, MAIN, 'agent:david:old']);
+  });
+
+  test('resume wakes a session whose message began no run, and leaves a run under way alone', async () => {
+    const host = await startHost();
+    const busy = { runId: 'busy', sessionKey: 'agent:david:busy', trigger: 'user' };
+    const sessionKey = 'agent:david:waiting';
+    host.hooks.before_agent_run({}, busy);
+    host.say('Hello', { sessionKey });
+    await host.chat('resume', busy);
+    await host.chat('resume', { sessionKey });
+    await logged(host, 'message-sent');
+    expect(host.sent).toMatchObject([{ sessionKey }]);
+    expect(await host.chat('status', busy)).toContain('working');
+    host.run({ ...busy, text: 'DONE' });
+    await logged(host, 'skipped-stop-token');
+  });
+
+  test('a damaged session is reported, and holds up no other', async () => {
+    const stateDir = tempDir();
+    const sessionKey = 'agent:david:damaged';
+    const key = `$loopwright/trigger/${JSON.stringify(['david', sessionKey])}`;
+    await new FileCheckpointStore(join(stateDir, ID, 'sessions')).append(key, 0, [{ v: 1, epoch: 'e', type: '?' }]);
+    const host = await startHost({ maxRounds: 1 }, { stateDir });
+    host.answer(() => ({}));
+    host.run();
+    await logged(host, 'max_rounds');
+    expect((await host.cli('status')).text).toMatch(/damaged: parked \(unreadable: .*\n.*main: parked \(max_rounds/);
+    expect((await host.cli('resume', 'david', {})).text).toMatch(/^Resumed david\.\n.*damaged: parked \(unreadable/);
+    await expect.poll(() => host.sent.length).toBe(2);
+    expect(await host.chat('status', { sessionKey })).toContain('are damaged');
   });
 
   test("the CLI creates an agent's workspace, and refuses what it does not know", async () => {
