@@ -40,6 +40,8 @@ async function publish(path: string, text: string, move: typeof rename, mode?: n
   try {
     const file = await open(draft, 'wx', mode);
     try {
+      // The umask narrows the mode that `open` is given.
+      if (mode !== undefined) await file.chmod(mode);
       await file.writeFile(text);
       await file.sync();
     } finally {

@@ -6,7 +6,7 @@ import { nextTask } from './tasks.js';
 const MAX_LISTED = 20;
 const MAX_FAILURES = 5;
 
-const SETUP = `This is the project's first round. Set it up, and build no feature yet:
+const SETUP = `This is the project's first round. Set it up, keep what its files already hold, and build no feature yet:
 1. Write init.sh, which installs what the project needs and starts it.
 2. Write FEATURES.json with every feature that the goal needs, all failing:
    [{ "id": "login", "description": "What a user can do, in words that can be tested", "status": "failing", "verified": null }]

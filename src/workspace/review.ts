@@ -10,7 +10,7 @@ import type { Verify } from './verify.js';
 
 /** Where a project stands. */
 export interface Review {
-  /** No feature has been written yet. */
+  /** No feature has been written yet. A FEATURES.json that cannot be read needs repair instead. */
   readonly needsSetup: boolean;
   readonly features: readonly Feature[];
   readonly tasks: readonly Task[];
@@ -53,7 +53,7 @@ export async function review(settings: ReviewSettings, confirmed: Set<string>, s
   const ids = new Set(features.map(({ id }) => id));
   const deleted = latest.problem ? [] : memory.features.filter(({ id }) => !ids.has(id));
   const unchecked = features.filter(({ id, status }) => settings.verify && status === 'passing' && !confirmed.has(id));
-  const needsSetup = memory.features.length === 0;
+  const needsSetup = memory.features.length === 0 && !latest.problem;
   const problems = [
     latest.problem,
     tasks.text === undefined && !needsSetup ? (tasks.problem ?? 'TASKS.md is missing. Restore it.') : tasks.problem,

@@ -22,20 +22,22 @@ const SECTIONS = Object.entries(SECTION_WORDS).map(([section, words]) => ({
 /** Longer text is a sentence, and no label. */
 const MAX_LABEL_CHARS = 120;
 
-/** The section that a label names, whatever surrounds it: `## 2. ✅ Done (3)`, `待处理 / Pending`. */
-export function sectionOf(label: string): Section | undefined {
-  if (label.length > MAX_LABEL_CHARS) return undefined;
-  const parts = label
+/** What each part of a label names: `## 2. ✅ Done (3)` has one part with words, and `待处理 / Pending` has two. */
+export function sectionsOf(label: string): (Section | undefined)[] {
+  if (label.length > MAX_LABEL_CHARS) return [];
+  return label
     .normalize('NFKC')
     .toLowerCase()
     .replace(/^[一二三四五六七八九十]、/, '')
     .split(/[()/|:—–]| - |(?<=\p{sc=Han})\s+(?=[a-z])|(?<=[a-z])\s+(?=\p{sc=Han})/u)
-    .map((part) => part.replace(/\P{L}+/gu, ' ').trim());
-  for (const part of parts) {
-    const found = SECTIONS.find(({ pattern }) => pattern.test(part));
-    if (found) return found.section;
-  }
-  return undefined;
+    .map((part) => part.replace(/\P{L}+/gu, ' ').trim())
+    .filter(Boolean)
+    .map((part) => SECTIONS.find(({ pattern }) => pattern.test(part))?.section);
+}
+
+/** The section that a label names, whatever surrounds it. */
+export function sectionOf(label: string): Section | undefined {
+  return sectionsOf(label).find(Boolean);
 }
 
 /** A word counts only where it is set apart as a tag, so that "Show blocked users" is an ordinary task. */
@@ -64,12 +66,20 @@ export function priorityOf(text: string): number | undefined {
   return rank < 0 ? undefined : rank;
 }
 
+/** Matches `words` in brackets or at the start of a clause. Within a sentence, they describe what is to be built. */
+function remark(words: string, gap: string): string {
+  return `(?=${words})(?<=(?:^|${gap}) {0,16}|[[(【][^\\])】\\n]{1,40})`;
+}
+
 const WAITING = new RegExp(
   [
     tag('blocked(?: (?:by|on) [^\\])\\n]{1,80})?|on hold|waiting|needs? (?:user|input)|已?阻塞|待确认'),
-    "(?<!\\b(?:no|not|n't|longer) )\\b(?:needs?|requires?|awaiting|waiting (?:for|on)) (?:the )?" +
-      "(?:user|human|owner)(?:'s)?(?: (?:input|decision|approval|confirmation|answer|reply)\\b|\\s?(?:$|[\\]):]))",
-    '(?<![不无])(?:(?<!不)需要?|等待)(?:用户|人工)(?:输入|确认|决定|回复|提供|批准)',
+    remark(
+      "\\b(?<!(?:\\bno|\\bnot|n't|longer) )(?:needs?|requires|awaiting|waiting (?:for|on)) (?:the )?" +
+        "(?:user|human|owner)(?:'s)?(?: (?:input|decision|approval|confirmation|answer|reply)\\b|\\s?(?:$|[\\]):]))",
+      '[\\p{P}\\p{S}]',
+    ),
+    remark('(?<![不无])(?:需要?|等待)(?:用户|人工)(?:输入|确认|决定|回复|提供|批准)', '[\\p{P}\\p{S} ]'),
   ].join('|'),
   'imu',
 );

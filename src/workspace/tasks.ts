@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked';
 import { printable } from '../index.js';
-import { isPlaceholder, markOf, needsUser, priorityOf, type Section, sectionOf } from './task-words.js';
+import { isPlaceholder, markOf, needsUser, priorityOf, type Section, sectionOf, sectionsOf } from './task-words.js';
 
 /** One task of TASKS.md. */
 export interface Task {
@@ -76,8 +76,8 @@ class TaskReader {
       if (block.type === 'heading') this.#heading(block, blocks[index + 1]);
       else if (block.type === 'list') for (const item of block.items) this.#item(item);
       else if (block.type === 'table') this.#table(block);
-      else if (block.type === 'paragraph' || block.type === 'code') this.#lines(block.text);
-      else if (block.type === 'blockquote') this.#lines(block.text);
+      else if (block.type === 'code') for (const line of block.text.split('\n')) this.#stray(line);
+      else if (block.type === 'paragraph' || block.type === 'blockquote') this.#lines(block.text);
       else if (block.type === 'html') this.#lines(block.text.replace(/<!--.*?(?:-->|$)|<[^<>]*>/gs, ''));
     }
   }
@@ -119,8 +119,12 @@ class TaskReader {
 
   /** Takes a line that does the work of a heading. */
   #label(line: string): boolean {
-    const isLabel = !/[:：][*_ ]*[^*_ ]/.test(line) && sectionOf(line) !== undefined;
+    const isLabel = !/[:：][*_ ]*[^*_ ]|[.。]$/.test(line) && sectionsOf(line)[0] !== undefined;
+    const { depth, section } = this.#scope;
+    const hidesWork = depth === LABEL_DEPTH && (section === 'done' || section === 'notes');
     if (isLabel) this.#enter(LABEL_DEPTH, line);
+    // What stands under `**Bugs**` is not finished just because `**Done**` came before it.
+    else if (hidesWork && /^(?:\*\*.*\*\*|.*[:：])\s*$/.test(line)) this.#scopes.pop();
     return isLabel;
   }
 
@@ -134,12 +138,17 @@ class TaskReader {
     const [first = '', ...rest] = item.raw.trim().split('\n');
     const [, box, title = ''] = /^(?:[-*+]|\d+[.)])\s*(?:\[([ xX✓✔√~/>-]?)\](?!\())?(.*)$/s.exec(first) ?? [];
     const lists = item.tokens.filter(({ type }) => type === 'list');
-    if (box === undefined && lists.length > 0 && this.#label(title)) {
+    const named = box === undefined && lists.length > 0 ? sectionsOf(title) : [];
+    // `- Done` heads the items nested in it, while `- Login (done)` is a task with details.
+    if (named.length > 0 && named.every(Boolean)) {
+      const outer = this.#scopes;
+      this.#enter(Math.max(LABEL_DEPTH, this.#scope.depth) + 1, title);
       this.read(lists);
+      this.#scopes = outer;
       return;
     }
     const steps = rest.flatMap((line) => /^\s+(?:[-*+]|\d+[.)]) \[([ xX])\]/.exec(line)?.[1] ?? []);
-    const boxed = stateOf(box, steps);
+    const boxed = stateOf(box, steps, this.#scope.section);
     const mark = markOf(title.trim());
     const own = boxed === 'unticked' && mark === 'in-progress' ? mark : (boxed ?? mark);
     this.#add(title.trim(), item.raw, own, boxed !== undefined);
@@ -181,10 +190,15 @@ class TaskReader {
 }
 
 /** A task with an unticked step is not finished, whatever its own box says. */
-function stateOf(box: string | undefined, steps: readonly string[]): Section | 'unticked' | undefined {
+function stateOf(
+  box: string | undefined,
+  steps: readonly string[],
+  heading: Section | undefined,
+): Section | 'unticked' | undefined {
   const ticked = box !== undefined && /[xX✓✔√]/.test(box);
   if (box !== undefined && /[~/>-]/.test(box)) return 'in-progress';
   if (steps.includes(' ')) return ticked ? 'in-progress' : 'unticked';
   if (box !== undefined) return ticked ? 'done' : 'unticked';
-  return steps.length > 0 ? 'done' : undefined;
+  // The steps so far may all be ticked while the task is still open.
+  return steps.length > 0 ? (heading && heading !== 'notes' ? heading : 'done') : undefined;
 }

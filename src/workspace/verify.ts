@@ -22,6 +22,8 @@ const schema = z.strictObject({
 
 const KEPT_OUTPUT_CHARS = 2000;
 const SECRET_NAME = /TOKEN|SECRET|PASSW|CREDENTIAL|(?:^|_|API)KEY/i;
+/** Quoting does not keep a program from reading `--help` as an option, and passing, or `../x` as another folder. */
+const MORE_THAN_A_NAME = /^-|(?:^|[/\\])\.\.(?:[/\\]|$)/;
 /** How long output may still arrive after the exit, from a process that left the group and holds the pipes. */
 const DRAIN_MS = 1000;
 
@@ -37,6 +39,8 @@ export function verifyCommand(command: string | readonly string[], options: Veri
   return ({ id, description }, { dir, signal }) =>
     new Promise((resolve, reject) => {
       signal.throwIfAborted();
+      if (MORE_THAN_A_NAME.test(id))
+        return resolve('It was not checked: an id must not begin with "-" or have a ".." part');
       const inherited = Object.entries(process.env).filter(([name]) => !SECRET_NAME.test(name));
       const child = spawn(program, args, {
         cwd: dir,

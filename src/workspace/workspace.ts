@@ -95,7 +95,8 @@ export class Workspace {
   /** A trigger's message function: the set-up in a new project, else the next task, with what went wrong before. */
   readonly message = async (call: MessageCall): Promise<string> => {
     let state = await this.review(call);
-    if (state.needsSetup && (await initWorkspace(this.dir)).created.length > 0) state = await this.review(call);
+    const isNew = state.needsSetup || !(await loadMemory(this.#settings.stateFile)).sent;
+    if (isNew && (await initWorkspace(this.dir)).created.length > 0) state = await this.review(call);
     const progress = await this.#digest('PROGRESS.md');
     const remarks = await this.#inTurn(() =>
       updateMemory(this.#settings.stateFile, (memory) => remarksFor(call, memory, state, progress)),

@@ -33,6 +33,28 @@ describe('parseTasks', () => {
     expect(states('## Pending\n- [x] a\n## 未完成\n- b')).toEqual(['done: a', 'pending: b']);
   });
 
+  test.for([
+    ['- a (done)\n  - detail\n- b', ['done: a (done)', 'pending: b']],
+    ['1. a (in progress)\n   - detail\n2. b', ['in-progress: a (in progress)', 'pending: b']],
+    ['## Pending\n- Open/close the menu\n  - detail', ['pending: Open/close the menu']],
+    ['## Pending\n- Done\n  - a\n- b', ['done: a', 'pending: b']],
+    ['## Pending\n```sh\nfor x in y; do z\ndone\n```\n- a', ['pending: a']],
+    ['## Pending\nMove these when they are\ndone.\n\n- a', ['pending: a']],
+    ['## Pending\nThe design is settled (done)\n\n- a', ['pending: a']],
+    ['## Pending\n**Done (this week)**\n- a\n\n**Phase 2**\n- b', ['done: a', 'pending: b']],
+    ['## In progress\n- a\n  - [x] the first step', ['in-progress: a']],
+    ['- a\n  - [x] the only step', ['done: a']],
+  ])('a status word reaches no further than it was meant to in %j', ([text, expected]) => {
+    expect(states(text)).toEqual(expected);
+  });
+
+  test('a question under a waiting task is no task, and holds up no other', () => {
+    expect(parseTasks('## Pending\n- Deploy (needs user input)\n  - Which region?\n- b')).toMatchObject([
+      { title: 'Deploy (needs user input)', needsUser: true },
+      { title: 'b', needsUser: false },
+    ]);
+  });
+
   test('a task with an unticked step is not done', () => {
     expect(states('- [x] a\n  - [x] one\n  - [ ] two')).toEqual(['in-progress: a']);
   });
@@ -65,6 +87,13 @@ describe('parseTasks', () => {
     ['- Deploy\n  - waiting for the user', true],
     ['- 部署（需要用户确认）', true],
     ['## Blocked\n- Deploy', true],
+    ['- Deploy (this needs user approval first)', true],
+    ['- Deploy: awaiting user decision on the region', true],
+    ['- 部署 需要用户确认', true],
+    ['- Add a dialog that requires user confirmation', false],
+    ['- [P1] Require user approval for refunds', false],
+    ['- Show a spinner while waiting for user input', false],
+    ['- 删除前需要用户确认', false],
     ['- Show blocked users', false],
     ['- Validate user input', false],
     ['- The page needs user avatars', false],
@@ -81,6 +110,7 @@ describe('parseTasks', () => {
     ['## Pending\n### Fix the login\n## Done\n- c', /"Fix the login" is a task/],
     ['## Pending\n```\n- [ ] a\n```\n## Done\n- c', /is a task/],
     ['## Someday\n- a\n## Done\n- c', /"a" is a task/],
+    ['Done:\n- c\nBugs:\n- a', /"a" is a task/],
     ['## Done\n- [ ] a', /"a" is listed as done but has an empty checkbox/],
     [`${'- '.repeat(5000)}a`, /nested more than/],
   ])('refuses an ambiguous file, with the cause (%#)', ([text, message]) => {

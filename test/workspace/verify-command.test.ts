@@ -62,3 +62,7 @@ test('a server that the command left running is ended', async () => {
 test.for([[''], [[]], [7]])('refuses the command %j', ([command]) => {
   expect(() => verifyCommand(command)).toThrow('command');
 });
+
+test.for(['--help', '../other', 'a/../../b'])('the id %s, which could be an option or a path, fails', async (id) => {
+  expect(await verifyCommand('true')({ id, description: 'A' }, call())).toContain('not checked');
+});

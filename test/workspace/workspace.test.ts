@@ -1,4 +1,14 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { AutonomousTrigger } from 'loopwright';
 import { initWorkspace, parseTasks, Workspace } from 'loopwright/workspace';
@@ -96,6 +106,18 @@ describe('the message', () => {
     expect(await messageOf(dir)).toContain(expected);
   });
 
+  test('a project that comes with its features gets the files that the message names', async () => {
+    const { dir, read } = project({ 'FEATURES.json': [feature('a')] });
+    expect(await messageOf(dir)).not.toMatch(/first round|missing/);
+    expect(read('WORK.md')).toContain('One round of work');
+  });
+
+  test("asks for a user's broken list of features to be repaired, not written anew", async () => {
+    const message = await messageOf(project({ 'FEATURES.json': '[{"id": "mine"},]' }).dir);
+    expect(message).toContain('The repair above is the task');
+    expect(message).not.toContain('Write FEATURES.json');
+  });
+
   test('reports a round that left PROGRESS.md untouched, across restarts', async () => {
     const { dir, write } = project({ 'FEATURES.json': [feature('a')], 'TASKS.md': '- a', 'PROGRESS.md': 'One' });
     const scolds = async (round) => (await messageOf(dir, round)).includes('PROGRESS.md untouched');
@@ -141,6 +163,7 @@ describe('the stop conditions', () => {
     [{ 'TASKS.md': null }, /TASKS\.md is missing/],
   ])('a broken file is fed back, and ends nothing (%#)', async ([damage, cause]) => {
     const { dir, write } = project(finished);
+    await messageOf(dir);
     write(damage);
     const workspace = new Workspace(dir);
     expect([await holds(workspace.allFeaturesPass()), await holds(workspace.noTasksLeft())]).toEqual([false, false]);
@@ -224,6 +247,13 @@ describe('verify', () => {
     const { failures } = await new Workspace(dir, { verify, verifyTimeoutMs: 20 }).review();
     expect(failures).toEqual([{ id: 'a', output }]);
     expect(JSON.parse(read('FEATURES.json'))).toEqual([{ ...feature('a'), mine: 1 }]);
+  });
+
+  test("a rewrite keeps the file's mode", async () => {
+    const { dir } = project(claimed);
+    chmodSync(join(dir, 'FEATURES.json'), 0o666);
+    await new Workspace(dir, { verify: () => false }).review();
+    expect(statSync(join(dir, 'FEATURES.json')).mode & 0o777).toBe(0o666);
   });
 
   test('an interrupted check changes nothing', async () => {
