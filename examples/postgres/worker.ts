@@ -8,6 +8,4 @@ import { pool } from './pool.ts';
 const loop = new ExecutionLoop({ model, tools, store: new PostgresCheckpointStore(pool) });
 const worker = new PostgresWorker({ pool, PgBoss, loop, context: ({ sessionId }) => ({ customer: sessionId }) });
 await worker.start();
-
-for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => worker.close().then(() => pool.end()));
 console.log('Waiting for messages');

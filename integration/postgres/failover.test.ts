@@ -12,7 +12,7 @@ const createDatabase = usePostgres();
 const range = (length) => Array.from({ length }, (_, index) => index);
 const statuses = ({ messages }) => messages.filter(({ role }) => role === 'tool').map(({ status }) => status);
 
-async function setUp(concurrency) {
+async function setUp(concurrency, moreEnv = {}) {
   const { url, pool, disrupt } = await createDatabase();
   const file = join(tempDir(), 'effects.jsonl');
   writeFileSync(file, '');
@@ -20,7 +20,7 @@ async function setUp(concurrency) {
   onTestFinished(() => client.close());
 
   async function startWorker() {
-    const env = { DATABASE_URL: url, EFFECTS_FILE: file, CONCURRENCY: concurrency };
+    const env = { DATABASE_URL: url, EFFECTS_FILE: file, CONCURRENCY: concurrency, ...moreEnv };
     const child = fork(new URL('support/worker-process.ts', import.meta.url), { env, execArgv: [] });
     onTestFinished(() => void child.kill('SIGKILL'));
     await once(child, 'message');
@@ -84,6 +84,22 @@ test('on SIGTERM a worker finishes its tool, hands the run on, and exits by itse
   busy.kill('SIGTERM');
   expect(await once(busy, 'exit')).toEqual([0, null]);
   expect(await finish()).toEqual(['ok', 'ok', 'ok']);
+});
+
+test('a host that listens for SIGTERM itself decides when the process ends', async () => {
+  const worker = await (await setUp(1, { OWN_HANDLER: '1' })).startWorker();
+  worker.kill('SIGTERM');
+  expect(await once(worker, 'exit')).toEqual([7, null]);
+});
+
+test('a second signal does not wait for the tool', async () => {
+  const { startWorker, submit, untilEffects } = await setUp(1);
+  const worker = await startWorker();
+  await submit({ name: 'a', steps: 1, toolMs: 600_000 }, 's');
+  await untilEffects(1);
+  worker.kill('SIGINT');
+  worker.kill('SIGTERM');
+  expect([130, 143]).toContain((await once(worker, 'exit'))[0]);
 });
 
 test('200 sessions on 3 workers outlast kill -9, SIGSTOP and a restart of Postgres', { timeout: 400_000 }, async () => {

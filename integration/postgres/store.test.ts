@@ -1,8 +1,8 @@
-import { ExecutionLoop } from 'loopwright';
+import { ExecutionLoop, tool } from 'loopwright';
 import { PostgresCheckpointStore } from 'loopwright/postgres';
 import { scriptedModel, storeContract } from 'loopwright/testing';
 import pg from 'pg';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { type Database, usePostgres } from './support/database.ts';
 
 const createDatabase = usePostgres();
@@ -20,6 +20,32 @@ describe('the store contract', () => {
     { reopen: () => new PostgresCheckpointStore(database.newPool()) },
   );
   test.for(checks)('$name', (check) => expect(check.run()).resolves.toBeUndefined());
+});
+
+test.for([
+  { takenOver: true, reason: 'superseded', calls: 0 },
+  { takenOver: false, reason: 'agent_declares_done', calls: 1 },
+])('a writer that froze while storing an intent makes $calls calls if takenOver is $takenOver', async (expected) => {
+  const { pool, newPool } = await createDatabase();
+  const execute = vi.fn(() => 'paid');
+  const loopOn = (on, script) =>
+    new ExecutionLoop({
+      model: scriptedModel(script),
+      tools: { pay: tool({ execute }) },
+      store: new PostgresCheckpointStore(on),
+    });
+  onTestFinished(() => void vi.useRealTimers());
+  const query = pool.query.bind(pool);
+  vi.spyOn(pool, 'query').mockImplementation(async (text, values) => {
+    const answer = await query(text, values);
+    if (String(values?.at(-1)).includes('"type":"intent"')) {
+      if (expected.takenOver) await loopOn(newPool(), ['over']).resume('s');
+      vi.setSystemTime(Date.now() + 12_000);
+    }
+    return answer;
+  });
+  const { reason } = await loopOn(pool, [{ call: 'pay' }, 'done']).run('go', { sessionId: 's' });
+  expect([reason, execute.mock.calls.length]).toEqual([expected.reason, expected.calls]);
 });
 
 test('many pools create the table at once', async () => {

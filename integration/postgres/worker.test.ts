@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ExecutionLoop, type LoopOptions, RetryPolicy, textOf, tool } from 'loopwright';
+import { ExecutionLoop, type LoopOptions, LoopwrightError, RetryPolicy, textOf, tool } from 'loopwright';
 import { PostgresCheckpointStore, PostgresClient, PostgresWorker } from 'loopwright/postgres';
 import { scriptedModel } from 'loopwright/testing';
 import pg from 'pg';
@@ -134,7 +134,7 @@ describe('messages', () => {
       model: scriptedModel([{ call: 'whoami' }, 'ok']),
       tools: { whoami },
     });
-    const down = new Error('The directory is down');
+    const down = new LoopwrightError('damaged_journal', 'Another session cannot be read');
     await startWorker({ context: vi.fn(async (run) => ({ run })).mockRejectedValueOnce(down) });
     const run = await client.submit('go');
     expect((await client.result(run)).messages[2].output).toEqual({ run });
@@ -203,6 +203,31 @@ describe('messages', () => {
     const run = await client.submit('go', { sessionId: 's' });
     await expect(client.result(run)).rejects.toMatchObject({ code: 'damaged_journal' });
     expect(errors).toMatchObject([{ code: 'damaged_journal' }]);
+  });
+
+  test('a message that the loop refuses is reported, and does not hold up the next', async () => {
+    const { client, startWorker, pool, errors } = await setUp({ model: echo() });
+    const bad = await client.submit('bad', { sessionId: 's' });
+    await pool.query(
+      `update loopwright_jobs.job set data = jsonb_set(data, '{json}', to_jsonb(replace(data->>'json', '"bad"', '" "')))`,
+    );
+    await startWorker();
+    expect((await client.result(await client.submit('good', { sessionId: 's' }))).output).toBe('re: good');
+    await expect(client.result(bad)).rejects.toMatchObject({ code: 'unknown_session' });
+    expect(errors).toMatchObject([{ code: 'invalid_option' }]);
+  });
+
+  test('a worker listens for its signals, and only until it is closed', async () => {
+    const { startWorker } = await setUp({ model: echo() });
+    const counts = () => ['SIGTERM', 'SIGINT'].map((signal) => process.listenerCount(signal));
+    const before = counts();
+    await startWorker({ signals: [] });
+    expect(counts()).toEqual(before);
+    const workers = [await startWorker(), await startWorker()];
+    await workers[0].close();
+    expect(counts()).toEqual(before.map((count) => count + 1));
+    await workers[1].close();
+    expect(counts()).toEqual(before);
   });
 
   test('a job of a newer format is refused by name, and kept', async () => {
@@ -308,6 +333,32 @@ describe('stop', () => {
     const run = await client.submit('go');
     await expect.poll(() => errors.length).toBeGreaterThan(0);
     expect((await client.result(await client.stop(run))).reason).toBe('user_interrupted');
+  });
+
+  test('a context that never comes holds up neither it nor a closing worker', async () => {
+    const { client, startWorker } = await setUp({ model: scriptedModel([]) });
+    const context = vi.fn(() => new Promise(() => {}));
+    const worker = await startWorker({ context });
+    const run = await client.submit('go');
+    await expect.poll(() => context.mock.calls.length).toBe(1);
+    await worker.close();
+    await startWorker({ context });
+    await expect.poll(() => context.mock.calls.length).toBe(2);
+    expect((await client.result(await client.stop(run))).reason).toBe('user_interrupted');
+  });
+
+  test('given only a session, it means the message that waits, and not the run before', async () => {
+    const model = echo();
+    const { client, startWorker } = await setUp({ model });
+    const worker = await startWorker();
+    const session = { sessionId: 's' };
+    await client.result(await client.submit('one', session));
+    await worker.close();
+    const [run, stopped] = await Promise.all([client.submit('two', session), client.stop(session)]);
+    expect(stopped).toEqual(run);
+    const result = client.result(session);
+    await startWorker();
+    expect([(await result).reason, model.requests.length]).toEqual(['user_interrupted', 1]);
   });
 
   test('it changes nothing about a run that is over', async () => {

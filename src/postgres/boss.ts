@@ -2,14 +2,14 @@ import * as z from 'zod';
 import { describeError, printable } from '../index.js';
 import { checkVersion, FORMAT_VERSION, type PostgresPool, poolOption } from './pool.js';
 
-/** The class `PgBoss`, from pg-boss 12. It is passed in, so that the store alone needs no such package. */
-export type PgBossClass = new (options: never) => object;
-
 /** What the worker, the client and the scheduler are all given. */
 export interface BossOptions {
   /** pg-boss opens a few connections of its own with this pool's settings, so a busy pool delays no heartbeat. */
   readonly pool: PostgresPool;
-  readonly PgBoss: PgBossClass;
+  /** The class `PgBoss`, from pg-boss 12. It is passed in, so that the store alone needs no such package. */
+  readonly PgBoss: new (
+    options: never,
+  ) => object;
   /** Sets agents apart that share a database: letters, digits, `_`, `-` and `.`. Default `default`. */
   readonly queue?: string;
   /** Hears of failures in the background, such as a lost connection. Default: a line on `console.error`. */
@@ -52,7 +52,7 @@ export interface Boss {
   createQueue(queue: string, options: object): Promise<void>;
   insert(queue: string, jobs: readonly object[]): Promise<unknown>;
   update(queue: string, data: undefined, options: { id: string; startAfter: number }): Promise<unknown>;
-  findJobs(queue: string, options: { id: string }): Promise<Job[]>;
+  findJobs(queue: string, options: { id: string } | { key: string }): Promise<Job[]>;
   work(queue: string, options: object, handler: (jobs: [Job]) => Promise<void>): Promise<string>;
   notifyWorker(id: string): void;
   offWork(queue: string, options: { id?: string; wait: boolean }): Promise<void>;

@@ -19,7 +19,7 @@ import { idleModel, isOver, type RecordedRun, readRun, resultOf } from './record
 import { PostgresCheckpointStore } from './store.js';
 
 /** Options of a `PostgresClient`. */
-export interface ClientOptions<Output = string> extends BossOptions {
+export interface PostgresClientOptions<Output = string> extends BossOptions {
   /** The `output` schema of the workers' loop, if it has one. Without it, a result's `output` is the answer's text. */
   readonly output?: LoopOptions<unknown, Output>['output'];
 }
@@ -27,7 +27,7 @@ export interface ClientOptions<Output = string> extends BossOptions {
 /** Options of `submit`, which mean what they do for `run`. Both ids default to random ones. */
 export type SubmitOptions = Pick<RunOptions, 'sessionId' | 'messageId' | 'messages' | 'unattended'>;
 
-/** A run. Without a `messageId`, the latest that the session has begun. */
+/** A run. Without a `messageId`, the session's run that is under way or next in turn, or else its last. */
 export type RunTarget = Pick<RunRef, 'sessionId'> & Partial<RunRef>;
 
 const MAX_MESSAGE_CHARS = 32_000_000;
@@ -46,7 +46,7 @@ const approvalsSchema = z.record(
 /** Sends work to the `PostgresWorker`s of one queue, from any process. It connects on first use. */
 export class PostgresClient<Output = string> {
   readonly #store: PostgresCheckpointStore;
-  readonly #output: ClientOptions<Output>['output'];
+  readonly #output: PostgresClientOptions<Output>['output'];
   readonly #checker: ExecutionLoop<unknown, Output>;
   readonly #report: (error: unknown) => void;
   readonly #connect: () => Promise<Orders>;
@@ -55,7 +55,7 @@ export class PostgresClient<Output = string> {
   readonly #submitting = new Map<string, Promise<unknown>>();
   #connected: Promise<Orders> | undefined;
 
-  constructor(options: ClientOptions<Output>) {
+  constructor(options: PostgresClientOptions<Output>) {
     checkOptions('PostgresClient', optionsSchema, options);
     this.#store = new PostgresCheckpointStore(options.pool);
     this.#output = options.output;
@@ -97,8 +97,7 @@ export class PostgresClient<Output = string> {
     const { signal: given } = checkOptions('result', waitSchema, options);
     const orders = await this.#orders();
     const signal = AbortSignal.any(given ? [given, this.#closing.signal] : [this.#closing.signal]);
-    const { sessionId } = target;
-    const ref = { sessionId, messageId: target.messageId ?? (await this.#read(target)).messageId };
+    const ref = await pTimeout(this.#resolve(orders, target), { milliseconds: Infinity, signal });
 
     /** The job to wait for. Looking at it costs less than reading the journal. */
     let job: string | undefined = jobId(ref, 'message');
@@ -126,7 +125,10 @@ export class PostgresClient<Output = string> {
     }
   }
 
-  /** Decides on calls that a run asked about, and lets it go on. The first decision on a call stands. */
+  /**
+   * Decides on calls that a run asked about, and lets it go on. The first decision on a call stands. Without a
+   * `messageId`, the run is the latest that the session has begun.
+   */
   async approve(target: RunTarget, approvals: { readonly [callId: string]: Decision }): Promise<RunRef> {
     checkOptions('approve: run', targetSchema, target);
     checkOptions('approve: approvals', approvalsSchema, approvals);
@@ -144,16 +146,15 @@ export class PostgresClient<Output = string> {
   }
 
   /**
-   * Ends a run as `user_interrupted`: in about a second if it is running or paused, and before its first model call
-   * if it still waits its turn. `result` tells when it has ended. The session's other messages are not touched.
+   * Ends a run as `user_interrupted`: in about a second if it is running, and otherwise as soon as a worker takes it
+   * up, before any call. `result` tells when it has ended. The session's other messages are not touched.
    */
   async stop(target: RunTarget): Promise<RunRef> {
     checkOptions('stop: run', targetSchema, target);
     const orders = await this.#orders();
-    const { sessionId, messageId } = target;
-    const isQueued = messageId !== undefined && (await orders.isOpen(jobId({ sessionId, messageId }, 'message')));
-    const run = isQueued ? { sessionId, messageId, asked: [] } : await this.#read(target);
-    const ref = { sessionId, messageId: run.messageId };
+    const ref = await this.#resolve(orders, target);
+    const isQueued = await orders.isOpen(jobId(ref, 'message'));
+    const run = isQueued ? { ...ref, asked: [] } : await this.#read(ref);
     await orders.add({ type: 'stop', ...ref }, [jobId(ref, 'stop')]);
     await Promise.all(jobsOf(run).map((id) => orders.wake(id)));
     return ref;
@@ -170,6 +171,16 @@ export class PostgresClient<Output = string> {
     this.#closing.signal.throwIfAborted();
     this.#connected = this.#connect();
     return this.#connected;
+  }
+
+  /** A message that has been submitted counts, even if no worker has begun it. */
+  async #resolve(orders: Orders, { sessionId, messageId }: RunTarget): Promise<RunRef> {
+    await Promise.allSettled([this.#submitting.get(sessionId)]);
+    if (messageId !== undefined) return { sessionId, messageId };
+    for (const { messageId } of await orders.openFor(sessionId)) {
+      if (!isOver(await readRun(this.#store, sessionId, messageId))) return { sessionId, messageId };
+    }
+    return { sessionId, messageId: (await this.#read({ sessionId })).messageId };
   }
 
   async #read({ sessionId, messageId }: RunTarget): Promise<RecordedRun> {

@@ -1,5 +1,5 @@
-import type { Decision, Message, RunInput } from '../index.js';
-import { type Boss, type BossOptions, pack, startBoss } from './boss.js';
+import type { Decision, RunInput, RunOptions } from '../index.js';
+import { type Boss, type BossOptions, type Job, pack, startBoss, unpack } from './boss.js';
 import { keyOf } from './pool.js';
 
 /** Names one run: the one that a message began, or will begin. */
@@ -14,7 +14,7 @@ export type Order = RunRef &
     | {
         readonly type: 'message';
         readonly input: RunInput;
-        readonly messages?: readonly Message[] | undefined;
+        readonly messages?: RunOptions['messages'];
         readonly unattended?: boolean | undefined;
       }
     | { readonly type: 'decide'; readonly approvals: { readonly [callId: string]: Decision } }
@@ -56,7 +56,13 @@ export class Orders {
   /** Whether a job is waiting or being worked on. */
   async isOpen(id: string): Promise<boolean> {
     const [job] = await this.boss.findJobs(this.queue, { id });
-    return job?.state === 'created' || job?.state === 'retry' || job?.state === 'active';
+    return isOpen(job);
+  }
+
+  /** A session's orders that are waiting or being worked on, oldest first. */
+  async openFor(sessionId: string): Promise<Order[]> {
+    const jobs = await this.boss.findJobs(this.queue, { key: keyOf(sessionId) });
+    return jobs.filter(isOpen).map((job) => unpack<Order>(job));
   }
 
   /** A stop waits its turn like any order, so the job ahead of it looks for it. */
@@ -66,6 +72,12 @@ export class Orders {
 
   /** Ends a job's wait for its retry. */
   async wake(id: string): Promise<void> {
-    await this.boss.update(this.queue, undefined, { id, startAfter: 0 });
+    // A job that has not been tried is left alone: given a later time, it could be overtaken by the session's next.
+    const [job] = await this.boss.findJobs(this.queue, { id });
+    if (job?.state === 'retry') await this.boss.update(this.queue, undefined, { id, startAfter: 0 });
   }
+}
+
+function isOpen(job: Job | undefined): boolean {
+  return job?.state === 'created' || job?.state === 'retry' || job?.state === 'active';
 }

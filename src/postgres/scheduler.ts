@@ -16,7 +16,7 @@ import { keyOf } from './pool.js';
 import { Slots } from './slots.js';
 
 /** Options of a `PostgresScheduler`. */
-export interface SchedulerOptions extends BossOptions {
+export interface PostgresSchedulerOptions extends BossOptions {
   /** How many due sessions this replica works on at once. A slow message function holds one slot. Default 10. */
   readonly concurrency?: number;
 }
@@ -25,14 +25,14 @@ const optionsSchema = z.strictObject({ ...bossShape, concurrency: concurrencyOpt
 
 /** A trigger's countdowns as pg-boss jobs, each of which wakes one replica. A trigger starts and closes its own. */
 export class PostgresScheduler implements TriggerScheduler {
-  readonly #options: SchedulerOptions;
+  readonly #options: PostgresSchedulerOptions;
   readonly #concurrency: number;
   readonly #queue: string;
   readonly #report: (error: unknown) => void;
   #boss: Boss | undefined;
   #slots: Slots | undefined;
 
-  constructor(options: SchedulerOptions) {
+  constructor(options: PostgresSchedulerOptions) {
     this.#concurrency = checkOptions('PostgresScheduler', optionsSchema, options).concurrency;
     this.#options = options;
     this.#queue = `countdowns/${options.queue ?? 'default'}`;

@@ -56,6 +56,9 @@ const PAGE = 1000;
 const LIST = `
   select key, id from loopwright_journal where position = 0 and ($1::uuid is null or key > $1) order by key limit ${PAGE}`;
 
+/** Well under the silence after which a worker's runs are taken over. */
+const STALE_MS = 5000;
+
 interface Append extends Item {
   readonly position: number;
   readonly count: number;
@@ -86,6 +89,7 @@ export class PostgresCheckpointStore implements CheckpointStore {
   async append(id: string, expectedLength: number, entries: readonly Entry[]): Promise<void> {
     const key = journalKey({ id, expectedLength });
     const [first] = entries;
+    const sentAt = Date.now();
     const accepted = first
       ? await this.#batcher.add({
           key,
@@ -97,6 +101,7 @@ export class PostgresCheckpointStore implements CheckpointStore {
         })
       : (await this.#length(key)) === expectedLength;
     if (!accepted) throw new ConflictError(id);
+    if (entries.some(({ type }) => type === 'intent')) await this.#confirm(id, expectedLength + entries.length, sentAt);
   }
 
   async *list(): AsyncIterable<string> {
@@ -136,6 +141,14 @@ export class PostgresCheckpointStore implements CheckpointStore {
     const id = `$loopwright/probe/${crypto.randomUUID()}`;
     await this.append(id, 0, [{ v: 1, epoch: id, type: 'probe' }]);
     return (await other.load(id).finally(() => this.delete(id))).length > 0;
+  }
+
+  /** A tool starts when its intent is acknowledged. If that took long, another worker may have the run by now. */
+  async #confirm(id: string, length: number, sentAt: number): Promise<void> {
+    for (let askedAt = sentAt; Date.now() - askedAt > STALE_MS; ) {
+      askedAt = Date.now();
+      if ((await this.#length(keyOf(id))) !== length) throw new ConflictError(id);
+    }
   }
 
   async #length(key: string): Promise<number> {

@@ -1,5 +1,6 @@
+import pTimeout from 'p-timeout';
 import * as z from 'zod';
-import { checkOptions, type ExecutionLoop, LoopwrightError, type Run, type RunResult, sessionKey } from '../index.js';
+import { checkOptions, type ExecutionLoop, LoopwrightError, type Run, sessionKey } from '../index.js';
 import {
   type BossOptions,
   backoffMs,
@@ -14,19 +15,25 @@ import {
 import { type Order, Orders, type RunRef } from './orders.js';
 import { once } from './pool.js';
 import { isOver, readRun } from './recorded.js';
+import { closeOnSignals, SIGNALS, type Signal } from './signals.js';
 import { Slots } from './slots.js';
 import { PostgresCheckpointStore } from './store.js';
 
 type ContextOf<Context> = (run: RunRef) => Context | Promise<Context>;
 
 /** Options of a `PostgresWorker`. */
-export type WorkerOptions<Context = unknown, Output = string, Reason extends string = never> = BossOptions & {
+export type PostgresWorkerOptions<Context = unknown, Output = string, Reason extends string = never> = BossOptions & {
   /** Its store must be a `PostgresCheckpointStore` on the same database. */
   readonly loop: ExecutionLoop<Context, Output, Reason>;
   /** How many runs this worker has at once. Default 10. */
   readonly concurrency?: number;
-  /** Gives a run its `context`, each time that a worker takes it up. If it throws, the run waits and it is asked again. */
+  /** Gives a run its `context`, each time that it is taken up. If it throws or takes a minute, it is asked again. */
   readonly context?: ContextOf<Context>;
+  /**
+   * The worker closes on these, and then ends the process, unless the host also listens for that signal.
+   * Default `['SIGTERM', 'SIGINT']`.
+   */
+  readonly signals?: readonly Signal[];
 } & (undefined extends Context ? unknown : { readonly context: ContextOf<Context> });
 
 const optionsSchema = z.strictObject({
@@ -37,9 +44,22 @@ const optionsSchema = z.strictObject({
   ),
   concurrency: concurrencyOption,
   context: callback.optional(),
+  signals: z.array(z.enum(SIGNALS)).default(['SIGTERM', 'SIGINT']),
 });
 
 const STOP_POLL_MS = 1000;
+const CONTEXT_TIMEOUT = { milliseconds: 60_000, message: 'The `context` function did not answer within a minute' };
+
+/** Errors that no retry mends. A job that waited for them to pass would hold back its session for ever. */
+const LASTING: readonly unknown[] = ['damaged_journal', 'invalid_option'];
+
+/** What can cut a job short. */
+interface Interruptions {
+  /** The user has stopped the run. */
+  readonly stop: AbortController;
+  /** The worker is closing, or has lost the job. That is not the user's wish, so it only suspends the run. */
+  readonly leave: AbortController;
+}
 
 /** What became of a job: it is done, or is to be tried again after some milliseconds. */
 type Next = 'done' | number;
@@ -51,12 +71,13 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
   readonly #store: PostgresCheckpointStore;
   readonly #report: (error: unknown) => void;
   readonly #start: () => Promise<Slots>;
-  readonly #runs = new Set<Run<unknown>>();
+  readonly #inHand = new Set<Interruptions>();
+  #stopListening: (() => void) | undefined;
   #started: Promise<Slots> | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(options: WorkerOptions<Context, Output, Reason>) {
-    const { concurrency } = checkOptions('PostgresWorker', optionsSchema, options);
+  constructor(options: PostgresWorkerOptions<Context, Output, Reason>) {
+    const { concurrency, signals } = checkOptions('PostgresWorker', optionsSchema, options);
     this.#loop = options.loop as unknown as ExecutionLoop<unknown, unknown, string>;
     this.#context = options.context;
     this.#store = new PostgresCheckpointStore(options.pool);
@@ -64,6 +85,7 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     this.#start = once(async () => {
       await this.#checkStore();
       const orders = await Orders.open(options, true, this.#report);
+      this.#stopListening = closeOnSignals({ signals, close: () => this.close().catch(this.#report) });
       return new Slots(orders.boss, orders.queue, concurrency, (job) => this.#handle(orders, job));
     });
   }
@@ -75,10 +97,11 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     await this.#started;
   }
 
-  /** Lets each run finish its iteration, hands it on to another worker, and disconnects. Call it on SIGTERM. */
+  /** Lets each run finish its iteration, hands it on to another worker, and disconnects. */
   close(): Promise<void> {
-    for (const run of this.#runs) run.suspend();
-    this.#closed ??= (async () => (await this.#started?.catch(() => undefined))?.close())();
+    for (const { leave } of this.#inHand) leave.abort();
+    const close = async (): Promise<void> => (await this.#started?.catch(() => undefined))?.close();
+    this.#closed ??= close().finally(() => this.#stopListening?.());
     return this.#closed;
   }
 
@@ -91,22 +114,33 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
   }
 
   async #handle(orders: Orders, job: Job): Promise<void> {
+    const interruptions = { stop: new AbortController(), leave: new AbortController() };
+    job.signal.addEventListener('abort', () => interruptions.leave.abort());
+    if (this.#closed) interruptions.leave.abort();
+    this.#inHand.add(interruptions);
+
     let order: Order | undefined;
+    const lookForStop = async (): Promise<void> => {
+      if (order && (await orders.isStopping(order))) interruptions.stop.abort();
+    };
+    const timer = setInterval(() => lookForStop().catch(this.#report), STOP_POLL_MS);
     let next: Next;
     try {
       order = unpack<Order>(job);
-      next = await this.#advance(orders, job, order);
+      next = await this.#advance(orders, job, order, interruptions);
     } catch (error) {
       this.#report(error);
-      next = (error as LoopwrightError | undefined)?.code === 'damaged_journal' ? 'done' : backoffMs(job);
+      next = LASTING.includes((error as LoopwrightError | undefined)?.code) ? 'done' : backoffMs(job);
     }
+    clearInterval(timer);
+    this.#inHand.delete(interruptions);
     if (next === 'done') return;
     await postpone(orders.boss, orders.queue, job, next);
     // A stop that came a moment ago found no waiting job to wake. After an error, waking would only spin.
     if (order && next > backoffMs(job) && (await orders.isStopping(order))) await orders.wake(job.id);
   }
 
-  async #advance(orders: Orders, job: Job, order: Order): Promise<Next> {
+  async #advance(orders: Orders, job: Job, order: Order, { stop, leave }: Interruptions): Promise<Next> {
     const { sessionId, messageId } = order;
     // The journal is what keeps a message from running twice, so one that has lost its journal must not begin again.
     if (job.retryCount > 0 && (await this.#store.deletedSince(sessionKey(sessionId), job.createdOn))) {
@@ -122,12 +156,25 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
       return ending.resumeAt - Date.now();
     }
 
-    const context = stopping ? undefined : await this.#context?.({ sessionId, messageId });
+    let context: unknown;
+    if (this.#context && !stopping) {
+      const signal = AbortSignal.any([stop.signal, leave.signal]);
+      try {
+        const asked = (async () => this.#context?.({ sessionId, messageId }))();
+        // It may still reject after the wait for it has ended.
+        asked.catch(() => {});
+        context = await pTimeout(asked, { ...CONTEXT_TIMEOUT, signal });
+      } catch (error) {
+        if (signal.aborted) return 0;
+        this.#report(error);
+        return backoffMs(job);
+      }
+    }
     // A worker that was frozen until now must not claim the run back from its successor.
-    if (this.#closed || (await orders.boss.touch(orders.queue, job)).affected === 0) return 0;
+    if ((await orders.boss.touch(orders.queue, job)).affected === 0 || leave.signal.aborted) return 0;
 
-    const stop = new AbortController();
-    const options = { messageId, context, signal: stop.signal };
+    const halt = new AbortController();
+    const options = { messageId, context, signal: halt.signal };
     const run =
       order.type === 'message' && !recorded
         ? this.#loop.start(order.input, {
@@ -137,33 +184,21 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
             unattended: order.unattended,
           })
         : this.#loop.startResume(sessionId, { ...options, approvals: order.type === 'decide' ? order.approvals : {} });
-    if (stopping) {
+    leave.signal.addEventListener('abort', () => run.suspend());
+    if (stopping || stop.signal.aborted) {
       // Aborted only once its journal is open, so that the stop is recorded however long that takes.
       run.stop();
-      run.on('start', () => stop.abort());
+      run.on('start', () => halt.abort());
+    } else {
+      stop.signal.addEventListener('abort', () => halt.abort());
     }
-    return this.#attend(run, job, order, async () => void ((await orders.isStopping(order)) && stop.abort()));
+    return this.#attend(run, job, order);
   }
 
-  async #attend(run: Run<unknown>, job: Job, order: Order, lookForStop: () => Promise<void>): Promise<Next> {
-    // Losing the job is not the user stopping the run, so the job's signal only suspends it.
-    const suspend = (): void => run.suspend();
-    job.signal.addEventListener('abort', suspend);
-    if (this.#closed || job.signal.aborted) suspend();
-    const timer = setInterval(() => lookForStop().catch(this.#report), STOP_POLL_MS);
+  async #attend(run: Run<unknown>, job: Job, order: Order): Promise<Next> {
     let wasLive = false;
     run.on('start', () => (wasLive = true));
-    this.#runs.add(run);
-
-    let result: RunResult<unknown>;
-    try {
-      result = await run.result;
-    } finally {
-      this.#runs.delete(run);
-      clearInterval(timer);
-      job.signal.removeEventListener('abort', suspend);
-    }
-
+    const result = await run.result;
     switch (result.status) {
       case 'paused':
         if (result.reason === 'rate_limited') return result.resumeAt - Date.now();

@@ -7,7 +7,7 @@ import { PostgresCheckpointStore, PostgresWorker } from 'loopwright/postgres';
 import pg from 'pg';
 import { PgBoss } from 'pg-boss';
 
-const { DATABASE_URL, EFFECTS_FILE = '', CONCURRENCY } = process.env;
+const { DATABASE_URL, EFFECTS_FILE = '', CONCURRENCY, OWN_HANDLER } = process.env;
 
 const model: Model = async ({ messages }) => {
   const start = messages.findLastIndex(({ role }) => role === 'user');
@@ -39,5 +39,8 @@ loop.on('end', ({ result }) => process.send?.(result.reason, () => {}));
 
 const worker = new PostgresWorker({ pool, PgBoss, loop, concurrency: Number(CONCURRENCY), onError: () => {} });
 await worker.start();
-process.once('SIGTERM', () => worker.close().then(() => pool.end()));
+// A host with a handler of its own, which must get to finish.
+if (OWN_HANDLER) process.once('SIGTERM', () => worker.close().then(() => sleep(200).then(() => process.exit(7))));
+// Stands for a server, which would keep the process alive.
+setInterval(() => {}, 1000);
 process.send?.('ready');
