@@ -138,6 +138,7 @@ test('200 sessions on 3 workers outlast kill -9, SIGSTOP and a restart of Postgr
 
   const results = await finished;
   const names = range(sessions).flatMap((n) => [`${n}/0`, `${n}/1`]);
+  expect(results.filter(({ status }) => status !== 'completed')).toEqual([]);
   expect(results.map(({ output }) => output)).toEqual(names);
   await expect.poll(() => frozen.endings.some((reason) => /superseded|store_error/.test(reason))).toBe(true);
 
