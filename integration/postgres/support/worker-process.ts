@@ -10,10 +10,11 @@ import { PgBoss } from 'pg-boss';
 const { DATABASE_URL, EFFECTS_FILE = '', CONCURRENCY, OWN_HANDLER } = process.env;
 
 const model: Model = async ({ messages }) => {
-  const start = messages.findLastIndex(({ role }) => role === 'user');
+  // A nudge from the loop, as after several interrupted calls in a row, is a user message too.
+  const start = messages.findLastIndex((message) => message.role === 'user' && textOf(message.content).startsWith('{'));
   const task = messages[start];
   const { name, steps, toolMs } = JSON.parse(task?.role === 'user' ? textOf(task.content) : '');
-  const step = (messages.length - start - 1) / 2;
+  const step = messages.slice(start).filter(({ role }) => role === 'tool').length;
   if (step === steps) return { content: [{ type: 'text', text: name }], finish: 'stop' };
   return { content: [{ type: 'tool-call', name: 'effect', input: { name, step, toolMs } }], finish: 'tool-calls' };
 };
