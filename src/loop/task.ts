@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { FactOf } from '../journal/entry.js';
 import { historyProblem, messageSchema, partSchema } from '../model/history.js';
-import { type FilePart, type Message, type TextPart, userMessage } from '../model/message.js';
+import { type FilePart, type Message, type Part, type TextPart, userMessage } from '../model/message.js';
 import { describeError } from '../support/errors.js';
 import { toJson } from '../support/json.js';
 import { abortSignal, checkOptions, identifier, misuse, text } from '../support/options.js';
@@ -22,7 +22,7 @@ export type RunOptions<Context = unknown> = WithContext<Context> & {
   /** The transport's id for this message. A known one gives that message's run, and starts no new one. */
   readonly messageId?: string;
   /** The history before this message, for a host that keeps its own. It replaces the session's: `[]` starts afresh. */
-  readonly messages?: readonly Message[];
+  readonly messages?: readonly (Message | { readonly role: 'user' | 'assistant'; readonly content: readonly Part[] })[];
   /** No person wrote this message, so it is no permission to repeat a call whose outcome is unknown. */
   readonly unattended?: boolean;
   /** Ends the run at once, as `user_interrupted`. */

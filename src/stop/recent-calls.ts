@@ -101,7 +101,8 @@ export class RecentCalls {
       const mayRepeat = earlier.keyDigest === entry.keyDigest;
       if (!(mayRepeat || failed) || earlier.call.name !== name || earlier.call.status !== status) continue;
       if (mayRepeat && repeats(entry, earlier)) return this.#since(earlier, 'repeat', failed);
-      if (failed && !sameError && sameResult(entry, earlier)) sameError = earlier;
+      // The loop words every interrupted or denied call alike, which says nothing about the model.
+      if (status === 'error' && !sameError && sameResult(entry, earlier)) sameError = earlier;
     }
     if (!failed) return FRESH;
     return sameError ? this.#since(sameError, 'known-error', true) : { ...FRESH, novelty: 'new-error', failed };

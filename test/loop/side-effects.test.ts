@@ -224,3 +224,10 @@ describe('one writer', () => {
     },
   );
 });
+
+test('different calls that are each interrupted do not look stuck', async () => {
+  const script = [1, 2, 3, 4].map((n) => ({ call: 'charge', input: { n } }));
+  const { loop, events } = agent([...script, 'done'], { tools: { charge: spyTool(() => Promise.reject(reset())) } });
+  expect((await loop.run('pay')).status).toBe('completed');
+  expect(events.filter(({ type }) => type === 'nudge')).toEqual([]);
+});
