@@ -52,9 +52,9 @@ export const lateStep: Scenario = onAdapter(async ({ run }, size) => {
   const late: number[] = [];
   let mark = 0;
   const onStep = (step: number): void => {
-    if (step === span / 2 || step === size - span) mark = cpuUs();
+    if (step === span / 2 || step === size - span * 1.5) mark = cpuUs();
     else if (step === span * 1.5) early.push((cpuUs() - mark) / span);
-    else if (step === size) late.push((cpuUs() - mark) / span);
+    else if (step === size - span / 2) late.push((cpuUs() - mark) / span);
   };
   await repeat(() => play(run, { steps: size, onStep }), 1500);
   return { earlyUs: median(early), lateUs: median(late) };

@@ -28,9 +28,6 @@ export const messageSchema: z.ZodType<Message> = z.discriminatedUnion('role', [
   z.object({ role: z.literal('tool'), name: z.string(), ...resultShape }),
 ]);
 
-/** Frozen messages that were found to be well-formed, since a growing history is checked again and again. */
-const wellFormed = new WeakSet<Message>();
-
 /**
  * Why a provider would refuse this history, or `undefined` if it can be sent: it begins with the user, no message
  * is blank, call ids are unique, and each call has one result, right after its reply and in call order.
@@ -62,12 +59,10 @@ export function historyProblem(messages: readonly Message[]): string | undefined
 }
 
 function shapeProblem(message: Message): string | undefined {
-  if (wellFormed.has(message)) return undefined;
   const parsed = messageSchema.safeParse(message);
   if (!parsed.success) return `is malformed: ${describeIssues(parsed.error.issues)}`;
   if (message.role !== 'tool' && !hasSubstance(message.content)) return 'is blank';
   if (message.role !== 'tool' && message.content.some(isBareBlank)) return 'has a blank text part';
-  if (Object.isFrozen(message)) wellFormed.add(message);
   return undefined;
 }
 

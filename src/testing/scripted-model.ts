@@ -3,7 +3,6 @@ import {
   checkOptions,
   describeError,
   type Finish,
-  historyProblem,
   type Model,
   type ModelCall,
   type ModelReply,
@@ -12,6 +11,7 @@ import {
   type Part,
   printable,
 } from '../index.js';
+import { historyCheck } from './history-check.js';
 
 /** A call in a script. */
 export interface ScriptedCall {
@@ -85,6 +85,7 @@ export function scriptedModel(script: readonly ScriptStep[] | Extract<ScriptStep
   for (const [index, step] of steps.entries()) checkStep(`scriptedModel: step ${index + 1}`, step);
   const requests: ModelRequest[] = [];
   const refusals: Error[] = [];
+  const problemOf = historyCheck();
   let used = 0;
 
   const refuse = (why: string): never => {
@@ -113,8 +114,9 @@ export function scriptedModel(script: readonly ScriptStep[] | Extract<ScriptStep
   };
 
   const model: Model = async (request, call) => {
-    requests.push({ ...request, messages: [...request.messages] });
-    const problem = historyProblem(request.messages);
+    const messages = request.messages.slice();
+    requests.push({ ...request, messages });
+    const problem = problemOf(messages);
     if (problem) refuse(`has a history that cannot be sent: ${problem}`);
     if (typeof script === 'function') return workOut(script, request, call);
     if (used === steps.length) {

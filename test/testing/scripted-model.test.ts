@@ -107,3 +107,23 @@ test.each([
   expect(await new ExecutionLoop({ model }).run('Hi')).toMatchObject({ reason: 'model_error' });
   expect(() => model.assertDone()).toThrow(message);
 });
+
+test('it refuses a fault in the new part of a history that it has seen', async () => {
+  const freeze = (...messages) => messages.map(Object.freeze);
+  const step = (id) =>
+    freeze(
+      { role: 'assistant', content: [{ type: 'tool-call', id, name: 'work', input: {} }] },
+      { role: 'tool', callId: id, name: 'work', output: 1, status: 'ok' },
+    );
+  const seen = [...freeze({ role: 'user', content: [{ type: 'text', text: 'go' }] }), ...step('a')];
+  for (const [added, problem] of [
+    [step('a'), /message 3 has a blank or repeated call id/],
+    [step('b').slice(0, 1), /has no result/],
+    [step('b').slice(1), /message 3 is the result/],
+  ]) {
+    const model = scriptedModel(() => 'ok');
+    const ask = (messages) => model({ messages, tools: [], toolChoice: 'auto' }, { onDelta() {} });
+    await ask(seen);
+    await expect(ask([...seen, ...added])).rejects.toThrow(problem);
+  }
+});
