@@ -45,7 +45,7 @@ export const steps: Scenario = onAdapter(async ({ run }, size) => {
   };
 });
 
-/** CPU a step, over the 100 steps around step 100, and the 100 that end at step `size`. */
+/** CPU a step, over the 100 steps around step 100, and the 100 that end 50 before step `size`. */
 export const lateStep: Scenario = onAdapter(async ({ run }, size) => {
   const span = Math.min(100, size / 4);
   const early: number[] = [];
