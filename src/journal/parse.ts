@@ -3,7 +3,7 @@ import type { Entry } from '../checkpoint/store.js';
 import { messageSchema, partSchema, resultShape } from '../model/history.js';
 import { FINISHES } from '../model/model.js';
 import { USAGE_KEYS } from '../model/usage.js';
-import { LoopwrightError } from '../support/errors.js';
+import { LoopwrightError, newerFormat } from '../support/errors.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import { describeIssues } from '../support/options.js';
 import { printable } from '../support/text.js';
@@ -55,13 +55,8 @@ let schema: z.ZodType<JournalEntry> | undefined;
 
 /** Checks an entry that came from a store. */
 export function parseEntry(entry: Entry, sessionId: string, position: number): JournalEntry {
-  if (entry?.v > JOURNAL_VERSION) {
-    throw new LoopwrightError(
-      'unsupported_version',
-      `The journal of "${printable(sessionId)}" has format version ${entry.v}, and this loopwright reads up to ` +
-        `version ${JOURNAL_VERSION}. Upgrade loopwright`,
-    );
-  }
+  if (entry?.v > JOURNAL_VERSION)
+    throw newerFormat(`The journal of "${printable(sessionId)}"`, entry.v, JOURNAL_VERSION);
   schema ??= buildSchema();
   const parsed = schema.safeParse(entry);
   if (!parsed.success) throw damaged(sessionId, position, describeIssues(parsed.error.issues));

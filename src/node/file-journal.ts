@@ -1,5 +1,5 @@
 import { closeSync, fstatSync, openSync, readSync, writeSync } from 'node:fs';
-import { type Entry, LoopwrightError } from '../index.js';
+import { type Entry, LoopwrightError, newerFormat } from '../index.js';
 import {
   couldBeTorn,
   decodeLine,
@@ -117,11 +117,7 @@ export class JournalFile {
   #checkVersion(text: Buffer, offset: number): void {
     const version = versionOf(text);
     if (version <= FILE_VERSION) return;
-    throw new LoopwrightError(
-      'unsupported_version',
-      `${this.#path} has file format version ${version} at line ${this.#lineNumber(offset)}, and this loopwright ` +
-        `reads up to version ${FILE_VERSION}. Upgrade loopwright`,
-    );
+    throw newerFormat(`Line ${this.#lineNumber(offset)} of ${this.#path}`, version, FILE_VERSION);
   }
 
   #damaged(offset: number, problem: string): LoopwrightError {

@@ -1,6 +1,13 @@
 import { setTimeout } from 'node:timers/promises';
 import * as z from 'zod';
-import { type CheckpointStore, ConflictError, checkOptions, type Entry, LoopwrightError } from '../index.js';
+import {
+  type CheckpointStore,
+  ConflictError,
+  checkOptions,
+  type Entry,
+  LoopwrightError,
+  optionKinds,
+} from '../index.js';
 import { type SqliteDatabase, Tables } from './sqlite-tables.js';
 import { checkArguments } from './store-arguments.js';
 
@@ -20,7 +27,7 @@ const databaseSchema = z.custom<SqliteDatabase>((value) => {
 }, 'expected a DatabaseSync of node:sqlite (Node 22.16 or later) or a Database of better-sqlite3');
 
 const optionsSchema = z.strictObject({
-  busyTimeoutMs: z.union([z.number().min(0), z.literal(Infinity)], 'expected 0 or more, or Infinity').default(5000),
+  busyTimeoutMs: optionKinds.amount.default(5000),
 });
 
 /** Journals in the host's SQLite database. The host opens and closes it, and its settings decide how durable it is. */

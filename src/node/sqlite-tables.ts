@@ -1,4 +1,4 @@
-import { type Entry, LoopwrightError, printable } from '../index.js';
+import { type Entry, LoopwrightError, newerFormat, printable } from '../index.js';
 
 /** What the store needs of a database. `DatabaseSync` of node:sqlite and `Database` of better-sqlite3 both fit. */
 export interface SqliteDatabase {
@@ -59,13 +59,7 @@ export class Tables {
   constructor(db: SqliteDatabase) {
     db.exec(FORMAT_TABLE);
     const version = Number(rowsOf(db.prepare('SELECT max(version) FROM loopwright_format'))[0]?.[0]);
-    if (version > TABLES_VERSION) {
-      throw new LoopwrightError(
-        'unsupported_version',
-        `The table loopwright_journal has format version ${version}, and this loopwright reads up to version ` +
-          `${TABLES_VERSION}. Upgrade loopwright`,
-      );
-    }
+    if (version > TABLES_VERSION) throw newerFormat('The table loopwright_journal', version, TABLES_VERSION);
     db.exec(JOURNAL_TABLE);
     if (version !== TABLES_VERSION) db.exec(`INSERT OR IGNORE INTO loopwright_format VALUES (${TABLES_VERSION})`);
     const prepared = Object.entries(QUERIES).map(([name, sql]) => [name, db.prepare(sql)]);

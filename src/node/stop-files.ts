@@ -2,8 +2,7 @@ import { createHash } from 'node:crypto';
 import { lstatSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import * as z from 'zod';
-import { checkOptions, type StopFlag } from '../index.js';
+import { checkOptions, optionKinds, type StopFlag } from '../index.js';
 
 /** A stop flag made of files, which any process can set with `touch` and clear with `rm`. */
 export interface StopFiles extends StopFlag {
@@ -18,20 +17,21 @@ export interface StopFiles extends StopFlag {
 /** Leaves room for the rest of a name within the usual 255 bytes. */
 const MAX_NAME_BYTES = 200;
 
-export const nonEmpty: z.ZodType<string> = z.string().min(1, 'expected a non-empty string');
-
 /** An agent's id as part of one file name. Ordinary ids stay as they are, and no two ids share a name. */
 export function agentFileName(agentId: string): string {
-  const name = checkOptions('agentId', nonEmpty, agentId).replace(/[%/\\:*?"<>|\p{Cc}\p{Cs}]/gu, (character) => {
-    const hex = character.charCodeAt(0).toString(16).toUpperCase();
-    return hex.length > 2 ? `%u${hex}` : `%${hex.padStart(2, '0')}`;
-  });
+  const name = checkOptions('agentId', optionKinds.identifier, agentId).replace(
+    /[%/\\:*?"<>|\p{Cc}\p{Cs}]/gu,
+    (character) => {
+      const hex = character.charCodeAt(0).toString(16).toUpperCase();
+      return hex.length > 2 ? `%u${hex}` : `%${hex.padStart(2, '0')}`;
+    },
+  );
   return Buffer.byteLength(name) > MAX_NAME_BYTES ? `%%${createHash('sha256').update(name).digest('hex')}` : name;
 }
 
 /** The stop flag of `<dir>/autonomous-loop.<agentId>.stop`. */
 export function stopFiles(dir: string): StopFiles {
-  const folder = resolve(checkOptions('stopFiles: dir', nonEmpty, dir));
+  const folder = resolve(checkOptions('stopFiles: dir', optionKinds.identifier, dir));
   const path = (agentId: string): string => join(folder, `autonomous-loop.${agentFileName(agentId)}.stop`);
   return {
     path,

@@ -1,13 +1,13 @@
 import * as z from 'zod';
-import { checkOptions } from '../index.js';
+import { checkOptions, optionKinds } from '../index.js';
 
 const argumentsSchema = z.object({
-  id: z.string().min(1, 'expected a non-empty string'),
+  id: optionKinds.identifier,
   from: z.int().min(0).optional(),
   expectedLength: z.int().min(0).optional(),
 });
 
 /** Refuses an id or a position that no journal can have. */
-export function checkArguments(owner: string, given: z.input<typeof argumentsSchema>): void {
+export function checkArguments(owner: string, given: z.output<typeof argumentsSchema>): void {
   checkOptions(owner, argumentsSchema, given);
 }

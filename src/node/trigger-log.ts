@@ -1,8 +1,8 @@
 import { appendFileSync, mkdirSync, renameSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
-import { checkOptions, describeError, printable, type TriggerEvent } from '../index.js';
-import { agentFileName, nonEmpty } from './stop-files.js';
+import { checkOptions, describeError, optionKinds, printable, type TriggerEvent } from '../index.js';
+import { agentFileName } from './stop-files.js';
 
 /** Options of `triggerLog`. */
 export interface TriggerLogOptions {
@@ -10,7 +10,7 @@ export interface TriggerLogOptions {
   readonly maxBytes?: number;
 }
 
-const optionsSchema = z.strictObject({ maxBytes: z.union([z.int().min(10_000), z.literal(Infinity)]).optional() });
+const optionsSchema = z.strictObject({ maxBytes: optionKinds.count(10_000).optional() });
 
 const MAX_VALUE_CHARS = 300;
 
@@ -19,7 +19,7 @@ const MAX_VALUE_CHARS = 300;
  * It writes at once and keeps no file open, so there is nothing to flush or close.
  */
 export function triggerLog(dir: string, options: TriggerLogOptions = {}): (event: TriggerEvent) => void {
-  const folder = resolve(checkOptions('triggerLog: dir', nonEmpty, dir), 'logs');
+  const folder = resolve(checkOptions('triggerLog: dir', optionKinds.identifier, dir), 'logs');
   const { maxBytes = 1_000_000 } = checkOptions('triggerLog', optionsSchema, options);
   return ({ type, agentId, ...fields }) => {
     const path = join(folder, `autonomous-loop-${agentFileName(agentId)}.log`);

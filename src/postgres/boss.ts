@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { describeError, printable } from '../index.js';
+import { describeError, optionKinds, printable } from '../index.js';
 import { checkVersion, FORMAT_VERSION, type PostgresPool, poolOption } from './pool.js';
 
 /** What the worker, the client and the scheduler are all given. */
@@ -16,8 +16,6 @@ export interface BossOptions {
   readonly onError?: (error: unknown) => void;
 }
 
-export const callback: z.ZodType<unknown> = z.custom((value) => typeof value === 'function', 'expected a function');
-
 export const bossShape = {
   pool: poolOption,
   PgBoss: z.custom(
@@ -28,7 +26,7 @@ export const bossShape = {
     .string()
     .regex(/^[\w.-]{1,100}$/, 'expected up to 100 letters, digits, "_", "-" and "."')
     .optional(),
-  onError: callback.optional(),
+  onError: optionKinds.callback.optional(),
 };
 
 export const concurrencyOption = z.int().min(1).max(1000).default(10);

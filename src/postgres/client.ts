@@ -7,6 +7,7 @@ import {
   ExecutionLoop,
   type LoopOptions,
   LoopwrightError,
+  optionKinds,
   printable,
   type RunInput,
   type RunOptions,
@@ -14,7 +15,7 @@ import {
 } from '../index.js';
 import { type BossOptions, bossShape, reporter } from './boss.js';
 import { jobId, type Order, Orders, type RunRef } from './orders.js';
-import { identifier, once } from './pool.js';
+import { once } from './pool.js';
 import { idleModel, isOver, type RecordedRun, readRun, resultOf } from './recorded.js';
 import { PostgresCheckpointStore } from './store.js';
 
@@ -33,7 +34,7 @@ export type RunTarget = Pick<RunRef, 'sessionId'> & Partial<RunRef>;
 const MAX_MESSAGE_CHARS = 32_000_000;
 
 const optionsSchema = z.strictObject({ ...bossShape, output: z.unknown().optional() });
-const targetSchema = z.object({ sessionId: identifier, messageId: identifier.optional() });
+const targetSchema = z.object({ sessionId: optionKinds.identifier, messageId: optionKinds.identifier.optional() });
 const submitSchema = z
   .strictObject({ ...targetSchema.shape, messages: z.unknown(), unattended: z.boolean() })
   .partial();

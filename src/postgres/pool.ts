@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
-import { LoopwrightError } from '../index.js';
+import { newerFormat } from '../index.js';
 
 /** The part of a `pg.Pool` that is used here. */
 export interface PostgresPool {
@@ -15,8 +15,6 @@ export const poolOption: z.ZodType<PostgresPool> = z.custom<PostgresPool>((value
   return typeof pool?.query === 'function' && typeof pool.on === 'function' && typeof pool.options === 'object';
 }, 'expected a pg.Pool');
 
-export const identifier: z.ZodType<string> = z.string().min(1, 'expected a non-empty string');
-
 /**
  * A UUID that stands for some strings. Postgres refuses NUL, replaces a lone surrogate and indexes only short text,
  * so ids are never keys themselves.
@@ -30,11 +28,7 @@ export function keyOf(...parts: string[]): string {
 export const FORMAT_VERSION = 1;
 
 export function checkVersion(what: string, version: number): void {
-  if (version <= FORMAT_VERSION) return;
-  throw new LoopwrightError(
-    'unsupported_version',
-    `${what} has format version ${version}, and this loopwright reads up to version ${FORMAT_VERSION}. Upgrade loopwright`,
-  );
+  if (version > FORMAT_VERSION) throw newerFormat(what, version, FORMAT_VERSION);
 }
 
 /** Shares one call of `work` among all callers. After a failure, the next caller tries again. */

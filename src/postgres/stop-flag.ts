@@ -1,5 +1,5 @@
-import { checkOptions, type StopFlag } from '../index.js';
-import { identifier, keyOf, type PostgresPool, poolOption, Table } from './pool.js';
+import { checkOptions, optionKinds, type StopFlag } from '../index.js';
+import { keyOf, type PostgresPool, poolOption, Table } from './pool.js';
 
 const DEFINITION = 'create table if not exists loopwright_stop_flags (key uuid primary key, agent_id text not null)';
 
@@ -27,5 +27,5 @@ export class PostgresStopFlag implements StopFlag {
 }
 
 function flagKey(agentId: string): string {
-  return keyOf(checkOptions('PostgresStopFlag: agentId', identifier, agentId));
+  return keyOf(checkOptions('PostgresStopFlag: agentId', optionKinds.identifier, agentId));
 }

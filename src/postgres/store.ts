@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { type CheckpointStore, ConflictError, checkOptions, type Entry } from '../index.js';
+import { type CheckpointStore, ConflictError, checkOptions, type Entry, optionKinds } from '../index.js';
 import { Batcher, type Item } from './batcher.js';
-import { identifier, keyOf, type PostgresPool, poolOption, Table } from './pool.js';
+import { keyOf, type PostgresPool, poolOption, Table } from './pool.js';
 
 const LENGTH_OF = (key: string): string =>
   `(select position + count from loopwright_journal where key = ${key} order by position desc limit 1)`;
@@ -168,7 +168,7 @@ export class PostgresCheckpointStore implements CheckpointStore {
 }
 
 const position = z.int().min(0).optional();
-const argumentsSchema = z.object({ id: identifier, from: position, expectedLength: position });
+const argumentsSchema = z.object({ id: optionKinds.identifier, from: position, expectedLength: position });
 
 function journalKey(given: { id: string; from?: number; expectedLength?: number }): string {
   return keyOf(checkOptions('PostgresCheckpointStore', argumentsSchema, given).id);

@@ -1,11 +1,10 @@
 import pTimeout from 'p-timeout';
 import * as z from 'zod';
-import { checkOptions, type ExecutionLoop, LoopwrightError, type Run, sessionKey } from '../index.js';
+import { checkOptions, type ExecutionLoop, LoopwrightError, optionKinds, type Run, sessionKey } from '../index.js';
 import {
   type BossOptions,
   backoffMs,
   bossShape,
-  callback,
   concurrencyOption,
   type Job,
   postpone,
@@ -43,7 +42,7 @@ const optionsSchema = z.strictObject({
     'expected an ExecutionLoop',
   ),
   concurrency: concurrencyOption,
-  context: callback.optional(),
+  context: optionKinds.callback.optional(),
   signals: z.array(z.enum(SIGNALS)).default(['SIGTERM', 'SIGINT']),
 });
 

@@ -23,6 +23,12 @@ export class LoopwrightError extends Error {
   }
 }
 
+/** The refusal of stored data that a later release wrote. */
+export function newerFormat(subject: string, found: number, known: number): LoopwrightError {
+  const message = `${subject} has format version ${found}, and this loopwright reads up to version ${known}`;
+  return new LoopwrightError('unsupported_version', `${message}. Upgrade loopwright`);
+}
+
 export function hasCode(error: unknown, code: ErrorCode): boolean {
   return error instanceof Error && 'code' in error && error.code === code;
 }

@@ -65,3 +65,6 @@ export function objectWith(expected: string, ...methods: string[]): z.ZodType<un
 }
 
 export const abortSignal: z.ZodType<unknown> = objectWith('an AbortSignal', 'addEventListener', 'throwIfAborted');
+
+/** Zod schemas of the usual kinds of option, for `checkOptions`. The numbers take `Infinity`, and refuse `NaN`. */
+export const optionKinds = { identifier, callback, count, amount, timeLimit } as const;

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { TRIGGER_PREFIX } from '../checkpoint/keys.js';
 import type { CheckpointStore, Entry } from '../checkpoint/store.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
-import { hasCode, LoopwrightError } from '../support/errors.js';
+import { hasCode, LoopwrightError, newerFormat } from '../support/errors.js';
 import { describeIssues } from '../support/options.js';
 import { printable } from '../support/text.js';
 
@@ -85,13 +85,10 @@ export function parseRecord(entry: Entry, session: AgentSession, position: numbe
   const parsed = schema.safeParse(entry);
   if (parsed.success && (position === 0 || entry.epoch === epoch)) return parsed.data;
 
-  const subject = `The trigger's records of "${printable(session.sessionId)}" (agent "${printable(session.agentId)}")`;
-  if (entry?.v > RECORD_VERSION) {
-    const versions = `format version ${entry.v}, and this loopwright reads up to version ${RECORD_VERSION}`;
-    throw new LoopwrightError('unsupported_version', `${subject} have ${versions}. Upgrade loopwright`);
-  }
+  const subject = `The trigger's journal of "${printable(session.sessionId)}" (agent "${printable(session.agentId)}")`;
+  if (entry?.v > RECORD_VERSION) throw newerFormat(subject, entry.v, RECORD_VERSION);
   const problem = parsed.success ? 'it belongs to another journal' : describeIssues(parsed.error.issues);
-  throw new LoopwrightError('damaged_journal', `${subject} are damaged at entry ${position}: ${problem}`);
+  throw new LoopwrightError('damaged_journal', `${subject} is damaged at entry ${position}: ${problem}`);
 }
 
 /** Whether reading the records again would fail in the same way. */

@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import * as z from 'zod';
-import { describeError, LoopwrightError } from '../index.js';
+import { describeError, LoopwrightError, newerFormat } from '../index.js';
 import { readText, replaceFile } from './files.js';
 
 const VERSION = 1;
@@ -27,10 +27,7 @@ export async function loadMemory(path: string): Promise<Memory> {
     stored = JSON.parse(text);
     return schema.parse(stored);
   } catch (error) {
-    if (Number(stored?.v) > VERSION) {
-      const message = `${path} has format version ${stored?.v}, and this loopwright reads up to version ${VERSION}`;
-      throw new LoopwrightError('unsupported_version', `${message}. Upgrade loopwright`);
-    }
+    if (Number(stored?.v) > VERSION) throw newerFormat(path, Number(stored?.v), VERSION);
     const cause = stored === undefined ? describeError(error) : 'it is not the state of a workspace';
     throw new LoopwrightError('damaged_journal', `${path} cannot be read: ${cause}. Delete it to start afresh`);
   }

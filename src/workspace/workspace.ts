@@ -6,6 +6,7 @@ import {
   checkOptions,
   describeError,
   type MessageCall,
+  optionKinds,
   printable,
   type RoundCondition,
   type RoundsView,
@@ -43,13 +44,11 @@ export interface WorkspaceTriggerOptions extends Pick<TriggerOptions, 'hookTimeo
 
 type Moment = Partial<Pick<RoundsView, 'last' | 'signal'>>;
 
-const MAX_TIMER_MS = 2 ** 31 - 1;
-
 const schema = z.strictObject({
   dir: z.string().min(1),
   goal: z.string().optional(),
   verify: z.custom<Verify>((value) => typeof value === 'function', 'expected a function').optional(),
-  verifyTimeoutMs: z.union([z.number().positive().max(MAX_TIMER_MS), z.literal(Infinity)]).default(120_000),
+  verifyTimeoutMs: optionKinds.timeLimit.default(120_000),
   until: z.enum(['both', 'all_features_pass', 'no_tasks_left']).default('both'),
   stateFile: z.string().min(1).optional(),
 });

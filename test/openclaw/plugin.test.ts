@@ -283,7 +283,7 @@ describe('the commands', () => {
     expect((await host.cli('status')).text).toMatch(/damaged: parked \(unreadable: .*\n.*main: parked \(max_rounds/);
     expect((await host.cli('resume', 'david', {})).text).toMatch(/^Resumed david\.\n.*damaged: parked \(unreadable/);
     await expect.poll(() => host.sent.length).toBe(2);
-    expect(await host.chat('status', { sessionKey })).toContain('are damaged');
+    expect(await host.chat('status', { sessionKey })).toContain('is damaged');
   });
 
   test("the CLI creates an agent's workspace, and refuses what it does not know", async () => {

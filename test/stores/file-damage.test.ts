@@ -145,7 +145,10 @@ describe('damage', () => {
   test('a newer file format is refused by name', async () => {
     const { store, rewrite } = await journal();
     rewrite((text) => `${text}\n{"v":2,"whatever":"comes"}`);
-    const error = { code: 'unsupported_version', message: expect.stringContaining('file format version 2') };
+    const error = {
+      code: 'unsupported_version',
+      message: expect.stringMatching(/^Line \d+ of .*\.jsonl has format version 2/),
+    };
     await expect(store.load('s')).rejects.toMatchObject(error);
     await expect(store.append('s', 6, [entry(6)])).rejects.toMatchObject(error);
   });

@@ -112,7 +112,7 @@ describe('the records', () => {
     for (const listing of [t.trigger.sessions(), readTriggerSessions(t.store)]) {
       expect((await all(listing)).sort((a, b) => a.sessionId.localeCompare(b.sessionId))).toMatchObject([
         { sessionId: 'other', phase: 'sent' },
-        { ...S, phase: 'parked', reason: 'unreadable', detail: expect.stringContaining('records of "s"') },
+        { ...S, phase: 'parked', reason: 'unreadable', detail: expect.stringContaining('journal of "s"') },
       ]);
     }
   });
