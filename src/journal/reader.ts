@@ -1,5 +1,5 @@
 import { sessionKey } from '../checkpoint/keys.js';
-import type { CheckpointStore } from '../checkpoint/store.js';
+import type { CheckpointStore, Entry } from '../checkpoint/store.js';
 import type { Iteration } from '../stop/views.js';
 import { SessionState } from './session-state.js';
 
@@ -22,18 +22,26 @@ export class SessionReader {
     this.#store = store;
   }
 
-  /** The caller owns the state that it gets, and may give it back with `remember`. */
-  async load(sessionId: string): Promise<LoadedSession> {
+  /**
+   * The session now or, if `messageId` belongs to an earlier run, as that run left it. The caller owns the state that
+   * it gets, and may give it back with `remember`.
+   */
+  async load(sessionId: string, messageId: string | undefined): Promise<LoadedSession> {
     const key = sessionKey(sessionId);
     const cached = this.#cache.get(sessionId);
     this.forget(sessionId);
-    if (cached) {
+    if (cached && earlierRunStart(cached, messageId) === undefined) {
       // Reading the last known entry again shows whether this is still the same journal.
       const [known, ...added] = await this.#store.load(key, cached.length - 1);
-      if (known?.epoch === cached.epoch) return { state: cached, iterations: cached.replay(added) };
+      const iterations = known?.epoch === cached.epoch && cached.replay(added);
+      if (iterations && earlierRunStart(cached, messageId) === undefined) return { state: cached, iterations };
     }
-    const state = new SessionState(sessionId);
-    return { state, iterations: state.replay(await this.#store.load(key)) };
+    const entries = await this.#store.load(key);
+    const session = fold(sessionId, entries);
+    const start = earlierRunStart(session.state, messageId);
+    if (start === undefined) return session;
+    const next = entries.findIndex(({ type }, position) => type === 'run' && position > start);
+    return { ...fold(sessionId, entries.slice(0, next)), overtaken: true };
   }
 
   /** Keeps a state that equals its stored journal. A run that can be resumed needs its iterations, so it is not kept. */
@@ -47,4 +55,15 @@ export class SessionReader {
   forget(sessionId: string): void {
     this.#cache.delete(sessionId);
   }
+}
+
+export function fold(sessionId: string, entries: readonly Entry[]): LoadedSession {
+  const state = new SessionState(sessionId);
+  return { state, iterations: state.replay(entries) };
+}
+
+/** Where in the journal a message's run begins, if a later run has followed it. */
+function earlierRunStart({ runStarts, runStart }: SessionState, messageId: string | undefined): number | undefined {
+  const start = messageId === undefined ? undefined : runStarts?.get(messageId);
+  return start === runStart ? undefined : start;
 }

@@ -15,14 +15,9 @@ import { startTimer } from '../support/timer.js';
 import type { LoopEvent } from './events.js';
 import type { LoopConfig } from './options.js';
 import { failed, type Outcome, stopped } from './result.js';
+import type { Request } from './task.js';
 
-export interface RunSetup {
-  readonly config: LoopConfig;
-  readonly sessionId: string;
-  readonly context: unknown;
-  readonly signal: AbortSignal | undefined;
-  readonly publish: (event: LoopEvent) => void;
-}
+const UNWATCHED = new StopMonitor<string, RunView, Iteration>([]);
 
 /** What the steps of one run share: its state, its journal, its clock, its conditions and its cancellation. */
 export class ActiveRun {
@@ -42,23 +37,20 @@ export class ActiveRun {
   /** Nudges that came before a batch of tools, and wait for its results. */
   readonly heldNudges: string[] = [];
 
-  #monitor: StopMonitor<string, RunView, Iteration>;
+  #monitor = UNWATCHED;
   #writer: JournalWriter | undefined;
-
   #cache: Map<string, Awaitable<CallResult>> | undefined;
   #clockOrigin = performance.now();
-  #deadlineMs = Infinity;
   #cancelDeadline: (() => void) | undefined;
   #interruption: Outcome | undefined;
 
-  constructor({ config, sessionId, context, signal, publish }: RunSetup) {
+  constructor(config: LoopConfig, { sessionId, context, signal }: Request, publish: (event: LoopEvent) => void) {
     this.config = config;
     this.sessionId = sessionId;
     this.context = context;
     this.publish = publish;
     this.scope = new Scope(signal);
     this.state = new SessionState(sessionId);
-    this.#monitor = new StopMonitor(config.conditions);
   }
 
   /** The number of the iteration under way. */
@@ -71,7 +63,7 @@ export class ActiveRun {
   }
 
   get timeLeftMs(): number {
-    return this.#deadlineMs - this.elapsedMs;
+    return (this.config.deadline?.ms ?? Infinity) - this.elapsedMs;
   }
 
   /** The results of `cache` tools, by call. */
@@ -89,9 +81,8 @@ export class ActiveRun {
   startClock(elapsedMs: number): void {
     this.#clockOrigin = performance.now() - elapsedMs;
     this.#cancelDeadline?.();
-    const { deadline } = this.#monitor;
+    const { deadline } = this.config;
     if (!deadline) return;
-    this.#deadlineMs = deadline.ms;
     this.#cancelDeadline = startTimer(deadline.ms - elapsedMs, () =>
       this.#interrupt(stopped(deadline), new DOMException(deadline.detail, 'TimeoutError')),
     );
@@ -112,18 +103,14 @@ export class ActiveRun {
     });
   }
 
-  /** Brings the conditions and the cache up to date with the iterations that an earlier process finished. */
-  catchUp(iterations: readonly Iteration[]): void {
+  /** Sets the conditions to work. They and the cache first catch up with the run's finished `iterations`. */
+  watch(iterations: readonly Iteration[]): void {
+    this.#monitor = new StopMonitor(this.config.conditions);
     for (const iteration of iterations) this.#monitor.step(iteration);
     const recent = this.state.run.calls?.flatMap(({ part, result }) => (result ? [{ ...part, ...result }] : [])) ?? [];
     for (const call of [...iterations.flatMap(({ calls }) => calls), ...recent]) {
       if (call.status === 'ok' && this.config.tools.get(call.name)?.cache) this.cache.set(callFingerprint(call), call);
     }
-  }
-
-  /** Starts the conditions afresh, after closing an earlier run whose last iteration is not this one's. */
-  resetConditions(): void {
-    this.#monitor = new StopMonitor(this.config.conditions);
   }
 
   /** Folds a fact into the state at once. It is stored by the next `save`. */

@@ -1,5 +1,6 @@
 import type { Delta, Model, ModelRequest } from '../model/model.js';
 import { type CleanReply, checkReply, cleanReply } from '../model/reply.js';
+import type { RetryEvent, RetryTerms } from '../retry/retry-policy.js';
 import { LoopwrightError } from '../support/errors.js';
 import { type Scope, withSignal } from '../support/scope.js';
 import type { ActiveRun } from './active-run.js';
@@ -9,41 +10,33 @@ const TICKS_PER_IDLE_TIMEOUT = 8;
 
 /** One model request, with its retries. A failed attempt leaves nothing behind. */
 export function callModel(run: ActiveRun, model: Model, request: ModelRequest, publish: boolean): Promise<CleanReply> {
-  const { modelRetry, priceOf } = run.config;
-  return modelRetry.executeIn(
-    run.scope,
-    { timeLeftMs: () => run.timeLeftMs, onRetry: (event) => run.publishRetry(event) },
-    async (scope, attempt) => {
-      const stream = new StreamWatch(run, scope, publish);
-      const onDelta = (delta: Delta): void => stream.delta(delta);
-      const onRestart = (error: unknown): void => stream.restart(attempt, error);
-      try {
-        const reply = checkReply(await model(request, withSignal(scope, { onDelta, onRestart })));
-        return cleanReply(reply, run.state.prompt.callIds, priceOf(reply.modelId));
-      } finally {
-        stream.close();
-      }
-    },
-  );
+  const watch = new CallWatch(run, publish);
+  return run.config.modelRetry.executeIn(run.scope, watch, (scope, attempt) => {
+    watch.attempt = scope;
+    const onDelta = (delta: Delta): void => watch.delta(scope, delta);
+    const onRestart = (error: unknown): void => watch.restart(scope, { attempt, delayMs: 0, error });
+    return Promise.resolve(model(request, withSignal(scope, { onDelta, onRestart }))).then((reply) =>
+      cleanReply(checkReply(reply), run.state.prompt.callIds, run.config.priceOf(reply.modelId)),
+    );
+  });
 }
 
-/** Publishes an attempt's deltas, and aborts it when they stall. Deltas that come after its end are dropped. */
-class StreamWatch {
+/** Publishes a call's deltas and retries, and aborts an attempt whose stream stalls. */
+class CallWatch implements RetryTerms {
+  /** The attempt under way. What an earlier one still sends is dropped. */
+  attempt: Scope | undefined;
   readonly #run: ActiveRun;
-  readonly #scope: Scope;
   readonly #publish: boolean;
-  #open = true;
   #silentTicks = 0;
   #ticker: ReturnType<typeof setInterval> | undefined;
 
-  constructor(run: ActiveRun, scope: Scope, publish: boolean) {
+  constructor(run: ActiveRun, publish: boolean) {
     this.#run = run;
-    this.#scope = scope;
     this.#publish = publish;
   }
 
-  delta({ type, text }: Delta): void {
-    if (!this.#open || this.#scope.aborted) return;
+  delta(from: Scope, { type, text }: Delta): void {
+    if (from !== this.attempt || from.aborted) return;
     const run = this.#run;
     this.#silentTicks = 0;
     if (this.#ticker === undefined && run.config.idleTimeoutMs < Infinity) this.#startTicker(run.config.idleTimeoutMs);
@@ -51,24 +44,34 @@ class StreamWatch {
     run.publish({ type: 'delta', sessionId: run.sessionId, iteration: run.iteration, kind: type, text });
   }
 
-  restart(attempt: number, error: unknown): void {
-    if (!this.#open || this.#scope.aborted) return;
-    clearInterval(this.#ticker);
-    this.#ticker = undefined;
-    this.#run.publishRetry({ attempt, delayMs: 0, error });
+  restart(from: Scope, event: Omit<RetryEvent, 'type'>): void {
+    if (from !== this.attempt || from.aborted) return;
+    this.#stopTicker();
+    this.onRetry(event);
   }
 
-  close(): void {
-    this.#open = false;
-    clearInterval(this.#ticker);
+  timeLeftMs(): number {
+    return this.#run.timeLeftMs;
+  }
+
+  afterAttempt(): void {
+    this.attempt = undefined;
+    this.#stopTicker();
+  }
+
+  onRetry(event: Omit<RetryEvent, 'type'>): void {
+    this.#run.publishRetry(event);
   }
 
   #startTicker(idleTimeoutMs: number): void {
-    // A model that ignores its signal never settles, so the abort must stop the ticker too.
-    this.#scope.onAbort(() => this.close());
     this.#ticker = setInterval(() => {
       if (++this.#silentTicks <= TICKS_PER_IDLE_TIMEOUT) return;
-      this.#scope.abort(new LoopwrightError('timeout', `The model's stream was idle for ${idleTimeoutMs} ms`));
+      this.attempt?.abort(new LoopwrightError('timeout', `The model's stream was idle for ${idleTimeoutMs} ms`));
     }, idleTimeoutMs / TICKS_PER_IDLE_TIMEOUT);
+  }
+
+  #stopTicker(): void {
+    clearInterval(this.#ticker);
+    this.#ticker = undefined;
   }
 }

@@ -4,10 +4,10 @@ import { SessionReader } from '../journal/reader.js';
 import { Emitter } from '../support/emitter.js';
 import { randomId } from '../support/random-id.js';
 import type { Tool } from '../tool/tool.js';
-import { ActiveRun, type RunSetup } from './active-run.js';
+import { ActiveRun } from './active-run.js';
 import { type AsToolOptions, loopAsTool } from './as-tool.js';
 import type { LoopEvent } from './events.js';
-import { type Follower, perform, type Request, type SessionHome } from './lifecycle.js';
+import { type Follower, perform, type SessionHome } from './lifecycle.js';
 import { configure, type LoopConfig, type LoopOptions } from './options.js';
 import type { RunResult, StopReason } from './result.js';
 import { Run } from './run.js';
@@ -15,6 +15,7 @@ import { Sessions } from './sessions.js';
 import {
   messageTask,
   type OptionsArgument,
+  type Request,
   type ResumeOptions,
   type RunInput,
   type RunOptions,
@@ -43,29 +44,29 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
   }
 
   /** Runs one task to its end. Rejects only for misuse: everything else is a result. */
-  async run(
+  run(
     input: RunInput,
     ...[options]: OptionsArgument<RunOptions<Context>, Context>
   ): Promise<RunResult<Output, Reason>> {
-    return this.#perform(...this.#message(input, options));
+    return this.#perform(() => this.#message(input, options));
   }
 
   /** Like `run`, but returns a handle at once, to listen to, steer or stop the run. */
   start(input: RunInput, ...[options]: OptionsArgument<RunOptions<Context>, Context>): Run<Output, Reason> {
-    return this.#handle(...this.#message(input, options));
+    return this.#handle(this.#message(input, options));
   }
 
   /** Continues a run that crashed or paused. For any other, returns the recorded result. */
-  async resume(
+  resume(
     sessionId: string,
     ...[options]: OptionsArgument<ResumeOptions<Context>, Context>
   ): Promise<RunResult<Output, Reason>> {
-    return this.#perform(...this.#resumption(sessionId, options));
+    return this.#perform(() => this.#resumption(sessionId, options));
   }
 
   /** Like `resume`, but returns a handle at once. */
   startResume(sessionId: string, ...[options]: OptionsArgument<ResumeOptions<Context>, Context>): Run<Output, Reason> {
-    return this.#handle(...this.#resumption(sessionId, options));
+    return this.#handle(this.#resumption(sessionId, options));
   }
 
   /** Resumes all of `sessions.unfinished()` at once, for a host with one process to call at boot. */
@@ -74,7 +75,7 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
   ): Promise<RunResult<Output, Reason>[]> {
     const sessionIds: string[] = [];
     for await (const sessionId of this.sessions.unfinished()) sessionIds.push(sessionId);
-    return Promise.all(sessionIds.map((sessionId) => this.#perform(...this.#resumption(sessionId, options[0]))));
+    return Promise.all(sessionIds.map((sessionId) => this.#perform(() => this.#resumption(sessionId, options[0]))));
   }
 
   /**
@@ -83,13 +84,13 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
    */
   asTool(options: AsToolOptions<Context> = {}): Tool<{ task: string }, Context> {
     return loopAsTool(this.#config, options, (task, { context, signal }, condition, listener) => {
-      const [setup, request] = this.#message(task, { context, signal });
       const config = { ...this.#config, store: undefined, conditions: [condition, ...this.#config.conditions] };
       const publish = (event: LoopEvent): void => {
         listener(event);
         this.#publish(event);
       };
-      return perform(new ActiveRun({ ...setup, config, publish }), homeIn(undefined), request);
+      const request = this.#message(task, { context, signal });
+      return perform(new ActiveRun(config, request, publish), homeIn(undefined), request);
     });
   }
 
@@ -99,27 +100,33 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
     return () => void this.#home.followers.delete(follower);
   }
 
-  #message(input: RunInput, options: RunOptions = {}): [RunSetup, Request] {
+  #message(input: RunInput, options: RunOptions = {}): Request {
     const task = messageTask(input, options);
-    const { sessionId } = options;
-    return [this.#setup(sessionId ?? randomId(), options), { task, named: sessionId !== undefined }];
+    const { sessionId, context, signal } = options;
+    return { task, sessionId: sessionId ?? randomId(), named: sessionId !== undefined, context, signal };
   }
 
-  #resumption(sessionId: string, options: ResumeOptions = {}): [RunSetup, Request] {
+  #resumption(sessionId: string, options: ResumeOptions = {}): Request {
     const task = resumeTask(sessionId, options);
-    return [this.#setup(sessionId, options), { task, named: true }];
+    return { task, sessionId, named: true, context: options.context, signal: options.signal };
   }
 
-  #setup(sessionId: string, { context, signal }: RunOptions | ResumeOptions): RunSetup {
-    return { config: this.#config, sessionId, context, signal, publish: this.#publish };
+  /** Rejects if `ask` throws. It is not `async`, which would have each live run hold one more promise. */
+  #perform(ask: () => Request): Promise<RunResult<Output, Reason>> {
+    try {
+      const request = ask();
+      const run = new ActiveRun(this.#config, request, this.#publish);
+      return perform(run, this.#home, request) as Promise<RunResult<Output, Reason>>;
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
-  #perform(setup: RunSetup, request: Request): Promise<RunResult<Output, Reason>> {
-    return perform(new ActiveRun(setup), this.#home, request) as Promise<RunResult<Output, Reason>>;
-  }
-
-  #handle(setup: RunSetup, request: Request): Run<Output, Reason> {
-    return new Run(setup, this.#home, request, (event) => this.emitListenerError(event));
+  #handle(request: Request): Run<Output, Reason> {
+    return new Run(this.#config, this.#home, request, {
+      publish: this.#publish,
+      report: (event) => this.emitListenerError(event),
+    });
   }
 }
 

@@ -1,8 +1,6 @@
-import { sessionKey } from '../checkpoint/keys.js';
 import type { CheckpointStore } from '../checkpoint/store.js';
 import type { Ending } from '../journal/entry.js';
 import type { LoadedSession, SessionReader } from '../journal/reader.js';
-import { SessionState } from '../journal/session-state.js';
 import { LoopwrightError } from '../support/errors.js';
 import { describeIssues, misuse } from '../support/options.js';
 import { printable } from '../support/text.js';
@@ -13,7 +11,7 @@ import { iterate } from './iterate.js';
 import { closeOpenCalls } from './observe.js';
 import { completed, failed, type Outcome, type RunResult, stopped, toResult } from './result.js';
 import { beginRun, claimRun, continuesRun, settledEnding } from './take-up.js';
-import type { Task } from './task.js';
+import type { Request } from './task.js';
 import type { Turns } from './turns.js';
 
 /** How long the closing write may outlast an interruption, so that a run which the user stopped stays stopped. */
@@ -36,14 +34,6 @@ export interface Follower {
   beforeDelete(sessionId: string): Promise<void>;
 }
 
-export interface Request {
-  readonly task: Task;
-  /** The caller chose the session's id, so it may already exist. */
-  readonly named: boolean;
-  /** Called once the run accepts steering. */
-  readonly onOpen?: () => void;
-}
-
 /** Takes one request from its turn to its result: load the session, take the run up, iterate, record the ending. */
 export async function perform(run: ActiveRun, home: SessionHome, request: Request): Promise<RunResult<unknown>> {
   const { task, named } = request;
@@ -55,7 +45,7 @@ export async function perform(run: ActiveRun, home: SessionHome, request: Reques
       await (turn.ready && run.scope.race(turn.ready));
       run.startClock(0);
       session = named
-        ? await withGrace(run, load(run, home, task), OPENING_GRACE_MS)
+        ? await withGrace(run, home.reader.load(run.sessionId, task.messageId), OPENING_GRACE_MS)
         : { state: run.state, iterations: [] };
     } catch (error) {
       return endUnopened(run, request, run.scope.aborted ? run.interruption : storeFailure(error));
@@ -86,7 +76,7 @@ export async function perform(run: ActiveRun, home: SessionHome, request: Reques
     return conclude(run, await recordEnding(run, home, outcome), startedAt);
   } finally {
     run.close();
-    turn.release();
+    home.turns.release(run.sessionId, turn);
   }
 }
 
@@ -95,19 +85,6 @@ export function unknownSession(sessionId: string): LoopwrightError {
     'unknown_session',
     `sessionId: there is no session "${printable(sessionId)}". One is kept if the run is given a sessionId, or the loop a store`,
   );
-}
-
-/** The session now or, for the redelivery of an earlier run's message, as that run left it. */
-async function load({ sessionId }: ActiveRun, { reader, store }: SessionHome, task: Task): Promise<LoadedSession> {
-  const session = await reader.load(sessionId);
-  const { messageId } = task;
-  const start = messageId === undefined ? undefined : session.state.runStarts?.get(messageId);
-  if (start === undefined || start === session.state.runStart) return session;
-  const entries = await store.load(sessionKey(sessionId));
-  const next = entries.findIndex(({ type }, position) => type === 'run' && position > start);
-  const state = new SessionState(sessionId);
-  state.replay(entries.slice(0, next));
-  return { state, iterations: [], overtaken: true };
 }
 
 async function recordedOutcome(run: ActiveRun, ending: Ending): Promise<Outcome> {
@@ -163,14 +140,18 @@ class StoreSilent extends LoopwrightError {}
 /** Waits for the store until the run is interrupted, and then for `graceMs` more. */
 function withGrace<Value>(run: ActiveRun, work: Promise<Value>, graceMs: number): Promise<Value> {
   let cancelTimer: (() => void) | undefined;
-  let withdraw: (() => void) | undefined;
+  let giveUp: (error: Error) => void;
+  const grace = {
+    abort(): void {
+      cancelTimer = startTimer(graceMs, () => giveUp(new StoreSilent('timeout', 'The store did not answer in time')));
+    },
+  };
+  run.scope.add(grace);
   return new Promise<Value>((resolve, reject) => {
-    withdraw = run.scope.onAbort(() => {
-      cancelTimer = startTimer(graceMs, () => reject(new StoreSilent('timeout', 'The store did not answer in time')));
-    });
+    giveUp = reject;
     work.then(resolve, reject);
   }).finally(() => {
-    withdraw?.();
+    run.scope.remove(grace);
     cancelTimer?.();
   });
 }

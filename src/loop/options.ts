@@ -5,7 +5,7 @@ import type { Model, ToolSpec } from '../model/model.js';
 import type { Price } from '../model/usage.js';
 import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
 import { conditionsOption, type StopCondition } from '../stop/condition.js';
-import { errorThreshold, maxIterations, timeoutMs } from '../stop/limits.js';
+import { type Deadline, earliestDeadline, errorThreshold, maxIterations, timeoutMs } from '../stop/limits.js';
 import { withDefaults } from '../stop/monitor.js';
 import { stuck } from '../stop/stuck.js';
 import type { RunView } from '../stop/views.js';
@@ -119,6 +119,7 @@ export interface LoopConfig
   readonly toolSpecs: readonly ToolSpec[];
   readonly asksApproval: boolean;
   readonly conditions: readonly StopCondition[];
+  readonly deadline: Deadline | undefined;
   readonly modelRetry: RetryPolicy;
   readonly toolRetry: RetryPolicy | undefined;
   readonly compaction: Compaction | undefined;
@@ -133,6 +134,7 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
   const tools = new Map(Object.entries(options.tools ?? {}) as [string, Tool<unknown>][]);
   const output = options.output === undefined ? undefined : compileSchema('ExecutionLoop', 'output', options.output);
   const format = output && `Give your final answer as JSON alone, to this JSON Schema:\n${JSON.stringify(output.json)}`;
+  const conditions = withDefaults(stopWhen, [maxIterations(10), timeoutMs(300_000), errorThreshold(5), stuck()]);
   const pricesById = new Map(Object.entries(prices));
 
   return {
@@ -146,7 +148,8 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
     toolSpecs: deepFreeze(
       [...tools].map(([name, { description = '', schema }]) => ({ name, description, inputSchema: schema.json })),
     ),
-    conditions: withDefaults(stopWhen, [maxIterations(10), timeoutMs(300_000), errorThreshold(5), stuck()]),
+    conditions,
+    deadline: earliestDeadline(conditions),
     modelRetry: retry?.model ?? new RetryPolicy(),
     toolRetry: retry?.tools,
     compaction: compaction || undefined,

@@ -1,15 +1,24 @@
 import * as z from 'zod';
 import { Emitter, type ListenerErrorEvent } from '../support/emitter.js';
 import { checkOptions, identifier, text } from '../support/options.js';
-import { ActiveRun, type RunSetup } from './active-run.js';
+import { ActiveRun } from './active-run.js';
 import type { LoopEvent } from './events.js';
-import { perform, type Request, type SessionHome } from './lifecycle.js';
+import { perform, type SessionHome } from './lifecycle.js';
+import type { LoopConfig } from './options.js';
 import { type RunResult, stopped } from './result.js';
+import type { Request } from './task.js';
 
 /** How many events are kept for a `for await` that has not begun. Past that, it starts from the present. */
 const MAX_BACKLOG = 10_000;
 
 const steerSchema = z.strictObject({ message: text, messageId: identifier.optional() });
+
+/** How a run reaches the listeners of its loop. */
+interface LoopListeners {
+  readonly publish: (event: LoopEvent) => void;
+  /** Returns whether anyone heard it. */
+  readonly report: (event: ListenerErrorEvent) => boolean;
+}
 
 /** A run in progress. It emits its own events, and `for await` gives them in order, ending with `end`. */
 export class Run<Output = string, Reason extends string = string> extends Emitter<LoopEvent<Output, Reason>> {
@@ -17,31 +26,22 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
   /** Rejects only for misuse. */
   readonly result: Promise<RunResult<Output, Reason>>;
   readonly #run: ActiveRun;
-  readonly #reportToLoop: (event: ListenerErrorEvent) => boolean;
+  readonly #loop: LoopListeners;
   #backlog: LoopEvent<Output, Reason>[] | undefined = [];
   /** Steering that came before the session was loaded. */
   #early: (() => void)[] | undefined = [];
 
   /** @internal */
-  constructor(
-    setup: RunSetup,
-    home: SessionHome,
-    request: Request,
-    reportToLoop: (event: ListenerErrorEvent) => boolean,
-  ) {
+  constructor(config: LoopConfig, home: SessionHome, request: Request, loop: LoopListeners) {
     super();
-    this.sessionId = setup.sessionId;
-    this.#reportToLoop = reportToLoop;
-    const publish = (event: LoopEvent): void => {
-      setup.publish(event);
-      this.#publish(event as LoopEvent<Output, Reason>);
-    };
+    this.sessionId = request.sessionId;
+    this.#loop = loop;
     const onOpen = (): void => {
       const early = this.#early ?? [];
       this.#early = undefined;
       for (const write of early) write();
     };
-    this.#run = new ActiveRun({ ...setup, publish });
+    this.#run = new ActiveRun(config, request, (event) => this.#publish(event as LoopEvent<Output, Reason>));
     this.result = perform(this.#run, home, { ...request, onOpen }) as Promise<RunResult<Output, Reason>>;
   }
 
@@ -112,10 +112,11 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
 
   /** @internal */
   override emitListenerError(event: ListenerErrorEvent): boolean {
-    return super.emitListenerError(event) || this.#reportToLoop(event);
+    return super.emitListenerError(event) || this.#loop.report(event);
   }
 
   #publish(event: LoopEvent<Output, Reason>): void {
+    this.#loop.publish(event);
     if (this.#backlog && this.#backlog.push(event) > MAX_BACKLOG) this.#backlog = undefined;
     this.emit(event);
   }

@@ -3,7 +3,7 @@ import { sessionIdOf, sessionKey } from '../checkpoint/keys.js';
 import type { CheckpointStore, Entry } from '../checkpoint/store.js';
 import type { Ending, JournalEntry } from '../journal/entry.js';
 import { forkEntries } from '../journal/fork.js';
-import { SessionState } from '../journal/session-state.js';
+import { fold } from '../journal/reader.js';
 import type { Message } from '../model/message.js';
 import type { Usage } from '../model/usage.js';
 import type { Iteration } from '../stop/views.js';
@@ -12,6 +12,7 @@ import { checkOptions, identifier } from '../support/options.js';
 import { randomId } from '../support/random-id.js';
 import { printable } from '../support/text.js';
 import { type SessionHome, unknownSession } from './lifecycle.js';
+import { isDue } from './take-up.js';
 
 /** A session as its journal has it. */
 export interface Session {
@@ -41,8 +42,7 @@ const forkSchema = z.strictObject({ sessionId: identifier.optional(), iterations
 
 /** Checks and folds a journal's entries, wherever they came from. Throws if they are damaged or of a newer format. */
 export function readJournal(entries: readonly Entry[], sessionId: string = ''): Session {
-  const state = new SessionState(sessionId);
-  const iterations = state.replay(entries);
+  const { state, iterations } = fold(sessionId, entries);
   const { ending, usage } = state.run;
   const messages = state.sendableHistory();
   return {
@@ -81,8 +81,11 @@ export class Sessions {
    */
   async *unfinished(): AsyncIterable<string> {
     for await (const sessionId of this.list()) {
-      const isDue = await this.read(sessionId).then(needsResuming, () => true);
-      if (isDue && !this.#home.turns.isBusy(sessionId)) yield sessionId;
+      const due = await this.read(sessionId).then(
+        (session) => session && isDue(session.ending),
+        () => true,
+      );
+      if (due && !this.#home.turns.isBusy(sessionId)) yield sessionId;
     }
   }
 
@@ -117,11 +120,4 @@ export class Sessions {
 
 function keyOf(method: string, sessionId: string): string {
   return sessionKey(checkOptions(`sessions.${method}: sessionId`, identifier, sessionId));
-}
-
-function needsResuming(session: Session | undefined): boolean {
-  if (!session) return false;
-  const { ending } = session;
-  if (ending?.status !== 'paused') return ending === undefined;
-  return ending.reason === 'suspended' || (ending.reason === 'rate_limited' && ending.resumeAt <= Date.now());
 }

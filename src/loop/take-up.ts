@@ -12,14 +12,19 @@ export function continuesRun({ state }: ActiveRun, task: Task): boolean {
   return task.type === 'resume' || (task.messageId !== undefined && state.runStarts?.has(task.messageId) === true);
 }
 
+/** Whether a run waits only to be taken up: it crashed, was suspended, or is past its rate limit. */
+export function isDue(ending: Ending | undefined): boolean {
+  if (ending?.status !== 'paused') return ending === undefined;
+  return ending.reason === 'suspended' || (ending.reason === 'rate_limited' && ending.resumeAt <= Date.now());
+}
+
 /** The latest run's ending, if the task can add nothing to it. */
 export function settledEnding(run: ActiveRun, task: Task): Ending | undefined {
   const { ending } = run.state.run;
-  if (ending?.status === 'failed') return task.type === 'resume' && task.retryFailed ? undefined : ending;
+  if (isDue(ending)) return undefined;
+  if (task.type === 'run') return ending;
+  if (ending?.status === 'failed') return task.retryFailed ? undefined : ending;
   if (ending?.status !== 'paused') return ending;
-  if (ending.reason === 'suspended') return undefined;
-  if (task.type === 'run')
-    return ending.reason === 'rate_limited' && ending.resumeAt <= Date.now() ? undefined : ending;
   if (ending.reason !== 'approval' || run.scope.aborted || run.requestedEnding?.status === 'stopped') return undefined;
   return ending.pending.some(({ callId }) => task.approvals.has(callId)) ? undefined : ending;
 }
@@ -32,9 +37,9 @@ export function beginRun(run: ActiveRun, task: Task & { type: 'run' }): void {
     closeOpenCalls(run, 'a new message came first');
     const { ending } = failed('superseded', 'A new message took the session over');
     run.record({ type: 'end', at: Date.now(), ending });
-    run.resetConditions();
     run.startClock(0);
   }
+  run.watch([]);
   run.record({ ...task, at: Date.now() });
 }
 
@@ -43,7 +48,7 @@ export function claimRun(run: ActiveRun, task: Task, iterations: readonly Iterat
   const current = run.state.run;
   const { ending, crashes } = current;
   run.startClock(current.elapsedMs);
-  run.catchUp(iterations);
+  run.watch(iterations);
   run.record({ type: 'claim', at: Date.now() });
   if (!ending && crashes >= run.config.maxCrashes) {
     return failed('crash_loop', new Error(`The run was left unfinished ${crashes + 1} times without progress`));

@@ -54,6 +54,18 @@ export type Task =
       readonly retryFailed: boolean;
     };
 
+/** A task, and where and how it is to run. */
+export interface Request {
+  readonly task: Task;
+  readonly sessionId: string;
+  /** The caller chose the session's id, so it may already exist. */
+  readonly named: boolean;
+  readonly context: unknown;
+  readonly signal: AbortSignal | undefined;
+  /** Called once the run accepts steering. */
+  readonly onOpen?: () => void;
+}
+
 const common = { messageId: identifier.optional(), signal: abortSignal.optional(), context: z.unknown().optional() };
 
 const runSchema = z.strictObject({

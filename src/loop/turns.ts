@@ -1,28 +1,36 @@
 /** A place in one session's line. */
 export interface Turn {
   /** Resolves when every earlier turn is over; `undefined` if there is none. */
-  readonly ready: Promise<unknown> | undefined;
-  readonly release: () => void;
+  ready: Promise<void> | undefined;
+  begin: (() => void) | undefined;
 }
 
 /** Makes the runs of one session take turns, in the order in which they were asked for. */
 export class Turns {
-  readonly #last = new Map<string, Promise<unknown>>();
+  /** The first of a line is at work. */
+  readonly #lines = new Map<string, Turn[]>();
 
   isBusy(sessionId: string): boolean {
-    return this.#last.has(sessionId);
+    return this.#lines.has(sessionId);
   }
 
   take(sessionId: string): Turn {
-    const ready = this.#last.get(sessionId);
-    let release!: () => void;
-    const released = new Promise<void>((resolve) => {
-      release = resolve;
-    });
-    // A turn that is given up early must still not let its successor pass its predecessor.
-    const over = ready ? ready.then(() => released) : released;
-    this.#last.set(sessionId, over);
-    void over.then(() => this.#last.get(sessionId) === over && this.#last.delete(sessionId));
-    return { ready, release };
+    const turn: Turn = { ready: undefined, begin: undefined };
+    const line = this.#lines.get(sessionId);
+    if (line) {
+      turn.ready = new Promise((resolve) => (turn.begin = resolve));
+      line.push(turn);
+    } else {
+      this.#lines.set(sessionId, [turn]);
+    }
+    return turn;
+  }
+
+  /** Ends a turn, or gives up one that has not come. */
+  release(sessionId: string, turn: Turn): void {
+    const line = this.#lines.get(sessionId) ?? [];
+    line.splice(line.indexOf(turn), 1);
+    if (line[0]) line[0].begin?.();
+    else this.#lines.delete(sessionId);
   }
 }

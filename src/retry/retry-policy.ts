@@ -68,6 +68,8 @@ export interface RetryTerms {
   timeLeftMs?(): number;
   /** Awaited before each attempt, outside its time limit. */
   beforeAttempt?(): Promise<void> | undefined;
+  /** Told when an attempt is over, however it ended, and even if its work goes on. */
+  afterAttempt?(): void;
   /** Told of each failure that is not an abort. Returns whether a retry is allowed. */
   onFailure?(error: unknown, failure: Classification): boolean;
   onRetry?(event: RetryEvent): void;
@@ -156,6 +158,7 @@ export class RetryPolicy extends Emitter<RetryEvent> {
       throw new Error('The attempt failed', { cause: error });
     } finally {
       own.close();
+      terms.afterAttempt?.();
     }
   }
 

@@ -18,6 +18,21 @@ export function timeoutMs(limitMs: number): StopCondition<'timeout', Progress, u
   return stopCondition('timeout', check, { deadlineMs: limitMs });
 }
 
+/** When a run is stopped even in the middle of a call, and what is reported then. */
+export interface Deadline {
+  readonly ms: number;
+  readonly reason: string;
+  readonly detail: string;
+}
+
+export function earliestDeadline(
+  conditions: readonly Pick<StopCondition, 'name' | 'deadlineMs'>[],
+): Deadline | undefined {
+  const ms = Math.min(...conditions.map(({ deadlineMs = Infinity }) => deadlineMs));
+  const first = ms < Infinity && conditions.find(({ deadlineMs }) => deadlineMs === ms);
+  return first ? { ms, reason: first.name, detail: deadlineDetail(ms) } : undefined;
+}
+
 export function deadlineDetail(deadlineMs: number): string {
   return `Reached ${deadlineMs} ms of working time`;
 }

@@ -8,13 +8,13 @@ const REMEMBERED_CALLS = 32;
 const REMEMBERED_BATCHES = 4;
 
 /** What stands for a call's input and result, or `undefined` to compare those as they are. */
-export type Fingerprint = (call: FinishedCall) => unknown;
+type Fingerprint = (call: FinishedCall) => unknown;
 
 /**
  * What an iteration brought. `fresh`: a success with a new input or a new result. `new-error`: an error not seen
  * lately. `known-error`: a new input, and an error seen before. `repeat`: the same call with the same result.
  */
-export type Novelty = (typeof NOVELTIES)[number];
+type Novelty = (typeof NOVELTIES)[number];
 
 /** From most to least new. An iteration counts as its newest call. */
 const NOVELTIES = ['fresh', 'new-error', 'known-error', 'repeat'] as const;
@@ -31,9 +31,10 @@ export interface Sighting {
 
 const FRESH: Sighting = { novelty: 'fresh', failed: false, freshSince: 0, period: 0 };
 
-/** It holds the history's own values, and no copy of them. */
-interface Seen {
-  readonly call: FinishedCall;
+/** A call as it is remembered. It holds the history's own values, and no copy of them. */
+interface Seen extends Pick<FinishedCall, 'name' | 'input' | 'status' | 'polling'> {
+  /** The output, with the data of any files. */
+  readonly result: Json;
   readonly fingerprint: Json | undefined;
   /** Of the fingerprint, or else of the input. */
   readonly keyDigest: number;
@@ -79,8 +80,8 @@ export class RecentCalls {
 
   /** The tools that the last `period` batches called, in order, without those that poll. */
   names(period: number): string[] {
-    const cycle = this.#seen.filter(({ batch, call }) => batch > this.#batch - period && !call.polling);
-    return cycle.map(({ call }) => call.name);
+    const cycle = this.#seen.filter(({ batch, polling }) => batch > this.#batch - period && !polling);
+    return cycle.map(({ name }) => name);
   }
 
   #entry(call: FinishedCall): Seen {
@@ -88,18 +89,31 @@ export class RecentCalls {
     if (isThenable(given)) throw new TypeError('fingerprint returned a promise, and must return its value at once');
     // `false` is what `call.name === 'send' && …` gives for every other tool, whose calls are not all alike.
     const fingerprint = given === undefined || given === null || given === false ? undefined : toJson(given);
-    const keyDigest = digest(fingerprint ?? call.input);
-    return { call, fingerprint, keyDigest, resultDigest: undefined, batch: this.#batch, fresh: 0 };
+    const { name, input, status, polling, output, files } = call;
+    const result = files ? [output, ...files.map(({ data }) => data)] : output;
+    const keyDigest = digest(fingerprint ?? input);
+    return {
+      name,
+      input,
+      status,
+      polling,
+      result,
+      fingerprint,
+      keyDigest,
+      resultDigest: undefined,
+      batch: this.#batch,
+      fresh: 0,
+    };
   }
 
   #sight(entry: Seen, known: number): Sighting {
-    const { name, status } = entry.call;
+    const { name, status } = entry;
     const failed = status !== 'ok';
     let sameError: Seen | undefined;
     for (let index = known - 1; index >= 0; index--) {
       const earlier = this.#seen[index] as Seen;
       const mayRepeat = earlier.keyDigest === entry.keyDigest;
-      if (!(mayRepeat || failed) || earlier.call.name !== name || earlier.call.status !== status) continue;
+      if (!(mayRepeat || failed) || earlier.name !== name || earlier.status !== status) continue;
       if (mayRepeat && repeats(entry, earlier)) return this.#since(earlier, 'repeat', failed);
       // The loop words every interrupted or denied call alike, which says nothing about the model.
       if (status === 'error' && !sameError && sameResult(entry, earlier)) sameError = earlier;
@@ -117,17 +131,13 @@ function repeats(a: Seen, b: Seen): boolean {
   if (a.fingerprint !== undefined || b.fingerprint !== undefined) {
     return sameJson(a.fingerprint ?? null, b.fingerprint ?? null);
   }
-  return sameResult(a, b) && sameJson(a.call.input, b.call.input);
+  return sameResult(a, b) && sameJson(a.input, b.input);
 }
 
 function sameResult(a: Seen, b: Seen): boolean {
-  a.resultDigest ??= digest(resultOf(a.call));
-  b.resultDigest ??= digest(resultOf(b.call));
-  return a.resultDigest === b.resultDigest && sameJson(resultOf(a.call), resultOf(b.call));
-}
-
-function resultOf({ output, files }: FinishedCall): Json {
-  return files ? [output, ...files.map(({ data }) => data)] : output;
+  a.resultDigest ??= digest(a.result);
+  b.resultDigest ??= digest(b.result);
+  return a.resultDigest === b.resultDigest && sameJson(a.result, b.result);
 }
 
 function merge(a: Sighting, b: Sighting): Sighting {

@@ -1,6 +1,9 @@
 import { startTimer } from './timer.js';
 
-type AbortHandler = (reason: unknown) => void;
+/** What a scope takes with it when it aborts: a scope below it, or a wait. */
+interface Dependent {
+  abort(reason: unknown): void;
+}
 
 /**
  * A node in a tree of cancellations: a run, and the calls under it. It does the job of an `AbortController`, but
@@ -9,17 +12,18 @@ type AbortHandler = (reason: unknown) => void;
 export class Scope {
   aborted = false;
   reason: unknown;
-  /** There is nearly always just one handler, and a Set for it would be the largest part of a scope. */
-  #handler: AbortHandler | undefined;
-  #moreHandlers: Set<AbortHandler> | undefined;
+  /** There is nearly always just one dependent, and a Set for it would be the largest part of a scope. */
+  #dependent: Dependent | undefined;
+  #moreDependents: Set<Dependent> | undefined;
   #controller: AbortController | undefined;
-  readonly #detach: (() => void) | undefined;
+  readonly #parent: Scope | AbortSignal | undefined;
 
   /** The scope aborts when `parent` does, until it is closed. */
   constructor(parent?: Scope | AbortSignal) {
+    this.#parent = parent;
     if (parent?.aborted) this.abort(parent.reason);
-    else if (parent instanceof Scope) this.#detach = parent.onAbort((reason) => this.abort(reason));
-    else if (parent) this.#detach = follow(parent, this);
+    else if (parent instanceof Scope) parent.add(this);
+    else if (parent) follow(parent, this);
   }
 
   get signal(): AbortSignal {
@@ -32,21 +36,22 @@ export class Scope {
     if (this.aborted) return;
     this.aborted = true;
     this.reason = reason;
-    this.#handler?.(reason);
-    for (const handler of this.#moreHandlers ?? []) handler(reason);
-    this.#handler = this.#moreHandlers = undefined;
+    this.#dependent?.abort(reason);
+    for (const dependent of this.#moreDependents ?? []) dependent.abort(reason);
+    this.#dependent = this.#moreDependents = undefined;
     this.#controller?.abort(reason);
   }
 
-  /** Calls `handler` on abort, at once if that has happened. Returns a function that withdraws it. */
-  onAbort(handler: AbortHandler): () => void {
-    if (this.aborted) handler(this.reason);
-    if (this.#handler) this.#moreHandlers = (this.#moreHandlers ?? new Set()).add(handler);
-    else this.#handler = handler;
-    return () => {
-      if (this.#handler === handler) this.#handler = undefined;
-      else this.#moreHandlers?.delete(handler);
-    };
+  /** Aborts `dependent` with this scope, at once if that has happened. */
+  add(dependent: Dependent): void {
+    if (this.aborted) dependent.abort(this.reason);
+    else if (this.#dependent) this.#moreDependents = (this.#moreDependents ?? new Set()).add(dependent);
+    else this.#dependent = dependent;
+  }
+
+  remove(dependent: Dependent): void {
+    if (this.#dependent === dependent) this.#dependent = undefined;
+    else this.#moreDependents?.delete(dependent);
   }
 
   throwIfAborted(): void {
@@ -54,16 +59,17 @@ export class Scope {
   }
 
   /** Settles as `work` does, or rejects on abort. What `work` does after that is ignored. */
-  race<Value>(work: Value | PromiseLike<Value>): Promise<Value> {
+  race<Value>(work: Awaitable<Value>): Promise<Value> {
     return new Promise((resolve, reject) => {
-      const withdraw = this.onAbort(reject);
+      const wait: Dependent = { abort: reject };
+      this.add(wait);
       Promise.resolve(work).then(
         (value) => {
-          withdraw();
+          this.remove(wait);
           resolve(value);
         },
         (error: unknown) => {
-          withdraw();
+          this.remove(wait);
           reject(error);
         },
       );
@@ -80,7 +86,8 @@ export class Scope {
   }
 
   close(): void {
-    this.#detach?.();
+    if (this.#parent instanceof Scope) this.#parent.remove(this);
+    else if (this.#parent) unfollow(this.#parent, this);
   }
 }
 
@@ -106,13 +113,15 @@ export function withSignal<Fields extends object>(
 const followers = new WeakMap<AbortSignal, Set<Scope>>();
 
 /** Any number of scopes share one listener on a host's signal, so that Node sees no leak to warn of. */
-function follow(signal: AbortSignal, scope: Scope): () => void {
+function follow(signal: AbortSignal, scope: Scope): void {
   const scopes = followers.get(signal) ?? new Set();
   followers.set(signal, scopes.add(scope));
   if (scopes.size === 1) signal.addEventListener('abort', abortFollowers);
-  return () => {
-    if (scopes.delete(scope) && scopes.size === 0) signal.removeEventListener('abort', abortFollowers);
-  };
+}
+
+function unfollow(signal: AbortSignal, scope: Scope): void {
+  const scopes = followers.get(signal);
+  if (scopes?.delete(scope) && scopes.size === 0) signal.removeEventListener('abort', abortFollowers);
 }
 
 function abortFollowers(this: AbortSignal): void {

@@ -3,11 +3,12 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Calls `fire` after `ms`, however long that is, and never for `Infinity`. Returns a function that cancels it. */
 export function startTimer(ms: number, fire: () => void): () => void {
-  let handle: ReturnType<typeof setTimeout> | undefined;
-  const arm = (left: number): void => {
-    handle = left > MAX_TIMER_MS ? setTimeout(arm, MAX_TIMER_MS, left - MAX_TIMER_MS) : setTimeout(fire, left);
-  };
-  if (ms !== Infinity) arm(Math.max(0, Math.ceil(ms)));
+  if (ms === Infinity) return () => {};
+  if (ms > MAX_TIMER_MS) {
+    let cancel = startTimer(MAX_TIMER_MS, () => (cancel = startTimer(ms - MAX_TIMER_MS, fire)));
+    return () => cancel();
+  }
+  const handle = setTimeout(fire, Math.max(0, Math.ceil(ms)));
   return () => clearTimeout(handle);
 }
 
