@@ -1,4 +1,4 @@
-import { isCall, type Message, textOf, userMessage } from '../model/message.js';
+import { isCall, type Message, type ToolMessage, textOf, userMessage } from '../model/message.js';
 import { deepFreeze } from '../support/json.js';
 import { clip } from '../support/text.js';
 
@@ -24,6 +24,11 @@ export class Prompt {
       for (const part of message.content) if (isCall(part)) this.callIds.add(part.id);
     }
     return message;
+  }
+
+  /** Adds a result whose values are frozen already, and may be too large to walk again. */
+  pushResult(message: ToolMessage): void {
+    this.messages.push(Object.freeze(message));
   }
 
   measure(tokens: number): void {

@@ -4,6 +4,7 @@ import { hasSubstance } from '../model/reply.js';
 import { addUsage, isMeasured } from '../model/usage.js';
 import type { FinishedCall, Iteration } from '../stop/views.js';
 import { describeError } from '../support/errors.js';
+import { deepFreeze } from '../support/json.js';
 import { isBlank } from '../support/text.js';
 import { Doubts } from './doubts.js';
 import type { CallResult, Ending, Fact, FactOf } from './entry.js';
@@ -179,6 +180,8 @@ export class SessionState {
   #result(result: FactOf<'result'>): Iteration | undefined {
     const { run } = this;
     this.#openCall(result.callId).result = result;
+    deepFreeze(result.output);
+    deepFreeze(result.files);
     if (result.status === 'ok' || result.status === 'error') run.crashes = 0;
     this.#unanswered?.delete(result.callId);
     if (this.#unanswered?.size) return undefined;
@@ -187,7 +190,7 @@ export class SessionState {
     const batch = run.calls as ClosedCall[];
     run.calls = this.#unanswered = undefined;
     this.doubts.afterBatch(batch);
-    for (const call of batch) this.prompt.push(toolMessage(call.part, call.result));
+    for (const call of batch) this.prompt.pushResult(toolMessage(call.part, call.result));
     return this.#finishIteration(batch.map(finishedCall));
   }
 

@@ -2,15 +2,14 @@ import type { CheckpointStore } from '../checkpoint/store.js';
 import type { Ending } from '../journal/entry.js';
 import type { LoadedSession, SessionReader } from '../journal/reader.js';
 import { LoopwrightError } from '../support/errors.js';
-import { describeIssues, misuse } from '../support/options.js';
-import { printable } from '../support/text.js';
+import { describeIssues } from '../support/options.js';
 import { startTimer } from '../support/timer.js';
 import { type ActiveRun, storeFailure } from './active-run.js';
 import { parseAnswer } from './answer.js';
 import { iterate } from './iterate.js';
 import { closeOpenCalls } from './observe.js';
 import { completed, failed, type Outcome, type RunResult, stopped, toResult } from './result.js';
-import { beginRun, claimRun, continuesRun, settledEnding } from './take-up.js';
+import { beginRun, checkResumable, claimRun, continuesRun, settledEnding } from './take-up.js';
 import type { Request } from './task.js';
 import type { Turns } from './turns.js';
 
@@ -50,10 +49,7 @@ export async function perform(run: ActiveRun, home: SessionHome, request: Reques
     } catch (error) {
       return endUnopened(run, request, run.scope.aborted ? run.interruption : storeFailure(error));
     }
-    if (task.type === 'resume' && session.state.length === 0) throw unknownSession(run.sessionId);
-    if (task.type === 'resume' && task.messageId !== undefined && !session.state.runStarts?.has(task.messageId)) {
-      throw misuse('resume', `messageId: the session has no message "${printable(task.messageId)}"`);
-    }
+    if (task.type === 'resume') checkResumable(session.state, task.messageId);
     run.attach(session.state, home.store, named || run.config.store !== undefined);
 
     const resumed = continuesRun(run, task);
@@ -78,13 +74,6 @@ export async function perform(run: ActiveRun, home: SessionHome, request: Reques
     run.close();
     home.turns.release(run.sessionId, turn);
   }
-}
-
-export function unknownSession(sessionId: string): LoopwrightError {
-  return new LoopwrightError(
-    'unknown_session',
-    `sessionId: there is no session "${printable(sessionId)}". One is kept if the run is given a sessionId, or the loop a store`,
-  );
 }
 
 async function recordedOutcome(run: ActiveRun, ending: Ending): Promise<Outcome> {

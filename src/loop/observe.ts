@@ -1,7 +1,6 @@
 import type { CallResult } from '../journal/entry.js';
 import { abandonedResult } from '../journal/run-state.js';
 import type { ToolCallPart } from '../model/message.js';
-import { deepFreeze } from '../support/json.js';
 import { clip } from '../support/text.js';
 import type { ActiveRun } from './active-run.js';
 
@@ -12,9 +11,7 @@ export function observe(run: ActiveRun, call: ToolCallPart, result: CallResult, 
   const { sessionId, iteration, config } = run;
   // A tool's own output was capped as it was read. What is left are the loop's texts, which may quote an error.
   const isOurs = status !== 'ok' && typeof result.output === 'string';
-  const output = isOurs
-    ? clip(result.output as string, config.maxResultChars).toWellFormed()
-    : deepFreeze(result.output);
+  const output = isOurs ? clip(result.output as string, config.maxResultChars).toWellFormed() : result.output;
   const polling = config.tools.get(name)?.polling || undefined;
   run.record({ type: 'result', callId, status, output, files, polling, inDoubt });
   run.publish({ type: 'observe', sessionId, iteration, callId, name, status, output, files, durationMs });

@@ -11,8 +11,8 @@ import { hasCode, LoopwrightError } from '../support/errors.js';
 import { checkOptions, identifier } from '../support/options.js';
 import { randomId } from '../support/random-id.js';
 import { printable } from '../support/text.js';
-import { type SessionHome, unknownSession } from './lifecycle.js';
-import { isDue } from './take-up.js';
+import type { SessionHome } from './lifecycle.js';
+import { isDue, unknownSession } from './take-up.js';
 
 /** A session as its journal has it. */
 export interface Session {

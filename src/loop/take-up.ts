@@ -1,11 +1,29 @@
 import type { Ending } from '../journal/entry.js';
+import type { SessionState } from '../journal/session-state.js';
 import type { Iteration } from '../stop/views.js';
+import { LoopwrightError } from '../support/errors.js';
+import { misuse } from '../support/options.js';
+import { printable } from '../support/text.js';
 import type { ActiveRun } from './active-run.js';
 import { closeOpenCalls, observe } from './observe.js';
 import { failed, type Outcome } from './result.js';
 import type { Decision, Task } from './task.js';
 
 const NO_DECISIONS: ReadonlyMap<string, Decision> = new Map();
+
+export function unknownSession(sessionId: string): LoopwrightError {
+  return new LoopwrightError(
+    'unknown_session',
+    `sessionId: there is no session "${printable(sessionId)}". One is kept if the run is given a sessionId, or the loop a store`,
+  );
+}
+
+/** Throws unless the session exists, and has the message. */
+export function checkResumable({ sessionId, length, runStarts }: SessionState, messageId: string | undefined): void {
+  if (length === 0) throw unknownSession(sessionId);
+  if (messageId === undefined || runStarts?.has(messageId)) return;
+  throw misuse('resume', `messageId: the session has no message "${printable(messageId)}"`);
+}
 
 /** Whether a task is about the session's latest run, and not the start of a new one. */
 export function continuesRun({ state }: ActiveRun, task: Task): boolean {

@@ -133,19 +133,12 @@ export class RetryPolicy extends Emitter<RetryEvent> {
 
   /** @internal `execute` within a scope. Each attempt gets a scope of its own, which it may abort to fail. */
   executeIn<Value>(scope: Scope, terms: RetryTerms, work: ScopedWork<Value>): Promise<Value> {
-    // Nearly every first attempt succeeds, so p-retry is set up only once one has failed.
-    return this.#attempt(scope, terms, work, 1).catch((first: unknown) =>
-      pRetry((attempt) => (attempt === 1 ? Promise.reject(first) : this.#attempt(scope, terms, work, attempt)), {
-        retries: Infinity,
-        minTimeout: 0,
-        factor: 1,
-        onFailedAttempt: ({ error, attemptNumber }) => this.#waitOrThrow(scope, terms, error.cause, attemptNumber),
-      }),
-    );
+    return this.#attempt(scope, terms, work, 1);
   }
 
   async #attempt<Value>(scope: Scope, terms: RetryTerms, work: ScopedWork<Value>, attempt: number): Promise<Value> {
     const own = new Scope(scope);
+    let failure: Error;
     try {
       own.throwIfAborted();
       const preparing = terms.beforeAttempt?.();
@@ -155,11 +148,23 @@ export class RetryPolicy extends Emitter<RetryEvent> {
       return await limit(own, own.race(work(own, attempt)), timeoutMs);
     } catch (error) {
       // p-retry would replace a thrown non-Error and give up on a TypeError, so it is shown neither.
-      throw new Error('The attempt failed', { cause: error });
+      failure = new Error('The attempt failed', { cause: error });
     } finally {
       own.close();
       terms.afterAttempt?.();
     }
+    if (attempt > 1) throw failure;
+    return this.#retry(scope, terms, work, failure);
+  }
+
+  /** Nearly every first attempt succeeds, so p-retry is set up only once one has failed. */
+  #retry<Value>(scope: Scope, terms: RetryTerms, work: ScopedWork<Value>, first: Error): Promise<Value> {
+    return pRetry((attempt) => (attempt === 1 ? Promise.reject(first) : this.#attempt(scope, terms, work, attempt)), {
+      retries: Infinity,
+      minTimeout: 0,
+      factor: 1,
+      onFailedAttempt: ({ error, attemptNumber }) => this.#waitOrThrow(scope, terms, error.cause, attemptNumber),
+    });
   }
 
   async #waitOrThrow(scope: Scope, terms: RetryTerms, error: unknown, attempt: number): Promise<void> {
