@@ -3,7 +3,7 @@ import { canonicalJson } from '../support/json.js';
 import type { CallResult } from './entry.js';
 
 /** A call that may or may not have taken effect. */
-export interface Doubt {
+interface Doubt {
   /** The first such call, whose idempotency key an equal one inherits. */
   readonly callId: string;
   /** Since then the model has made no other call and the user has not written, so a repeat would be blind. */

@@ -12,7 +12,7 @@ import { explain, type RunResult } from './result.js';
 export type AsToolOptions<Context> = Omit<ToolBehaviour<{ task: string }, Context>, 'execute' | 'retry'>;
 
 /** Runs the inner loop once, under one more condition, in a session that is not kept. */
-export type InnerRunner = (
+type InnerRunner = (
   task: string,
   call: ToolCall,
   condition: StopCondition,

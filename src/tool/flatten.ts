@@ -3,6 +3,8 @@ import { canonicalJson, deepFreeze, isObject, type Json, type JsonObject } from 
 /** At the top of a tool's schema, these make a provider refuse the whole request, with every other tool in it. */
 const REFUSED_AT_TOP: readonly string[] = ['anyOf', 'oneOf', 'allOf', 'not', 'enum', '$ref'];
 
+const MOVED = 'loopwright_rule';
+
 /** Branches and references are followed this far. What lies deeper is shown only in the rule. */
 const MAX_DEPTH = 32;
 
@@ -15,7 +17,7 @@ interface Shape {
 const ANY_OBJECT: Shape = { properties: new Map(), required: [] };
 
 /** A tool's schema as providers accept it. */
-export interface FlatSchema {
+interface FlatSchema {
   readonly json: JsonObject;
   /** What had to leave the schema, as a sentence for the tool's description. */
   readonly rule?: string;
@@ -36,7 +38,16 @@ export function flattenSchema(root: JsonObject): FlatSchema | undefined {
     properties: Object.fromEntries(shape.properties),
     ...(shape.required.length > 0 && { required: shape.required }),
   };
-  return { json: deepFreeze(json), rule: `The arguments must also fit: ${JSON.stringify(Object.fromEntries(moved))}` };
+  const rule = Object.fromEntries(moved);
+  return { json: deepFreeze(keepTargets(json, rule)), rule: `The arguments must also fit: ${JSON.stringify(rule)}` };
+}
+
+/** A reference into what has `moved` would lead nowhere, so that part is kept as a definition. */
+function keepTargets(schema: JsonObject, moved: JsonObject): JsonObject {
+  const intoMoved = /"\$ref":"#\/(?=(anyOf|oneOf|allOf|not)\b)/g;
+  if (JSON.stringify(schema).search(intoMoved) < 0) return schema;
+  const text = JSON.stringify({ ...schema, $defs: { ...Object(schema.$defs), [MOVED]: moved } });
+  return JSON.parse(text.replace(intoMoved, (start) => `${start}$defs/${MOVED}/`));
 }
 
 function allowsObject({ type = 'object' }: JsonObject): boolean {

@@ -331,6 +331,16 @@ describe('schemas', () => {
     expect(shown(ordinary)).not.toHaveProperty('description');
   });
 
+  test('a reference into a branch still leads to its target', () => {
+    const day = { type: 'string', format: 'date' };
+    const until = { $ref: '#/anyOf/0/properties/from' };
+    const branch = (properties) => ({ type: 'object', properties });
+    const { json } = shown({ anyOf: [branch({ from: day }), branch({ until })] }).schema;
+    const path = json.properties.until.$ref.split('/').slice(1);
+    expect(path.reduce((node, key) => node?.[key], json)).toEqual(day);
+    expect(json).not.toHaveProperty('anyOf');
+  });
+
   test('cycles, long chains of references and malformed branches still give an object', () => {
     const next = (n) => ({ $ref: `#/$defs/${n + 1}` });
     const link = (_, n) => ({ anyOf: [next(n), { ...next(n), properties: { a: { minimum: n } } }, next(-1)] });
