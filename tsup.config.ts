@@ -2,7 +2,7 @@ import { defineConfig, type Options } from 'tsup';
 import { entries } from './scripts/entries.js';
 import { writePluginFiles } from './scripts/plugin-files.js';
 
-const common: Options = { format: 'esm', target: 'es2023', removeNodeProtocol: false };
+const common: Options = { format: 'esm', target: 'es2023', removeNodeProtocol: false, splitting: false };
 
 /** `npm run build` has `tsc` emit these first. Given the sources, tsup would compile all of them once for each entry. */
 const declarations = Object.fromEntries(
@@ -14,7 +14,14 @@ const declarations = Object.fromEntries(
 
 export default defineConfig([
   // The two builds run together, so neither may clean the other's output.
-  { ...common, entry: Object.values(entries), dts: { entry: declarations }, clean: ['!plugin/**'] },
+  {
+    ...common,
+    entry: Object.values(entries),
+    // The core is one file, which the subpaths import as their sources do.
+    external: ['../index.js'],
+    dts: { entry: declarations },
+    clean: ['!plugin/**'],
+  },
   {
     ...common,
     entry: ['src/openclaw/index.ts'],
@@ -23,7 +30,6 @@ export default defineConfig([
     // The folder is copied out of the package, so only what OpenClaw supplies stays outside the bundle.
     noExternal: [/^(?!openclaw\/|node:)/],
     external: [/^openclaw\//],
-    splitting: false,
     minifySyntax: true,
     onSuccess: () => writePluginFiles('dist/plugin'),
   },
