@@ -31,7 +31,7 @@ function sideBySide(
 
 /** One of our own scenarios, at a usual size and ten times it. */
 function tenfold(scenario: ScenarioName, size: number, subject: string = 'loopwright'): Job[] {
-  return jobs(scenario, [subject], [size, size * 10], 1);
+  return jobs(scenario, [subject], [size, size * 10], 3);
 }
 
 export const EXPERIMENTS: Record<string, Job[]> = {
@@ -51,7 +51,8 @@ export const EXPERIMENTS: Record<string, Job[]> = {
   install: sideBySide('install', 'ai-sdk', 1, () => [1]),
 
   'ai-sdk-model': [
-    ...jobs('steps', ['loopwright:ai-sdk', 'ai-sdk:stream'], [100, 1000], 1),
+    ...tenfold('steps', 100, 'loopwright:ai-sdk'),
+    ...jobs('steps', ['ai-sdk:stream'], [100, 1000], 1),
     ...tenfold('deltas', 10_000, 'loopwright:ai-sdk'),
     ...jobs('deltas', ['ai-sdk'], [10_000], 1),
   ],
