@@ -6,13 +6,14 @@ import type { Run } from '../loop/run.js';
 import { messageTask, type OptionsArgument, type RunInput, type RunOptions } from '../loop/task.js';
 import { hasCode } from '../support/errors.js';
 import { callback, checkOptions, identifier, misuse, objectWith } from '../support/options.js';
+import { randomId } from '../support/random-id.js';
 import { Scope } from '../support/scope.js';
 import { AutonomousTrigger } from '../trigger/autonomous-trigger.js';
 import type { RoundMessage, TriggerOptions } from '../trigger/options.js';
-import { RECOVERY_MS } from '../trigger/pilot.js';
-import { type AgentSession, isUnreadable, OUTCOMES, type ReplyOutcome, ROUND_KEY_PREFIX } from '../trigger/records.js';
+import { type AgentSession, OUTCOMES, type ReplyOutcome, ROUND_KEY_PREFIX } from '../trigger/records.js';
 import { digest } from '../trigger/reply.js';
 import type { TriggerStatus } from '../trigger/state.js';
+import { Outbox } from './outbox.js';
 import { reportOf } from './report.js';
 
 /** Options of `driveLoop`: the trigger's, less its transport. `store` is by default the loop's, and `context` goes to its runs. */
@@ -49,8 +50,7 @@ export class LoopDriver extends AutonomousTrigger {
   readonly #active = new Map<string, string[]>();
   /** Rounds that a user overtook while they waited for their turn. */
   readonly #withdrawn = new Set<string>();
-  /** Each session's latest report, until the trigger has taken it. */
-  readonly #reports = new Map<string, { taken?: Promise<void> }>();
+  readonly #outbox = new Outbox(this.#scope);
 
   /** @internal */
   constructor(loop: ExecutionLoop<unknown, unknown, string>, options: DriveOptions) {
@@ -71,7 +71,7 @@ export class LoopDriver extends AutonomousTrigger {
       loop.on('end', ({ result }) => this.#ended(result)),
       loop.addFollower({
         // The trigger's record comes first, so that it always knows of a run that a crash leaves behind.
-        beforeRun: (sessionId) => this.#reports.get(sessionId)?.taken,
+        beforeRun: (sessionId) => this.#outbox.pending(sessionId),
         beforeDelete: (sessionId) => this.#drop(sessionId),
       }),
     ];
@@ -104,7 +104,7 @@ export class LoopDriver extends AutonomousTrigger {
     for (const controller of controllers) controller.abort();
     const session = this.#sessionOf(sessionId);
     if (!session || controllers.length > 0 || this.#active.has(sessionId)) return;
-    void this.#insist(session, () => this.agentEnded({ ...session, replyId: crypto.randomUUID(), outcome: 'aborted' }));
+    void this.#outbox.post(sessionId, () => this.agentEnded({ ...session, outcome: 'aborted' }));
   }
 
   /** Also suspends the driver's runs after their current iteration, and waits for that. `start()` will resume them. */
@@ -141,7 +141,7 @@ export class LoopDriver extends AutonomousTrigger {
   /** A deleted session must not be begun again by its next round, nor by the end of a run that is under way. */
   async #drop(sessionId: string): Promise<void> {
     this.#active.delete(sessionId);
-    this.#reports.delete(sessionId);
+    this.#outbox.drop(sessionId);
     const session = this.#sessionOf(sessionId);
     if (session) await this.forget(session);
   }
@@ -191,19 +191,19 @@ export class LoopDriver extends AutonomousTrigger {
   async #reportIfAwaited(session: AgentSession, result: RunResult<unknown>): Promise<void> {
     const { phase } = await this.status(session);
     const isAwaited = phase === 'working' || phase === 'held' || phase === 'sent';
-    if (isAwaited && !this.#active.has(session.sessionId)) await this.#report(session, crypto.randomUUID(), result);
+    if (isAwaited && !this.#active.has(session.sessionId)) await this.#report(session, randomId(), result);
   }
 
   #started({ sessionId, messageId, resumed, named, unattended }: LoopEvent & { type: 'start' }): void {
     const session = named && this.#sessionOf(sessionId);
     if (!session) return;
     const isRound = messageId?.startsWith(ROUND_KEY_PREFIX) ?? false;
-    const replyId = isRound ? (messageId as string) : crypto.randomUUID();
+    const replyId = isRound ? (messageId as string) : randomId();
     this.#active.set(sessionId, [...(this.#active.get(sessionId) ?? []), replyId]);
-    if (resumed) void this.#insist(session, () => this.#follow(session, replyId));
-    else if (isRound) this.#reports.delete(sessionId);
-    else if (unattended) void this.#insist(session, () => this.agentStarted({ ...session, replyId }));
-    else void this.#insist(session, () => this.userMessage(session));
+    if (resumed) void this.#outbox.post(sessionId, () => this.#follow(session, replyId));
+    else if (isRound) this.#outbox.drop(sessionId);
+    else if (unattended) void this.#outbox.post(sessionId, () => this.agentStarted({ ...session, replyId }));
+    else void this.#outbox.post(sessionId, () => this.userMessage(session));
   }
 
   /** A resumed run in a session that the trigger has never seen began with no name, so it is not driven. */
@@ -231,31 +231,7 @@ export class LoopDriver extends AutonomousTrigger {
       this.emit({ ...session, type: 'trigger-error', error });
     }
     const report = reportOf(result, outcome);
-    return this.#insist(session, () => this.agentEnded({ ...report, ...session, replyId }));
-  }
-
-  /**
-   * The loop tells of each start and end once, so a report is repeated until the store takes it, or a later one
-   * overtakes it: stored out of order, it would leave the trigger waiting for a turn that is over.
-   */
-  #insist({ sessionId }: AgentSession, report: () => Promise<void>): Promise<void> {
-    const own: { taken?: Promise<void> } = {};
-    const isLatest = (): boolean => this.#reports.get(sessionId) === own;
-    this.#reports.set(sessionId, own);
-    own.taken = this.#repeat(report, isLatest).finally(() => isLatest() && this.#reports.delete(sessionId));
-    return own.taken;
-  }
-
-  async #repeat(report: () => Promise<void>, isWanted: () => boolean): Promise<void> {
-    while (!this.#scope.aborted && isWanted()) {
-      try {
-        return await report();
-      } catch (error) {
-        // The trigger has emitted it.
-        if (isUnreadable(error)) return;
-        await this.#scope.sleep(RECOVERY_MS).catch(() => undefined);
-      }
-    }
+    return this.#outbox.post(session.sessionId, () => this.agentEnded({ ...report, ...session, replyId }));
   }
 }
 

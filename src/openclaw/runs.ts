@@ -6,7 +6,7 @@ import type { AgentEvent, HistoryMessage, HistoryPart, RunContext } from './host
  * Who began a run. A `follow-up` is OpenClaw's own continuation of a conversation, after a subagent or a restart.
  * `background` is a heartbeat, a cron job or the like.
  */
-export type Origin = 'loop' | 'user' | 'follow-up' | 'background';
+type Origin = 'loop' | 'user' | 'follow-up' | 'background';
 
 /** What the hooks told of a run that has not settled. The event that settles it has none of this. */
 export interface RunNote {

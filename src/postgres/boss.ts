@@ -59,7 +59,7 @@ export interface Boss {
 }
 
 /** A job's data. The value is JSON text, since pg-boss keeps data as `jsonb`, which cannot hold every string. */
-export interface JobData {
+interface JobData {
   readonly v: number;
   readonly json: string;
 }

@@ -3,8 +3,10 @@ import { type CheckpointStore, ConflictError, checkOptions, type Entry, optionKi
 import { Batcher, type Item } from './batcher.js';
 import { keyOf, type PostgresPool, poolOption, Table } from './pool.js';
 
-const LENGTH_OF = (key: string): string =>
-  `(select position + count from loopwright_journal where key = ${key} order by position desc limit 1)`;
+/** SQL for a journal's length, which is null if there is none. `key` is an SQL expression. */
+function lengthOf(key: string): string {
+  return `(select position + count from loopwright_journal where key = ${key} order by position desc limit 1)`;
+}
 
 // The primary key picks one winner among racing appends. The lock on the journal's first row keeps a concurrent
 // delete from leaving the new row behind. The order keeps overlapping batches from deadlocking.
@@ -14,7 +16,7 @@ const INSERT = `
   from unnest($1, $2, $3, $4, $5, string_to_array($6, chr(10)))
     as added (key, position, count, id, epoch, entries)
   where position = 0 or (
-    position = ${LENGTH_OF('added.key')}
+    position = ${lengthOf('added.key')}
     and epoch = (select epoch from loopwright_journal where key = added.key and position = 0 for key share)
   )
   order by key
@@ -152,7 +154,7 @@ export class PostgresCheckpointStore implements CheckpointStore {
   }
 
   async #length(key: string): Promise<number> {
-    const [row] = await this.#table.query<{ length: number | null }>(`select ${LENGTH_OF('$1')} as length`, [key]);
+    const [row] = await this.#table.query<{ length: number | null }>(`select ${lengthOf('$1')} as length`, [key]);
     return row?.length ?? 0;
   }
 

@@ -6,11 +6,11 @@ import { callHook } from './hook.js';
 import { unreadableStatus } from './ledger.js';
 import { configure, type TriggerOptions } from './options.js';
 import { type Cause, Pilot } from './pilot.js';
-import { type AgentSession, type Fact, type ReplyFact, recordsKey, storedSessions } from './records.js';
-import { type AgentReply, digest, replyFact, replySchema, sessionSchema, startSchema } from './reply.js';
+import { type AgentSession, recordsKey, storedSessions } from './records.js';
+import { type AgentReply, replyFact, replySchema, sessionSchema, startSchema } from './reply.js';
 import type { TriggerStatus } from './state.js';
 import type { Shared } from './step.js';
-import { StopWatch } from './stop-flag.js';
+import { FlagWatcher } from './stop-flag.js';
 
 /** How many sessions' folds are kept in memory when there is a store to read them from again. */
 const CACHED_SESSIONS = 16_384;
@@ -32,11 +32,11 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
     const scope = new Scope();
     // A failure is reported, and tried again, by the session's pilot.
     const onCleared = (session: AgentSession): void => void this.#look(session, 'cleared').catch(() => undefined);
-    const stopWatch = new StopWatch(config.stopFlag, scope, onCleared);
+    const flagWatcher = new FlagWatcher(config.stopFlag, scope, onCleared);
     this.#shared = {
       config,
       scope,
-      stopWatch,
+      flagWatcher,
       ready: () => this.#startScheduler(),
       publish: (event) => this.emit(event),
       recoverTurn: (session) => this.recoverTurn(session),
@@ -56,34 +56,15 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
   /** Reports the end of a turn, whoever began it. Resolves once what follows is stored; rejects if the reply is not. */
   async agentEnded(reply: AgentReply): Promise<void> {
     checkOptions('agentEnded', replySchema, reply);
-    const reported = replyFact(reply, this.#shared.config.stopTokens);
-    await this.#input(reply, async (pilot) => {
-      let fact: ReplyFact | undefined;
-      let ignored = false;
-      const scope = new Scope(this.#shared.scope);
-      pilot.reporting.add(scope);
-      const written = pilot.ledger.write(async (state) => {
-        ignored = false;
-        if (state.hasSeen(reported.replyId)) return undefined;
-        ignored = state.awaitsUser(reported.replyId);
-        if (ignored) return undefined;
-        pilot.delivery?.confirm();
-        fact ??= reply.fingerprint === undefined ? await this.#withFingerprint(pilot, reported, scope) : reported;
-        return fact;
-      });
-      await written.finally(() => {
-        pilot.reporting.delete(scope);
-        scope.close();
-      });
-      return ignored && { type: 'skipped-awaiting-user', reason: pilot.status.reason ?? '' };
-    });
+    const fact = replyFact(reply, this.#shared.config.stopTokens);
+    await this.#input(reply, (pilot) => pilot.takeReply(fact, reply.fingerprint !== undefined));
   }
 
   /** Reports that a user wrote. It cancels the countdown, wakes an idle or parked session, and resets its counts. */
   async userMessage(session: AgentSession): Promise<void> {
     await this.#input(checkOptions('userMessage', sessionSchema, session), (pilot) => {
       pilot.withdraw();
-      return interrupt(pilot, () => ({ type: 'user' }));
+      return pilot.beginTurn(() => ({ type: 'user' }));
     });
   }
 
@@ -94,10 +75,9 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
   async agentStarted(turn: AgentSession & { readonly replyId?: string | undefined }): Promise<void> {
     const { replyId } = checkOptions('agentStarted', startSchema, turn);
     await this.#input(turn, (pilot) =>
-      interrupt(pilot, () => {
-        const { state } = pilot.ledger;
-        return state.awaitsUser(replyId) || state.phase.name === 'sent' ? undefined : { type: 'started', replyId };
-      }),
+      pilot.beginTurn((state) =>
+        state.awaitsUser(replyId) || state.phase.name === 'sent' ? undefined : { type: 'started', replyId },
+      ),
     );
   }
 
@@ -231,21 +211,6 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
     });
   }
 
-  async #withFingerprint({ ledger }: Pilot, reply: ReplyFact, scope: Scope): Promise<ReplyFact> {
-    const { config } = this.#shared;
-    const { fingerprint } = config;
-    if (!fingerprint || (reply.outcome !== 'ok' && reply.outcome !== 'unfinished')) return reply;
-    try {
-      const own = await callHook('fingerprint', scope, config.hookTimeoutMs, ({ signal }) =>
-        fingerprint({ ...ledger.session, signal }),
-      );
-      return own === undefined ? reply : { ...reply, fingerprint: digest(String(own)) };
-    } catch (error) {
-      if (!scope.aborted) this.emit({ ...ledger.session, type: 'trigger-error', error });
-      return reply;
-    }
-  }
-
   async #use<Value>({ agentId, sessionId }: AgentSession, work: (pilot: Pilot) => Promise<Value>): Promise<Value> {
     const key = recordsKey({ agentId, sessionId });
     const pilot = this.#pilots.get(key) ?? new Pilot(this.#shared, { agentId, sessionId });
@@ -264,14 +229,4 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
     if (this.#pilots.size <= CACHED_SESSIONS) return;
     for (const [key, pilot] of this.#pilots) if (pilot.users === 0) return void this.#pilots.delete(key);
   }
-}
-
-/** Records that a turn is beginning, and returns the event for the countdown that this cancels. */
-async function interrupt({ ledger }: Pilot, fact: () => Fact | undefined): Promise<Happening | false> {
-  let counting = false;
-  await ledger.write(({ phase }) => {
-    counting = phase.name === 'countdown';
-    return fact();
-  });
-  return counting && { type: 'countdown-cancelled' };
 }

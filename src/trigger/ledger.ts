@@ -1,5 +1,6 @@
 import type { CheckpointStore } from '../checkpoint/store.js';
 import { describeError, hasCode } from '../support/errors.js';
+import { randomId } from '../support/random-id.js';
 import type { Awaitable } from '../support/scope.js';
 import type { RoundCondition } from './conditions.js';
 import { type AgentSession, type Fact, parseRecord, RECORD_VERSION, recordsKey, storedSessions } from './records.js';
@@ -72,7 +73,7 @@ export class Ledger {
   async #append(fact: Fact): Promise<boolean> {
     await this.#beforeAppend?.(fact);
     const { state } = this;
-    const epoch = state.epoch || crypto.randomUUID();
+    const epoch = state.epoch || randomId();
     const record = { v: RECORD_VERSION, epoch, at: Date.now(), by: this.writer, ...fact };
     try {
       await this.#store?.append(this.#key, state.length, [record]);

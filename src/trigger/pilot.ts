@@ -1,14 +1,19 @@
-import type { Scope } from '../support/scope.js';
+import { Scope } from '../support/scope.js';
 import { afterReply, countdown, whenDue, whenLost } from './decide.js';
 import { Delivery } from './delivery.js';
+import type { Happening } from './events.js';
+import { callHook } from './hook.js';
 import { Ledger } from './ledger.js';
-import { type AgentSession, type Fact, isUnreadable } from './records.js';
+import { type AgentSession, type Fact, isUnreadable, type ReplyFact } from './records.js';
+import { digest } from './reply.js';
 import { isShared, takeoverTime } from './scheduler.js';
-import type { Phase, TriggerStatus } from './state.js';
+import type { Phase, TriggerState, TriggerStatus } from './state.js';
 import { type Move, type Shared, Step } from './step.js';
 
 /** How long a session waits to try again after the store or the scheduler failed. */
 export const RECOVERY_MS = 5000;
+
+const OVERTAKEN = new DOMException('The session has moved on', 'AbortError');
 
 /** Why a session is being looked at: the host spoke, its time came, its stop flag was cleared, or `start()` found it. */
 export type Cause = 'input' | 'wake' | 'cleared' | 'start';
@@ -18,11 +23,11 @@ export class Pilot {
   readonly ledger: Ledger;
   /** How many calls are at work on it. At 0 it holds nothing that the store does not. */
   users = 0;
-  /** The latest send that this pilot began. */
-  delivery: Delivery | undefined;
-  /** The reports of replies that are not stored yet, whose fingerprints a user's message makes needless. */
-  readonly reporting = new Set<Scope>();
   readonly #shared: Shared;
+  /** The latest send that this pilot began. */
+  #delivery: Delivery | undefined;
+  /** The reports of replies that are not stored yet, whose fingerprints a user's message makes needless. */
+  readonly #reporting = new Set<Scope>();
   readonly #waiters = new Set<() => void>();
   #thinking: { readonly step: Step; readonly done: Promise<void> } | undefined;
   #recovering = false;
@@ -34,6 +39,38 @@ export class Pilot {
 
   get status(): TriggerStatus {
     return this.ledger.state.status(this.ledger.session);
+  }
+
+  /** Records that a turn is beginning. Resolves to the event for the countdown that this cancels. */
+  async beginTurn(factOf: (state: TriggerState) => Fact | undefined): Promise<Happening | false> {
+    let counting = false;
+    await this.ledger.write((state) => {
+      counting = state.phase.name === 'countdown';
+      return factOf(state);
+    });
+    return counting && { type: 'countdown-cancelled' };
+  }
+
+  /** Records a reply, unless it is a repeat or the session waits for a user. Resolves to the event for the latter. */
+  async takeReply(reply: ReplyFact, hasOwnFingerprint: boolean): Promise<Happening | false> {
+    let fact = hasOwnFingerprint ? reply : undefined;
+    let ignored = false;
+    const scope = new Scope(this.#shared.scope);
+    this.#reporting.add(scope);
+    try {
+      await this.ledger.write(async (state) => {
+        const isRepeat = state.hasSeen(reply.replyId);
+        ignored = !isRepeat && state.awaitsUser(reply.replyId);
+        if (isRepeat || ignored) return undefined;
+        this.#delivery?.confirm();
+        fact ??= await this.#withFingerprint(reply, scope);
+        return fact;
+      });
+    } finally {
+      this.#reporting.delete(scope);
+      scope.close();
+    }
+    return ignored && { type: 'skipped-awaiting-user', reason: this.status.reason ?? '' };
   }
 
   /** Does what the records call for, until the session has to wait. */
@@ -54,8 +91,8 @@ export class Pilot {
 
   /** Gives up the send and the fingerprints under way. */
   withdraw(): void {
-    for (const scope of this.reporting) scope.abort(OVERTAKEN);
-    this.delivery?.step.scope.abort(OVERTAKEN);
+    for (const scope of this.#reporting) scope.abort(OVERTAKEN);
+    this.#delivery?.step.scope.abort(OVERTAKEN);
   }
 
   /** Resolves when the session needs a person, or the trigger closes. */
@@ -75,9 +112,9 @@ export class Pilot {
 
   /** Looks at the session again later. A write that failed may still have landed, and must then be acted on. */
   recover(error: unknown, cause: Cause = 'wake'): void {
-    const { scope, publish } = this.#shared;
+    const { scope } = this.#shared;
     if (scope.aborted) return;
-    publish({ ...this.ledger.session, type: 'trigger-error', error });
+    this.#report(error);
     if (this.#recovering || isUnreadable(error)) return;
     this.#recovering = true;
     this.#inBackground(async () => {
@@ -88,43 +125,57 @@ export class Pilot {
   }
 
   async #act(phase: Phase, cause: Cause, wokenFor: number | undefined): Promise<void> {
-    const { config, stopWatch } = this.#shared;
+    const { config, flagWatcher } = this.#shared;
     const { session, state, writer } = this.ledger;
     const dueAt = phase.name === 'countdown' ? phase.dueAt : state.since + config.replyTimeoutMs;
     const isDue = cause === 'wake' && (dueAt === wokenFor || dueAt <= Date.now());
-    if (phase.name !== 'stopped' || state.paused) stopWatch.remove(session);
+    if (phase.name !== 'stopped' || state.paused) flagWatcher.remove(session);
 
     if (phase.name === 'sent') {
       const isOwn = phase.by === writer;
-      const isNew = isOwn && this.delivery?.step.phase !== phase;
+      const isNew = isOwn && this.#delivery?.step.phase !== phase;
       if (!isNew && (isDue || (cause === 'start' && !isOwn && dueAt === Infinity))) {
         this.withdraw();
         return this.#think(whenLost);
       }
       if (dueAt < Infinity) await config.scheduler.schedule(session, dueAt);
       if (isOwn) this.#deliver(phase);
-    } else if (state.paused) await config.scheduler.cancel?.(session);
-    else if (phase.name === 'countdown')
-      await (isDue ? this.#think(whenDue) : config.scheduler.schedule(session, dueAt));
-    else if (phase.name === 'deciding') await this.#think((step) => afterReply(step, phase.reply));
-    else if (phase.name === 'stopped' && cause === 'cleared') await this.#think((step) => countdown(step, 0));
-    else if (phase.name === 'stopped') {
-      stopWatch.add(session);
-      await (isShared(config.scheduler)
-        ? config.scheduler.schedule(session, takeoverTime())
-        : config.scheduler.cancel?.(session));
-    } else await config.scheduler.cancel?.(session);
+      return;
+    }
+    if (state.paused) return config.scheduler.cancel?.(session);
+    if (phase.name === 'countdown') return isDue ? this.#think(whenDue) : config.scheduler.schedule(session, dueAt);
+    if (phase.name === 'deciding') return this.#think((step) => afterReply(step, phase.reply));
+    if (phase.name === 'stopped') {
+      if (cause === 'cleared') return this.#think((step) => countdown(step, 0));
+      flagWatcher.add(session);
+      if (isShared(config.scheduler)) return config.scheduler.schedule(session, takeoverTime());
+    }
+    return config.scheduler.cancel?.(session);
+  }
+
+  async #withFingerprint(reply: ReplyFact, scope: Scope): Promise<ReplyFact> {
+    const { fingerprint, hookTimeoutMs } = this.#shared.config;
+    if (!fingerprint || (reply.outcome !== 'ok' && reply.outcome !== 'unfinished')) return reply;
+    try {
+      const own = await callHook('fingerprint', scope, hookTimeoutMs, ({ signal }) =>
+        fingerprint({ ...this.ledger.session, signal }),
+      );
+      return own === undefined ? reply : { ...reply, fingerprint: digest(String(own)) };
+    } catch (error) {
+      if (!scope.aborted) this.#report(error);
+      return reply;
+    }
   }
 
   /** Before a record that leaves work to do, asks for a wake-up that will find the work if this replica dies. */
   async #insure({ type }: Fact): Promise<void> {
-    const { config, scope, ready, publish } = this.#shared;
+    const { config, scope, ready } = this.#shared;
     if (!isShared(config.scheduler) || scope.aborted || !['reply', 'resume', 'send-failed'].includes(type)) return;
     try {
       await ready();
       await config.scheduler.schedule(this.ledger.session, takeoverTime());
     } catch (error) {
-      publish({ ...this.ledger.session, type: 'trigger-error', error });
+      this.#report(error);
     }
   }
 
@@ -148,10 +199,10 @@ export class Pilot {
   }
 
   #deliver(phase: Phase): void {
-    if (this.ledger.state.phase !== phase || this.delivery?.step.phase === phase) return;
+    if (this.ledger.state.phase !== phase || this.#delivery?.step.phase === phase) return;
     const step = new Step(this.#shared, this.ledger);
     const delivery = new Delivery(step);
-    this.delivery = delivery;
+    this.#delivery = delivery;
     this.#inBackground(async () => {
       try {
         const move = await delivery.run();
@@ -168,11 +219,15 @@ export class Pilot {
       try {
         await step.commit(move);
       } catch (error) {
-        step.publish({ type: 'trigger-error', error });
+        this.#report(error);
         await step.scope.sleep(RECOVERY_MS).catch(() => undefined);
       }
     }
     await this.advance('input');
+  }
+
+  #report(error: unknown): void {
+    this.#shared.publish({ ...this.ledger.session, type: 'trigger-error', error });
   }
 
   #inBackground(work: () => Promise<void>): void {
@@ -182,5 +237,3 @@ export class Pilot {
       .finally(() => this.users--);
   }
 }
-
-const OVERTAKEN = new DOMException('The session has moved on', 'AbortError');

@@ -8,6 +8,9 @@ import { printable } from '../support/text.js';
 
 export const RECORD_VERSION = 1;
 
+/** What every round's `idempotencyKey` begins with, so that a host can tell the trigger's messages from a user's. */
+export const ROUND_KEY_PREFIX = 'loopwright-round-';
+
 /** One agent's conversation. Both ids are any non-empty text. */
 export interface AgentSession {
   readonly agentId: string;
@@ -108,6 +111,3 @@ export async function* storedSessions(store: CheckpointStore | undefined): Async
     yield { agentId, sessionId };
   }
 }
-
-/** What every round's `idempotencyKey` begins with, so that a host can tell the trigger's messages from a user's. */
-export const ROUND_KEY_PREFIX = 'loopwright-round-';

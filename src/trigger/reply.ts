@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { addUsage, NO_USAGE, readUsage, type Usage } from '../model/usage.js';
 import { canonicalJson, toJson } from '../support/json.js';
 import { identifier } from '../support/options.js';
+import { randomId } from '../support/random-id.js';
 import { clip, redact } from '../support/text.js';
 import { type AgentSession, OUTCOMES, type ReplyFact, type ReplyOutcome } from './records.js';
 import { findStopToken } from './stop-token.js';
@@ -54,7 +55,7 @@ export function storable(text: string): string {
 }
 
 export function replyFact(reply: AgentReply, stopTokens: readonly string[]): ReplyFact {
-  const { replyId = crypto.randomUUID(), outcome = 'ok', usage, calls = [], reason, detail, resumeAt } = reply;
+  const { replyId = randomId(), outcome = 'ok', usage, calls = [], reason, detail, resumeAt } = reply;
   const text = reply.text?.trim() ?? '';
   const { unmeasuredReplies, unpricedReplies } = usage ?? {};
   // A turn that failed often has no usage to report, which must not read as a budget that cannot be measured.

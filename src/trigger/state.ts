@@ -15,7 +15,7 @@ export type Phase =
   | { readonly name: 'idle' | 'held' | 'parked'; readonly reason: string; readonly detail: string };
 
 /** A round whose intent is stored, and whose reply has not come. */
-export interface OpenRound {
+interface OpenRound {
   readonly round: number;
   readonly message: string;
   readonly idempotencyKey: string;

@@ -6,14 +6,14 @@ import type { Ledger } from './ledger.js';
 import type { TriggerConfig } from './options.js';
 import type { AgentSession, Fact } from './records.js';
 import type { Phase, TriggerState } from './state.js';
-import type { StopWatch } from './stop-flag.js';
+import type { FlagWatcher } from './stop-flag.js';
 
 /** What all the sessions of one trigger share. */
 export interface Shared {
   readonly config: TriggerConfig;
   /** Aborts on `close()`. */
   readonly scope: Scope;
-  readonly stopWatch: StopWatch;
+  readonly flagWatcher: FlagWatcher;
   /** Starts the scheduler, if nothing has yet. */
   readonly ready: () => Promise<void>;
   readonly publish: (event: TriggerEvent) => void;
@@ -62,7 +62,7 @@ export class Step {
 
   isStopped(): Promise<boolean> {
     const report = (error: unknown): void => this.publish({ type: 'trigger-error', error });
-    return this.#shared.stopWatch.isSet(this.ledger.session.agentId, this.scope, report);
+    return this.#shared.flagWatcher.isSet(this.ledger.session.agentId, this.scope, report);
   }
 
   ask<Value>(name: string, hook: (view: RoundsView) => Awaitable<Value>): Promise<Value> {

@@ -12,7 +12,7 @@ const POLL_MS = 1000;
 const CHECK_TIMEOUT_MS = 5000;
 
 /** Reads the stop flag, and polls it once for each agent that has stopped sessions. */
-export class StopWatch {
+export class FlagWatcher {
   readonly #flag: StopFlag | undefined;
   readonly #scope: Scope;
   readonly #onCleared: (session: AgentSession) => void;
