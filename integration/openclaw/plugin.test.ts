@@ -1,7 +1,7 @@
 // The tests of one `describe` share a gateway, which is slow to boot, and run in order.
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
-import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -275,6 +275,17 @@ describe('installed by `openclaw plugins install`, for the default agent', () =>
     await write('main', 'Start');
     await log.until('skipped-stop-token');
     assert.equal(prompted('Next, please'), 2);
+  });
+
+  test('a damaged session is reported with a fix that works', async () => {
+    const dir = join(gateway.stateDir, ID, 'sessions');
+    for (const name of readdirSync(dir)) appendFileSync(join(dir, name), '\nnot a record');
+    const [, fix = ''] = /damaged.*run: openclaw (.*)/.exec(await gateway.cli('autoloop', 'status')) ?? [];
+    const log = follow('main');
+    replies();
+    assert.match(await gateway.cli(...fix.split(' ')), /damaged records were deleted/);
+    await log.until('skipped-stop-token');
+    assert.equal(prompted('Next, please'), 1);
   });
 
   test('a reload in mid-round neither loses nor repeats the round', async () => {

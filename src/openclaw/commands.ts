@@ -69,7 +69,7 @@ function addSubcommands(api: PluginApi, program: CliCommand): void {
           process.exitCode = 1;
         }
       });
-  const ask = (request: Request, failure: string = 'The gateway did not answer'): Promise<string> =>
+  const ask = (request: Request, failure: string = 'The request to the gateway failed'): Promise<string> =>
     callGateway(METHOD, request).then(
       (answer) => (answer as { text: string }).text,
       (cause: unknown) => Promise.reject(new Error(failure, { cause })),
@@ -98,10 +98,10 @@ function addSubcommands(api: PluginApi, program: CliCommand): void {
       await flagOf(api).clear(agentId);
       return ask(
         { action: 'resume', agentId, sessionId: options.session },
-        'The stop file is gone, but the gateway did not answer',
+        'The stop file is gone, but the request to the gateway failed',
       );
     },
-  ).option('--session <key>', 'Wake this session, even if it is idle or new');
+  ).option('--session <key>', 'Wake this session, even if it is idle, new or damaged');
   add('init <agent>', "Create the files that the agent's workspace lacks", async (agent: string) => {
     const { dir } = workspaceOf(api, readSettings(api), known(agent));
     const { created, kept } = await initWorkspace(dir);

@@ -9,6 +9,7 @@ import {
   roundCondition,
 } from '../index.js';
 import { FileCheckpointStore, stopFiles, triggerLog } from '../node/index.js';
+import { isDamage, remedyFor } from './damage.js';
 import { describeSafely, sendRound } from './gateway.js';
 import type { AgentEvent, HostConfig, IncomingMessage, MessageContext, PluginApi } from './host.js';
 import { PLUGIN, type Settings } from './manifest.js';
@@ -42,7 +43,7 @@ export class LoopService {
       store: new FileCheckpointStore(join(dataDir(api), 'sessions')),
     });
     this.trigger.on('*', triggerLog(stateDir));
-    this.trigger.on('skipped-no-gateway-config', ({ detail }) => this.#complain(detail));
+    this.trigger.on('skipped-no-gateway-config', (event) => this.#complain(event.detail, event));
   }
 
   /** Why a session does not loop. */
@@ -52,6 +53,14 @@ export class LoopService {
     if (isGroup(session) && !groups) return 'Group chats loop only with `groups: true` in the config';
     if (defaultMessage || [agents, workspaces].some((ids) => Object.hasOwn(ids, session.agentId))) return undefined;
     return `The config has no message for ${printable(session.agentId)}: set \`agents\`, \`workspaces\` or \`defaultMessage\``;
+  }
+
+  /** If a session's records are damaged: how, and what to do about it. */
+  damageOf(session: AgentSession): Promise<string | undefined> {
+    return this.trigger.status(session).then(
+      () => undefined,
+      (error: unknown) => (isDamage(error) ? this.#explain(error, session) : undefined),
+    );
   }
 
   /** Some messages start no run, such as commands and talk in a group. Those that do are caught by `runStarted`. */
@@ -107,10 +116,15 @@ export class LoopService {
 
   /** Hooks do not wait for the trigger, and never throw into a run. */
   #report(session: AgentSession | undefined, tell: (session: AgentSession) => Promise<void>): void {
-    if (session && !this.refusal(session)) tell(session).catch((error: unknown) => this.#complain(error));
+    if (session && !this.refusal(session)) tell(session).catch((error: unknown) => this.#complain(error, session));
   }
 
-  #complain(error: unknown): void {
-    this.#api.logger.error(`${PLUGIN.id}: ${printable(describeSafely(this.#config, error), 500)}`);
+  #complain(error: unknown, session: AgentSession): void {
+    this.#api.logger.error(`${PLUGIN.id}: ${this.#explain(error, session)}`);
+  }
+
+  #explain(error: unknown, session: AgentSession): string {
+    const cause = printable(describeSafely(this.#config, error), 500);
+    return isDamage(error) ? `${cause}. ${printable(remedyFor(session), 500)}` : cause;
   }
 }

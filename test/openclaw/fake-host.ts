@@ -2,8 +2,9 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { onTestFinished, vi } from 'vitest';
+import { beforeEach, onTestFinished, vi } from 'vitest';
 import { tempDir } from '../support/temp-dir.js';
+import { register } from './fake-api.js';
 
 export const ID = 'autonomous-loop';
 export const MAIN = 'agent:david:main';
@@ -23,6 +24,10 @@ for (let count = 0; count < 2; count++) {
   copies.push((await import('../../src/openclaw/index.js')).default);
 }
 
+// Notes of open runs belong to the process, and a test may end in the middle of a run.
+const { shared } = await import('../../src/openclaw/shared.js');
+beforeEach(() => shared.runs.clear());
+
 export async function startHost(settings = {}, { config: own = {}, stateDir = tempDir(), endings = {} } = {}) {
   const plugins = {
     ...own.plugins,
@@ -31,31 +36,9 @@ export async function startHost(settings = {}, { config: own = {}, stateDir = te
   const config = { agents: { entries: { david: {}, allen: {} } }, ...own, plugins };
   const listeners = new Set();
   const errors = [];
-  const register = (plugin) => {
-    const got = { hooks: {}, cli: {} };
-    const command = (usage) => {
-      const self = { command, description: () => self, option: () => self };
-      return Object.assign(self, { action: (run) => Object.assign(got.cli, { [usage.split(' ')[0]]: run }) && self });
-    };
-    plugin.register({
-      config,
-      pluginConfig: { delayMs: 0, agents: { david: 'Next' }, ...settings },
-      logger: { error: (line) => errors.push(line) },
-      runtime: {
-        agent: { resolveAgentWorkspaceDir: (_config, id) => join(stateDir, `workspace-${id}`) },
-        events: { onAgentEvent: (listener) => listeners.add(listener) && (() => listeners.delete(listener)) },
-        state: { resolveStateDir: () => stateDir },
-      },
-      resolvePath: (path) => path,
-      on: (name, hook) => Object.assign(got.hooks, { [name]: hook }),
-      registerService: (service) => Object.assign(got, { service }),
-      registerCommand: (chat) => Object.assign(got, { chat }),
-      registerGatewayMethod: (_name, method) => Object.assign(got, { method }),
-      registerCli: (add) => add({ program: { command } }),
-    });
-    return got;
-  };
-  const [{ service, method }, { hooks, chat, cli }] = copies.map(register);
+  const pluginConfig = { delayMs: 0, agents: { david: 'Next' }, ...settings };
+  const gateway = { config, pluginConfig, stateDir, listeners, errors };
+  const [{ service, method }, { hooks, chat, cli }] = copies.map((plugin) => register(plugin, gateway));
 
   const host = {
     stateDir,

@@ -1,4 +1,5 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { FileCheckpointStore } from 'loopwright/node';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -280,10 +281,68 @@ describe('the commands', () => {
     host.answer(() => ({}));
     host.run();
     await logged(host, 'max_rounds');
-    expect((await host.cli('status')).text).toMatch(/damaged: parked \(unreadable: .*\n.*main: parked \(max_rounds/);
-    expect((await host.cli('resume', 'david', {})).text).toMatch(/^Resumed david\.\n.*damaged: parked \(unreadable/);
+    expect((await host.cli('status')).text).toMatch(/damaged: unreadable: .*\n.*main: parked \(max_rounds/);
+    expect((await host.cli('resume', 'david', {})).text).toMatch(/^Resumed david\.\n.*damaged: unreadable/);
     await expect.poll(() => host.sent.length).toBe(2);
     expect(await host.chat('status', { sessionKey })).toContain('is damaged');
+  });
+
+  /** Restarts the plugin after `spoil` has been at the records of a session in its countdown. */
+  async function spoiled(spoil, sessionKey = MAIN) {
+    const first = await startHost({ delayMs: HOUR });
+    first.run({ sessionKey });
+    await logged(first, 'countdown-started');
+    await first.stop();
+    const dir = join(first.stateDir, ID, 'sessions');
+    const store = new FileCheckpointStore(dir);
+    const key = `$loopwright/trigger/${JSON.stringify(['david', sessionKey])}`;
+    const records = await store.load(key);
+    const path = join(dir, readdirSync(dir)[0]);
+    await spoil({ path, add: (change) => store.append(key, records.length, [{ ...records[0], ...change }]) });
+    return { host: await startHost({}, { stateDir: first.stateDir }), path };
+  }
+  const changeByte = ({ path }) => writeFileSync(path, readFileSync(path, 'utf8').replace('"reply"', '"replx"'));
+
+  test.for([
+    ['a changed byte', changeByte],
+    ['an overwritten file', ({ path }) => writeFileSync(path, 'hello')],
+    ['a malformed record', ({ add }) => add({ type: '?' })],
+  ])('after %s, the chat and the log give a step that works', async ([, spoil]) => {
+    const { host } = await spoiled(spoil);
+    const step = `send /autoloop resume in its chat, or run: openclaw autoloop resume david --session ${MAIN}`;
+    host.run();
+    await expect.poll(() => host.errors).toEqual([expect.stringContaining(step), expect.stringContaining(step)]);
+    expect(await host.chat('status')).toContain(step);
+    expect(await host.chat('resume')).toContain('damaged records were deleted');
+    await logged(host, 'message-sent');
+  });
+
+  test('the command that status gives for a damaged session can be pasted into a shell', async () => {
+    const sessionKey = "agent:david:it's $HOME";
+    const { host } = await spoiled(changeByte, sessionKey);
+    const [, typed] = /run: openclaw autoloop (.*)$/.exec((await host.cli('status')).text);
+    const words = execFileSync('sh', ['-c', `printf '%s\\n' ${typed}`], { encoding: 'utf8' });
+    const [command, agent, , session] = words.split('\n');
+    expect((await host.cli(command, agent, { session })).exitCode).toBe(0);
+    await expect.poll(() => host.sent).toMatchObject([{ sessionKey }]);
+  });
+
+  test('mending a damaged session leaves its run under way to finish', async () => {
+    const { host } = await spoiled(changeByte);
+    host.hooks.before_agent_run({}, { runId: 'busy', sessionKey: MAIN, trigger: 'user' });
+    await host.chat('resume');
+    expect(await host.chat('status')).toContain('working');
+    host.run({ runId: 'busy', text: 'DONE' });
+    await logged(host, 'skipped-stop-token');
+    expect(host.sent).toEqual([]);
+  });
+
+  test('resume keeps the records of a newer version', async () => {
+    const { host, path } = await spoiled(({ add }) => add({ v: 2 }));
+    const before = readFileSync(path, 'utf8');
+    const refusal = { text: expect.stringMatching(/Upgrade loopwright$/), exitCode: 1 };
+    expect(await host.cli('resume', 'david', { session: MAIN })).toEqual(refusal);
+    expect(readFileSync(path, 'utf8')).toBe(before);
   });
 
   test("the CLI creates an agent's workspace, and refuses what it does not know", async () => {
