@@ -68,6 +68,7 @@ export const EXPERIMENTS: Record<string, Job[]> = {
   otel: tenfold('steps', 100, 'loopwright:otel'),
   workspace: tenfold('workspace', 100),
   config: tenfold('config', 10),
+  plugin: tenfold('plugin', 1000),
   memory: [
     ...jobs('memory-runs', ['loopwright', 'loopwright:file'], [100_000], 1),
     ...jobs('memory-rounds', ['loopwright'], [10_000], 1),

@@ -140,6 +140,7 @@ export function growth(results: Results): Growth[] {
     tenfold('`otelListener`, * steps', 'step', 'steps loopwright:otel', 100),
     tenfold('`workspace.review()`, * tasks', 'task', 'workspace loopwright', 100),
     tenfold('`loadLoopConfig`, * conditions', 'condition', 'config loopwright', 10),
+    tenfold('The OpenClaw plugin, * sessions', 'reply', 'plugin loopwright', 1000),
     heap('After 10,000 and 100,000 unnamed runs', 'memory-runs loopwright 100000'),
     heap('After 10,000 and 100,000 sessions in files', 'memory-runs loopwright:file 100000'),
     heap('After 1,000 and 10,000 trigger rounds', 'memory-rounds loopwright 10000'),

@@ -21,6 +21,7 @@ export const SCENARIOS = {
   'mcp-list': async () => (await import('./subpaths.ts')).mcpList,
   workspace: async () => (await import('./subpaths.ts')).workspace,
   config: async () => (await import('./subpaths.ts')).config,
+  plugin: async () => (await import('./plugin.ts')).plugin,
   'memory-runs': async () => (await import('./memory.ts')).runs,
   'memory-rounds': async () => (await import('./memory.ts')).rounds,
 } satisfies Record<string, () => Promise<Scenario>>;
