@@ -68,6 +68,28 @@ for (const [driver, connect] of Object.entries(drivers)) {
       assert.deepEqual(await open({}, path).store.load('s'), [entry(0)]);
     });
 
+    test('a delete does not overtake an append that waits, which would bring the journal back', async () => {
+      const { db, store } = open({ busyTimeoutMs: Infinity });
+      db.exec('BEGIN');
+      const appending = store.append('s', 0, [entry(0)]);
+      await sleep(20);
+      db.exec('COMMIT');
+      await store.delete('s');
+      await appending;
+      assert.deepEqual(await store.load('s'), []);
+    });
+
+    test('a list ends, though each id that it gives is copied', async () => {
+      const { store } = open();
+      for (const id of ['a', 'b']) await store.append(id, 0, [entry(0)]);
+      const ids = [];
+      for await (const id of store.list()) {
+        if (ids.push(id) > 10) break;
+        await store.append(`${id}-copy`, 0, [entry(0)]);
+      }
+      assert.deepEqual(ids, ['a', 'b']);
+    });
+
     test('a wait that outlasts busyTimeoutMs is an error that names the cause', async () => {
       const { db, path, store } = open({ busyTimeoutMs: 10 });
       db.exec('PRAGMA busy_timeout = 0; BEGIN');

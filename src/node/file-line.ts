@@ -14,7 +14,7 @@ export interface Line {
 }
 
 /** What a line's first bytes say, before its checksum is known to hold. */
-export interface Head {
+interface Head {
   readonly at: number;
   /** The file's size when the writer checked the position. */
   readonly byte: number;
@@ -24,7 +24,7 @@ export interface Head {
 const SEAL = ', "sum":"';
 const SEAL_BYTES = `${SEAL}00000000"}`.length;
 const HEAD_BYTES = 80;
-/** What a sector that was never written reads as, after a power cut. */
+/** What a sector that was never written reads as, after a power cut. A line's last sector may give fewer zeros. */
 const EMPTY_SECTOR = Buffer.alloc(512);
 
 /** The bytes of one append. The leading newline parts them from whatever a killed writer left. */
@@ -54,7 +54,7 @@ export function wholePart(bytes: Buffer): Buffer | undefined {
 
 /** Whether a line that is not whole can be the remains of an interrupted write, rather than a finished one, changed. */
 export function couldBeTorn(bytes: Buffer): boolean {
-  if (bytes.includes(EMPTY_SECTOR)) return true;
+  if (bytes.includes(EMPTY_SECTOR) || bytes.at(-1) === 0) return true;
   if (hasSeal(bytes)) return false;
   // What a write leaves is the start of one line of JSON, or zeros.
   const text = bytes.toString().trim();
@@ -84,7 +84,7 @@ export function versionOf(bytes: Buffer): number {
 
 /** Every id that these bytes of a file appear to name. The file's name tells the true one. */
 export function* idsIn(bytes: Buffer): Iterable<string> {
-  for (const [, json] of bytes.toString().matchAll(/"id":("[^\n]*?"),"entries":/g)) {
+  for (const [, json] of bytes.toString().matchAll(/"id": ?("[^"\\]*(?:\\.[^"\\]*)*")/g)) {
     try {
       yield JSON.parse(json as string);
     } catch {

@@ -5,7 +5,15 @@ import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { crc32 } from 'node:zlib';
 import * as z from 'zod';
-import { type CheckpointStore, ConflictError, checkOptions, type Entry } from '../index.js';
+import {
+  type CheckpointStore,
+  ConflictError,
+  checkOptions,
+  describeError,
+  type Entry,
+  optionKinds,
+  printable,
+} from '../index.js';
 import { JournalFile } from './file-journal.js';
 import { idsIn } from './file-line.js';
 import { fileNameOf, labelOf } from './file-name.js';
@@ -18,13 +26,14 @@ export interface FileStoreOptions {
 }
 
 const OWNER = 'FileCheckpointStore';
-const dirSchema = z.string().min(1, 'expected the path of a folder');
 const optionsSchema = z.strictObject({ sync: z.boolean().default(true) });
 
 const { O_APPEND, O_CREAT, O_RDONLY, O_RDWR } = constants;
 const syncData = promisify(fdatasync);
 /** How many files `list` reads before it lets other work run. */
 const LIST_BATCH = 100;
+/** Errors that say nothing about the file, so that `list` must not pass over it. */
+const OUT_OF_RESOURCES: readonly unknown[] = ['EMFILE', 'ENFILE', 'ENOMEM'];
 
 /** Journals as JSON Lines files in a folder on a local disk, one file each. Any number of processes may share it. */
 export class FileCheckpointStore implements CheckpointStore {
@@ -33,7 +42,7 @@ export class FileCheckpointStore implements CheckpointStore {
 
   /** The folder is created on the first write. */
   constructor(dir: string, options: FileStoreOptions = {}) {
-    this.#dir = resolve(checkOptions(`${OWNER}: dir`, dirSchema, dir));
+    this.#dir = resolve(checkOptions(`${OWNER}: dir`, optionKinds.identifier, dir));
     this.#sync = checkOptions(OWNER, optionsSchema, options).sync;
   }
 
@@ -83,14 +92,26 @@ export class FileCheckpointStore implements CheckpointStore {
     return join(this.#dir, fileNameOf(id));
   }
 
-  /** A damaged journal is listed too, so that whoever resumes it hears of the damage. */
+  /**
+   * An unreadable journal is listed too, so that whoever resumes it hears why. One whose id cannot be told gets a
+   * warning, since an error would keep every other session from resuming.
+   */
   #idOf(fileName: string): string | undefined {
     const label = labelOf(fileName);
     if (label === undefined) return undefined;
-    const opening = reading(join(this.#dir, fileName), (file) => file.opening());
-    if (!opening) return undefined;
+    const path = join(this.#dir, fileName);
+    let cause = 'it is damaged or renamed';
+    let opening: Buffer | undefined;
+    try {
+      opening = reading(path, (file) => file.opening());
+      if (!opening) return undefined;
+    } catch (error) {
+      if (OUT_OF_RESOURCES.includes((error as NodeJS.ErrnoException).code)) throw error;
+      cause = describeError(error);
+    }
     if (fileNameOf(label) === fileName) return label;
-    for (const id of idsIn(opening)) if (fileNameOf(id) === fileName) return id;
+    for (const id of opening ? idsIn(opening) : []) if (fileNameOf(id) === fileName) return id;
+    console.warn(`loopwright: ${printable(`${path} is not listed, since its id cannot be read: ${cause}`, 1000)}`);
     return undefined;
   }
 

@@ -35,6 +35,7 @@ export class SqliteCheckpointStore implements CheckpointStore {
   readonly #db: SqliteDatabase;
   readonly #busyTimeoutMs: number;
   #tables: Tables | undefined;
+  #lastWrite: Promise<unknown> = Promise.resolve();
 
   /** The tables are created on first use. */
   constructor(db: SqliteDatabase, options: SqliteStoreOptions = {}) {
@@ -51,28 +52,33 @@ export class SqliteCheckpointStore implements CheckpointStore {
     checkArguments(OWNER, { id, expectedLength });
     const [first] = entries;
     const row = first && { count: entries.length, epoch: first.epoch, json: JSON.stringify(entries) };
-    const won = await this.#whenFree((tables) =>
+    const won = await this.#inOrder((tables) =>
       row ? tables.append(id, expectedLength, row) : tables.length(id) === expectedLength,
     );
     if (!won) throw new ConflictError(id);
   }
 
   async *list(): AsyncIterable<string> {
-    // One query an id, so that no cursor holds the host's connection while the caller works.
-    const after = (previous?: string): Promise<string | undefined> =>
-      this.#whenFree((tables) => tables.idAfter(previous));
-    for (let id = await after(); id !== undefined; id = await after(id)) yield id;
+    // Read at once, so that no cursor holds the host's connection, and journals that the caller adds do not prolong it.
+    yield* await this.#whenFree((tables) => tables.ids());
   }
 
   async delete(id: string): Promise<void> {
     checkArguments(OWNER, { id });
-    return this.#whenFree((tables) => tables.delete(id));
+    return this.#inOrder((tables) => tables.delete(id));
+  }
+
+  /** Writes keep their order while the database is busy, so that a late append cannot bring a deleted journal back. */
+  #inOrder<Value>(write: (tables: Tables) => Value): Promise<Value> {
+    const calledAt = performance.now();
+    const done = this.#lastWrite.then(() => this.#whenFree(write, calledAt));
+    this.#lastWrite = done.catch(() => {});
+    return done;
   }
 
   /** Runs `work` outside any transaction of the host, whose rollback would undo a write that was acknowledged. */
-  async #whenFree<Value>(work: (tables: Tables) => Value): Promise<Value> {
+  async #whenFree<Value>(work: (tables: Tables) => Value, calledAt: number = performance.now()): Promise<Value> {
     const db = this.#db;
-    const deadline = performance.now() + this.#busyTimeoutMs;
     for (let pauseMs = 1; ; pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS)) {
       let cause: unknown;
       try {
@@ -84,7 +90,7 @@ export class SqliteCheckpointStore implements CheckpointStore {
         if (!isBusy(error)) throw error;
         cause = error;
       }
-      if (performance.now() >= deadline) {
+      if (performance.now() - calledAt >= this.#busyTimeoutMs) {
         const why = cause ? 'The database was still busy' : "The host's transaction on this connection was still open";
         throw new LoopwrightError('timeout', `${why} after ${this.#busyTimeoutMs} ms (busyTimeoutMs)`, { cause });
       }

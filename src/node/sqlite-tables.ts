@@ -43,7 +43,10 @@ const QUERIES = {
   // the row is ignored. `INSERT … SELECT … WHERE` would say the same, at the cost of a temporary table.
   append: `INSERT OR IGNORE INTO loopwright_journal (id, position, count, epoch, entries) VALUES (?,
     CASE WHEN coalesce((SELECT position + count = ? AND epoch = ? ${LAST_ROW}), ? = 0) THEN ? END, ?, ?, ?)`,
-  idAfter: 'SELECT id FROM loopwright_journal WHERE id > ? ORDER BY id LIMIT 1',
+  // One seek a journal, where `SELECT DISTINCT` would visit every row.
+  ids: `WITH RECURSIVE found (id) AS (SELECT min(id) FROM loopwright_journal UNION ALL
+    SELECT (SELECT min(id) FROM loopwright_journal WHERE id > found.id) FROM found WHERE id IS NOT NULL)
+    SELECT id FROM found WHERE id IS NOT NULL`,
   delete: 'DELETE FROM loopwright_journal WHERE id = ?',
   savepoint: 'SAVEPOINT loopwright',
   release: 'RELEASE loopwright',
@@ -89,9 +92,8 @@ export class Tables {
     return this.#write(this.#statements.append, key, position, tag, key, position, position, count, tag, json) > 0;
   }
 
-  idAfter(previous: string | undefined): string | undefined {
-    const [row] = rowsOf(this.#statements.idAfter, previous === undefined ? '' : quote(previous));
-    return row && JSON.parse(row[0] as string);
+  ids(): string[] {
+    return rowsOf(this.#statements.ids).map(([id]) => JSON.parse(id as string));
   }
 
   delete(id: string): void {

@@ -1,7 +1,7 @@
-import { appendFileSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { entries, entry, fileStore, listed, steppingLoop } from './support.js';
+import { entries, entry, fileStore, listed, steppingLoop, warnings } from './support.js';
 
 /** Removing first is far quicker than overwriting, which makes ext4 flush the file. */
 function replace(path, content) {
@@ -63,6 +63,7 @@ describe('a torn tail', () => {
     ['zeros', '\0'.repeat(700)],
     ['a line whose start was never written', `${'\0'.repeat(40)}"n":6}], "sum":"12345678"}`],
     ['a line whose middle was never written', `\n{"v":1,"at":6,${'\0'.repeat(512)}}], "sum":"12345678"}`],
+    ['a line whose last bytes were never written', `\n{"v":1,"at":6,"entries":[], "sum":"1234${'\0'.repeat(6)}`],
   ])('after a power cut, is set aside: %s', async ([, tail]) => {
     const { store, path } = await journal();
     appendFileSync(path, tail);
@@ -151,6 +152,47 @@ describe('damage', () => {
     };
     await expect(store.load('s')).rejects.toMatchObject(error);
     await expect(store.append('s', 6, [entry(6)])).rejects.toMatchObject(error);
+  });
+});
+
+describe('a list', () => {
+  /** The journal `id`, spoilt by `spoil`, beside a session that crashed. Gives what `resumeAll` makes of the two. */
+  async function resumeBeside(id, spoil) {
+    const { store, path } = fileStore();
+    await store.append(id, 0, entries(1));
+    const spoilt = path();
+    spoil(spoilt);
+    const loop = (own) => steppingLoop({ store: own, steps: 1, execute: () => 0 });
+    const append = (key, at, added) => (at > 0 ? Promise.reject(new Error('Killed')) : store.append(key, at, added));
+    await loop({ load: () => [], append, list() {}, delete() {} }).run('Go', { sessionId: 'sound' });
+    const warned = warnings();
+    const results = await loop(store).resumeAll();
+    return { spoilt, warned, endings: Object.fromEntries(results.map(({ sessionId, reason }) => [sessionId, reason])) };
+  }
+  const rewrite = (change) => (path) => replace(path, change(readFileSync(path, 'utf8')));
+  // Permissions do not bind root, and a link to itself does.
+  const lockOut = (path) => {
+    rmSync(path);
+    symlinkSync(path, path);
+  };
+
+  test.for([
+    ['cannot be opened', 'plain', lockOut],
+    ['was indented', 'Not Plain', rewrite((text) => JSON.stringify(JSON.parse(text), null, 2))],
+    ['is damaged just after its id', 'Not Plain', rewrite((text) => text.replace('"entries"', '~entries"'))],
+  ])('gives a journal that %s, so that its failure is reported and the rest resume', async ([, id, spoil]) => {
+    const { endings, warned } = await resumeBeside(id, spoil);
+    expect([endings, warned]).toEqual([{ [id]: 'store_error', sound: 'agent_declares_done' }, []]);
+  });
+
+  test.for([
+    ['cannot be opened', lockOut, 'ELOOP'],
+    ['has lost its id', rewrite((text) => text.replace('Not Plain', 'Not Plai~')), 'damaged or renamed'],
+  ])('warns of a journal that %s and cannot be named, and the rest resume', async ([, spoil, cause]) => {
+    const { endings, warned, spoilt } = await resumeBeside('Not Plain', spoil);
+    expect(endings).toEqual({ sound: 'agent_declares_done' });
+    expect(warned).toEqual([expect.stringContaining(spoilt)]);
+    expect(warned[0]).toContain(cause);
   });
 });
 

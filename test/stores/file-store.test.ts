@@ -7,7 +7,7 @@ import { storeContract } from 'loopwright/testing';
 import { describe, expect, test } from 'vitest';
 import { raceProcesses } from '../crash/race.mjs';
 import { tempDir } from '../support/temp-dir.js';
-import { entries, entry, fileStore, listed, steppingLoop } from './support.js';
+import { entries, entry, fileStore, listed, steppingLoop, warnings } from './support.js';
 
 /** Runs a program against the built package under a `ulimit`, and parses what it prints. */
 async function underLimit(limit, program, dir) {
@@ -62,7 +62,9 @@ describe('files', () => {
     for (const name of [`${journal}.bak`, join(dir, `s-${'0'.repeat(24)}.jsonl`)]) copyFileSync(journal, name);
     mkdirSync(join(dir, `folder-${'0'.repeat(24)}.jsonl`));
     writeFileSync(join(dir, 's.jsonl'), '{"mine":true}\n');
+    const warned = warnings();
     expect(await listed(store)).toEqual(['s']);
+    expect(warned).toEqual([expect.stringContaining(`s-${'0'.repeat(24)}.jsonl`)]);
     await store.delete('s');
     expect([await listed(store), readdirSync(dir).length]).toEqual([[], 4]);
   });
@@ -121,6 +123,17 @@ describe('processes', () => {
       const statuses = [...new Set(results.map(({ status }) => status))];
       console.log(JSON.stringify({ statuses, leaked: readdirSync('/dev/fd').length - before }));`;
     expect(await underLimit('-n 128', program, tempDir())).toEqual({ statuses: ['completed'], leaked: 0 });
+  });
+
+  test('a list that runs out of file handles fails, and passes over no journal', async () => {
+    const program = `import { openSync } from 'node:fs';
+      for (const id of ['One', 'Two']) await store.append(id, 0, [{ v: 1, epoch: 'e', type: 'test' }]);
+      const ids = store.list()[Symbol.asyncIterator]();
+      const { stdout } = process;
+      await ids.next();
+      try { for (;;) openSync('/dev/null'); } catch {}
+      stdout.write(JSON.stringify(await ids.next().catch(({ code }) => code)));`;
+    expect(await underLimit('-n 128', program, tempDir())).toBe('EMFILE');
   });
 
   test('a write cut short by a full disk ends the run as store_error, and it resumes once there is room', async () => {

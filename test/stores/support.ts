@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { ExecutionLoop, maxIterations, tool } from 'loopwright';
 import { FileCheckpointStore } from 'loopwright/node';
+import { onTestFinished, vi } from 'vitest';
 import { tempDir } from '../support/temp-dir.js';
 
 export const entry = (n, epoch = 'e') => ({ v: 1, epoch, type: 'test', n });
@@ -11,6 +12,14 @@ export async function listed(store) {
   const ids = [];
   for await (const id of store.list()) ids.push(id);
   return ids.sort();
+}
+
+/** The lines given to `console.warn` from now to the end of the test. */
+export function warnings() {
+  const lines = [];
+  const spy = vi.spyOn(console, 'warn').mockImplementation((line) => lines.push(line));
+  onTestFinished(() => spy.mockRestore());
+  return lines;
 }
 
 /** A file store in a new folder, and the path of its only journal. */
