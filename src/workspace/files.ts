@@ -8,7 +8,7 @@ function hasCode(error: unknown, code: string): boolean {
 }
 
 /** The result of a file operation, or `undefined` if the file does not exist. */
-export function ifPresent<Value>(operation: Promise<Value>): Promise<Value | undefined> {
+function ifPresent<Value>(operation: Promise<Value>): Promise<Value | undefined> {
   return operation.catch((error: unknown) => (hasCode(error, 'ENOENT') ? undefined : Promise.reject(error)));
 }
 
@@ -21,21 +21,32 @@ export async function readText(path: string, maxBytes: number = MAX_FILE_BYTES):
   return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
 }
 
-/** Replaces a file in one step, keeping its mode and any symbolic link to it. */
-export async function replaceFile(path: string, text: string): Promise<void> {
+/**
+ * Replaces a file in one step, keeping its mode and any symbolic link to it. Given the text that was `read`, it leaves
+ * a file that someone has edited since.
+ */
+export async function replaceFile(path: string, text: string, read?: string): Promise<void> {
   const target = (await ifPresent(realpath(path))) ?? path;
-  await publish(target, text, rename, (await ifPresent(stat(target)))?.mode);
+  const move = async (draft: string): Promise<void> => {
+    if (read === undefined || read === (await readText(target))) await rename(draft, target);
+  };
+  await publish(target, text, move, (await ifPresent(stat(target)))?.mode);
 }
 
 /** Creates a file in one step. Resolves to `false`, and changes nothing, if the name is taken. */
 export function createFile(path: string, text: string): Promise<boolean> {
-  return publish(path, text, link).then(
+  return publish(path, text, (draft) => link(draft, path)).then(
     () => true,
     (error: unknown) => (hasCode(error, 'EEXIST') ? false : Promise.reject(error)),
   );
 }
 
-async function publish(path: string, text: string, move: typeof rename, mode?: number): Promise<void> {
+async function publish(
+  path: string,
+  text: string,
+  move: (draft: string) => Promise<void>,
+  mode?: number,
+): Promise<void> {
   const draft = `${path}.${randomUUID()}.tmp`;
   try {
     const file = await open(draft, 'wx', mode);
@@ -47,7 +58,7 @@ async function publish(path: string, text: string, move: typeof rename, mode?: n
     } finally {
       await file.close();
     }
-    await move(draft, path);
+    await move(draft);
   } finally {
     await rm(draft, { force: true });
   }

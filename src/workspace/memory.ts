@@ -12,8 +12,10 @@ const schema = z.object({
   features: z.array(z.object({ id: z.string(), description: z.string(), failure: z.string().optional() })),
   /** The last message: its round, a digest of PROGRESS.md at that time, and the remarks that are made only once. */
   sent: z
-    .object({ sessionId: z.string(), round: z.number(), progress: z.string(), remarks: z.array(z.string()) })
+    .object({ session: z.string(), round: z.number(), progress: z.string(), remarks: z.array(z.string()) })
     .optional(),
+  /** The sessions that had the project until another was sent a message. */
+  superseded: z.array(z.string()).optional(),
 });
 
 /** What a workspace remembers from round to round. */

@@ -48,7 +48,10 @@ export async function review(settings: ReviewSettings, confirmed: Set<string>, s
   const features = latest.items.map((feature) => ({ ...feature, ...changes.get(feature.id) }));
   // The cause is stored first, so that a crash cannot leave a feature set back with no reason to give.
   const memory = await updateMemory(stateFile, (memory) => remember(memory, [...claimed.items, ...features], failed));
-  if (changes.size > 0) await replaceFile(join(dir, 'FEATURES.json'), withChanges(latest.text ?? '', changes));
+  // An edit that came in between wins, and the next review makes these changes again.
+  if (latest.text && changes.size > 0) {
+    await replaceFile(join(dir, 'FEATURES.json'), withChanges(latest.text, changes), latest.text);
+  }
 
   const ids = new Set(features.map(({ id }) => id));
   const deleted = latest.problem ? [] : memory.features.filter(({ id }) => !ids.has(id));

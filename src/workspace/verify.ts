@@ -15,10 +15,8 @@ export interface VerifyCommandOptions {
   readonly env?: Readonly<Record<string, string>>;
 }
 
-const schema = z.strictObject({
-  command: z.union([z.string().regex(/\S/, 'expected a command'), z.tuple([z.string().min(1)], z.string())]),
-  env: z.record(z.string(), z.string()).optional(),
-});
+const commandSchema = z.union([z.string().regex(/\S/, 'expected a command'), z.tuple([z.string().min(1)], z.string())]);
+const optionsSchema = z.strictObject({ env: z.record(z.string(), z.string()).optional() });
 
 const KEPT_OUTPUT_CHARS = 2000;
 const SECRET_NAME = /TOKEN|SECRET|PASSW|CREDENTIAL|(?:^|_|API)KEY/i;
@@ -33,8 +31,9 @@ const DRAIN_MS = 1000;
  * `FEATURE_ID` and `FEATURE_DESCRIPTION`. The command's process group is killed when it exits or is aborted.
  */
 export function verifyCommand(command: string | readonly string[], options: VerifyCommandOptions = {}): Verify {
-  const checked = checkOptions('verifyCommand', schema, { ...options, command });
-  const [program, ...args] = typeof checked.command === 'string' ? ['sh', '-c', checked.command] : checked.command;
+  const checked = checkOptions('verifyCommand: command', commandSchema, command);
+  const { env } = checkOptions('verifyCommand', optionsSchema, options);
+  const [program, ...args] = typeof checked === 'string' ? ['sh', '-c', checked] : checked;
 
   return ({ id, description }, { dir, signal }) =>
     new Promise((resolve, reject) => {
@@ -44,7 +43,7 @@ export function verifyCommand(command: string | readonly string[], options: Veri
       const inherited = Object.entries(process.env).filter(([name]) => !SECRET_NAME.test(name));
       const child = spawn(program, args, {
         cwd: dir,
-        env: { ...Object.fromEntries(inherited), ...checked.env, FEATURE_ID: id, FEATURE_DESCRIPTION: description },
+        env: { ...Object.fromEntries(inherited), ...env, FEATURE_ID: id, FEATURE_DESCRIPTION: description },
         stdio: ['ignore', 'pipe', 'pipe'],
         detached: process.platform !== 'win32',
       });

@@ -3,6 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import {
+  type AgentSession,
   checkOptions,
   describeError,
   type MessageCall,
@@ -44,30 +45,31 @@ export interface WorkspaceTriggerOptions extends Pick<TriggerOptions, 'hookTimeo
 
 type Moment = Partial<Pick<RoundsView, 'last' | 'signal'>>;
 
-const schema = z.strictObject({
-  dir: z.string().min(1),
+const MAX_SUPERSEDED = 100;
+
+const optionsSchema = z.strictObject({
   goal: z.string().optional(),
-  verify: z.custom<Verify>((value) => typeof value === 'function', 'expected a function').optional(),
+  verify: optionKinds.callback.optional(),
   verifyTimeoutMs: optionKinds.timeLimit.default(120_000),
   until: z.enum(['both', 'all_features_pass', 'no_tasks_left']).default('both'),
-  stateFile: z.string().min(1).optional(),
+  stateFile: optionKinds.identifier.optional(),
 });
 
 /** A project folder in which an agent that forgets everything between rounds finds its next task. */
 export class Workspace {
   /** An absolute path. */
   readonly dir: string;
-  readonly #settings: ReviewSettings & z.infer<typeof schema>;
+  readonly #settings: ReviewSettings & z.output<typeof optionsSchema>;
   /** The features whose check has passed since each round ended, so that a round's checks run once. */
   readonly #confirmed = new WeakMap<object, Set<string>>();
   #needsIgnoreFile: boolean;
   #turn: Promise<unknown> = Promise.resolve();
 
   constructor(dir: string, options: WorkspaceOptions = {}) {
-    const checked = checkOptions('Workspace', schema, { ...options, dir });
-    this.dir = resolve(dir);
+    this.dir = resolve(checkOptions('Workspace: dir', optionKinds.identifier, dir));
+    const checked = checkOptions('Workspace', optionsSchema, options);
     const stateFile = resolve(checked.stateFile ?? join(dir, '.loopwright', 'workspace.json'));
-    this.#settings = { ...checked, dir: this.dir, stateFile };
+    this.#settings = { ...checked, verify: options.verify, dir: this.dir, stateFile };
     this.#needsIgnoreFile = checked.stateFile === undefined;
   }
 
@@ -80,7 +82,11 @@ export class Workspace {
     };
     return {
       defaultMessage: this.message,
-      stopWhen: [this.#condition(until === 'both' ? 'all_features_pass' : until, finished), this.needsUser()],
+      stopWhen: [
+        this.#condition(until === 'both' ? 'all_features_pass' : until, finished),
+        this.needsUser(),
+        roundCondition('superseded', (view) => this.#superseded(view).catch(() => false)),
+      ],
       verify: async (view) => {
         const state = await this.review(view);
         return Boolean((await finished(state)) || onlyWaiting(state)) || 'You said you were done, but work is left.';
@@ -148,6 +154,12 @@ export class Workspace {
     );
   }
 
+  /** Two sessions would be sent to the same task. One that a user has just written to or resumed takes over. */
+  async #superseded(view: RoundsView): Promise<string | false> {
+    const { superseded = [] } = await loadMemory(this.#settings.stateFile);
+    return view.rounds > 0 && superseded.includes(keyOf(view)) && 'Another session has taken over the workspace';
+  }
+
   async #tasksDone({ tasks, problems, needsSetup }: Review): Promise<string | false> {
     if (problems.length > 0 || tasks.length === 0 || tasks.some(({ status }) => status !== 'done')) return false;
     // A host with a message of its own may use TASKS.md alone. Once set-up was asked for, it has to be finished.
@@ -188,14 +200,19 @@ function onlyWaiting({ tasks, problems, failures, needsSetup }: Review): string 
   return open.every(({ needsUser }) => needsUser) && `Every open task needs the user: ${printable(open[0].title)}`;
 }
 
+function keyOf({ agentId, sessionId }: AgentSession): string {
+  return JSON.stringify([agentId, sessionId]);
+}
+
 /** What to say once about the round before. Records this message in `memory`. */
-function remarksFor(
-  { sessionId, round, last }: MessageCall,
-  memory: Memory,
-  state: Review,
-  progress: string,
-): string[] {
-  const sent = memory.sent?.sessionId === sessionId ? memory.sent : undefined;
+function remarksFor(call: MessageCall, memory: Memory, state: Review, progress: string): string[] {
+  const { round, last } = call;
+  const session = keyOf(call);
+  const sent = memory.sent?.session === session ? memory.sent : undefined;
+  if (memory.sent && !sent) {
+    const others = memory.superseded?.filter((key) => key !== session) ?? [];
+    memory.superseded = [...others, memory.sent.session].slice(-MAX_SUPERSEDED);
+  }
   const follows = sent?.round === round - 1;
   const failed = last?.outcome === 'failed';
   // The agent has not read the remarks if their round failed, or if its message is asked for again.
@@ -210,6 +227,6 @@ function remarksFor(
     remarks.add(`The feature ${named(known)} was reworded. Restore it, unless the user asked for that.`);
     known.description = description;
   }
-  memory.sent = { sessionId, round, progress, remarks: [...remarks] };
+  memory.sent = { session, round, progress, remarks: [...remarks] };
   return memory.sent.remarks;
 }

@@ -10,9 +10,10 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { AutonomousTrigger } from 'loopwright';
 import { initWorkspace, parseTasks, Workspace } from 'loopwright/workspace';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { tempDir } from '../support/temp-dir.js';
 
 const feature = (id, status = 'failing') => ({ id, description: `Does ${id}`, status, verified: null });
@@ -213,6 +214,42 @@ describe('the stop conditions', () => {
   });
 });
 
+describe('two sessions', () => {
+  const [first, second] = ['first', 'second'].map((sessionId) => ({ agentId: 'a', sessionId }));
+
+  /** A trigger over one open task, whose rounds the test answers. */
+  function shared(own = {}) {
+    const { dir } = project({ 'FEATURES.json': [feature('a')], 'TASKS.md': '- Send the invoices' });
+    const trigger = new AutonomousTrigger({ ...new Workspace(dir).triggerOptions(), delayMs: 0, send() {}, ...own });
+    onTestFinished(() => trigger.close());
+    const after = async (session, act) => {
+      await act(session);
+      const status = () => trigger.status(session);
+      await expect.poll(status, { timeout: 20_000 }).toMatchObject({ phase: expect.stringMatching(/sent|parked/) });
+      const { phase, reason } = await status();
+      return phase === 'parked' ? reason : phase;
+    };
+    return {
+      resume: (session) => after(session, () => trigger.resume(session)),
+      reply: (session) => after(session, () => trigger.agentEnded({ ...session, text: 'Worked' })),
+    };
+  }
+
+  test('do not go on with the same task: the later takes over, until the earlier is resumed', async () => {
+    const { resume, reply } = shared();
+    expect([await resume(first), await resume(second)]).toEqual(['sent', 'sent']);
+    expect([await reply(first), await reply(second)]).toEqual(['superseded', 'sent']);
+    expect([await resume(first), await reply(second), await reply(first)]).toEqual(['sent', 'superseded', 'sent']);
+  });
+
+  test('an agent with a message of its own neither takes over nor is parked', async () => {
+    const { resume, reply } = shared({ agents: { critic: 'Review the last commit' } });
+    const critic = { ...first, agentId: 'critic' };
+    for (const session of [first, critic]) await resume(session);
+    expect([await reply(first), await reply(critic)]).toEqual(['sent', 'sent']);
+  });
+});
+
 describe('verify', () => {
   const claimed = { 'FEATURES.json': [{ ...feature('a', 'passing'), mine: 1 }], 'TASKS.md': '- [x] a' };
 
@@ -274,10 +311,27 @@ describe('verify', () => {
     expect(JSON.parse(read('FEATURES.json'))).toHaveLength(2);
   });
 
-  test.for([{ verfy: () => true }, { verifyTimeoutMs: 0 }, { verifyTimeoutMs: Number.NaN }, { until: 'done' }])(
-    'refuses %o',
-    (options) => {
-      expect(() => new Workspace('x', options)).toThrow(Object.keys(options)[0]);
-    },
-  );
+  test('an edit made just before a rewrite is kept, and the feature is set back the next time', async () => {
+    const { dir, read, write } = project(claimed);
+    const workspace = new Workspace(dir, { verify: () => false });
+    const reviewing = workspace.review();
+    // The state is stored after the last read of FEATURES.json, and before its rewrite.
+    while (!existsSync(join(dir, '.loopwright', 'workspace.json'))) await setImmediate();
+    write({ 'FEATURES.json': [feature('a', 'passing'), feature('b')] });
+    expect((await reviewing).features).toEqual([feature('a')]);
+    expect(JSON.parse(read('FEATURES.json'))).toHaveLength(2);
+    await workspace.review();
+    expect(JSON.parse(read('FEATURES.json'))).toEqual([feature('a'), feature('b')]);
+  });
+
+  test.for([
+    { verfy: () => true },
+    { verifyTimeoutMs: 0 },
+    { verifyTimeoutMs: Number.NaN },
+    { until: 'done' },
+    { verify: 'npm test' },
+    { dir: 'y' },
+  ])('refuses %o', (options) => {
+    expect(() => new Workspace('x', options)).toThrow(Object.keys(options)[0]);
+  });
 });
