@@ -26,7 +26,6 @@ const pageSchema = z.object({ tools: z.array(z.unknown()), nextCursor: z.string(
 const anyResult = z.looseObject({});
 
 const MAX_PAGES = 1000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** The tools that can be called, by name. The SDK's `listTools` would refuse a whole page for one malformed tool. */
 export async function listTools(client: McpClient, idleTimeoutMs: number): Promise<Map<string, ListedTool>> {
@@ -78,9 +77,12 @@ function request(client: McpClient, method: string, params: object, options: obj
   return client.request({ method, params } as never, anyResult as never, options as never);
 }
 
-/** A server reports progress only to a caller that has a handler for it. */
+/**
+ * The SDK always sets a timer, which would fire at once for `Infinity`, so it gets the longest that one can hold.
+ * A server reports progress only to a caller that has a handler for it.
+ */
 function waiting(idleTimeoutMs: number): object {
-  return { timeout: Math.min(idleTimeoutMs, MAX_TIMER_MS), resetTimeoutOnProgress: true, onprogress: () => {} };
+  return { timeout: Math.min(idleTimeoutMs, 2 ** 31 - 1), resetTimeoutOnProgress: true, onprogress: () => {} };
 }
 
 /** The JSON-RPC codes that version 1 of the SDK makes up itself: a closed connection, and its own timeout. */

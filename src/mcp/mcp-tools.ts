@@ -3,6 +3,7 @@ import {
   checkOptions,
   describeError,
   LoopwrightError,
+  optionKinds,
   printable,
   type StandardSchema,
   type Tool,
@@ -39,9 +40,7 @@ const serverSchema = z.strictObject({
   needsApproval: z
     .union([z.boolean(), names, z.literal('unless-read-only')], "expected a boolean, tool names or 'unless-read-only'")
     .default(false),
-  idleTimeoutMs: z
-    .custom<number>((ms) => typeof ms === 'number' && ms > 0, 'expected milliseconds above 0, or Infinity')
-    .default(60_000),
+  idleTimeoutMs: optionKinds.timeLimit.default(60_000),
 });
 
 /** With no `__` inside or `_` at its end, a server's name cannot be confused with the start of a tool's. */

@@ -10,6 +10,7 @@ import {
   describeError,
   LoopwrightError,
   maxIterations,
+  optionKinds,
   printable,
   RetryPolicy,
   type RunView,
@@ -53,8 +54,8 @@ export function loadLoopConfig<Name extends string = never, Context = unknown>(
   path: string | URL,
   options: LoadLoopConfigOptions<Name, Context> = {},
 ): LoopFileConfig<Name, Context> {
-  checkOptions('loadLoopConfig: path', z.union([z.string().min(1), z.instanceof(URL)], 'expected a path'), path);
-  const condition = z.looseObject({ watch: z.function() }, 'expected a StopCondition');
+  checkOptions('loadLoopConfig: path', z.union([optionKinds.identifier, z.instanceof(URL)], 'expected a path'), path);
+  const condition = z.looseObject({ watch: optionKinds.callback }, 'expected a StopCondition');
   checkOptions('loadLoopConfig', z.strictObject({ conditions: z.array(condition).optional() }), options);
   const offered = (options.conditions ?? []).flatMap((one) => one.members ?? [one]);
 

@@ -10,7 +10,7 @@ export interface TriggerLogOptions {
   readonly maxBytes?: number;
 }
 
-const optionsSchema = z.strictObject({ maxBytes: optionKinds.count(10_000).optional() });
+const optionsSchema = z.strictObject({ maxBytes: optionKinds.count(10_000).default(1_000_000) });
 
 const MAX_VALUE_CHARS = 300;
 
@@ -20,7 +20,7 @@ const MAX_VALUE_CHARS = 300;
  */
 export function triggerLog(dir: string, options: TriggerLogOptions = {}): (event: TriggerEvent) => void {
   const folder = resolve(checkOptions('triggerLog: dir', optionKinds.identifier, dir), 'logs');
-  const { maxBytes = 1_000_000 } = checkOptions('triggerLog', optionsSchema, options);
+  const { maxBytes } = checkOptions('triggerLog', optionsSchema, options);
   return ({ type, agentId, ...fields }) => {
     const path = join(folder, `autonomous-loop-${agentFileName(agentId)}.log`);
     const line = `${[new Date().toISOString(), type, ...Object.entries(fields).map(describeField)].join(' ')}\n`;

@@ -10,7 +10,7 @@ const USAGE_NAMES: { readonly [Key in keyof ModelUsage]-?: string } = {
 };
 
 /** Adds what was reported to `totals`. A figure that nobody reported stays absent, and does not become zero. */
-export function addUsage(totals: Record<string, number>, usage: ModelUsage): Attributes {
+export function addUsageAttributes(totals: Record<string, number>, usage: ModelUsage): Attributes {
   for (const [key, attribute] of Object.entries(USAGE_NAMES)) {
     const figure = usage[key as keyof ModelUsage];
     if (figure !== undefined) totals[attribute] = (totals[attribute] ?? 0) + figure;

@@ -1,6 +1,6 @@
 import { type Tracer, trace } from '@opentelemetry/api';
 import * as z from 'zod';
-import { checkOptions, type LoopEvent } from '../index.js';
+import { checkOptions, type LoopEvent, optionKinds } from '../index.js';
 import { RunTrace, type TraceSettings } from './run-trace.js';
 
 /** Options of `otelListener`. */
@@ -17,7 +17,7 @@ export interface OtelOptions {
   readonly captureContent?: boolean;
 }
 
-const name = z.string().min(1).optional();
+const name = optionKinds.identifier.optional();
 
 const optionsSchema = z.strictObject({
   tracer: z

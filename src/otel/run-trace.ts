@@ -9,7 +9,7 @@ import {
   trace,
 } from '@opentelemetry/api';
 import { describeError, type LoopEvent, printable, type RunResult } from '../index.js';
-import { addUsage, errorType, FINISH_REASONS, inputMessages, outputMessages } from './attributes.js';
+import { addUsageAttributes, errorType, FINISH_REASONS, inputMessages, outputMessages } from './attributes.js';
 
 /** The listener's options, with their defaults filled in. */
 export interface TraceSettings {
@@ -78,7 +78,7 @@ export class RunTrace {
         this.#observed(event);
         break;
       case 'usage':
-        addUsage(this.#usage, event.usage);
+        addUsageAttributes(this.#usage, event.usage);
         break;
       case 'nudge':
         this.#note('loopwright.nudge', { source: event.source, ...this.#content(() => ({ text: event.text })) });
@@ -129,13 +129,13 @@ export class RunTrace {
   #replied({ modelId, durationMs, usage, finish, content }: EventOf<'think'>): void {
     const span = this.#startChat(modelId, Date.now() - Math.floor(durationMs));
     span.setAttributes({
-      ...addUsage({}, usage),
+      ...addUsageAttributes({}, usage),
       'gen_ai.response.model': modelId,
       'gen_ai.response.finish_reasons': [FINISH_REASONS[finish]],
       ...this.#content(() => ({ 'gen_ai.output.messages': outputMessages(content, finish) })),
     });
     span.end();
-    addUsage(this.#usage, usage);
+    addUsageAttributes(this.#usage, usage);
     this.#replies.add(content);
     this.#readyAt = undefined;
   }
