@@ -21,12 +21,20 @@ const MAX_WARNINGS = 100;
  */
 export function aiSdkModel(model: AiSdkLanguageModel, settings: AiSdkSettings = {}): Model {
   const checked = checkSettings(model, settings);
-  const { stream = true, cache, mediaTypes, providerTools = {}, onWarning, ...passed } = checked;
+  const {
+    stream = true,
+    cache,
+    mediaTypes,
+    providerTools = {},
+    providerOptions: given,
+    onWarning,
+    ...passed
+  } = checked;
   const provider = model as LanguageModelV3;
   const dialect = dialectOf(model, checked);
   const warn = warnOnce(model, settings.onWarning);
   const writer = new PromptWriter(dialect, warn);
-  const providerOptions = withDefaults(checked.providerOptions as SharedV3ProviderOptions | undefined, dialect);
+  const providerOptions = withDefaults(given as SharedV3ProviderOptions | undefined, dialect);
   // A host that asks the provider for caching has taken it over, and mixed lifetimes can be refused.
   const ttl = dialect.claude && (cache ?? (providerOptions?.anthropic?.cacheControl ? false : '5m'));
 
@@ -37,25 +45,26 @@ export function aiSdkModel(model: AiSdkLanguageModel, settings: AiSdkSettings = 
     const prompt = writer.write(request, prefix);
     if (ttl && !isOneOff(request)) markBreakpoints(prompt, ttl);
     const options: LanguageModelV3CallOptions = {
-      ...passed,
-      ...tools,
       prompt,
       providerOptions,
       abortSignal: call.signal,
+      // Raw chunks are the only sign of a server's pings.
+      includeRawChunks: stream,
+      ...tools,
+      ...passed,
     };
-    // Raw chunks are the only sign of a server's pings.
     const generated = stream
-      ? await readStream((await provider.doStream({ ...options, includeRawChunks: true })).stream, call)
+      ? await readStream((await provider.doStream(options)).stream, call)
       : await provider.doGenerate(options);
     for (const warning of generated.warnings) warn(describeWarning(warning));
-    const reply = toReply(generated, dialect);
-    const content = reply.content.map((part): Part => {
+    const { content: parts, finish, usage } = toReply(generated, dialect);
+    const content = parts.map((part): Part => {
       if (part.type === 'tool-call') return { ...part, name: loopName(part.name, request, dialect) };
       if (part.type !== 'reasoning' || !prefix || !part.providerData) return part;
       return { ...part, providerData: { ...(part.providerData as object), loopwright: { prefix } } };
     });
     // The id that the host wrote, and keys its prices by; the server answers with a dated one.
-    return { ...reply, content, modelId: model.modelId };
+    return { content, finish, usage, modelId: model.modelId };
   };
 }
 

@@ -11,7 +11,7 @@ export function markBreakpoints(prompt: LanguageModelV3Message[], ttl: '5m' | '1
   const previousEnd = prompt.findLastIndex(({ role }) => role === 'assistant') - 1;
   for (const index of [0, previousEnd, prompt.length - 1]) {
     const message = prompt[index];
-    // A copy, since the converted message is used again in later requests.
+    // A copy, since requests share their older messages.
     if (message) prompt[index] = { ...message, providerOptions: { anthropic: { cacheControl } } };
   }
 }

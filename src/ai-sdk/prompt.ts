@@ -23,13 +23,23 @@ interface Result {
   readonly overflow: readonly UserPart[];
 }
 
-/** Turns histories into one provider's prompts. The loop's messages are frozen, so each is converted once. */
+/** The part of a history that came before its last reply, and the prompt that it became. */
+interface Settled {
+  readonly prefix: string | undefined;
+  readonly compactedCount: number | undefined;
+  readonly messages: Message[];
+  readonly prompt: LanguageModelV3Message[];
+}
+
+/**
+ * Turns histories into one provider's prompts. Each request gets a list of its own, in which the last reply and what
+ * follows are new. What came before is converted once and shared, frozen so that no middleware changes a later request.
+ */
 export class PromptWriter {
   readonly #dialect: Dialect;
   readonly #warn: (message: string) => void;
-  readonly #chats = new WeakMap<Message, LanguageModelV3Message>();
-  /** The results of one reply, by the last of them. */
-  readonly #turns = new WeakMap<Message, LanguageModelV3Message[]>();
+  /** By the history's first message. */
+  readonly #settled = new WeakMap<Message, Settled>();
 
   constructor(dialect: Dialect, warn: (message: string) => void) {
     this.#dialect = dialect;
@@ -37,23 +47,47 @@ export class PromptWriter {
   }
 
   /** `prefix` is given for a model that refuses reasoning which was signed under another. */
-  write({ system, messages, compactedCount = 0 }: ModelRequest, prefix: string | undefined): LanguageModelV3Message[] {
-    const prompt: LanguageModelV3Message[] = system?.trim() ? [{ role: 'system', content: system }] : [];
-    for (let index = 0; index < messages.length; index++) {
+  write(request: ModelRequest, prefix: string | undefined): LanguageModelV3Message[] {
+    const { system, messages } = request;
+    const settled = this.#settledOf(request, prefix);
+    const from = settled.messages.length;
+    const lastReply = messages.findLastIndex(({ role }) => role === 'assistant');
+    const settling = messages.slice(from, Math.max(from, lastReply));
+    // The loop's messages are frozen. Any other may have changed by the next request.
+    if (settling.every(Object.isFrozen)) {
+      for (const each of this.#convert(request, from, lastReply, prefix)) settled.prompt.push(deepFreeze(each));
+      for (const each of settling) settled.messages.push(each);
+    }
+    const prompt = settled.prompt.concat(this.#convert(request, settled.messages.length, messages.length, prefix));
+    if (system?.trim()) prompt.unshift({ role: 'system', content: system });
+    return prompt;
+  }
+
+  /** What earlier requests settled of this history, unless it has done anything since but grow. */
+  #settledOf({ messages, compactedCount }: ModelRequest, prefix: string | undefined): Settled {
+    const [first] = messages;
+    const known = first && this.#settled.get(first);
+    const isAlike = known && known.prefix === prefix && known.compactedCount === compactedCount;
+    if (isAlike && startsWith(messages, known.messages)) return known;
+    const settled: Settled = { prefix, compactedCount, messages: [], prompt: [] };
+    if (first) this.#settled.set(first, settled);
+    return settled;
+  }
+
+  #convert(request: ModelRequest, from: number, to: number, prefix: string | undefined): LanguageModelV3Message[] {
+    const { messages, compactedCount = 0 } = request;
+    const prompt: LanguageModelV3Message[] = [];
+    for (let index = from; index < to; index++) {
       const message = messages[index] as Message;
-      if (message.role !== 'tool') {
-        let chat = this.#chats.get(message) ?? keep(this.#chats, message, this.#toChat(message));
-        if (prefix && (index < compactedCount || isSignedElsewhere(chat, prefix))) chat = withoutReasoning(chat);
-        if (saysSomething(chat)) prompt.push(chat);
+      if (message.role === 'tool') {
+        const first = index;
+        while (messages[index + 1]?.role === 'tool') index++;
+        prompt.push(...this.#toTurn(messages.slice(first, index + 1) as ToolMessage[]));
         continue;
       }
-      const first = index;
-      while (messages[index + 1]?.role === 'tool') index++;
-      const last = messages[index] as Message;
-      const turn =
-        this.#turns.get(last) ??
-        keep(this.#turns, last, this.#toTurn(messages.slice(first, index + 1) as ToolMessage[]));
-      for (const each of turn) prompt.push(each);
+      let chat = this.#toChat(message);
+      if (prefix && (index < compactedCount || isSignedElsewhere(chat, prefix))) chat = withoutReasoning(chat);
+      if (saysSomething(chat)) prompt.push(chat);
     }
     return prompt;
   }
@@ -67,7 +101,7 @@ export class PromptWriter {
   }
 
   #toChat({ role, content }: ChatMessage): LanguageModelV3Message {
-    const parts = content.flatMap((part) => this.#toPart(part) ?? []);
+    const parts = content.map((part) => this.#toPart(part)).filter((part) => part !== undefined);
     if (role === 'assistant') return { role, content: parts };
     return { role, content: parts.filter((part) => part.type === 'text' || part.type === 'file') };
   }
@@ -115,8 +149,14 @@ export class PromptWriter {
   }
 }
 
-function keep<Value>(cache: WeakMap<Message, Value>, message: Message, value: Value): Value {
-  if (Object.isFrozen(message)) cache.set(message, value);
+function startsWith(list: readonly Message[], start: readonly Message[]): boolean {
+  for (let index = 0; index < start.length; index++) if (list[index] !== start[index]) return false;
+  return true;
+}
+
+/** Stops at what is frozen already, such as a large result. */
+function deepFreeze<Value>(value: Value): Value {
+  if (!Object.isFrozen(value)) for (const field of Object.values(Object.freeze(value))) deepFreeze(field);
   return value;
 }
 

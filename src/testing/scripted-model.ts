@@ -11,7 +11,7 @@ import {
   type Part,
   printable,
 } from '../index.js';
-import { historyCheck } from './history-check.js';
+import { RequestLog } from './request-log.js';
 
 /** A call in a script. */
 export interface ScriptedCall {
@@ -83,9 +83,9 @@ export function scriptedModel(script: readonly ScriptStep[] | Extract<ScriptStep
   checkOptions('scriptedModel', scriptSchema, script);
   const steps = typeof script === 'function' ? [] : [...script];
   for (const [index, step] of steps.entries()) checkStep(`scriptedModel: step ${index + 1}`, step);
-  const requests: ModelRequest[] = [];
+  const log = new RequestLog();
+  const { requests } = log;
   const refusals: Error[] = [];
-  const problemOf = historyCheck();
   let used = 0;
 
   const refuse = (why: string): never => {
@@ -114,9 +114,7 @@ export function scriptedModel(script: readonly ScriptStep[] | Extract<ScriptStep
   };
 
   const model: Model = async (request, call) => {
-    const messages = request.messages.slice();
-    requests.push({ ...request, messages });
-    const problem = problemOf(messages);
+    const problem = log.add(request);
     if (problem) refuse(`has a history that cannot be sent: ${problem}`);
     if (typeof script === 'function') return workOut(script, request, call);
     if (used === steps.length) {

@@ -127,3 +127,24 @@ test('it refuses a fault in the new part of a history that it has seen', async (
     await expect(ask([...seen, ...added])).rejects.toThrow(problem);
   }
 });
+
+test('each recorded request stays as it was sent, while its list grows, is changed or is cut', async () => {
+  const said = (text) => Object.freeze({ role: 'user', content: [{ type: 'text', text }] });
+  const model = scriptedModel(() => 'ok');
+  const messages = [];
+  const sent = [];
+  for (const change of [
+    () => messages.push(said('a')),
+    () => messages.push(said('b'), said('c')),
+    () => messages.splice(1, 1, said('changed')),
+    () => messages.pop(),
+    () => messages.push(said('d')),
+  ]) {
+    change();
+    sent.push({ messages: [...messages], tools: [], toolChoice: 'auto' });
+    await ask(model, { messages });
+  }
+  messages.length = 0;
+  expect(model.requests).toStrictEqual(sent);
+  assert.deepStrictEqual(JSON.parse(JSON.stringify(model.requests)), sent);
+});
