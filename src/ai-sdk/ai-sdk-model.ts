@@ -21,22 +21,16 @@ const MAX_WARNINGS = 100;
  */
 export function aiSdkModel(model: AiSdkLanguageModel, settings: AiSdkSettings = {}): Model {
   const checked = checkSettings(model, settings);
-  const {
-    stream = true,
-    cache,
-    mediaTypes,
-    providerTools = {},
-    providerOptions: given,
-    onWarning,
-    ...passed
-  } = checked;
+  const { stream = true, cache, mediaTypes, providerTools = {}, onWarning, ...passed } = checked;
   const provider = model as LanguageModelV3;
   const dialect = dialectOf(model, checked);
-  const warn = warnOnce(model, settings.onWarning);
+  const warn = warnOnce(model, onWarning);
   const writer = new PromptWriter(dialect, warn);
-  const providerOptions = withDefaults(given as SharedV3ProviderOptions | undefined, dialect);
+  const providerOptions = withDefaults(checked.providerOptions as SharedV3ProviderOptions | undefined, dialect);
   // A host that asks the provider for caching has taken it over, and mixed lifetimes can be refused.
   const ttl = dialect.claude && (cache ?? (providerOptions?.anthropic?.cacheControl ? false : '5m'));
+  // Raw chunks are the only sign of a server's pings.
+  const constant = { ...passed, providerOptions, includeRawChunks: stream };
 
   return async (request, call) => {
     const tools = toolOptions(request, providerTools, dialect);
@@ -44,15 +38,7 @@ export function aiSdkModel(model: AiSdkLanguageModel, settings: AiSdkSettings = 
     const prefix = dialect.claude ? shortHash(JSON.stringify([request.system, tools.tools])) : undefined;
     const prompt = writer.write(request, prefix);
     if (ttl && !isOneOff(request)) markBreakpoints(prompt, ttl);
-    const options: LanguageModelV3CallOptions = {
-      prompt,
-      providerOptions,
-      abortSignal: call.signal,
-      // Raw chunks are the only sign of a server's pings.
-      includeRawChunks: stream,
-      ...tools,
-      ...passed,
-    };
+    const options: LanguageModelV3CallOptions = { prompt, abortSignal: call.signal, ...tools, ...constant };
     const generated = stream
       ? await readStream((await provider.doStream(options)).stream, call)
       : await provider.doGenerate(options);

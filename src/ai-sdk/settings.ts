@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { checkOptions } from '../index.js';
+import { checkOptions, optionKinds } from '../index.js';
 
 /** A language model from an AI SDK provider. It is described by shape, so that any provider version fits. */
 export interface AiSdkLanguageModel {
@@ -46,8 +46,8 @@ const modelSchema = z.object(
     specificationVersion: z.enum(['v3', 'v4'], 'expected v3 or v4, as in the providers for AI SDK 6 and 7'),
     provider: z.string(),
     modelId: z.string(),
-    doGenerate: z.function(),
-    doStream: z.function(),
+    doGenerate: optionKinds.callback,
+    doStream: optionKinds.callback,
   },
   "expected a provider's language model, such as anthropic('claude-sonnet-4-5')",
 );
@@ -75,7 +75,7 @@ const settingsSchema = z
     cache: z.literal(['5m', '1h', false]),
     mediaTypes: z.array(z.string().regex(/^[\w.+-]+\/([\w.+-]+|\*)$/, 'expected a type such as image/png or audio/*')),
     providerTools: z.record(z.string(), providerTool),
-    onWarning: z.function(),
+    onWarning: optionKinds.callback as z.ZodType<AiSdkSettings['onWarning']>,
   })
   .partial();
 

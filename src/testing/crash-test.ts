@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { checkOptions, printable } from '../index.js';
+import { checkOptions, optionKinds, printable } from '../index.js';
 import { type CrashPoint, type CrashScenario, playTrial, type Scenario } from './crash-trial.js';
 import { changes, type Finding, failedCheck, failureOf, judge, type Outcome, outcomeOf } from './crash-verdict.js';
 
@@ -29,14 +29,14 @@ export class CrashTestError extends Error {
 }
 
 const scenarioSchema = z.strictObject({
-  agent: z.function(),
+  agent: optionKinds.callback,
   messages: z.array(z.unknown()).min(1),
-  world: z.function(),
-  context: z.function().optional(),
-  listen: z.function().optional(),
-  approve: z.function().optional(),
+  world: optionKinds.callback,
+  context: optionKinds.callback.optional(),
+  listen: optionKinds.callback.optional(),
+  approve: optionKinds.callback.optional(),
   volatile: z.array(z.string()).optional(),
-  check: z.function().optional(),
+  check: optionKinds.callback.optional(),
 });
 
 /**
@@ -47,7 +47,7 @@ const scenarioSchema = z.strictObject({
 export async function crashTest<Context = unknown, Output = string>(
   setUp: () => CrashScenario<Context, Output> | Promise<CrashScenario<Context, Output>>,
 ): Promise<{ crashes: number; unknown: number }> {
-  checkOptions('crashTest: setUp', z.function(), setUp);
+  checkOptions('crashTest: setUp', optionKinds.callback, setUp);
   const play = async (point?: CrashPoint): Promise<Outcome> => {
     const scenario = (await setUp()) as Scenario;
     checkOptions('crashTest', scenarioSchema, scenario);

@@ -1,5 +1,5 @@
 /** The first place where two JSON values differ. The two sides are short, printable renderings. */
-export interface Difference {
+interface Difference {
   /** Such as `messages[2].output`. Empty if the values differ at the top. */
   readonly path: string;
   readonly expected: string;

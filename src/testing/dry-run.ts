@@ -5,6 +5,7 @@ import {
   type Ending,
   type Iteration,
   type JournalEntry,
+  optionKinds,
   type RunView,
   readJournal,
   type Session,
@@ -56,7 +57,7 @@ export interface RecordedDryRun<Reason extends string = string> extends DryRun<R
 type Conditions<Reason extends string, Context> =
   StopCondition<Reason, RunView<Context>> | readonly StopCondition<Reason, RunView<Context>>[];
 
-const conditionsSchema = z.array(z.looseObject({ watch: z.function() }, 'expected a StopCondition'));
+const conditionsSchema = z.array(z.looseObject({ watch: optionKinds.callback }, 'expected a StopCondition'));
 
 /** Checks conditions over hand-written iterations, at the moments when a live loop would. No default is added. */
 export async function dryRun<Reason extends string, Context = unknown>(
@@ -166,6 +167,7 @@ async function walk<Reason extends string>(
     const last = whole.iterations[iterations - 1];
     const found = await monitor.check(viewAt(index, { iterations, last, usage, elapsedMs }));
     if (found.stops[0]) return stopped(found.stops[0], check, elapsedMs);
+    // As in the loop, a nudge is told once an iteration, and never between a call and its result.
     if (check === 'before-tools') held.push(...found.nudges.filter((text) => !told.includes(text)));
     else {
       const due = [...new Set([...found.nudges, ...held.splice(0)])].filter((text) => !told.includes(text));

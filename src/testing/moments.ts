@@ -5,7 +5,7 @@ import { callsOf } from './recording.js';
 export type Check = 'before-model' | 'before-tools';
 
 /** A run just after one of its entries. */
-export interface Moment {
+interface Moment {
   readonly index: number;
   readonly entry: JournalEntry;
   /** The entry finishes an iteration. */

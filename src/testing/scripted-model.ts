@@ -8,6 +8,7 @@ import {
   type ModelReply,
   type ModelRequest,
   type ModelUsage,
+  optionKinds,
   type Part,
   printable,
 } from '../index.js';
@@ -55,6 +56,9 @@ export interface ScriptedModel extends Model {
   assertDone(): void;
 }
 
+/** A timer that is set for longer fires at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
 const callShape = { call: z.string(), input: z.unknown().optional(), id: z.string().optional() };
 
 const replySchema = z
@@ -63,7 +67,7 @@ const replySchema = z
     calls: z.array(z.strictObject(callShape)),
     text: z.string(),
     stream: z.array(z.string()),
-    delayMs: z.number().min(0),
+    delayMs: z.number().min(0).max(MAX_TIMER_MS),
     error: z.unknown(),
     stall: z.boolean(),
     finish: z.string(),
@@ -73,7 +77,7 @@ const replySchema = z
   .partial()
   .refine(({ call, input, id }) => call !== undefined || (input ?? id) === undefined, 'input and id need a `call`');
 
-const scriptSchema = z.union([z.array(z.unknown()), z.function()], 'expected a list of steps, or a function');
+const scriptSchema = z.union([z.array(z.unknown()), optionKinds.callback], 'expected a list of steps, or a function');
 
 /**
  * A model that takes one step of its script for each request. A function in place of the list answers every request.

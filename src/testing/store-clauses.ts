@@ -1,57 +1,12 @@
-import { type CheckpointStore, ConflictError, describeError, type Entry } from '../index.js';
-import { describeDifference, firstDifference, show } from './difference.js';
+import { type CheckpointStore, describeError, type Entry } from '../index.js';
+import { show } from './difference.js';
+import { conflicts, holds, lists, RACERS, race, same, together } from './store-assertions.js';
+import { AWKWARD_IDS, AWKWARD_VALUES, batch, entry } from './store-samples.js';
 
 /** `other` is a second handle on the same data, or the same store again. */
 type Clause = (store: CheckpointStore, other: CheckpointStore) => Promise<void>;
 
-const RACERS = 8;
-
-/** Ids that a careless encoding refuses or confuses with one another. */
-const AWKWARD_IDS: Record<string, readonly string[]> = {
-  'letter case or Unicode form': ['job', 'Job', 'JOB', 'caf\u00e9', 'cafe\u0301', 'cafe', '会话', '😀', '😁'],
-  'NUL, spaces or line ends': ['a', 'a\0', 'a\0b', '\0', 'a ', ' a', ' ', 'a\n', 'a\r\n', '\ufeffa'],
-  'lone surrogates': ['\ud800', '\ud801', '\udc00', '\ufffd', '\ud800\udc00'],
-  'path syntax': [
-    '.',
-    '..',
-    '../a',
-    './a',
-    'a',
-    'a/',
-    'a/b',
-    'a\\b',
-    'a_b',
-    'a%2Fb',
-    'a.',
-    'a.jsonl',
-    '.a',
-    'con',
-    'a:b',
-  ],
-  'query or object syntax': ["a'b", 'a"b', '%', '_', '*', 'a?', '$1', '1', '01', '1.0', '__proto__', 'constructor'],
-  'the end of a very long text': ['a', 'b'].flatMap((end) => [noise(300) + end, noise(10_000) + end]),
-};
-
-/** Values that a careless encoding changes. */
-const AWKWARD_VALUES: Record<string, unknown> = {
-  text: [
-    '',
-    'a\0b',
-    '\\u0000',
-    'a\nb\r\nc\u2028d',
-    '"\'\\',
-    '会话😀',
-    'lone \ud800',
-    '2026-01-02T03:04:05.000Z',
-    '007',
-  ],
-  numbers: [0, -1, 0.1 + 0.2, 1e21, 5e-324, Number.MAX_VALUE, Number.MAX_SAFE_INTEGER],
-  empty: [null, false, [], {}, [[]], { a: null }],
-  keys: JSON.parse('{"__proto__":{"a":1},"":1,"a.b":2,"$set":3,"a\\u0000":4,"toJSON":5}'),
-  // A model's tool input goes back to the provider, whose prompt cache sees a new order of keys as a new prompt.
-  order: { zebra: 1, b: 2, apple: 3 },
-};
-
+/** What a `CheckpointStore` must do, by name. */
 export const clauses: Record<string, Clause> = {
   async 'an unknown id loads as empty, and loading creates nothing'(store) {
     same('load of an unknown id', [], await store.load('a'));
@@ -244,63 +199,3 @@ export const clauses: Record<string, Clause> = {
     await holds(store, 'a', fresh());
   },
 };
-
-function entry(number: number, epoch: string = 'epoch-1'): Entry & { number: number } {
-  return { v: 1, epoch, type: 'test', number };
-}
-
-function batch(first: number, length: number, epoch?: string): Entry[] {
-  return Array.from({ length }, (_, index) => entry(first + index, epoch));
-}
-
-/** Text that does not compress, since a database may fit a long key into its index by compressing it. */
-function noise(length: number): string {
-  return Array.from({ length }, (_, index) => (Math.floor(Math.abs(Math.sin(index)) * 1e9) % 36).toString(36)).join('');
-}
-
-function same(what: string, expected: unknown, actual: unknown): void {
-  const difference = firstDifference(expected, actual);
-  if (difference) throw new Error(`${what}: ${describeDifference(difference)}`);
-}
-
-async function holds(store: CheckpointStore, id: string, entries: readonly Entry[]): Promise<void> {
-  same(`load of ${show(id)}`, entries, await store.load(id));
-}
-
-async function lists(store: CheckpointStore, ids: readonly string[]): Promise<void> {
-  const listed: string[] = [];
-  for await (const id of store.list()) listed.push(id);
-  same('the sorted list', ids.toSorted(), listed.sort());
-}
-
-async function conflicts(what: string, append: Promise<void>): Promise<void> {
-  if (await won(what, append)) throw new Error(`${what} succeeded, but must reject with ConflictError`);
-}
-
-async function won(what: string, append: Promise<void>): Promise<boolean> {
-  try {
-    await append;
-    return true;
-  } catch (error) {
-    if (error instanceof ConflictError) return false;
-    throw new Error(`${what} must reject with ConflictError, not with: ${describeError(error)}`);
-  }
-}
-
-/** Starts several appends at one position, and gives the entries of the only winner. */
-async function race(stores: CheckpointStore[], at: number, entriesOf: (racer: number) => Entry[]): Promise<Entry[]> {
-  const outcomes = await together(
-    Array.from({ length: RACERS }, (_, racer) => {
-      const store = stores[racer % stores.length] as CheckpointStore;
-      return won('an append that loses a race', store.append('a', at, entriesOf(racer)));
-    }),
-  );
-  same(`the number of winners at position ${at}`, 1, outcomes.filter(Boolean).length);
-  return entriesOf(outcomes.indexOf(true));
-}
-
-/** Like `Promise.all`, but leaves no work running when it rejects. */
-async function together<T>(work: Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
-}

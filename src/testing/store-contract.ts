@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type CheckpointStore, checkOptions, describeError } from '../index.js';
+import { type CheckpointStore, checkOptions, describeError, optionKinds } from '../index.js';
 import { clauses } from './store-clauses.js';
 
 /** Hooks for a store that keeps its data outside the object. */
@@ -18,9 +18,9 @@ export interface StoreCheck {
 }
 
 const schema = z.strictObject({
-  create: z.function(),
-  reopen: z.function().optional(),
-  close: z.function().optional(),
+  create: optionKinds.callback,
+  reopen: optionKinds.callback.optional(),
+  close: optionKinds.callback.optional(),
 });
 
 /** The checks that a `CheckpointStore` must pass. Each calls `create` once, for a new and empty store. */

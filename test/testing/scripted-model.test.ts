@@ -93,6 +93,7 @@ test.each([
   [{ call: 'a' }, 'expected a list of steps'],
   [['a', undefined], 'step 2'],
   [[{ input: { n: 1 } }], 'need a `call`'],
+  [[{ text: 'Late', delayMs: 2 ** 31 }], 'delayMs'],
 ])('the script %j is refused', (script, message) => {
   expect(() => scriptedModel(script)).toThrow(message);
 });
