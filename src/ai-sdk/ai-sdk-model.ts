@@ -7,9 +7,9 @@ import type {
 import { type Model, type ModelRequest, type Part, printable } from '../index.js';
 import { markBreakpoints } from './cache.js';
 import { type Dialect, dialectOf, shortHash } from './dialect.js';
+import { type AiSdkLanguageModel, type AiSdkOptions, checkArguments } from './options.js';
 import { PromptWriter } from './prompt.js';
 import { toReply } from './reply.js';
-import { type AiSdkLanguageModel, type AiSdkSettings, checkSettings } from './settings.js';
 import { readStream } from './stream.js';
 import { loopName, toolOptions } from './tools.js';
 
@@ -19,8 +19,8 @@ const MAX_WARNINGS = 100;
  * Turns an AI SDK language model, of provider spec v3 or v4, into a `Model`. It calls the provider directly, so each
  * call is one request, and retries are the loop's alone.
  */
-export function aiSdkModel(model: AiSdkLanguageModel, settings: AiSdkSettings = {}): Model {
-  const checked = checkSettings(model, settings);
+export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}): Model {
+  const checked = checkArguments(model, options);
   const { stream = true, cache, mediaTypes, providerTools = {}, onWarning, ...passed } = checked;
   const provider = model as LanguageModelV3;
   const dialect = dialectOf(model, checked);
@@ -38,10 +38,10 @@ export function aiSdkModel(model: AiSdkLanguageModel, settings: AiSdkSettings = 
     const prefix = dialect.claude ? shortHash(JSON.stringify([request.system, tools.tools])) : undefined;
     const prompt = writer.write(request, prefix);
     if (ttl && !isOneOff(request)) markBreakpoints(prompt, ttl);
-    const options: LanguageModelV3CallOptions = { prompt, abortSignal: call.signal, ...tools, ...constant };
+    const sent: LanguageModelV3CallOptions = { prompt, abortSignal: call.signal, ...tools, ...constant };
     const generated = stream
-      ? await readStream((await provider.doStream(options)).stream, call)
-      : await provider.doGenerate(options);
+      ? await readStream((await provider.doStream(sent)).stream, call)
+      : await provider.doGenerate(sent);
     for (const warning of generated.warnings) warn(describeWarning(warning));
     const { content: parts, finish, usage } = toReply(generated, dialect);
     const content = parts.map((part): Part => {
@@ -76,7 +76,7 @@ function describeWarning(warning: SharedV3Warning): string {
     .join(': ');
 }
 
-function warnOnce({ modelId }: AiSdkLanguageModel, onWarning: AiSdkSettings['onWarning']): (message: string) => void {
+function warnOnce({ modelId }: AiSdkLanguageModel, onWarning: AiSdkOptions['onWarning']): (message: string) => void {
   const told = new Set<string>();
   return (message) => {
     const line = printable(`${modelId}: ${message}`, 300);

@@ -1,4 +1,4 @@
-import type { AiSdkLanguageModel, Settings } from './settings.js';
+import type { AiSdkLanguageModel, CheckedOptions } from './options.js';
 
 /** What the provider packages leave to their caller to get right. */
 export interface Dialect {
@@ -24,14 +24,14 @@ const MIB = 2 ** 20;
 const COMMON_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp', 'application/pdf'];
 const GEMINI_TYPES = ['image/*', 'audio/*', 'video/*', 'application/pdf'];
 
-export function dialectOf(model: AiSdkLanguageModel, settings: Settings): Dialect {
+export function dialectOf(model: AiSdkLanguageModel, options: CheckedOptions): Dialect {
   const { provider, modelId, specificationVersion: spec } = model;
   const anthropic = provider.includes('anthropic');
   const claude = anthropic || /claude/i.test(modelId);
   const responses = provider.endsWith('.responses');
   const openAiResponses = /^(openai|azure)\.responses$/.test(provider);
   const openAiChat = /^(openai|azure)\.chat$/.test(provider);
-  const mediaTypes = settings.mediaTypes ?? (provider.startsWith('google') && !claude ? GEMINI_TYPES : COMMON_TYPES);
+  const mediaTypes = options.mediaTypes ?? (provider.startsWith('google') && !claude ? GEMINI_TYPES : COMMON_TYPES);
   return {
     provider,
     spec,

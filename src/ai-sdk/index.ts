@@ -1,2 +1,2 @@
 export { aiSdkModel } from './ai-sdk-model.js';
-export type { AiSdkLanguageModel, AiSdkSettings } from './settings.js';
+export type { AiSdkLanguageModel, AiSdkOptions } from './options.js';

@@ -1,12 +1,12 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3FunctionTool } from '@ai-sdk/provider';
 import type { ModelRequest, ToolSpec } from '../index.js';
 import { acceptedName, type Dialect } from './dialect.js';
-import type { Settings } from './settings.js';
+import type { CheckedOptions } from './options.js';
 
 /** A provider's tool with the name of one of the loop's takes its place in the list, and the loop's tool runs it. */
 export function toolOptions(
   request: ModelRequest,
-  providerTools: NonNullable<Settings['providerTools']>,
+  providerTools: NonNullable<CheckedOptions['providerTools']>,
   dialect: Dialect,
 ): Pick<LanguageModelV3CallOptions, 'tools' | 'toolChoice'> {
   const own = request.tools.filter(({ name }) => !Object.hasOwn(providerTools, name));

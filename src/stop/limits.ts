@@ -19,21 +19,21 @@ export function timeoutMs(limitMs: number): StopCondition<'timeout', Progress, u
 }
 
 /** When a run is stopped even in the middle of a call, and what is reported then. */
-export interface Deadline {
+export interface Deadline<Name extends string = string> {
   readonly ms: number;
-  readonly reason: string;
+  readonly reason: Name;
   readonly detail: string;
 }
 
-export function earliestDeadline(
-  conditions: readonly Pick<StopCondition, 'name' | 'deadlineMs'>[],
-): Deadline | undefined {
+export function earliestDeadline<Name extends string>(
+  conditions: readonly Pick<StopCondition<Name>, 'name' | 'deadlineMs'>[],
+): Deadline<Name> | undefined {
   const ms = Math.min(...conditions.map(({ deadlineMs = Infinity }) => deadlineMs));
   const first = ms < Infinity && conditions.find(({ deadlineMs }) => deadlineMs === ms);
   return first ? { ms, reason: first.name, detail: deadlineDetail(ms) } : undefined;
 }
 
-export function deadlineDetail(deadlineMs: number): string {
+function deadlineDetail(deadlineMs: number): string {
   return `Reached ${deadlineMs} ms of working time`;
 }
 

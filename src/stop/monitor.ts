@@ -2,7 +2,7 @@ import { describeError } from '../support/errors.js';
 import { type Awaitable, isThenable } from '../support/scope.js';
 import { isBlank } from '../support/text.js';
 import { nudgeOf, type StopCondition, stops, type Verdict, type Watcher } from './condition.js';
-import { deadlineDetail } from './limits.js';
+import { type Deadline, earliestDeadline } from './limits.js';
 
 /** A condition that fired. */
 export interface Stop<Name extends string = string> {
@@ -49,12 +49,8 @@ export class StopMonitor<Name extends string, View, Step> {
   }
 
   /** The earliest deadline among the conditions, and what to report when it passes. */
-  get deadline(): (Stop<Name> & { readonly ms: number }) | undefined {
-    let ms = Infinity;
-    let reason: Name | undefined;
-    for (const { name, deadlineMs = Infinity } of this.#conditions)
-      if (deadlineMs < ms) [ms, reason] = [deadlineMs, name];
-    return reason === undefined ? undefined : { reason, detail: deadlineDetail(ms), ms };
+  get deadline(): Deadline<Name> | undefined {
+    return earliestDeadline(this.#conditions);
   }
 
   /** Gives every condition a finished step. */

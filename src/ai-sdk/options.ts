@@ -12,8 +12,8 @@ export interface AiSdkLanguageModel {
 
 const EFFORTS = ['provider-default', 'none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
 
-/** Settings of `aiSdkModel`. Those without a comment go to the provider as they are. */
-export interface AiSdkSettings {
+/** Options of `aiSdkModel`. Those without a comment go to the provider as they are. */
+export interface AiSdkOptions {
   readonly maxOutputTokens?: number;
   readonly temperature?: number;
   readonly topP?: number;
@@ -58,7 +58,7 @@ const providerTool = z.object({
   args: z.record(z.string(), z.unknown()),
 });
 
-const settingsSchema = z
+const optionsSchema = z
   .strictObject({
     maxOutputTokens: z.int().min(1),
     temperature: z.number().min(0),
@@ -75,17 +75,17 @@ const settingsSchema = z
     cache: z.literal(['5m', '1h', false]),
     mediaTypes: z.array(z.string().regex(/^[\w.+-]+\/([\w.+-]+|\*)$/, 'expected a type such as image/png or audio/*')),
     providerTools: z.record(z.string(), providerTool),
-    onWarning: optionKinds.callback as z.ZodType<AiSdkSettings['onWarning']>,
+    onWarning: optionKinds.callback as z.ZodType<AiSdkOptions['onWarning']>,
   })
   .partial();
 
-export type Settings = z.output<typeof settingsSchema>;
+export type CheckedOptions = z.output<typeof optionsSchema>;
 
-export function checkSettings(model: AiSdkLanguageModel, settings: AiSdkSettings): Settings {
+export function checkArguments(model: AiSdkLanguageModel, options: AiSdkOptions): CheckedOptions {
   checkOptions('aiSdkModel', z.object({ model: modelSchema }), { model });
-  const schema = settingsSchema.refine(({ reasoning }) => !reasoning || model.specificationVersion === 'v4', {
+  const schema = optionsSchema.refine(({ reasoning }) => !reasoning || model.specificationVersion === 'v4', {
     path: ['reasoning'],
     error: 'a provider of spec v3 would ignore this; set it in providerOptions',
   });
-  return checkOptions('aiSdkModel', schema, settings);
+  return checkOptions('aiSdkModel', schema, options);
 }
