@@ -38,8 +38,8 @@ const optionsSchema = z.looseObject({
 
 const outcomeSchema = z.enum(OUTCOMES).optional();
 
-/** A trigger whose transport is an `ExecutionLoop`. Make one with `driveLoop`. */
-export class LoopDriver extends AutonomousTrigger {
+/** A trigger whose transport is an `ExecutionLoop`. Make one with `driveLoop`. Its methods take a session's id too. */
+export class LoopDriver extends AutonomousTrigger<string> {
   readonly #loop: ExecutionLoop<unknown, unknown, string>;
   readonly #options: DriveOptions;
   readonly #scope = new Scope();
@@ -78,21 +78,16 @@ export class LoopDriver extends AutonomousTrigger {
   }
 
   /**
-   * Starts the driver, begins the session if it is new, and resolves once it is `idle`, `held` or `parked`. It begins
-   * with `firstMessage`, as a user's, or else with round 1. A known session carries on from where it was.
+   * Starts the driver, and resolves once the session is `idle`, `held` or `parked`. `message` is sent as a user's,
+   * unless the session has had it. Without one, a new session begins with round 1, and a known one carries on.
    */
-  async run(sessionId: string, firstMessage?: RunInput): Promise<TriggerStatus> {
-    const session = this.#sessionOf(checkOptions('run: sessionId', identifier, sessionId));
-    if (!session) throw misuse('run', 'sessionId: the agentId function gives no agent for it');
-    if (firstMessage !== undefined) messageTask(firstMessage, {}); // refuses a bad one before anything is stored
+  async run(sessionId: string, message?: RunInput): Promise<TriggerStatus> {
+    const session = this.sessionOf('run', checkOptions('run: sessionId', identifier, sessionId));
+    if (message !== undefined) messageTask(message, {}); // refuses a bad one before anything is stored
     await this.start();
-    const { phase, reason } = await this.status(session);
-    if (reason === 'new' && firstMessage === undefined) await this.resume(session);
-    else if (firstMessage !== undefined && !this.#active.has(sessionId)) {
-      // A crash can come between the trigger's record of the first message and the loop's.
-      const isNew = reason === 'new' || (phase === 'idle' && !(await this.#loop.sessions.read(sessionId)));
-      if (isNew) await this.#begin(session, firstMessage);
-    }
+    const status = await this.status(session);
+    if (message !== undefined) await this.#sendOnce(status, message);
+    else if (status.reason === 'new') await this.resume(session);
     return this.settled(session);
   }
 
@@ -102,7 +97,7 @@ export class LoopDriver extends AutonomousTrigger {
       run.sessionId === sessionId ? [controller] : [],
     );
     for (const controller of controllers) controller.abort();
-    const session = this.#sessionOf(sessionId);
+    const session = this.#driven(sessionId);
     if (!session || controllers.length > 0 || this.#active.has(sessionId)) return;
     void this.#outbox.post(sessionId, () => this.agentEnded({ ...session, outcome: 'aborted' }));
   }
@@ -117,8 +112,15 @@ export class LoopDriver extends AutonomousTrigger {
   }
 
   /** @internal */
+  protected override sessionOf(method: string, session: AgentSession | string): AgentSession {
+    const named = typeof session === 'string' ? this.#driven(session) : session;
+    if (!named) throw misuse(method, 'sessionId: the agentId function gives no agent for it');
+    return super.sessionOf(method, named);
+  }
+
+  /** @internal */
   protected override handles({ agentId, sessionId }: AgentSession): boolean {
-    return this.#sessionOf(sessionId)?.agentId === agentId;
+    return this.#driven(sessionId)?.agentId === agentId;
   }
 
   /** @internal Resumes the run, or reads how it ended while nobody was listening. */
@@ -132,7 +134,7 @@ export class LoopDriver extends AutonomousTrigger {
     }
   }
 
-  #sessionOf(sessionId: string): AgentSession | undefined {
+  #driven(sessionId: string): AgentSession | undefined {
     const { agentId: source = 'main' } = this.#options;
     const agentId = typeof source === 'function' ? source(sessionId) : source;
     return agentId === undefined ? undefined : { agentId, sessionId };
@@ -142,7 +144,7 @@ export class LoopDriver extends AutonomousTrigger {
   async #drop(sessionId: string): Promise<void> {
     this.#active.delete(sessionId);
     this.#outbox.drop(sessionId);
-    const session = this.#sessionOf(sessionId);
+    const session = this.#driven(sessionId);
     if (session) await this.forget(session);
   }
 
@@ -155,14 +157,18 @@ export class LoopDriver extends AutonomousTrigger {
     return { run, controller };
   }
 
-  async #begin(session: AgentSession, message: RunInput): Promise<void> {
-    await this.userMessage(session);
+  async #sendOnce({ agentId, sessionId, phase, reason }: TriggerStatus, message: RunInput): Promise<void> {
+    const messageId = `loopwright-message-${digest(JSON.stringify(message))}`;
+    const entries = (await this.#loop.sessions.read(sessionId))?.entries;
+    const isStored = entries?.some((entry) => entry.type === 'run' && entry.messageId === messageId);
+    // With no journal, an idle session crashed between the trigger's record of this message and the loop's.
+    if (reason !== 'new' && (isStored ?? phase !== 'idle')) return;
+
+    await this.userMessage({ agentId, sessionId });
     if (this.#scope.aborted) return;
-    const first = { sessionId: session.sessionId, messageId: `loopwright-first-${digest(JSON.stringify(message))}` };
-    const recorded = await recordedResult(
-      this.#launch((options) => this.#loop.start(message, { ...options, ...first })).run,
-    );
-    if (recorded) await this.#reportIfAwaited(session, recorded);
+    const { run } = this.#launch((options) => this.#loop.start(message, { ...options, sessionId, messageId }));
+    const recorded = await recordedResult(run);
+    if (recorded) await this.#reportIfAwaited({ agentId, sessionId }, recorded);
   }
 
   async #send({ agentId, sessionId, message, idempotencyKey: messageId, signal }: RoundMessage): Promise<void> {
@@ -195,7 +201,7 @@ export class LoopDriver extends AutonomousTrigger {
   }
 
   #started({ sessionId, messageId, resumed, named, unattended }: LoopEvent & { type: 'start' }): void {
-    const session = named && this.#sessionOf(sessionId);
+    const session = named && this.#driven(sessionId);
     if (!session) return;
     const isRound = messageId?.startsWith(ROUND_KEY_PREFIX) ?? false;
     const replyId = isRound ? (messageId as string) : randomId();
@@ -215,7 +221,7 @@ export class LoopDriver extends AutonomousTrigger {
   }
 
   #ended(result: RunResult<unknown>): void {
-    const session = this.#sessionOf(result.sessionId);
+    const session = this.#driven(result.sessionId);
     const started = this.#active.get(result.sessionId);
     const replyId = started?.pop();
     if (!session || replyId === undefined) return;

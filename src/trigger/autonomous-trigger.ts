@@ -18,7 +18,7 @@ const CACHED_SESSIONS = 16_384;
 const CLOSING_GRACE_MS = 2000;
 
 /** Sends an agent its next message after each reply, until it is done, stopped, or a condition parks it. */
-export class AutonomousTrigger extends Emitter<TriggerEvent> {
+export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent> {
   readonly #shared: Shared;
   /** In order of use, the latest last. */
   readonly #pilots = new Map<string, Pilot>();
@@ -61,8 +61,8 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
   }
 
   /** Reports that a user wrote. It cancels the countdown, wakes an idle or parked session, and resets its counts. */
-  async userMessage(session: AgentSession): Promise<void> {
-    await this.#input(checkOptions('userMessage', sessionSchema, session), (pilot) => {
+  async userMessage(session: AgentSession | Ref): Promise<void> {
+    await this.#input(this.sessionOf('userMessage', session), (pilot) => {
       pilot.withdraw();
       return pilot.beginTurn(() => ({ type: 'user' }));
     });
@@ -82,24 +82,24 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
   }
 
   /** Parks a session as `paused` until `resume`, which a user's message does not replace. A turn under way goes on. */
-  async pause(session: AgentSession): Promise<void> {
-    await this.#input(checkOptions('pause', sessionSchema, session), async (pilot) => {
+  async pause(session: AgentSession | Ref): Promise<void> {
+    await this.#input(this.sessionOf('pause', session), async (pilot) => {
       const changed = await pilot.ledger.write(({ paused }) => (paused ? undefined : { type: 'pause' }));
       return changed && { type: 'parked', reason: 'paused', detail: pilot.status.detail ?? '' };
     });
   }
 
   /** Resets a session's counts and, unless a round is under way or held, sends the next at once. It starts a new one too. */
-  async resume(session: AgentSession): Promise<void> {
-    await this.#input(checkOptions('resume', sessionSchema, session), async ({ ledger }) => {
+  async resume(session: AgentSession | Ref): Promise<void> {
+    await this.#input(this.sessionOf('resume', session), async ({ ledger }) => {
       await ledger.write(() => ({ type: 'resume' }));
       return { type: 'resumed' };
     });
   }
 
   /** Deletes a session's records, and with them its countdown and its counts. */
-  async forget(session: AgentSession): Promise<void> {
-    await this.#input(checkOptions('forget', sessionSchema, session), async (pilot) => {
+  async forget(session: AgentSession | Ref): Promise<void> {
+    await this.#input(this.sessionOf('forget', session), async (pilot) => {
       pilot.withdraw();
       await pilot.ledger.erase();
       return false;
@@ -107,8 +107,8 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
   }
 
   /** Where a session stands. An unknown one is `idle`, with the reason `new`. */
-  async status(session: AgentSession): Promise<TriggerStatus> {
-    return this.#use(checkOptions('status', sessionSchema, session), async (pilot) => {
+  async status(session: AgentSession | Ref): Promise<TriggerStatus> {
+    return this.#use(this.sessionOf('status', session), async (pilot) => {
       await pilot.ledger.refresh();
       return pilot.status;
     });
@@ -124,14 +124,19 @@ export class AutonomousTrigger extends Emitter<TriggerEvent> {
   }
 
   /** Waits until this trigger sees the session `idle`, `held` or `parked`, or is closed. A stop flag does not end it. */
-  async settled(session: AgentSession): Promise<TriggerStatus> {
-    return this.#use(checkOptions('settled', sessionSchema, session), (pilot) => pilot.settled());
+  async settled(session: AgentSession | Ref): Promise<TriggerStatus> {
+    return this.#use(this.sessionOf('settled', session), (pilot) => pilot.settled());
   }
 
   /** Clears every timer and aborts every send. The records stay for the next `start()`, and later reports are ignored. */
   close(): Promise<void> {
     this.#closing ??= this.#shutDown();
     return this.#closing;
+  }
+
+  /** @internal The session that the argument of `method` names. */
+  protected sessionOf(method: string, session: AgentSession | Ref): AgentSession {
+    return checkOptions(method, sessionSchema, session);
   }
 
   /** @internal Whether a stored session is this trigger's to run. */

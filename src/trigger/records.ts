@@ -25,7 +25,7 @@ export const OUTCOMES = ['ok', 'failed', 'aborted', 'unfinished', 'paused', 'hal
  */
 export type ReplyOutcome = (typeof OUTCOMES)[number];
 
-/** Something that happened to a session. `docs/autonomous-trigger.md` describes each kind. */
+/** Something that happened to a session. `docs/journal.md` describes each kind. */
 export type Fact =
   | { readonly type: 'user' | 'pause' | 'resume' | 'resend' }
   | { readonly type: 'stopped'; readonly nudges?: readonly string[] | undefined }

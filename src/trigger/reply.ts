@@ -28,7 +28,10 @@ export interface AgentReply extends AgentSession {
 }
 
 /** Other keys are let through, so that an event or a status can be passed as it is. */
-export const sessionSchema = z.object({ agentId: identifier, sessionId: identifier });
+export const sessionSchema = z.object(
+  { agentId: identifier, sessionId: identifier },
+  'expected { agentId, sessionId }',
+);
 
 export const startSchema = sessionSchema.extend({ replyId: identifier.optional() });
 

@@ -1,5 +1,6 @@
 const FENCE = /^\s*(?:[-*+] +|\d+[.)] +)?(`{3,}|~{3,})(.*)$/s;
-const DECORATION = /^[*_.。]{0,8}$/;
+/** Bold, italics or a full stop, including the Chinese one. */
+const DECORATION = /^[*_.\u3002]{0,8}$/;
 
 /** The token that stands alone on the last line of `text`, bare, in bold or with a full stop, and outside any fence. */
 export function findStopToken(text: string, tokens: readonly string[]): string | undefined {

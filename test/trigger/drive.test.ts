@@ -83,6 +83,41 @@ describe('driveLoop', () => {
     expect(asked()).toEqual(['Begin', 'Round 1', 'Round 2']);
   });
 
+  it('sends a finished session each message that it has not had, once', async () => {
+    const { driver, asked } = setup(['DONE', 'one', 'DONE']);
+    await driver.run('s', 'Monday');
+    expect(await driver.run('s', 'Tuesday')).toMatchObject({ reason: 'stop_token', rounds: 1 });
+    await driver.run('s', 'Monday');
+    await driver.run('s', 'Tuesday');
+    expect(asked()).toEqual(['Monday', 'Tuesday', 'Round 1']);
+  });
+
+  it('finishes a suspended run before a new message', async () => {
+    const held = gate(call());
+    const first = setup([held.step]);
+    void first.driver.run('s', 'Monday');
+    await held.reached;
+    const closing = first.driver.close();
+    held.open();
+    await closing;
+    const { driver, asked } = setup(['DONE', 'one', 'DONE'], {}, {}, first.store);
+    expect(await driver.run('s', 'Tuesday')).toMatchObject({ reason: 'stop_token', rounds: 1 });
+    expect(asked()).toEqual(['Monday', 'Tuesday', 'Round 1']);
+  });
+
+  it("takes a session's id wherever a trigger takes a session", async () => {
+    const { driver, asked } = setup(['DONE', 'DONE'], {}, { agentId: (id) => (id === 's' ? 'main' : undefined) });
+    await driver.run('s');
+    await driver.resume('s');
+    expect(await driver.settled('s')).toMatchObject({ ...S, reason: 'stop_token' });
+    await driver.pause('s');
+    expect(await driver.status('s')).toMatchObject({ reason: 'paused' });
+    await driver.forget('s');
+    expect(await driver.status(S)).toMatchObject({ reason: 'new' });
+    expect(asked()).toEqual(['Round 1', 'Round 1']);
+    await expect(driver.status('other')).rejects.toThrow('status: sessionId: the agentId function gives no agent');
+  });
+
   it('starts each round in a fresh context, as unattended, with the context', async () => {
     const seen = [];
     const tools = {
