@@ -8,6 +8,7 @@ import {
   type CheckpointStore,
   checkOptions,
   describeError,
+  type LoopOptions,
   LoopwrightError,
   maxIterations,
   optionKinds,
@@ -23,15 +24,23 @@ import { FileCheckpointStore } from './file-store.js';
 export interface LoadLoopConfigOptions<Name extends string = string, Context = unknown> {
   /** Your own conditions, for the file to name in `stop_conditions`. Only those that it names are used. */
   readonly conditions?: readonly StopCondition<Name, RunView<Context>>[];
+  /** Conditions that hold whatever the file names. The file's own limits replace those of the same name. */
+  readonly stopWhen?: readonly StopCondition<Name, RunView<Context>>[];
+  /** Your own policies, to which the file's `max_retries` is added as `tools`. */
+  readonly retry?: LoopOptions['retry'];
 }
 
 /** The loop options that a file sets. A key that the file does not set is absent, so it spreads over your own. */
 export interface LoopFileConfig<Name extends string = never, Context = unknown> {
   readonly stopWhen?: readonly StopCondition<Name | 'max_iterations' | 'timeout', RunView<Context>>[];
-  readonly retry?: { readonly tools: RetryPolicy };
+  readonly retry?: NonNullable<LoopOptions['retry']>;
   readonly toolErrorHint?: string;
   readonly store?: CheckpointStore;
 }
+
+const conditions = z.array(z.looseObject({ watch: optionKinds.callback }, 'expected a StopCondition')).optional();
+const retrySchema = z.record(z.string(), z.unknown(), 'expected { model, tools }').optional();
+const optionsSchema = z.strictObject({ conditions, stopWhen: conditions, retry: retrySchema });
 
 const MAX_FILE_BYTES = 100_000;
 
@@ -55,23 +64,25 @@ export function loadLoopConfig<Name extends string = never, Context = unknown>(
   options: LoadLoopConfigOptions<Name, Context> = {},
 ): LoopFileConfig<Name, Context> {
   checkOptions('loadLoopConfig: path', z.union([optionKinds.identifier, z.instanceof(URL)], 'expected a path'), path);
-  const condition = z.looseObject({ watch: optionKinds.callback }, 'expected a StopCondition');
-  checkOptions('loadLoopConfig', z.strictObject({ conditions: z.array(condition).optional() }), options);
+  checkOptions('loadLoopConfig', optionsSchema, options);
   const offered = (options.conditions ?? []).flatMap((one) => one.members ?? [one]);
+  const own = (options.stopWhen ?? []).flatMap((one) => one.members ?? [one]);
 
   const file = resolve(path instanceof URL ? fileURLToPath(path) : path);
-  const settings = readSettings(file, [...new Set([...ALWAYS_ON, ...offered.map(({ name }) => name)])]);
+  const settings = readSettings(file, [...new Set([...ALWAYS_ON, ...[...offered, ...own].map(({ name }) => name)])]);
   const { max_iterations: iterations, timeout: seconds, checkpoint_path: checkpointPath } = settings;
   const { max_retries: maxRetries, fallback } = settings.on_error ?? {};
-  const stopWhen = [
+  const fromFile = [
     ...(settings.stop_conditions ?? []).flatMap((listed) => offered.filter(({ name }) => name === listed)),
     ...(iterations === undefined ? [] : [maxIterations(iterations)]),
     ...(seconds === undefined ? [] : [timeoutMs(Math.round(seconds * 1000))]),
   ];
+  const stopWhen = [...own.filter(({ name }) => !fromFile.some((one) => one.name === name)), ...fromFile];
+  const retry = maxRetries === undefined ? options.retry : { ...options.retry, tools: new RetryPolicy({ maxRetries }) };
   const keeps = checkpointPath !== undefined && settings.cache_intermediate !== false;
   return {
     ...(stopWhen.length > 0 && { stopWhen: [...new Set(stopWhen)] }),
-    ...(maxRetries !== undefined && { retry: { tools: new RetryPolicy({ maxRetries }) } }),
+    ...(retry && { retry }),
     ...(fallback !== undefined && { toolErrorHint: fallback }),
     ...(keeps && { store: new FileCheckpointStore(journalFolder(file, checkpointPath)) }),
   };

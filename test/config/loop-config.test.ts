@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { ExecutionLoop, errorThreshold, maxCost, stopCondition, tool } from 'loopwright';
+import { ExecutionLoop, errorThreshold, maxCost, maxIterations, RetryPolicy, stopCondition, tool } from 'loopwright';
 import { loadLoopConfig } from 'loopwright/node';
 import { scriptedModel } from 'loopwright/testing';
 import { afterEach, describe, expect, test, vi } from 'vitest';
@@ -25,6 +25,20 @@ const withSettings = (settings) => saved(`agent:\n  execution_loop: { ${settings
 const tools = { step: tool({ execute: (input) => input }) };
 const endless = () => scriptedModel(({ messages }) => ({ call: 'step', input: { n: messages.length } }));
 const runWith = (config, model = endless()) => new ExecutionLoop({ model, tools, ...config }).run('Go');
+
+test("the host's own conditions and policies are merged with the file's", async () => {
+  const model = new RetryPolicy({ maxRetries: 9 });
+  const own = { stopWhen: [maxCost(1), maxIterations(2)], retry: { model } };
+  const config = loadLoopConfig(withSettings('max_iterations: 3, on_error: { max_retries: 1 }'), own);
+  expect(config.retry.model).toBe(model);
+  expect(config.retry.tools).toBeInstanceOf(RetryPolicy);
+  const costing = (costUsd) =>
+    scriptedModel(({ messages }) => ({ call: 'step', input: { n: messages.length }, usage: { costUsd } }));
+  expect(await runWith(config, costing(50))).toMatchObject({ reason: 'max_cost' });
+  expect(await runWith(config, costing(0))).toMatchObject({ reason: 'max_iterations', iterations: 3 });
+  expect(loadLoopConfig(withSettings(''), own)).toEqual(own);
+  expect(() => loadLoopConfig(withSettings(''), { retry: model })).toThrow('retry: expected { model, tools }');
+});
 
 describe.each(['loop.yaml', 'loop.json'])('%s', (name) => {
   test('limits the iterations, and keeps a journal for each run beside the file', async () => {
