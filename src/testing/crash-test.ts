@@ -55,7 +55,7 @@ export async function crashTest<Context = unknown, Output = string>(
   };
 
   const clean = await play();
-  const unfit = failureOf(clean) ?? (await failedCheck(clean));
+  const unfit = failureOf(clean) ?? neverActs(clean) ?? (await failedCheck(clean));
   if (unfit) throw new Error(`crashTest: even without a crash, ${unfit}`);
   const [unsteady] = changes(clean, await play());
   if (unsteady) {
@@ -78,6 +78,13 @@ export async function crashTest<Context = unknown, Output = string>(
   }
   if (problems.length > 0) throw new CrashTestError(problems, report.crashes);
   return report;
+}
+
+/** A scenario that a limit stops before any of its calls would pass, and show nothing. */
+function neverActs({ calls, results }: Outcome): string | undefined {
+  const stop = results.find((result) => result.status === 'stopped');
+  if (!stop || calls.length === 0 || calls.some(({ status }) => status !== 'skipped')) return undefined;
+  return `no tool runs, since the run stops as ${printable(`${stop.reason}: ${stop.detail}`)}`;
 }
 
 function describeWrite({ crash, calls }: Outcome): string {

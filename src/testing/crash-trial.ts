@@ -5,6 +5,7 @@ import {
   type JournalEntry,
   type LoopEvent,
   type LoopOptions,
+  LoopwrightError,
   MemoryCheckpointStore,
   type Model,
   type ModelReply,
@@ -16,7 +17,10 @@ import {
 } from '../index.js';
 
 /** One trial's agent, and the world around it. Whatever `agent` and `context` create is lost in the crash. */
-export interface CrashScenario<Context = unknown, Output = string> {
+export type CrashScenario<Context = unknown, Output = string> = Scene<Context, Output> &
+  (undefined extends Context ? unknown : { readonly context: () => NoInfer<Context> });
+
+interface Scene<Context, Output> {
   /**
    * The loop's options, made anew for each process. `store` is replaced. The first process's `model` serves the whole
    * trial, as a provider would, and a reply that was lost in the crash is given again without asking it.
@@ -26,7 +30,7 @@ export interface CrashScenario<Context = unknown, Output = string> {
   readonly messages: readonly RunInput[];
   /** What the agent has done to the world, as JSON, maps and sets. It is read once, at the end. */
   readonly world: () => unknown;
-  /** Makes each process's `context`. */
+  /** Makes each process's `context`. It is required once a tool or a hook declares a type for it. */
   readonly context?: () => NoInfer<Context>;
   /** Adds your listeners to each process's loop. They hear nothing after the crash. */
   readonly listen?: (loop: ExecutionLoop<NoInfer<Context>, NoInfer<Output>, string>) => void;
@@ -100,7 +104,14 @@ export async function playTrial(scenario: Scenario, point?: CrashPoint): Promise
       process.throwIfDead();
     };
     const store = { load: disk.load.bind(disk), list: disk.list.bind(disk), delete: disk.delete.bind(disk), append };
-    const loop = process.boot({ ...provider.serve(scenario.agent()), store });
+    const options = scenario.agent();
+    if (options instanceof ExecutionLoop) {
+      throw new LoopwrightError(
+        'invalid_option',
+        "crashTest: agent: expected it to return a loop's options, not a loop",
+      );
+    }
+    const loop = process.boot({ ...provider.serve(options), store });
     scenario.listen?.(loop);
     const context = scenario.context?.();
 

@@ -1,4 +1,12 @@
-import { maxIterations, RetryPolicy, stopCondition, summaryCompaction, tool } from 'loopwright';
+import {
+  ExecutionLoop,
+  maxIterations,
+  maxTokens,
+  RetryPolicy,
+  stopCondition,
+  summaryCompaction,
+  tool,
+} from 'loopwright';
 import { CrashTestError, crashTest, scriptedModel } from 'loopwright/testing';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 
@@ -236,6 +244,10 @@ test('a scenario that cannot be judged is refused', async () => {
   const model = scriptedModel([send, 'Sent']);
   expect((await outcome(() => ({ agent: () => ({ model }) }))).message).toContain('inside setUp');
   expect((await outcome(() => ({ script: [send] }))).message).toMatch(/even without a crash.*unexpected/);
+  const budgeted = await outcome(() => ({ agent: () => ({ stopWhen: [maxTokens(100_000)] }) }));
+  expect(budgeted.message).toMatch(/no tool runs, since the run stops as max_tokens: .*no token usage/);
+  const asLoop = { agent: () => new ExecutionLoop({ model }), messages: ['Go'], world: () => null };
+  await expect(crashTest(() => asLoop)).rejects.toThrow("a loop's options, not a loop");
   expect((await outcome(() => ({ world: undefined }))).message).toContain('world');
   expect((await outcome(() => ({ input: 'Go' }))).message).toContain('input');
 });
