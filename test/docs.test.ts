@@ -2,10 +2,11 @@
 // A block whose fence names a file, as in ```ts examples/x.ts, is instead an excerpt of that tested file.
 import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve, sep } from 'node:path';
 import { promisify } from 'node:util';
 import { marked } from 'marked';
 import { beforeAll, describe, expect, test } from 'vitest';
+import manifest from '../package.json' with { type: 'json' };
 import { entries } from '../scripts/entries.js';
 import { mockProvider } from './support/mock-provider.js';
 import { tempDir } from './support/temp-dir.js';
@@ -74,7 +75,9 @@ describe('the manual', () => {
     expect(flat(readFileSync(source, 'utf8'))).toContain(flat(code));
   });
 
-  test('its links lead somewhere', () => {
-    expect(links.filter(({ page, href }) => !existsSync(join(dirname(page), href.split('#')[0])))).toEqual([]);
+  test('its links lead somewhere, within the folders that are packed', () => {
+    const packed = ['README.md', ...manifest.files.map((pattern) => pattern.split('/')[0])];
+    const targets = links.map(({ page, href }) => join(dirname(page), href.split('#')[0]));
+    expect(targets.filter((target) => !existsSync(target) || !packed.includes(target.split(sep)[0]))).toEqual([]);
   });
 });
