@@ -4,9 +4,11 @@ import { type OpenCall, unknownResult } from '../journal/run-state.js';
 import type { ModelUsage } from '../model/usage.js';
 import { RetryPolicy, type RetryTerms } from '../retry/retry-policy.js';
 import { describeError } from '../support/errors.js';
+import { toJson } from '../support/json.js';
+import { describeIssues, misuse } from '../support/options.js';
 import { type Scope, withSignal } from '../support/scope.js';
 import { readOutput } from '../tool/output.js';
-import type { ToolCall } from '../tool/tool.js';
+import type { Tool, ToolCall } from '../tool/tool.js';
 import type { ActiveRun } from './active-run.js';
 import type { ReadyCall } from './admit.js';
 import { observe } from './observe.js';
@@ -72,7 +74,8 @@ async function execute(run: ActiveRun, { call, tool, input }: ReadyCall): Promis
       if (attempt === 1) run.publish({ type: 'act', sessionId, iteration, callId, name, input: call.part.input });
       scope.throwIfAborted();
       running = true;
-      return tool.execute(input, toolCall(run, scope, callId, idempotencyKey, call.attempts));
+      const given = toolCall(run, scope, callId, idempotencyKey, call.attempts);
+      return attempt === 1 ? tool.execute(input, given) : executeAgain(tool, call, given);
     });
   } catch {
     if (running || (inDoubt && run.scope.aborted)) return unknownResult(name, 'the run was interrupted');
@@ -90,6 +93,14 @@ async function execute(run: ActiveRun, { call, tool, input }: ReadyCall): Promis
     const output = `${name} ran, but its result could not be stored: ${describeError(error)}. Do not run it again for that.`;
     return { status: 'error', output };
   }
+}
+
+/** A retry reads its input afresh, as one after a crash does, since the last attempt may have changed its copy. */
+async function executeAgain(tool: Tool<unknown>, { part }: OpenCall, given: ToolCall): Promise<unknown> {
+  const checked = await tool.schema.validate(toJson(part.input));
+  if (checked.issues) throw misuse('Invalid arguments', describeIssues(checked.issues));
+  given.signal.throwIfAborted();
+  return tool.execute(checked.value, given);
 }
 
 function toolCall(run: ActiveRun, scope: Scope, callId: string, idempotencyKey: string, attempt: number): ToolCall {

@@ -124,7 +124,8 @@ export class RetryPolicy extends Emitter<RetryEvent> {
   classify(error: unknown): Classification {
     const standard = classifyError(error);
     try {
-      return { ...standard, ...this.#options.classify(error) };
+      const given = Object.entries(this.#options.classify(error) ?? {}).filter(([, value]) => value !== undefined);
+      return { ...standard, ...Object.fromEntries(given) };
     } catch {
       // The error at hand is the one to report, not the classifier's own.
       return standard;

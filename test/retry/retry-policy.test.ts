@@ -142,6 +142,11 @@ test('a classifier overrides only what it returns, and one that throws is passed
   expect(await finish({ classify: () => JSON.parse('{') }, errors)).toMatchObject({ error: errors[0] });
 });
 
+test('a field that a classifier leaves undefined keeps its standard value', () => {
+  const policy = new RetryPolicy({ classify: () => ({ kind: undefined, outcomeUnknown: undefined }) });
+  expect(policy.classify(failure({ code: 'ECONNRESET' }))).toEqual({ kind: 'transient', outcomeUnknown: true });
+});
+
 describe('options', () => {
   test.for([
     ['maxRetrys', 1],
