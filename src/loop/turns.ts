@@ -1,36 +1,38 @@
-/** A place in one session's line. */
-export interface Turn {
+/** A place in one session's line. The line is linked, so that leaving it costs the same however long it is. */
+interface Turn {
   /** Resolves when every earlier turn is over; `undefined` if there is none. */
   ready: Promise<void> | undefined;
   begin: (() => void) | undefined;
+  previous: Turn | undefined;
+  next: Turn | undefined;
 }
 
 /** Makes the runs of one session take turns, in the order in which they were asked for. */
 export class Turns {
-  /** The first of a line is at work. */
-  readonly #lines = new Map<string, Turn[]>();
+  readonly #last = new Map<string, Turn>();
 
   isBusy(sessionId: string): boolean {
-    return this.#lines.has(sessionId);
+    return this.#last.has(sessionId);
   }
 
   take(sessionId: string): Turn {
-    const turn: Turn = { ready: undefined, begin: undefined };
-    const line = this.#lines.get(sessionId);
-    if (line) {
+    const previous = this.#last.get(sessionId);
+    const turn: Turn = { ready: undefined, begin: undefined, previous, next: undefined };
+    if (previous) {
+      previous.next = turn;
       turn.ready = new Promise((resolve) => (turn.begin = resolve));
-      line.push(turn);
-    } else {
-      this.#lines.set(sessionId, [turn]);
     }
+    this.#last.set(sessionId, turn);
     return turn;
   }
 
   /** Ends a turn, or gives up one that has not come. */
-  release(sessionId: string, turn: Turn): void {
-    const line = this.#lines.get(sessionId) ?? [];
-    line.splice(line.indexOf(turn), 1);
-    if (line[0]) line[0].begin?.();
-    else this.#lines.delete(sessionId);
+  release(sessionId: string, { previous, next }: Turn): void {
+    if (previous) previous.next = next;
+    else next?.begin?.();
+
+    if (next) next.previous = previous;
+    else if (previous) this.#last.set(sessionId, previous);
+    else this.#last.delete(sessionId);
   }
 }
