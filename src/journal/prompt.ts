@@ -57,8 +57,8 @@ export class Prompt {
   }
 
   /** Puts `note` in place of the messages before `keepFrom`, except the `pinned` ones. */
-  compact(keepFrom: number, note: string, pinned: readonly (Message | undefined)[]): void {
-    const head = this.messages.slice(0, keepFrom).filter((message) => pinned.includes(message));
+  compact(keepFrom: number, note: string, pinned: ReadonlySet<Message | undefined>): void {
+    const head = this.messages.slice(0, keepFrom).filter((message) => pinned.has(message));
     this.replace([...head, userMessage(note), ...this.messages.slice(keepFrom)]);
     this.compactedCount = this.messages.length;
   }

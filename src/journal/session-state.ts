@@ -24,7 +24,7 @@ export class SessionState {
   readonly prompt = new Prompt();
   readonly doubts = new Doubts();
   /** Steering messages that are stored, but wait for the current tools. */
-  inbox: readonly string[] = [];
+  inbox: string[] = [];
   /** The id of the latest run's message. */
   messageId: string | undefined;
   /** Where in the journal the latest run begins. */
@@ -82,7 +82,7 @@ export class SessionState {
         run.usage = addUsage(run.usage, entry.usage);
         break;
       case 'steer':
-        this.inbox = [...this.inbox, entry.text];
+        this.inbox.push(entry.text);
         this.#noteId(entry.messageId);
         this.doubts.allowRepeats();
         break;
@@ -99,7 +99,7 @@ export class SessionState {
         run.wrapUp = { stop: { reason: entry.reason, detail: entry.detail }, answered: false };
         break;
       case 'compaction':
-        this.prompt.compact(entry.keepFrom, entry.text, [...this.#task, run.message]);
+        this.prompt.compact(entry.keepFrom, entry.text, new Set([...this.#task, run.message]));
         run.overflowed ||= entry.overflow;
         break;
       case 'claim':

@@ -66,6 +66,9 @@ export interface Request {
   readonly onOpen?: () => void;
 }
 
+/** A history holds a call's input in a part, its content, a message and the list. */
+const WRAPPING_LEVELS = 4;
+
 const common = { messageId: identifier.optional(), signal: abortSignal.optional(), context: z.unknown().optional() };
 
 const runSchema = z.strictObject({
@@ -109,7 +112,7 @@ export function resumeTask(sessionId: string, options: ResumeOptions): Task {
 function sendableCopy(key: string, messages: readonly unknown[]): Message[] {
   let problem: string | undefined;
   try {
-    const copy = messages.map(toJson) as unknown as Message[];
+    const copy = toJson(messages, WRAPPING_LEVELS) as unknown as Message[];
     problem = historyProblem(copy);
     if (!problem) return copy.map((message) => messageSchema.parse(message)); // drops unknown keys, as a load will
   } catch (error) {

@@ -38,9 +38,10 @@ export function historyProblem(messages: readonly Message[]): string | undefined
   if (messages[0] && messages[0].role !== 'user') return 'the first message must be from the user';
 
   const ids = new Set<string>();
+  /** The next to be answered is last. */
   let unanswered: ToolCallPart[] = [];
   for (const [index, message] of messages.entries()) {
-    const due = unanswered.shift();
+    const due = unanswered.pop();
     if (due && (message.role !== 'tool' || message.callId !== due.id)) {
       return `message ${index} should be the result of call "${due.id}"`;
     }
@@ -48,14 +49,15 @@ export function historyProblem(messages: readonly Message[]): string | undefined
       if (!due) return `message ${index} is the result of "${message.callId}", a call that does not come before it`;
       continue;
     }
-    unanswered = message.content.filter(isCall);
+    unanswered = message.content.filter(isCall).reverse();
     if (message.role === 'user' && unanswered.length > 0) return `message ${index} is from the user but calls a tool`;
     for (const { id } of unanswered) {
       if (isBlank(id) || ids.has(id)) return `message ${index} has a blank or repeated call id, "${id}"`;
       ids.add(id);
     }
   }
-  return unanswered[0] && `call "${unanswered[0].id}" has no result`;
+  const due = unanswered.pop();
+  return due && `call "${due.id}" has no result`;
 }
 
 function shapeProblem(message: Message): string | undefined {

@@ -1,3 +1,4 @@
+import { toJson } from './json.js';
 import { redact } from './text.js';
 
 /** What went wrong, as a value to branch on. */
@@ -54,7 +55,7 @@ export function describeError(error: unknown): string {
 function messageOf(error: unknown): string {
   if (typeof error !== 'object' || error === null) return String(error);
   if ('message' in error && typeof error.message === 'string' && error.message !== '') return error.message;
-  return error instanceof Error ? error.name : JSON.stringify(error);
+  return error instanceof Error ? error.name : JSON.stringify(toJson(error));
 }
 
 export function toError(thrown: unknown): Error {

@@ -6,25 +6,30 @@ export type JsonObject = { readonly [key: string]: Json };
 
 const MAX_DEPTH = 100;
 const MAX_VALUES = 2_000_000;
+export const MAX_CHARS = 100_000_000;
 
 /**
  * Copies a value into plain JSON with well-formed text. It follows `JSON.stringify`, except that it keeps the
- * content of a BigInt, Map, Set or Error. Throws on a cycle, and past the limits on depth and size.
+ * content of a BigInt, Map, Set or Error. Throws on a cycle, and past the limits on depth and size, where a shared
+ * value counts each time it appears. The outer `freeLevels` do not count towards the depth.
  */
-export function toJson(value: unknown): Json {
-  return typeof value === 'string' ? value.toWellFormed() : (copy(value, { path: [], values: 0 }) ?? null);
+export function toJson(value: unknown, freeLevels: number = 0): Json {
+  if (typeof value === 'string') return value.toWellFormed();
+  return copy(value, { path: [], freeLevels, values: 0, chars: 0 }) ?? null;
 }
 
 interface Walk {
   readonly path: object[];
+  readonly freeLevels: number;
   values: number;
+  chars: number;
 }
 
 function copy(value: unknown, walk: Walk): Json | undefined {
-  if (++walk.values > MAX_VALUES) throw new RangeError(`it holds more than ${MAX_VALUES} values`);
+  checkValues(++walk.values);
   switch (typeof value) {
     case 'string':
-      return value.toWellFormed();
+      return copyText(value, walk);
     case 'number':
       return Number.isFinite(value) ? value + 0 : null; // + 0 turns -0 into 0, as JSON does
     case 'boolean':
@@ -34,7 +39,8 @@ function copy(value: unknown, walk: Walk): Json | undefined {
     case 'object': {
       if (value === null) return null;
       if (walk.path.includes(value)) throw new TypeError('it contains a circular reference');
-      if (walk.path.push(value) > MAX_DEPTH) throw new RangeError(`it is nested deeper than ${MAX_DEPTH} levels`);
+      const depth = walk.path.push(value) - walk.freeLevels;
+      if (depth > MAX_DEPTH) throw new RangeError(`it is nested deeper than ${MAX_DEPTH} levels`);
       const copied = copyObject(value, walk);
       walk.path.pop();
       return copied;
@@ -44,15 +50,30 @@ function copy(value: unknown, walk: Walk): Json | undefined {
   }
 }
 
+function checkValues(count: number): void {
+  if (count > MAX_VALUES) throw new RangeError(`it holds more than ${MAX_VALUES} values`);
+}
+
+function copyText(text: string, walk: Walk): string {
+  walk.chars += text.length;
+  if (walk.chars > MAX_CHARS) throw new RangeError(`it holds more than ${MAX_CHARS} characters`);
+  return text.toWellFormed();
+}
+
 function copyObject(value: object, walk: Walk): Json | undefined {
   if (Array.isArray(value)) {
     const items: Json[] = [];
     for (const item of value) items.push(copy(item, walk) ?? null);
     return items;
   }
+  // Listing the items of a large Buffer or typed array would exhaust the heap before the first was counted.
+  if (ArrayBuffer.isView(value)) checkValues((value as Uint8Array).length);
   if ('toJSON' in value && typeof value.toJSON === 'function') return copy(value.toJSON(), walk);
   if (value instanceof Set) return copy([...value], walk);
-  if (value instanceof Map) return copy(Object.fromEntries(value), walk);
+  if (value instanceof Map) {
+    const hasObjectKeys = [...value.keys()].some((key) => typeof key === 'object');
+    return copy(hasObjectKeys ? [...value] : Object.fromEntries(value), walk);
+  }
   if (value instanceof Error) return copy({ name: value.name, message: value.message }, walk);
 
   let fields: Record<string, Json> = {};
@@ -61,7 +82,7 @@ function copyObject(value: object, walk: Walk): Json | undefined {
     if (field === undefined) continue;
     if (key === '__proto__')
       fields = { ...fields, [key]: field }; // assigning would set the prototype
-    else fields[key.toWellFormed()] = field;
+    else fields[copyText(key, walk)] = field;
   }
   return fields;
 }

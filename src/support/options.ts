@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { LoopwrightError } from './errors.js';
+import { MAX_CHARS } from './json.js';
 import { isBlank } from './text.js';
 import { MAX_TIMER_MS } from './timer.js';
 
@@ -50,7 +51,10 @@ export const timeLimit: z.ZodType<number> = numberWhere(
   (value) => (value > 0 && value <= MAX_TIMER_MS) || value === Infinity,
 );
 
-export const text: z.ZodType<string> = z.string().refine((value) => !isBlank(value), 'expected text that is not blank');
+export const text: z.ZodType<string> = z
+  .string()
+  .max(MAX_CHARS)
+  .refine((value) => !isBlank(value), 'expected text that is not blank');
 
 export const identifier: z.ZodType<string> = z.string().min(1, 'expected a non-empty string');
 

@@ -1,15 +1,18 @@
 const MASK = '[redacted]';
 
-/** Each pattern's first group is the label that stays; the rest of the match is the secret. */
+/**
+ * Each pattern's first group is the label that stays; the rest of the match is the secret. None uses `x{8,}`, which
+ * overflows V8's stack on a long match, as `x{8}x*` does not.
+ */
 const SECRETS: readonly RegExp[] = [
-  /\b(Bearer\s+|Authorization["']?\s{0,3}[:=]\s{0,3}["']?(?:Basic|Token)\s+)[\w.~+/=-]{8,}/gi,
+  /\b(Bearer\s+|Authorization["']?\s{0,3}[:=]\s{0,3}["']?(?:Basic|Token)\s+)[\w.~+/=-]{8}[\w.~+/=-]*/gi,
   /((?:api[-_]?key|access[-_]?key|secret(?:[-_]?key)?|token|password|passwd)\\?["']?(?:=|\s{0,3}[:=]\s{0,3}\\?["']))[^\s"'\\&,;]+/gi,
-  /((?:api[-_ ]?key(?: provided)?|secret|token|password)\s{0,3}[:=]\s{0,3})(?=[^\s"'&,;]{0,64}\d)[^\s"'&,;]{8,}/gi,
+  /((?:api[-_ ]?key(?: provided)?|secret|token|password)\s{0,3}[:=]\s{0,3})(?=[^\s"'&,;]{0,64}\d)[^\s"'&,;]{8}[^\s"'&,;]*/gi,
   /([?&](?:x-amz-|x-goog-)?(?:key|sig|signature|credential|auth)=)[^\s"'&]+/gi,
   /\b(Cookie["']?\s{0,3}:\s{0,3}["']?(?=[\w.-]{1,64}=))[^\n"']+/gi,
   /(:\/\/[^\s/:@]{0,256}:)[^\s/@]{1,256}(?=@)/g,
-  /(\/bot)\d+:[\w-]{20,}/g,
-  /\b()(?:sk-|[sr]k_(?:live|test)_|gsk_|hf_|xai-|AIza|AKIA|gh[pousr]_|github_pat_|xox[abprs]-)[\w*-]{12,}/g,
+  /(\/bot)\d+:[\w-]{20}[\w-]*/g,
+  /\b()(?:sk-|[sr]k_(?:live|test)_|gsk_|hf_|xai-|AIza|AKIA|gh[pousr]_|github_pat_|xox[abprs]-)[\w*-]{12}[\w*-]*/g,
 ];
 
 /** Masks what looks like an API key, a token or a password. */

@@ -22,11 +22,12 @@ export function readOutput(returned: unknown, maxChars: number): { output: Json;
   if (!isObject(returned) || !(FILES in returned)) return { output: capped(toJson(returned), maxChars) };
 
   const output = capped(toJson(returned.output), maxChars);
-  const parsed = filesSchema.safeParse(toJson(returned[FILES]));
+  const parsed = filesSchema.safeParse(returned[FILES]);
   if (!parsed.success) throw new TypeError(`files.${describeIssues(parsed.error.issues)}`);
   const files = parsed.data;
   const fileChars = files.reduce((sum, file) => sum + file.data.length, 0);
-  if (fileChars <= MAX_FILE_CHARS) return files.length > 0 ? { output, files } : { output };
+  if (fileChars <= MAX_FILE_CHARS)
+    return files.length > 0 ? { output, files: filesSchema.parse(toJson(files)) } : { output };
   return { output: `${asText(output)}\n[files left out: ${fileChars} base64 characters, over ${MAX_FILE_CHARS}]` };
 }
 

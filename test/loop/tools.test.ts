@@ -3,7 +3,18 @@ import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import * as mini from 'zod/mini';
 import * as z3 from 'zod/v3';
-import { agent, deferred, dyingBefore, endless, results, sleep, spyTool, statuses } from './support.js';
+import {
+  agent,
+  deferred,
+  dyingBefore,
+  endless,
+  httpError,
+  quick,
+  results,
+  sleep,
+  spyTool,
+  statuses,
+} from './support.js';
 
 const add = tool({ input: z.object({ a: z.number(), b: z.number() }), execute: ({ a, b }) => a + b });
 
@@ -159,6 +170,7 @@ describe('a result', () => {
       [null, 0, null, null],
     ],
     [{ map: new Map([['k', new Set([1])]]), gone: undefined }, { map: { k: [1] } }],
+    [new Map([1, 2].map((id) => [{ id }, id])), [1, 2].map((id) => [{ id }, id])],
     [{ '\ud800': 'a\udc00' }, { '\ufffd': 'a\ufffd' }],
     [JSON.parse('{"__proto__":{"a":1},"b":2}'), JSON.parse('{"__proto__":{"a":1},"b":2}')],
   ])('is plain JSON, the same live and stored: case %#', async ([value, expected]) => {
@@ -223,6 +235,35 @@ describe('a result', () => {
     expect(result.messages[1].content[0].input).toEqual({ nested: { n: 1 } });
     expect(results(result)[0].output).toEqual({ list: [1] });
     expect(() => results(result)[0].output.list.push(3)).toThrow(TypeError);
+  });
+});
+
+describe('a retry', () => {
+  const retried = async (input, execute) => {
+    const work = spyTool(execute, { input, idempotent: true, retry: quick() });
+    const result = await agent([{ call: 'work', input: { ids: [1, 2, 3] } }, 'done'], { tools: { work } }).loop.run(
+      'go',
+    );
+    return { ...results(result)[0], attempts: work.calls.length };
+  };
+  const input = z.object({ ids: z.array(z.number()) });
+
+  test('gets the whole input, whatever the last attempt did to it', async () => {
+    const execute = ({ ids }, { attempt }) => {
+      const batch = ids.splice(0, 2);
+      return attempt === 1 ? Promise.reject(httpError(503)) : batch;
+    };
+    expect(await retried(input, execute)).toMatchObject({ status: 'ok', output: [1, 2], attempts: 2 });
+  });
+
+  test('does not start on input that is no longer valid', async () => {
+    let checks = 0;
+    const expiring = input.refine(() => checks++ === 0, 'expired');
+    expect(await retried(expiring, () => Promise.reject(httpError(503)))).toMatchObject({
+      status: 'error',
+      output: 'work failed: Invalid arguments: expired',
+      attempts: 1,
+    });
   });
 });
 
