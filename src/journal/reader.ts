@@ -26,15 +26,21 @@ export class SessionReader {
    * The session now or, if `messageId` belongs to an earlier run, as that run left it. The caller owns the state that
    * it gets, and may give it back with `remember`.
    */
-  async load(sessionId: string, messageId: string | undefined): Promise<LoadedSession> {
+  async load(sessionId: string, messageId: string | undefined, resuming: boolean): Promise<LoadedSession> {
     const key = sessionKey(sessionId);
     const cached = this.#cache.get(sessionId);
     this.forget(sessionId);
-    if (cached && earlierRunStart(cached, messageId) === undefined) {
+    // A cached state lacks its run's iterations, so one whose run could go on serves only a new message.
+    const status = cached?.run.ending?.status;
+    const serves = (state: SessionState): boolean =>
+      status === 'completed' || status === 'stopped'
+        ? earlierRunStart(state, messageId) === undefined
+        : !resuming && !state.knows(messageId);
+    if (cached && serves(cached)) {
       // Reading the last known entry again shows whether this is still the same journal.
       const [known, ...added] = await this.#store.load(key, cached.length - 1);
       const iterations = known?.epoch === cached.epoch && cached.replay(added);
-      if (iterations && earlierRunStart(cached, messageId) === undefined) return { state: cached, iterations };
+      if (iterations && serves(cached)) return { state: cached, iterations };
     }
     const entries = await this.#store.load(key);
     const session = fold(sessionId, entries);
@@ -44,10 +50,8 @@ export class SessionReader {
     return { ...fold(sessionId, entries.slice(0, next)), overtaken: true };
   }
 
-  /** Keeps a state that equals its stored journal. A run that can be resumed needs its iterations, so it is not kept. */
+  /** Keeps a state that equals its stored journal. */
   remember(state: SessionState): void {
-    const status = state.run.ending?.status;
-    if (status !== 'completed' && status !== 'stopped') return;
     this.#cache.set(state.sessionId, state);
     if (this.#cache.size > CACHED_SESSIONS) this.forget(this.#cache.keys().next().value as string);
   }

@@ -112,6 +112,11 @@ export class SessionState {
     return undefined;
   }
 
+  /** Whether a message with this id has begun or steered a run. */
+  knows(messageId: string | undefined): boolean {
+    return messageId !== undefined && this.runStarts?.has(messageId) === true;
+  }
+
   /** A copy of the history that can be sent as it is, even while calls are open or steering waits. */
   sendableHistory(): Message[] {
     const waiting = (call: OpenCall): CallResult =>

@@ -55,8 +55,7 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
     return new Promise((resolve) => {
       const write = (): void => {
         if (!run.open || run.scope.aborted) return void resolve(false);
-        const known = messageId !== undefined && run.state.runStarts?.has(messageId);
-        if (!known) run.record({ type: 'steer', text: message.toWellFormed(), messageId });
+        if (!run.state.knows(messageId)) run.record({ type: 'steer', text: message.toWellFormed(), messageId });
         Promise.resolve(run.trySave()).then(resolve);
       };
       const tooLate = (): void => resolve(false);

@@ -27,7 +27,7 @@ export function checkResumable({ sessionId, length, runStarts }: SessionState, m
 
 /** Whether a task is about the session's latest run, and not the start of a new one. */
 export function continuesRun({ state }: ActiveRun, task: Task): boolean {
-  return task.type === 'resume' || (task.messageId !== undefined && state.runStarts?.has(task.messageId) === true);
+  return task.type === 'resume' || state.knows(task.messageId);
 }
 
 /** Whether a run waits only to be taken up: it crashed, was suspended, or is past its rate limit. */

@@ -2,7 +2,7 @@ import { getEventListeners } from 'node:events';
 import fc from 'fast-check';
 import { ExecutionLoop, historyProblem, MemoryCheckpointStore, textOf } from 'loopwright';
 import { afterEach, expect, test, vi } from 'vitest';
-import { deferred, httpError, quick, spyTool, userTexts } from './support.js';
+import { agent, deferred, httpError, quick, spyTool, userTexts } from './support.js';
 
 const reply = (text) => ({ content: [{ type: 'text', text }], finish: 'stop' });
 
@@ -77,4 +77,28 @@ test('a redelivery gives its own run’s result, whatever the loop remembers of 
   await fc.assert(fc.asyncProperty(fc.array(delivery, { minLength: 1, maxLength: 14, size: 'max' }), check), {
     seed: 1,
   });
+});
+
+test.for([
+  ['failed', () => Promise.reject(httpError(400))],
+  ['paused', () => Promise.reject(httpError(429, { headers: { 'retry-after': '9999' } }))],
+  ['completed', async () => reply('ok')],
+])('a message after a %s run reads only the end of the journal', async ([status, model]) => {
+  const store = new MemoryCheckpointStore();
+  const loop = new ExecutionLoop({ model, store });
+  for (const messageId of ['a', 'b', 'b']) await loop.run('go', { sessionId: 's', messageId });
+  const load = vi.spyOn(store, 'load');
+  const result = await loop.run('go', { sessionId: 's', messageId: 'c' });
+  expect(load.mock.settledResults.map(({ value }) => value.length)).toEqual([1]);
+  expect(result).toMatchObject({ status, messages: (await loop.sessions.read('s')).messages });
+});
+
+test('a run resumed by the loop that paused it keeps its earlier iterations', async () => {
+  const lookup = spyTool(() => 1, { cache: true });
+  const send = spyTool(() => 'sent', { needsApproval: true });
+  const script = [{ call: 'lookup' }, { call: 'send', id: 'c' }, { call: 'lookup' }, 'done'];
+  const { loop } = agent(script, { tools: { lookup, send } });
+  await loop.run('go', { sessionId: 's' });
+  expect((await loop.resume('s', { approvals: { c: true } })).status).toBe('completed');
+  expect(lookup.calls).toHaveLength(1);
 });
