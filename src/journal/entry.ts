@@ -41,7 +41,7 @@ export type Ending =
   | { readonly status: 'failed'; readonly reason: FailureReason; readonly message: string }
   | Pause;
 
-export const NOTE_SOURCES = ['condition', 'empty', 'cut-off', 'output', 'verify', 'retry'] as const;
+export const NOTE_SOURCES = ['condition', 'empty', 'cut-off', 'output', 'verify', 'retry', 'files'] as const;
 
 /** What made the loop write to the model. */
 export type NoteSource = (typeof NOTE_SOURCES)[number];

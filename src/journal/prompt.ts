@@ -1,4 +1,4 @@
-import { isCall, type Message, type ToolMessage, textOf, userMessage } from '../model/message.js';
+import { hasFiles, isCall, type Message, type ToolMessage, textOf, userMessage } from '../model/message.js';
 import { deepFreeze } from '../support/json.js';
 import { clip } from '../support/text.js';
 
@@ -49,11 +49,25 @@ export class Prompt {
       const message = this.messages[index];
       if (message?.role !== 'user') return;
       const text = textOf(message.content);
-      const hasFiles = message.content.some((part) => part.type === 'file');
-      if (text.length <= MAX_UNANSWERED_CHARS && !hasFiles) continue;
-      const short = clip(text, MAX_UNANSWERED_CHARS) + (hasFiles ? '\n[files left out]' : '');
+      if (text.length <= MAX_UNANSWERED_CHARS && !hasFiles(message)) continue;
+      const short = clip(text, MAX_UNANSWERED_CHARS) + (hasFiles(message) ? '\n[files left out]' : '');
       this.messages[index] = deepFreeze(userMessage(short));
     }
+  }
+
+  /**
+   * Takes the files out of the messages since the last reply or, if those have none, out of all. Returns the message
+   * that stands in for each one that changed.
+   */
+  leaveOutFiles(): Map<Message | undefined, Message> {
+    const { messages } = this;
+    const unanswered = messages.slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1).filter(hasFiles);
+    const changing = unanswered.length > 0 ? unanswered : messages.filter(hasFiles);
+    const standIns = new Map<Message | undefined, Message>(changing.map((one) => [one, deepFreeze(withoutFiles(one))]));
+    this.messages = messages.map((message) => standIns.get(message) ?? message);
+    // The replies so far were given to a prompt that is no longer there.
+    if (unanswered.length === 0) this.compactedCount = messages.length;
+    return standIns;
   }
 
   /** Puts `note` in place of the messages before `keepFrom`, except the `pinned` ones. */
@@ -62,4 +76,13 @@ export class Prompt {
     this.replace([...head, userMessage(note), ...this.messages.slice(keepFrom)]);
     this.compactedCount = this.messages.length;
   }
+}
+
+function withoutFiles(message: Message): Message {
+  if (message.role === 'tool') {
+    const { files: _, ...rest } = message;
+    return rest;
+  }
+  const note = { type: 'text', text: '[file left out]' } as const;
+  return { ...message, content: message.content.map((part) => (part.type === 'file' ? note : part)) };
 }

@@ -13,6 +13,12 @@ export interface LoadedSession {
   readonly overtaken?: boolean;
 }
 
+/** Why a session is loaded: for a message, or to be resumed. */
+interface Purpose {
+  readonly type: 'run' | 'resume';
+  readonly messageId?: string | undefined;
+}
+
 /** Loads sessions. It remembers the most recent ones, so that a long session's next message reads only what is new. */
 export class SessionReader {
   readonly #store: CheckpointStore;
@@ -26,7 +32,7 @@ export class SessionReader {
    * The session now or, if `messageId` belongs to an earlier run, as that run left it. The caller owns the state that
    * it gets, and may give it back with `remember`.
    */
-  async load(sessionId: string, messageId: string | undefined, resuming: boolean): Promise<LoadedSession> {
+  async load(sessionId: string, { type, messageId }: Purpose): Promise<LoadedSession> {
     const key = sessionKey(sessionId);
     const cached = this.#cache.get(sessionId);
     this.forget(sessionId);
@@ -35,7 +41,7 @@ export class SessionReader {
     const serves = (state: SessionState): boolean =>
       status === 'completed' || status === 'stopped'
         ? earlierRunStart(state, messageId) === undefined
-        : !resuming && !state.knows(messageId);
+        : type === 'run' && !state.knows(messageId);
     if (cached && serves(cached)) {
       // Reading the last known entry again shows whether this is still the same journal.
       const [known, ...added] = await this.#store.load(key, cached.length - 1);
@@ -46,7 +52,7 @@ export class SessionReader {
     const session = fold(sessionId, entries);
     const start = earlierRunStart(session.state, messageId);
     if (start === undefined) return session;
-    const next = entries.findIndex(({ type }, position) => type === 'run' && position > start);
+    const next = entries.findIndex((entry, position) => entry.type === 'run' && position > start);
     return { ...fold(sessionId, entries.slice(0, next)), overtaken: true };
   }
 

@@ -90,6 +90,7 @@ export class SessionState {
         this.#deliver();
         break;
       case 'note':
+        if (entry.source === 'files') this.#leaveOutFiles();
         this.#tell(userMessage(entry.text));
         if (entry.source === 'condition') run.nudges = [...(run.nudges ?? []), entry.text];
         else run.corrections = { ...run.corrections, [entry.source]: (run.corrections?.[entry.source] ?? 0) + 1 };
@@ -221,6 +222,12 @@ export class SessionState {
     for (const text of this.inbox) this.#task.push(this.#tell(userMessage(text)));
     this.inbox = [];
     this.run.afterUser = true;
+  }
+
+  #leaveOutFiles(): void {
+    const standIns = this.prompt.leaveOutFiles();
+    this.#task = this.#task.map((message) => standIns.get(message) ?? message);
+    this.run.message = standIns.get(this.run.message) ?? this.run.message;
   }
 
   #tell(message: Message): Message {

@@ -1,5 +1,5 @@
 import type { Prompt } from '../journal/prompt.js';
-import { type Message, type MessagePart, textOf, userMessage } from '../model/message.js';
+import { filesOf, type Message, type MessagePart, textOf, userMessage } from '../model/message.js';
 import { LoopwrightError } from '../support/errors.js';
 import { asText } from '../support/json.js';
 import { clip, isBlank } from '../support/text.js';
@@ -92,8 +92,7 @@ const guesses = new WeakMap<Message, number>();
 function guessTokens(message: Message): number {
   let tokens = guesses.get(message);
   if (tokens === undefined) {
-    const files = message.role === 'tool' ? message.files : message.content.filter((part) => part.type === 'file');
-    tokens = quote(message, Infinity).length / CHARS_PER_TOKEN + (files?.length ?? 0) * TOKENS_PER_FILE;
+    tokens = quote(message, Infinity).length / CHARS_PER_TOKEN + filesOf(message).length * TOKENS_PER_FILE;
     guesses.set(message, tokens);
   }
   return tokens;

@@ -44,11 +44,7 @@ export async function perform(run: ActiveRun, home: SessionHome, request: Reques
       await (turn.ready && run.scope.race(turn.ready));
       run.startClock(0);
       session = named
-        ? await withGrace(
-            run,
-            home.reader.load(run.sessionId, task.messageId, task.type === 'resume'),
-            OPENING_GRACE_MS,
-          )
+        ? await withGrace(run, home.reader.load(run.sessionId, task), OPENING_GRACE_MS)
         : { state: run.state, iterations: [] };
     } catch (error) {
       return endUnopened(run, request, run.scope.aborted ? run.interruption : storeFailure(error));
@@ -58,8 +54,10 @@ export async function perform(run: ActiveRun, home: SessionHome, request: Reques
 
     const resumed = continuesRun(run, task);
     const settled = session.overtaken ? run.state.run.ending : resumed && settledEnding(run, task);
-    if (settled && !session.overtaken) home.reader.remember(run.state);
-    if (settled) return toResult(run.state, await recordedOutcome(run, settled));
+    if (settled) {
+      if (!session.overtaken) home.reader.remember(run.state);
+      return toResult(run.state, await recordedOutcome(run, settled));
+    }
 
     const startedAt = announce(run, request, resumed);
     for (const follower of home.followers)

@@ -7,6 +7,7 @@ import type { ActiveRun } from './active-run.js';
 import { callModel } from './call-model.js';
 import { compact, findCut } from './compaction.js';
 import { observe } from './observe.js';
+import { leaveOutRefusedFiles } from './refused-files.js';
 import { failed, type Outcome } from './result.js';
 
 /** A longer list is lent to the model, since copying it would make each step cost more than the last. */
@@ -25,6 +26,7 @@ export async function think(run: ActiveRun): Promise<Outcome | undefined> {
     reply = await callModel(run, run.config.model, nextRequest(run), true);
   } catch (error) {
     const outcome = outcomeOfError(run, error);
+    if (leaveOutRefusedFiles(run, error)) return undefined;
     const mayCut = outcome.ending.reason === 'context_overflow' && !run.state.run.overflowed;
     const cut = mayCut ? findCut(run, true) : undefined;
     return cut === undefined ? outcome : cutPrompt(run, cut, true);

@@ -78,6 +78,14 @@ export function isCall(part: MessagePart): part is ToolCallPart {
   return part.type === 'tool-call';
 }
 
+export function filesOf(message: Message): readonly FilePart[] {
+  return message.role === 'tool' ? (message.files ?? []) : message.content.filter((part) => part.type === 'file');
+}
+
+export function hasFiles(message: Message): boolean {
+  return filesOf(message).length > 0;
+}
+
 export function userMessage(text: string): ChatMessage {
   return { role: 'user', content: [{ type: 'text', text }] };
 }

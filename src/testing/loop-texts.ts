@@ -40,6 +40,11 @@ export function summaryIn(note: string): string {
   return note.slice(note.indexOf('\n') + 1);
 }
 
+/** A note about refused files ends with the provider's words, after a colon. */
+export function refusalIn(note: string): string {
+  return note.slice(note.indexOf(': ') + 2);
+}
+
 /** Whether something outside the agent ended the run: a crash, a deadline, the user or another writer. */
 export function isInterruption(ending: Ending | undefined): boolean {
   if (ending?.status === 'stopped') {

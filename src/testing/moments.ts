@@ -36,6 +36,7 @@ export function* momentsOf(entries: readonly JournalEntry[]): Generator<Moment> 
     if (isReplyToAnswer || (entry.type === 'end' && entry.ending.status !== 'paused')) answered = false;
     wrappingUp ||= entry.type === 'wrap-up';
     due ||= isReplyToAnswer || ['run', 'claim', 'reply', 'compaction'].includes(entry.type);
+    due ||= entry.type === 'note' && entry.source === 'files';
     if (entry.type === 'end') due = false;
     if (entry.type === 'result' && finishes) due = !isClosing(entry, next);
 

@@ -15,7 +15,7 @@ import {
   type ToolCall,
   withFiles,
 } from '../index.js';
-import { LOOP_SAYS, says, summaryIn, textAfter, thrownMessage } from './loop-texts.js';
+import { LOOP_SAYS, refusalIn, says, summaryIn, textAfter, thrownMessage } from './loop-texts.js';
 import { checkTimeMs, type EntryOf, ofType } from './recording.js';
 
 /** The error of a model or a tool that is asked for more than the journal holds. */
@@ -60,8 +60,7 @@ export class Player {
 
   constructor(entries: readonly JournalEntry[]) {
     this.#entries = entries;
-    const answers = ofType(entries, 'reply', 'compaction', 'end');
-    this.#answers = answers.filter((entry) => entry.type !== 'compaction' || entry.overflow).values();
+    this.#answers = entries.filter(isAnswer).values();
     const waiting: string[] = [];
     for (const [index, entry] of entries.entries()) {
       const mark = this.#marks.at(-1) as Mark;
@@ -97,6 +96,7 @@ export class Player {
     const entry = this.#answers.next().value;
     if (entry?.type === 'reply') return { ...entry, content: entry.content.map((part) => this.#asSent(part)) };
     if (entry?.type === 'compaction') throw new Failure('The prompt is too long', { kind: 'context-overflow' });
+    if (entry?.type === 'note') throw new Failure(refusalIn(entry.text));
     throw this.#failure();
   }
 
@@ -140,6 +140,12 @@ export class Player {
     if (ending.reason === 'context_overflow') return new Failure(ending.message, { kind: 'context-overflow' });
     return new Failure(ending.reason === 'model_error' ? ending.message : NOT_RECORDED);
   }
+}
+
+/** Whether an entry tells what came of a request to the model. */
+function isAnswer(entry: JournalEntry): boolean {
+  if (entry.type === 'compaction') return entry.overflow;
+  return entry.type === 'note' ? entry.source === 'files' : entry.type === 'reply' || entry.type === 'end';
 }
 
 /** The reply behind a compaction. */

@@ -78,6 +78,7 @@ test('a version 1 journal reads at each of its endings, and can be continued', a
   for (const [index, { ending }] of entries.entries()) {
     if (ending) expect(readJournal(entries.slice(0, index + 1)).ending).toEqual(ending);
   }
+  expect(textOf(readJournal(entries).messages.at(-2).content)).toBe('File this[file left out]');
   const loop = new ExecutionLoop({ model: scriptedModel(['Welcome']), store });
   expect(await loop.run('Thanks', { sessionId: ID })).toMatchObject({ status: 'completed', output: 'Welcome' });
 });
