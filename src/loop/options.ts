@@ -39,7 +39,7 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
   readonly retry?: {
     /** Default: two retries. */
     readonly model?: RetryPolicy;
-    /** For every tool. Default: two retries for `idempotent` tools, and none for the others. */
+    /** For every tool, except an approved call that is not `idempotent`. Default: two retries for `idempotent` tools, and none for the others. */
     readonly tools?: RetryPolicy;
   };
   /** Default: named sessions live in memory, and unnamed ones are kept only if they pause for approval. */
@@ -83,7 +83,10 @@ const optionsSchema = z.strictObject({
   system: z.string().optional(),
   tools: z.record(text, toolOption).optional(),
   stopWhen: conditionsOption.optional(),
-  retry: z.strictObject({ model: policyOption.optional(), tools: policyOption.optional() }).optional(),
+  retry: z
+    .custom((retry) => !policyOption.safeParse(retry).success, 'expected { model, tools }, each a RetryPolicy')
+    .pipe(z.strictObject({ model: policyOption.optional(), tools: policyOption.optional() }))
+    .optional(),
   store: storeOption.optional(),
   concurrency: count(1).default(10),
   maxResultChars: count(1).default(100_000),

@@ -84,5 +84,6 @@ export function toResult(state: SessionState, { ending, output, error }: Outcome
 /** What a result says about its reason, in words; empty if the reason says it all. */
 export function explain(result: RunResult<unknown>): string {
   if (result.status === 'failed') return describeError(result.error);
-  return result.status === 'stopped' ? result.detail : '';
+  if (result.status === 'stopped') return result.detail;
+  return 'pending' in result ? result.pending.map(({ name, callId }) => `${name} (${callId})`).join(', ') : '';
 }

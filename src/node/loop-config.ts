@@ -121,15 +121,11 @@ function fileSchema(conditionNames: readonly string[]): z.ZodType<{ agent: { exe
   const expecting = (what: string): { error: (issue: { input?: unknown }) => string } => ({
     error: ({ input }) => `expected ${what}, got ${shown(input)}`,
   });
-  const section = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> => {
-    const known = Object.keys(shape).join(', ');
-    return z.strictObject(shape, {
-      error: (issue) =>
-        issue.code === 'unrecognized_keys'
-          ? `unknown key ${printable(issue.keys.join(', '))} (the keys here are ${known})`
-          : `expected a section with the keys ${known}`,
+  const section = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> =>
+    z.strictObject(shape, {
+      error: ({ code }) =>
+        code === 'invalid_type' ? `expected a section with the keys ${Object.keys(shape).join(', ')}` : undefined,
     });
-  };
   // JSON has no way to write infinity as a number.
   const limit = (what: string, fits: (value: number) => boolean): z.ZodType<number> =>
     z.preprocess(

@@ -54,7 +54,13 @@ export function describeError(error: unknown): string {
 
 function messageOf(error: unknown): string {
   if (typeof error !== 'object' || error === null) return String(error);
-  if ('message' in error && typeof error.message === 'string' && error.message !== '') return error.message;
+  const { message, statusCode } = error as { message?: unknown; statusCode?: unknown };
+  if (typeof message === 'string' && message !== '') {
+    // The AI SDK's message can be as bare as "Not Found".
+    return typeof statusCode === 'number' && !message.includes(`${statusCode}`)
+      ? `${message} (HTTP ${statusCode})`
+      : message;
+  }
   return error instanceof Error ? error.name : JSON.stringify(toJson(error));
 }
 

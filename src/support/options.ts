@@ -1,14 +1,21 @@
 import * as z from 'zod';
 import { LoopwrightError } from './errors.js';
 import { MAX_CHARS } from './json.js';
-import { isBlank } from './text.js';
+import { isBlank, printable } from './text.js';
 import { MAX_TIMER_MS } from './timer.js';
 
 /** Parses `options` with a zod schema, or throws an `invalid_option` error that names `owner` and each bad key. */
 export function checkOptions<Output>(owner: string, schema: z.ZodType<Output>, options: unknown): Output {
   const parsed = schema.safeParse(options);
   if (parsed.success) return parsed.data;
-  throw misuse(owner, describeIssues(parsed.error.issues));
+  // Parsed again, so that only a mistake pays for the better wording.
+  const { error = parsed.error } = schema.safeParse(options, { error: withKnownKeys });
+  throw misuse(owner, describeIssues(error.issues));
+}
+
+function withKnownKeys({ code, keys, inst }: z.core.$ZodRawIssue): string | undefined {
+  if (code !== 'unrecognized_keys' || !(inst instanceof z.ZodObject)) return undefined;
+  return `unknown key ${printable((keys as string[]).join(', '))} (the keys here are ${Object.keys(inst.shape).join(', ')})`;
 }
 
 export function misuse(owner: string, problem: string): LoopwrightError {

@@ -1,4 +1,5 @@
 import {
+  describeError,
   ExecutionLoop,
   fallback,
   MemoryCheckpointStore,
@@ -262,4 +263,9 @@ describe('fallback', () => {
     const result = await loopOn(model, { tools: { work: spyTool() } }).run('go');
     expect([result.output, statuses(result)]).toEqual(['primary', ['ok']]);
   });
+});
+
+test('an error whose message lacks its status is described with it', () => {
+  const failure = (message) => describeError(Object.assign(new Error(message), { statusCode: 404 }));
+  expect([failure('Not Found'), failure('404 Not Found')]).toEqual(['Not Found (HTTP 404)', '404 Not Found']);
 });

@@ -1,6 +1,6 @@
-import { MemoryCheckpointStore, maxIterations } from 'loopwright';
+import { consoleReporter, MemoryCheckpointStore, maxIterations } from 'loopwright';
 import { describe, expect, test } from 'vitest';
-import { agent, dyingBefore, interceptedStore, results, spyTool, statuses, userTexts } from './support.js';
+import { agent, dyingBefore, interceptedStore, quick, results, spyTool, statuses, userTexts } from './support.js';
 
 describe('approval', () => {
   /** A session paused on payments `a` and `b`, and a function that resumes it as a new process would. */
@@ -172,4 +172,19 @@ describe('steering', () => {
     expect(await run.steer('lost?')).toBe(false);
     expect((await run.result).reason).toBe('store_error');
   });
+});
+
+test.for([
+  ['once under a policy for all tools', {}, 1],
+  ['again under its own policy', { retry: quick() }, 3],
+  ['again if it is idempotent', { idempotent: true }, 3],
+])('an approved call that throws runs %s', async ([, options, runs]) => {
+  const pay = spyTool(() => JSON.parse('<paid>'), { needsApproval: true, ...options });
+  const { loop } = agent([{ call: 'pay', id: 'c' }, 'Done'], { tools: { pay }, retry: { tools: quick() } });
+  const lines = [];
+  loop.on('end', consoleReporter({ write: (line) => lines.push(line) }));
+  await loop.run('Pay', { sessionId: 's' });
+  expect(lines[0]).toContain('approval: pay (c)');
+  expect(statuses(await loop.resume('s', { approvals: { c: true } }))).toEqual(['error']);
+  expect(pay.inputs).toHaveLength(runs);
 });
