@@ -14,31 +14,31 @@ const EFFORTS = ['provider-default', 'none', 'minimal', 'low', 'medium', 'high',
 
 /** Options of `aiSdkModel`. Those without a comment go to the provider as they are. */
 export interface AiSdkOptions {
-  readonly maxOutputTokens?: number;
-  readonly temperature?: number;
-  readonly topP?: number;
-  readonly topK?: number;
-  readonly presencePenalty?: number;
-  readonly frequencyPenalty?: number;
-  readonly stopSequences?: readonly string[];
-  readonly seed?: number;
-  readonly headers?: Readonly<Record<string, string | undefined>>;
-  readonly providerOptions?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
+  readonly maxOutputTokens?: number | undefined;
+  readonly temperature?: number | undefined;
+  readonly topP?: number | undefined;
+  readonly topK?: number | undefined;
+  readonly presencePenalty?: number | undefined;
+  readonly frequencyPenalty?: number | undefined;
+  readonly stopSequences?: readonly string[] | undefined;
+  readonly seed?: number | undefined;
+  readonly headers?: Readonly<Record<string, string | undefined>> | undefined;
+  readonly providerOptions?: Readonly<Record<string, Readonly<Record<string, unknown>>>> | undefined;
   /** How hard the model thinks. For providers of spec v4; earlier ones take it in `providerOptions`. */
-  readonly reasoning?: (typeof EFFORTS)[number];
+  readonly reasoning?: (typeof EFFORTS)[number] | undefined;
   /** With `false`, each reply is fetched whole, and there are no deltas and no idle timeout. Default `true`. */
-  readonly stream?: boolean;
+  readonly stream?: boolean | undefined;
   /** How long Anthropic keeps the prompt in its cache, or `false` for no breakpoints. Default `'5m'`. */
-  readonly cache?: '5m' | '1h' | false;
+  readonly cache?: '5m' | '1h' | false | undefined;
   /**
    * The types of file that the model can read, such as `audio/*`. A text file is sent as text, and any other is
    * replaced by a note. Default: PNG, JPEG, GIF, WebP and PDF, and for Gemini all images, audio and video too.
    */
-  readonly mediaTypes?: readonly string[];
+  readonly mediaTypes?: readonly string[] | undefined;
   /** The provider's own tools by name, such as `{ web_search: openai.tools.webSearch() }`. */
-  readonly providerTools?: Readonly<Record<string, object>>;
+  readonly providerTools?: Readonly<Record<string, object>> | undefined;
   /** Told once of each thing that the provider ignored, and each file left out. Default `console.warn`. */
-  readonly onWarning?: (message: string) => void;
+  readonly onWarning?: ((message: string) => void) | undefined;
 }
 
 const modelSchema = z.object(

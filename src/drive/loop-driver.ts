@@ -20,11 +20,11 @@ import { reportOf } from './report.js';
 export type DriveOptions<Context = unknown> = Omit<TriggerOptions, 'send' | 'resumeTurn' | 'unanswered'> &
   Pick<RunOptions<Context>, 'context'> & {
     /** The agent of every session, or of each; a session with none is not driven. Default `main`. */
-    readonly agentId?: string | ((sessionId: string) => string | undefined);
+    readonly agentId?: string | ((sessionId: string) => string | undefined) | undefined;
     /** Starts each round with an empty history. Default false. */
-    readonly freshContext?: boolean;
+    readonly freshContext?: boolean | undefined;
     /** Your own reading of a run's result. With `undefined`, the standard one stands. */
-    readonly outcomeOf?: (result: RunResult<unknown>) => ReplyOutcome | undefined;
+    readonly outcomeOf?: ((result: RunResult<unknown>) => ReplyOutcome | undefined) | undefined;
   };
 
 const optionsSchema = z.looseObject({

@@ -5,23 +5,23 @@ import { callback, checkOptions, count, misuse, text } from '../support/options.
 /** When a history is cut, and how much of it stays. */
 export interface WindowOptions {
   /** How many recent iterations stay. Default 10. When tokens are the cause, at most half stay. */
-  readonly keepIterations?: number;
+  readonly keepIterations?: number | undefined;
   /** Cut when the history has more iterations than this. Default: twice `keepIterations`, or never for a summary. */
-  readonly afterIterations?: number;
+  readonly afterIterations?: number | undefined;
   /** Cut when the prompt has more tokens than this. Default 100,000. */
-  readonly afterTokens?: number;
+  readonly afterTokens?: number | undefined;
 }
 
 /** Options of `summaryCompaction`. */
 export interface SummaryOptions extends WindowOptions {
   /** Writes the summary. Default: the loop's model. */
-  readonly model?: Model;
+  readonly model?: Model | undefined;
   /** The summary call's system prompt. */
-  readonly instructions?: string;
+  readonly instructions?: string | undefined;
 }
 
 /** What `windowCompaction` and `summaryCompaction` return. */
-export interface Compaction extends Required<WindowOptions> {
+export interface Compaction extends Readonly<Record<keyof WindowOptions, number>> {
   readonly summary?: Pick<SummaryOptions, 'model' | 'instructions'>;
 }
 

@@ -9,9 +9,9 @@ import { explain } from './result.js';
 /** Options of `consoleReporter`. */
 export interface ReporterOptions {
   /** Takes each line. Default `console.log`. */
-  readonly write?: (line: string) => void;
+  readonly write?: ((line: string) => void) | undefined;
   /** How much of a reply, an input or a result is shown. Default 120. */
-  readonly maxChars?: number;
+  readonly maxChars?: number | undefined;
 }
 
 const optionsSchema = z.strictObject({ write: callback.optional(), maxChars: count(1).optional() });

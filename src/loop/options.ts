@@ -24,55 +24,62 @@ export interface VerifyCall<Context = unknown> extends HookCall<Context> {
 /** The long form of `wrapUp`. */
 export interface WrapUpOptions {
   /** What the model is told. */
-  readonly message?: string;
+  readonly message?: string | undefined;
   /** The conditions that get a wrap-up, by name. Default: all but the budgets, the timeout and `tool_called`. */
-  readonly on?: readonly string[];
+  readonly on?: readonly string[] | undefined;
+}
+
+interface LoopRetryOptions {
+  /** Default: two retries. */
+  readonly model?: RetryPolicy | undefined;
+  /**
+   * For every call, except an approved one that is not `idempotent`. Default: two retries for `idempotent` tools, and
+   * none for the others.
+   */
+  readonly tools?: RetryPolicy | undefined;
 }
 
 /** Options of an `ExecutionLoop`. */
 export interface LoopOptions<Context = unknown, Output = string, Reason extends string = string> {
   readonly model: Model;
-  readonly system?: string;
-  readonly tools?: { readonly [name: string]: Tool<never, Context> };
+  readonly system?: string | undefined;
+  readonly tools?: { readonly [name: string]: Tool<never, Context> } | undefined;
   /** Added to the defaults. A condition replaces the default of the same name. */
-  readonly stopWhen?: readonly StopCondition<Reason, RunView<Context>>[];
-  readonly retry?: {
-    /** Default: two retries. */
-    readonly model?: RetryPolicy;
-    /** For every tool, except an approved call that is not `idempotent`. Default: two retries for `idempotent` tools, and none for the others. */
-    readonly tools?: RetryPolicy;
-  };
+  readonly stopWhen?: readonly StopCondition<Reason, RunView<Context>>[] | undefined;
+  readonly retry?: LoopRetryOptions | undefined;
   /** Default: named sessions live in memory, and unnamed ones are kept only if they pause for approval. */
-  readonly store?: CheckpointStore;
+  readonly store?: CheckpointStore | undefined;
 
   /** How many calls of one reply run at once. Default 10. */
-  readonly concurrency?: number;
+  readonly concurrency?: number | undefined;
   /** A longer result loses its middle, with a note. Default 100,000. */
-  readonly maxResultChars?: number;
+  readonly maxResultChars?: number | undefined;
   /** Text added to the observation when a tool has failed and will not be retried. */
-  readonly toolErrorHint?: string;
+  readonly toolErrorHint?: string | undefined;
   /** How long a stream may be silent between two deltas. Default 120,000. */
-  readonly idleTimeoutMs?: number;
+  readonly idleTimeoutMs?: number | undefined;
   /** How often a crashed run is resumed without progress before it fails as `crash_loop`. Default 5. */
-  readonly maxCrashes?: number;
+  readonly maxCrashes?: number | undefined;
   /** For replies that report no cost: one price, or one for each `modelId`. */
-  readonly prices?: Price | { readonly [modelId: string]: Price };
+  readonly prices?: Price | { readonly [modelId: string]: Price } | undefined;
   /** Default: cut the older half of the history when the model says that it overflows. `false` never cuts. */
-  readonly compaction?: Compaction | false;
+  readonly compaction?: Compaction | false | undefined;
 
   /** The schema of the final answer, which the model is asked to give as JSON. */
-  readonly output?: StandardSchema<Output> | JsonSchema;
+  readonly output?: StandardSchema<Output> | JsonSchema | undefined;
   /** How often an answer that fails `output` is sent back, before the run fails as `invalid_output`. Default 2. */
-  readonly maxCorrections?: number;
+  readonly maxCorrections?: number | undefined;
   /** Checks the final answer. `true` accepts it. A string, `false` or a thrown error sends the model back to work. */
-  readonly verify?: (
-    output: NoInfer<Output>,
-    call: VerifyCall<Context>,
-  ) => Awaitable<boolean | string | undefined> | Awaitable<void>;
+  readonly verify?:
+    | ((
+        output: NoInfer<Output>,
+        call: VerifyCall<Context>,
+      ) => Awaitable<boolean | string | undefined> | Awaitable<void>)
+    | undefined;
   /** On a soft limit, makes one last model call, without tool use, for an answer. */
-  readonly wrapUp?: boolean | WrapUpOptions;
+  readonly wrapUp?: boolean | WrapUpOptions | undefined;
   /** Lets an empty reply complete the run, for an agent that may have nothing to say. */
-  readonly allowEmptyReply?: boolean;
+  readonly allowEmptyReply?: boolean | undefined;
 }
 
 const usd = z.number().min(0);

@@ -49,7 +49,7 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
    * Adds a user's message to the history, after the current tools. Resolves to whether it was stored in time; if it
    * was not, the run is over, and the message is yours to send with `run`. A known `messageId` adds nothing.
    */
-  async steer(message: string, options: { readonly messageId?: string } = {}): Promise<boolean> {
+  async steer(message: string, options: { readonly messageId?: string | undefined } = {}): Promise<boolean> {
     const { messageId } = checkOptions('steer', steerSchema, { ...options, message });
     const run = this.#run;
     return new Promise((resolve) => {

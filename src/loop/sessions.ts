@@ -33,9 +33,9 @@ export interface Session {
 /** Options of `sessions.fork`. */
 export interface ForkOptions {
   /** The new session's id. Default: a random one. */
-  readonly sessionId?: string;
+  readonly sessionId?: string | undefined;
   /** How many of the session's iterations to copy, counted over all its runs. Default: all that are finished. */
-  readonly iterations?: number;
+  readonly iterations?: number | undefined;
 }
 
 const forkSchema = z.strictObject({ sessionId: identifier.optional(), iterations: z.int().min(0).optional() });

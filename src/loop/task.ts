@@ -10,7 +10,9 @@ import { abortSignal, checkOptions, identifier, misuse, text } from '../support/
 export type RunInput = string | readonly (TextPart | FilePart)[];
 
 /** `context` is required once a tool or a hook declares a type for it. */
-type WithContext<Context> = undefined extends Context ? { readonly context?: Context } : { readonly context: Context };
+type WithContext<Context> = undefined extends Context
+  ? { readonly context?: Context | undefined }
+  : { readonly context: Context };
 
 /** Makes the options argument optional, unless it has to carry a context. */
 export type OptionsArgument<Options, Context> = undefined extends Context ? [options?: Options] : [options: Options];
@@ -18,15 +20,17 @@ export type OptionsArgument<Options, Context> = undefined extends Context ? [opt
 /** Options of `run` and `start`. */
 export type RunOptions<Context = unknown> = WithContext<Context> & {
   /** Any non-empty string. Default: a new session with a random id. */
-  readonly sessionId?: string;
+  readonly sessionId?: string | undefined;
   /** The transport's id for this message. A known one gives that message's run, and starts no new one. */
-  readonly messageId?: string;
+  readonly messageId?: string | undefined;
   /** The history before this message, for a host that keeps its own. It replaces the session's: `[]` starts afresh. */
-  readonly messages?: readonly (Message | { readonly role: 'user' | 'assistant'; readonly content: readonly Part[] })[];
+  readonly messages?:
+    | readonly (Message | { readonly role: 'user' | 'assistant'; readonly content: readonly Part[] })[]
+    | undefined;
   /** No person wrote this message, so it is no permission to repeat a call whose outcome is unknown. */
-  readonly unattended?: boolean;
+  readonly unattended?: boolean | undefined;
   /** Ends the run at once, as `user_interrupted`. */
-  readonly signal?: AbortSignal;
+  readonly signal?: AbortSignal | undefined;
 };
 
 /** A person's decision on one call. The model is shown the reason for a denial. */
@@ -35,13 +39,13 @@ export type Decision = boolean | { readonly deny: string };
 /** Options of `resume` and `startResume`. */
 export type ResumeOptions<Context = unknown> = WithContext<Context> & {
   /** Decisions by call id. One for a call that is not waiting is ignored. */
-  readonly approvals?: { readonly [callId: string]: Decision };
+  readonly approvals?: { readonly [callId: string]: Decision } | undefined;
   /** Means that message's run, and no later one: if the session has moved on, its recorded result is returned. */
-  readonly messageId?: string;
+  readonly messageId?: string | undefined;
   /** Also continue a run that failed. */
-  readonly retryFailed?: boolean;
+  readonly retryFailed?: boolean | undefined;
   /** Ends the run at once, as `user_interrupted`. */
-  readonly signal?: AbortSignal;
+  readonly signal?: AbortSignal | undefined;
 };
 
 /** What a caller asked for. */

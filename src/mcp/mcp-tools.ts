@@ -17,13 +17,13 @@ import { readResult } from './result.js';
 export interface McpServerOptions {
   readonly client: McpClient;
   /** Believe the server when it marks a tool as read-only or idempotent, and so retry it and rerun it after a crash. */
-  readonly trusted?: boolean;
+  readonly trusted?: boolean | undefined;
   /** The tools to offer. Default: all. */
-  readonly only?: readonly string[];
+  readonly only?: readonly string[] | undefined;
   /** The tools that pause the run for a person: all, these, or all but those that a trusted server marks read-only. */
-  readonly needsApproval?: boolean | readonly string[] | 'unless-read-only';
+  readonly needsApproval?: boolean | readonly string[] | 'unless-read-only' | undefined;
   /** How long the server may go without an answer or a report of progress. Default 60,000. */
-  readonly idleTimeoutMs?: number;
+  readonly idleTimeoutMs?: number | undefined;
 }
 
 const isClient = (value: unknown): value is McpClient =>

@@ -8,7 +8,7 @@ import { checkReply } from './reply.js';
 /** Options of `fallback`. */
 export interface FallbackOptions {
   /** How long a model that failed is passed over, unless its server asks for longer. Default 60,000. */
-  readonly restMs?: number;
+  readonly restMs?: number | undefined;
 }
 
 const argumentsSchema = z.strictObject({ primary: callback, backup: callback, restMs: amount.optional() });

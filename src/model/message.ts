@@ -2,7 +2,7 @@ import type { Json, JsonObject } from '../support/json.js';
 
 interface Carried {
   /** The provider's own data, such as a reasoning signature. It is stored and sent back untouched. */
-  readonly providerData?: Json;
+  readonly providerData?: Json | undefined;
 }
 
 /** Text that the user or the model wrote, or the model's reasoning. */
@@ -37,7 +37,12 @@ export type Part =
   | TextPart
   | FilePart
   | OpaquePart
-  | (Carried & { readonly type: 'tool-call'; readonly id?: string; readonly name: string; readonly input: unknown });
+  | (Carried & {
+      readonly type: 'tool-call';
+      readonly id?: string | undefined;
+      readonly name: string;
+      readonly input: unknown;
+    });
 
 /** A piece of a message in a history. */
 export type MessagePart = TextPart | FilePart | OpaquePart | ToolCallPart;

@@ -15,7 +15,7 @@ export type ToolChoice = 'auto' | 'none';
 
 /** The prompt for one model call. */
 export interface ModelRequest {
-  readonly system?: string;
+  readonly system?: string | undefined;
   /** Past 1,000 messages this list is lent, not copied: it grows after the call, so copy it to keep it. */
   readonly messages: readonly Message[];
   readonly tools: readonly ToolSpec[];
@@ -52,8 +52,8 @@ export const FINISHES: readonly Finish[] = ['stop', 'tool-calls', 'length', 'ref
 export interface ModelReply {
   readonly content: readonly Part[];
   readonly finish: Finish;
-  readonly usage?: ModelUsage;
-  readonly modelId?: string;
+  readonly usage?: ModelUsage | undefined;
+  readonly modelId?: string | undefined;
 }
 
 /** A model is a function that makes one request. It throws to fail, and leaves retries to the loop. */

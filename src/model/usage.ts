@@ -1,16 +1,16 @@
 /** What a model reports for one reply. */
 export interface ModelUsage {
   /** The whole prompt, including the tokens read from and written to a cache. */
-  readonly inputTokens?: number;
+  readonly inputTokens?: number | undefined;
   /** The whole reply, including its reasoning. */
-  readonly outputTokens?: number;
-  readonly cachedInputTokens?: number;
-  readonly cacheWriteTokens?: number;
-  readonly costUsd?: number;
+  readonly outputTokens?: number | undefined;
+  readonly cachedInputTokens?: number | undefined;
+  readonly cacheWriteTokens?: number | undefined;
+  readonly costUsd?: number | undefined;
 }
 
 /** A sum of reported usage. */
-export interface Usage extends Required<ModelUsage> {
+export interface Usage extends Readonly<Record<keyof ModelUsage, number>> {
   /** `inputTokens` plus `outputTokens`. */
   readonly totalTokens: number;
   /** Replies that lacked a token count. Above 0, the token sums are too low. */
@@ -19,14 +19,17 @@ export interface Usage extends Required<ModelUsage> {
   readonly unpricedReplies: number;
 }
 
+/** One reply's usage, or a sum. */
+export type UsageReport = { readonly [Key in keyof Usage]?: number | undefined };
+
 /** US dollars for a million tokens. */
 export interface Price {
   readonly input: number;
   readonly output: number;
   /** Default: the `input` price, which errs on the high side. */
-  readonly cachedInput?: number;
+  readonly cachedInput?: number | undefined;
   /** Default: 1.25 times the `input` price, the usual rate where cache writes are reported. */
-  readonly cacheWrite?: number;
+  readonly cacheWrite?: number | undefined;
 }
 
 export const NO_USAGE: Usage = Object.freeze({
@@ -41,7 +44,7 @@ export const NO_USAGE: Usage = Object.freeze({
 });
 
 /** Adds one reply's report, or another sum, to a sum. */
-export function addUsage(sum: Usage, more: Partial<Usage> = {}): Usage {
+export function addUsage(sum: Usage, more: UsageReport = {}): Usage {
   const { inputTokens = 0, outputTokens = 0 } = more;
   return {
     inputTokens: sum.inputTokens + inputTokens,

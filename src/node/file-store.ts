@@ -22,7 +22,7 @@ import { checkArguments } from './store-arguments.js';
 /** Options of `FileCheckpointStore`. */
 export interface FileStoreOptions {
   /** Wait for the disk before acknowledging. Default: true. Without it, entries survive `kill -9` but not a power cut. */
-  readonly sync?: boolean;
+  readonly sync?: boolean | undefined;
 }
 
 const OWNER = 'FileCheckpointStore';

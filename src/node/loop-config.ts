@@ -23,17 +23,17 @@ import { FileCheckpointStore } from './file-store.js';
 /** Options of `loadLoopConfig`. */
 export interface LoadLoopConfigOptions<Name extends string = string, Context = unknown> {
   /** Your own conditions, for the file to name in `stop_conditions`. Only those that it names are used. */
-  readonly conditions?: readonly StopCondition<Name, RunView<Context>>[];
+  readonly conditions?: readonly StopCondition<Name, RunView<Context>>[] | undefined;
   /** Conditions that hold whatever the file names. The file's own limits replace those of the same name. */
-  readonly stopWhen?: readonly StopCondition<Name, RunView<Context>>[];
+  readonly stopWhen?: readonly StopCondition<Name, RunView<Context>>[] | undefined;
   /** Your own policies, to which the file's `max_retries` is added as `tools`. */
-  readonly retry?: LoopOptions['retry'];
+  readonly retry?: LoopOptions['retry'] | undefined;
 }
 
 /** The loop options that a file sets. A key that the file does not set is absent, so it spreads over your own. */
 export interface LoopFileConfig<Name extends string = never, Context = unknown> {
   readonly stopWhen?: readonly StopCondition<Name | 'max_iterations' | 'timeout', RunView<Context>>[];
-  readonly retry?: NonNullable<LoopOptions['retry']>;
+  readonly retry?: LoopOptions['retry'];
   readonly toolErrorHint?: string;
   readonly store?: CheckpointStore;
 }

@@ -14,7 +14,7 @@ import { checkArguments } from './store-arguments.js';
 /** Options of `SqliteCheckpointStore`. */
 export interface SqliteStoreOptions {
   /** How long a call waits for another connection's lock, or for the host's own transaction to end. Default: 5,000. */
-  readonly busyTimeoutMs?: number;
+  readonly busyTimeoutMs?: number | undefined;
 }
 
 const OWNER = 'SqliteCheckpointStore';

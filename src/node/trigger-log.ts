@@ -7,7 +7,7 @@ import { agentFileName } from './stop-files.js';
 /** Options of `triggerLog`. */
 export interface TriggerLogOptions {
   /** The size past which a log becomes `.log.1`, replacing the one before. At least 10,000. Default 1,000,000. */
-  readonly maxBytes?: number;
+  readonly maxBytes?: number | undefined;
 }
 
 const optionsSchema = z.strictObject({ maxBytes: optionKinds.count(10_000).default(1_000_000) });

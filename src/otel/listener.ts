@@ -6,15 +6,15 @@ import { RunTrace, type TraceSettings } from './run-trace.js';
 /** Options of `otelListener`. */
 export interface OtelOptions {
   /** Default: the global provider's tracer for `loopwright`. */
-  readonly tracer?: Tracer;
+  readonly tracer?: Tracer | undefined;
   /** For `gen_ai.agent.name`, and the name of a run's span. */
-  readonly agentName?: string;
+  readonly agentName?: string | undefined;
   /** For `gen_ai.provider.name`, such as `anthropic` or `openai`. A model is a function, so the loop cannot tell. */
-  readonly providerName?: string;
+  readonly providerName?: string | undefined;
   /** For `gen_ai.request.model`. Without it, a model call's span is named after the model that replied. */
-  readonly modelId?: string;
+  readonly modelId?: string | undefined;
   /** Also record messages, tool arguments and results, and the texts of errors. They may hold personal data. */
-  readonly captureContent?: boolean;
+  readonly captureContent?: boolean | undefined;
 }
 
 const name = optionKinds.identifier.optional();

@@ -11,9 +11,9 @@ export interface BossOptions {
     options: never,
   ) => object;
   /** Sets agents apart that share a database: letters, digits, `_`, `-` and `.`. Default `default`. */
-  readonly queue?: string;
+  readonly queue?: string | undefined;
   /** Hears of failures in the background, such as a lost connection. Default: a line on `console.error`. */
-  readonly onError?: (error: unknown) => void;
+  readonly onError?: ((error: unknown) => void) | undefined;
 }
 
 export const bossShape = {

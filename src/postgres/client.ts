@@ -22,7 +22,7 @@ import { PostgresCheckpointStore } from './store.js';
 /** Options of a `PostgresClient`. */
 export interface PostgresClientOptions<Output = string> extends BossOptions {
   /** The `output` schema of the workers' loop, if it has one. Without it, a result's `output` is the answer's text. */
-  readonly output?: LoopOptions<unknown, Output>['output'];
+  readonly output?: LoopOptions<unknown, Output>['output'] | undefined;
 }
 
 /** Options of `submit`, which mean what they do for `run`. Both ids default to random ones. */
@@ -93,7 +93,10 @@ export class PostgresClient<Output = string> {
    * Waits until a run is over or needs approval, through crashes, rate limits and lost connections. `signal` ends
    * the wait, and not the run. The result comes from the journal, so it can be had for as long as the session is kept.
    */
-  async result(target: RunTarget, options: { readonly signal?: AbortSignal } = {}): Promise<RunResult<Output>> {
+  async result(
+    target: RunTarget,
+    options: { readonly signal?: AbortSignal | undefined } = {},
+  ): Promise<RunResult<Output>> {
     checkOptions('result: run', targetSchema, target);
     const { signal: given } = checkOptions('result', waitSchema, options);
     const orders = await this.#orders();

@@ -18,7 +18,7 @@ import { Slots } from './slots.js';
 /** Options of a `PostgresScheduler`. */
 export interface PostgresSchedulerOptions extends BossOptions {
   /** How many due sessions this replica works on at once. A slow message function holds one slot. Default 10. */
-  readonly concurrency?: number;
+  readonly concurrency?: number | undefined;
 }
 
 const optionsSchema = z.strictObject({ ...bossShape, concurrency: concurrencyOption });

@@ -25,14 +25,14 @@ export type PostgresWorkerOptions<Context = unknown, Output = string, Reason ext
   /** Its store must be a `PostgresCheckpointStore` on the same database. */
   readonly loop: ExecutionLoop<Context, Output, Reason>;
   /** How many runs this worker has at once. Default 10. */
-  readonly concurrency?: number;
+  readonly concurrency?: number | undefined;
   /** Gives a run its `context`, each time that it is taken up. If it throws or takes a minute, it is asked again. */
-  readonly context?: ContextOf<Context>;
+  readonly context?: ContextOf<Context> | undefined;
   /**
    * The worker closes on these, and then ends the process, unless the host also listens for that signal.
    * Default `['SIGTERM', 'SIGINT']`.
    */
-  readonly signals?: readonly Signal[];
+  readonly signals?: readonly Signal[] | undefined;
 } & (undefined extends Context ? unknown : { readonly context: ContextOf<Context> });
 
 const optionsSchema = z.strictObject({

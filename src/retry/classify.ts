@@ -7,9 +7,9 @@ export interface Classification {
   /** Only `transient` and `rate-limit` errors are retried. */
   readonly kind: 'transient' | 'rate-limit' | 'quota' | 'context-overflow' | 'permanent';
   /** How long the server asked us to wait. */
-  readonly retryAfterMs?: number;
+  readonly retryAfterMs?: number | undefined;
   /** The request may have been carried out all the same, as after a timeout or a reset connection. */
-  readonly outcomeUnknown?: boolean;
+  readonly outcomeUnknown?: boolean | undefined;
 }
 
 type Kind = Classification['kind'];

@@ -19,15 +19,15 @@ import { type Classification, classifyError } from './classify.js';
 /** Options of a `RetryPolicy`. */
 export interface RetryPolicyOptions {
   /** Attempts after the first. Default 2. */
-  readonly maxRetries?: number;
+  readonly maxRetries?: number | undefined;
   /** The first wait. It doubles with each retry, and jitter adds up to half. Default 500. */
-  readonly minDelayMs?: number;
+  readonly minDelayMs?: number | undefined;
   /** The longest wait. A server's hint above it ends the retries with a `RetryLaterError`. Default 60,000. */
-  readonly maxDelayMs?: number;
+  readonly maxDelayMs?: number | undefined;
   /** The time limit of each attempt. Default `Infinity`. */
-  readonly attemptTimeoutMs?: number;
+  readonly attemptTimeoutMs?: number | undefined;
   /** Your own reading of an error. The fields that it leaves out come from `classifyError`. */
-  readonly classify?: (error: unknown) => Partial<Classification> | undefined;
+  readonly classify?: ((error: unknown) => Partial<Classification> | undefined) | undefined;
 }
 
 /** What each attempt is given. */
@@ -108,7 +108,7 @@ export class RetryPolicy extends Emitter<RetryEvent> {
    */
   async execute<Value>(
     work: (attempt: Attempt) => Awaitable<Value>,
-    options: { readonly signal?: AbortSignal } = {},
+    options: { readonly signal?: AbortSignal | undefined } = {},
   ): Promise<Value> {
     if (typeof work !== 'function') throw misuse('RetryPolicy.execute', 'expected a function to call');
     checkOptions('RetryPolicy.execute', executeSchema, options);

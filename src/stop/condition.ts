@@ -36,7 +36,7 @@ export interface Fold<State, View, Step> {
 /** Options of `stopCondition`. */
 export interface ConditionOptions {
   /** The working time at which the condition stops the run, even in the middle of a call. */
-  readonly deadlineMs?: number;
+  readonly deadlineMs?: number | undefined;
 }
 
 export const conditionsOption = z.array(objectWith('a StopCondition, such as maxIterations(10)', 'watch'));

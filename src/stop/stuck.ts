@@ -9,13 +9,13 @@ import type { FinishedCall, Iteration } from './views.js';
 /** Options of `stuck`. */
 export interface StuckOptions {
   /** The score at which the run is stopped. Default 7; a repeat scores 2. `Infinity` neither nudges nor stops. */
-  readonly limit?: number;
+  readonly limit?: number | undefined;
   /**
    * What to compare in place of a call's input and result, such as the same without an id or a time. Two calls to one
    * tool with equal fingerprints are a repeat. `undefined`, `null` or `false` compares the call as usual.
    * It must depend on the call alone, since a resumed run asks again.
    */
-  readonly fingerprint?: (call: FinishedCall) => unknown;
+  readonly fingerprint?: ((call: FinishedCall) => unknown) | undefined;
 }
 
 interface State {

@@ -31,18 +31,20 @@ interface Scene<Context, Output> {
   /** What the agent has done to the world, as JSON, maps and sets. It is read once, at the end. */
   readonly world: () => unknown;
   /** Makes each process's `context`. It is required once a tool or a hook declares a type for it. */
-  readonly context?: () => NoInfer<Context>;
+  readonly context?: (() => NoInfer<Context>) | undefined;
   /** Adds your listeners to each process's loop. They hear nothing after the crash. */
-  readonly listen?: (loop: ExecutionLoop<NoInfer<Context>, NoInfer<Output>, string>) => void;
+  readonly listen?: ((loop: ExecutionLoop<NoInfer<Context>, NoInfer<Output>, string>) => void) | undefined;
   /** Decides on a call that needs approval. Default: every call is approved. */
-  readonly approve?: (call: PendingCall) => Decision;
+  readonly approve?: ((call: PendingCall) => Decision) | undefined;
   /** Tools whose output may differ from run to run, such as a clock. */
-  readonly volatile?: readonly string[];
+  readonly volatile?: readonly string[] | undefined;
   /** Your own assertions, made at the end of every trial. `unknown` lists the calls that the crash left in doubt. */
-  readonly check?: (trial: {
-    readonly results: readonly RunResult<NoInfer<Output>>[];
-    readonly unknown: readonly PendingCall[];
-  }) => unknown;
+  readonly check?:
+    | ((trial: {
+        readonly results: readonly RunResult<NoInfer<Output>>[];
+        readonly unknown: readonly PendingCall[];
+      }) => unknown)
+    | undefined;
 }
 
 /** A moment at which the process dies. */

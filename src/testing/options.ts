@@ -1,7 +1,9 @@
 import * as z from 'zod';
 
 /** `context` is required once a tool, a hook or a condition declares a type for it. */
-type WithContext<Context> = undefined extends Context ? { readonly context?: Context } : { readonly context: Context };
+type WithContext<Context> = undefined extends Context
+  ? { readonly context?: Context | undefined }
+  : { readonly context: Context };
 
 /** The options argument of a function that takes only a context. */
 export type ContextArgument<Context> = undefined extends Context

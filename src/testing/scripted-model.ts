@@ -19,25 +19,25 @@ export interface ScriptedCall {
   /** The tool's name. */
   readonly call: string;
   readonly input?: unknown;
-  readonly id?: string;
+  readonly id?: string | undefined;
 }
 
 /** A reply in a script, in short. Give `call` for one call, or `calls` for several. */
 export interface ScriptedReply extends Partial<ScriptedCall> {
-  readonly calls?: readonly ScriptedCall[];
-  readonly text?: string;
+  readonly calls?: readonly ScriptedCall[] | undefined;
+  readonly text?: string | undefined;
   /** The text, as pieces that are streamed. */
-  readonly stream?: readonly string[];
+  readonly stream?: readonly string[] | undefined;
   /** The wait before each streamed piece, or before a reply that is not streamed. */
-  readonly delayMs?: number;
+  readonly delayMs?: number | undefined;
   /** Thrown after the stream. */
   readonly error?: unknown;
   /** After the stream, hangs until the call is aborted. */
-  readonly stall?: boolean;
+  readonly stall?: boolean | undefined;
   /** Default: `tool-calls` if there are any, else `stop`. */
-  readonly finish?: Finish;
-  readonly usage?: ModelUsage;
-  readonly modelId?: string;
+  readonly finish?: Finish | undefined;
+  readonly usage?: ModelUsage | undefined;
+  readonly modelId?: string | undefined;
 }
 
 /** What a scripted model does for one request: say a text, throw an error, reply, or work the step out. */

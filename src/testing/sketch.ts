@@ -5,24 +5,24 @@ import { type CallStatus, checkOptions, type JournalEntry, type Json, type Model
 export interface SketchedCall {
   /** The tool's name. */
   readonly call: string;
-  readonly input?: { readonly [key: string]: Json };
-  readonly output?: Json;
+  readonly input?: { readonly [key: string]: Json } | undefined;
+  readonly output?: Json | undefined;
   /** Default `ok`. */
-  readonly status?: CallStatus;
-  readonly polling?: boolean;
+  readonly status?: CallStatus | undefined;
+  readonly polling?: boolean | undefined;
 }
 
 /** An iteration written by hand: a reply's text, or the long form. Give `call` for one call, or `calls` for several. */
 export type SketchedIteration =
   | string
   | (Partial<SketchedCall> & {
-      readonly calls?: readonly SketchedCall[];
-      readonly text?: string;
+      readonly calls?: readonly SketchedCall[] | undefined;
+      readonly text?: string | undefined;
       /** A steering message that the user sent just before this reply. */
-      readonly user?: string;
-      readonly usage?: ModelUsage;
+      readonly user?: string | undefined;
+      readonly usage?: ModelUsage | undefined;
       /** The time that its calls took or, if it has none, its reply. */
-      readonly durationMs?: number;
+      readonly durationMs?: number | undefined;
     });
 
 const figure = z.number().min(0);

@@ -5,9 +5,9 @@ import { clauses } from './store-clauses.js';
 /** Hooks for a store that keeps its data outside the object. */
 export interface StoreContractOptions<Store> {
   /** Opens a second store on the same data, as another process would. It exposes stale caches and in-process locks. */
-  readonly reopen?: (store: Store) => Store | Promise<Store>;
+  readonly reopen?: ((store: Store) => Store | Promise<Store>) | undefined;
   /** Called once for every store that a check created or reopened, the last one first. */
-  readonly close?: (store: Store) => unknown;
+  readonly close?: ((store: Store) => unknown) | undefined;
 }
 
 /** One clause of the contract, ready for any test runner. */

@@ -32,31 +32,31 @@ export interface ToolCall<Context = unknown> extends HookCall<Context> {
 /** Everything about a tool but its schema. */
 export interface ToolBehaviour<Input, Context> {
   /** Tells the model what the tool is for. */
-  readonly description?: string;
+  readonly description?: string | undefined;
   /** What it returns is copied into JSON; what it throws is shown to the model. See `withFiles` for images. */
   readonly execute: (input: Input, call: ToolCall<Context>) => unknown;
   /** Running it twice with one `idempotencyKey` does no harm, so it is retried and rerun after a crash. */
-  readonly idempotent?: boolean;
+  readonly idempotent?: boolean | undefined;
   /** The time limit of each attempt. Default: the run's deadline alone. */
-  readonly timeoutMs?: number;
+  readonly timeoutMs?: number | undefined;
   /** Replaces the loop's `retry.tools` for this tool. */
-  readonly retry?: RetryPolicy;
+  readonly retry?: RetryPolicy | undefined;
   /** Pauses the run until a person decides. */
-  readonly needsApproval?: boolean | ((input: Input, call: HookCall<Context>) => Awaitable<boolean>);
+  readonly needsApproval?: boolean | ((input: Input, call: HookCall<Context>) => Awaitable<boolean>) | undefined;
   /** Runs alone: after the earlier calls of its reply, and before the later ones. */
-  readonly exclusive?: boolean;
+  readonly exclusive?: boolean | undefined;
   /** Repeating a call is how this tool is used, so `stuck()` ignores it. */
-  readonly polling?: boolean;
+  readonly polling?: boolean | undefined;
   /** Reuses a successful result for equal input, within one run. */
-  readonly cache?: boolean;
+  readonly cache?: boolean | undefined;
 }
 
 /** The argument of `tool`. */
 export interface ToolOptions<Input, Context> extends ToolBehaviour<Input, Context> {
   /** The schema of the arguments, which are always an object. Default: none. */
-  readonly input?: StandardSchema<Input> | JsonSchema;
+  readonly input?: StandardSchema<Input> | JsonSchema | undefined;
   /** What the model is shown in place of `input`, for a schema that only validates. */
-  readonly jsonSchema?: JsonSchema;
+  readonly jsonSchema?: JsonSchema | undefined;
 }
 
 /** A checked tool. `Tool` with no arguments stands for any tool that needs no context. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { addUsage, NO_USAGE, readUsage, type Usage } from '../model/usage.js';
+import { addUsage, NO_USAGE, readUsage, type UsageReport } from '../model/usage.js';
 import { canonicalJson, toJson } from '../support/json.js';
 import { identifier } from '../support/options.js';
 import { randomId } from '../support/random-id.js';
@@ -15,7 +15,7 @@ export interface AgentReply extends AgentSession {
   /** Default `ok`. It is read before the text. */
   readonly outcome?: ReplyOutcome | undefined;
   /** The whole turn's usage. That of a `paused` report is not counted, since the turn will end again. */
-  readonly usage?: Partial<Usage> | undefined;
+  readonly usage?: UsageReport | undefined;
   /** The turn's tool calls, in any JSON form. Leave out their ids, or every round will look like progress. */
   readonly calls?: readonly unknown[] | undefined;
   /** Text that changes when the work advances. Default: the `fingerprint` option, else `text` and `calls`. */

@@ -12,7 +12,7 @@ export type Verify = (
 /** Options of `verifyCommand`. */
 export interface VerifyCommandOptions {
   /** Added to the environment. The host's own variables are passed on too, but for those named like secrets. */
-  readonly env?: Readonly<Record<string, string>>;
+  readonly env?: Readonly<Record<string, string>> | undefined;
 }
 
 const commandSchema = z.union([z.string().regex(/\S/, 'expected a command'), z.tuple([z.string().min(1)], z.string())]);

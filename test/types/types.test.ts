@@ -44,6 +44,21 @@ test('the declarations compile, with their internals stripped', { timeout: 240_0
   );
 });
 
+// `tsc --init` turns on exactOptionalPropertyTypes, under which `{ sessionId: process.argv[2] }` needs this.
+test('every optional option takes undefined', () => {
+  const options = [];
+  for (const file of built.declarations) {
+    const visit = (node) => {
+      if (ts.isPropertySignature(node) && node.questionToken) options.push([node.getText(file), node.type]);
+      if (!ts.isFunctionTypeNode(node)) ts.forEachChild(node, visit);
+    };
+    for (const statement of file.statements) if (statement.name?.text.endsWith('Options')) visit(statement);
+  }
+  const takesUndefined = (type) => type.types?.at(-1).kind === ts.SyntaxKind.UndefinedKeyword;
+  expect(options.length).toBeGreaterThan(80);
+  expect(options.filter(([, type]) => !takesUndefined(type)).map(([text]) => text)).toEqual([]);
+});
+
 test('the declarations hold no `any`', () => {
   const found = [];
   for (const file of built.declarations) {
