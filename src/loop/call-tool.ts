@@ -42,9 +42,9 @@ async function reuseOrExecute(run: ActiveRun, ready: ReadyCall): Promise<CallRes
 async function execute(run: ActiveRun, { call, tool, input }: ReadyCall): Promise<CallResult> {
   const { id: callId, name } = call.part;
   const { sessionId, iteration, config, state } = run;
+  const policy = tool.retry ?? config.toolRetry ?? (tool.idempotent ? TWO_RETRIES : NO_RETRIES);
   // A person approved one side effect, so a policy for all tools does not make it several.
-  const general = tool.idempotent || call.approval !== 'granted' ? config.toolRetry : undefined;
-  const policy = tool.retry ?? general ?? (tool.idempotent ? TWO_RETRIES : NO_RETRIES);
+  const isApprovedOnce = call.approval === 'granted' && !tool.retry;
   const idempotencyKey = `${state.epoch}:${(tool.idempotent && state.doubts.about(call.part)?.callId) || callId}`;
 
   /** The tool has been started and has not yet been seen to fail. */
@@ -65,7 +65,7 @@ async function execute(run: ActiveRun, { call, tool, input }: ReadyCall): Promis
       running = false;
       lastFailure = { error };
       inDoubt ||= outcomeUnknown;
-      return tool.idempotent || !inDoubt;
+      return tool.idempotent || !(inDoubt || isApprovedOnce);
     },
     onRetry: (event) => run.publishRetry(event, { callId, name }),
   };

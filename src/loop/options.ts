@@ -33,8 +33,8 @@ interface LoopRetryOptions {
   /** Default: two retries. */
   readonly model?: RetryPolicy | undefined;
   /**
-   * For every call, except an approved one that is not `idempotent`. Default: two retries for `idempotent` tools, and
-   * none for the others.
+   * For every call, though it repeats an approved one only if the tool is `idempotent`. Default: two retries for
+   * `idempotent` tools, and none for the others.
    */
   readonly tools?: RetryPolicy | undefined;
 }

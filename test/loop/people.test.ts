@@ -1,6 +1,16 @@
 import { consoleReporter, MemoryCheckpointStore, maxIterations } from 'loopwright';
 import { describe, expect, test } from 'vitest';
-import { agent, dyingBefore, interceptedStore, quick, results, spyTool, statuses, userTexts } from './support.js';
+import {
+  agent,
+  dyingBefore,
+  interceptedStore,
+  never,
+  quick,
+  results,
+  spyTool,
+  statuses,
+  userTexts,
+} from './support.js';
 
 describe('approval', () => {
   /** A session paused on payments `a` and `b`, and a function that resumes it as a new process would. */
@@ -187,4 +197,18 @@ test.for([
   expect(lines[0]).toContain('approval: pay (c)');
   expect(statuses(await loop.resume('s', { approvals: { c: true } }))).toEqual(['error']);
   expect(pay.inputs).toHaveLength(runs);
+});
+
+test.for([
+  ['time limit', { attemptTimeoutMs: 10 }, never],
+  ['classifier', { classify: () => ({ outcomeUnknown: true }) }, () => JSON.parse('<paid>')],
+])('an approved call keeps the %s of the policy for all tools', async ([, policy, execute]) => {
+  const pay = spyTool(execute, { needsApproval: true });
+  const { loop } = agent([{ call: 'pay', id: 'c' }, { call: 'pay' }, 'Done'], {
+    tools: { pay },
+    retry: { tools: quick(policy) },
+  });
+  await loop.run('Pay', { sessionId: 's' });
+  expect(statuses(await loop.resume('s', { approvals: { c: true } }))).toEqual(['unknown', 'denied']);
+  expect(pay.inputs).toHaveLength(1);
 });
