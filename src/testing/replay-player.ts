@@ -138,7 +138,8 @@ export class Player {
     if (ending?.status !== 'failed') return new Failure(NOT_RECORDED);
     if (ending.reason === 'quota') return new Failure(ending.message, { kind: 'quota' });
     if (ending.reason === 'context_overflow') return new Failure(ending.message, { kind: 'context-overflow' });
-    return new Failure(ending.reason === 'model_error' ? ending.message : NOT_RECORDED);
+    // The loop left no files out for this error, as it might if it were read as permanent.
+    return new Failure(ending.reason === 'model_error' ? ending.message : NOT_RECORDED, { kind: 'transient' });
   }
 }
 

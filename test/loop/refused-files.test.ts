@@ -46,11 +46,22 @@ test('a task that loses its file is still kept through a compaction', async () =
 test.for([
   ['an error about something else', refusal('tools.0.name: read_image is not allowed'), {}],
   ['an error that may pass', refusal('The image service is down', 503), {}],
+  ['a model with image in its name', refusal('models/gemini-2.5-flash-image is not found', 404), {}],
+  ['a key without access', refusal('This key may not read images', 403), {}],
+  ['a bad argument named image', refusal("Invalid schema for function 'edit': 'image' has no type"), {}],
+  ['a bad tool named pdf', refusal('tools.1.custom.name: pdf is reserved'), {}],
   ['a loop that never cuts', tooLarge, { compaction: false }],
 ])('%s leaves the files in', async ([, error, options]) => {
-  const result = await agent(() => error, options).loop.run([image('huge')]);
+  const { loop } = agent(() => error, options);
+  const result = await loop.run([image('huge')], { sessionId: 's' });
   expect(result.reason).toBe('model_error');
   expect(filesIn(result)).toEqual(['huge']);
+  expect(await replay(await loop.sessions.read('s'), options)).toEqual({ runs: 1, iterations: 0 });
+});
+
+test('a model that takes no images at all is asked without them', async () => {
+  const { loop } = agent([refusal('image_url is only supported by certain models'), 'Unseen']);
+  expect(await loop.run([image('tiny')])).toMatchObject({ output: 'Unseen' });
 });
 
 test('the session replays, and a dry run checks when the loop did', async () => {
