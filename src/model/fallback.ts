@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { classifyError } from '../retry/classify.js';
+import { fileRefusal } from '../retry/file-refusal.js';
 import { hasCode } from '../support/errors.js';
 import { amount, callback, checkOptions } from '../support/options.js';
 import type { Model } from './model.js';
@@ -24,8 +25,8 @@ export function fallback(primary: Model, backup: Model, options: FallbackOptions
   let notBefore = 0;
   const rest = (error: unknown): void => {
     const { kind, retryAfterMs = 0 } = classifyError(error);
-    // One session's oversized prompt says nothing about the model's health.
-    if (kind === 'context-overflow') return;
+    // One session's oversized prompt or bad file says nothing about the model's health.
+    if (kind === 'context-overflow' || fileRefusal(error, kind)) return;
     notBefore = Date.now() + retryAfterMs;
     restUntil = Math.max(Date.now() + restMs, notBefore);
   };

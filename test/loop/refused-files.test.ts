@@ -1,5 +1,5 @@
-import { MemoryCheckpointStore, stopCondition, windowCompaction, withFiles } from 'loopwright';
-import { dryRunJournals, replay } from 'loopwright/testing';
+import { fallback, MemoryCheckpointStore, stopCondition, windowCompaction, withFiles } from 'loopwright';
+import { dryRunJournals, replay, scriptedModel } from 'loopwright/testing';
 import { expect, test } from 'vitest';
 import { agent, spyTool, userTexts } from './support.js';
 
@@ -75,4 +75,11 @@ test('the session replays, and a dry run checks when the loop did', async () => 
   const live = checks;
   await dryRunJournals(counting, [session]);
   expect(checks).toBe(2 * live);
+});
+
+test("one session's refused file does not send the others to the backup", async () => {
+  const model = fallback(scriptedModel([tooLarge, 'Primary']), scriptedModel(['Backup']));
+  const { loop } = agent([], { model });
+  expect(await loop.run([image('huge')])).toMatchObject({ output: 'Backup' });
+  expect(await loop.run('Hello')).toMatchObject({ output: 'Primary' });
 });
