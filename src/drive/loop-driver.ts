@@ -157,12 +157,11 @@ export class LoopDriver extends AutonomousTrigger<string> {
     return { run, controller };
   }
 
-  async #sendOnce({ agentId, sessionId, phase, reason }: TriggerStatus, message: RunInput): Promise<void> {
+  async #sendOnce({ agentId, sessionId, reason }: TriggerStatus, message: RunInput): Promise<void> {
     const messageId = `loopwright-message-${digest(JSON.stringify(message))}`;
     const entries = (await this.#loop.sessions.read(sessionId))?.entries;
     const isStored = entries?.some((entry) => entry.type === 'run' && entry.messageId === messageId);
-    // With no journal, an idle session crashed between the trigger's record of this message and the loop's.
-    if (reason !== 'new' && (isStored ?? phase !== 'idle')) return;
+    if (isStored && reason !== 'new') return;
 
     await this.userMessage({ agentId, sessionId });
     if (this.#scope.aborted) return;

@@ -92,6 +92,27 @@ describe('driveLoop', () => {
     expect(asked()).toEqual(['Monday', 'Tuesday', 'Round 1']);
   });
 
+  it('sends a message to a session that was paused before its first run', async () => {
+    const { driver, asked } = setup(['one']);
+    await driver.start();
+    await driver.pause('s');
+    expect(await driver.run('s', 'Monday')).toMatchObject({ reason: 'paused' });
+    await expect.poll(asked).toEqual(['Monday']);
+  });
+
+  it.for([
+    ['Tuesday', ['Monday', 'Tuesday']],
+    ['Monday', ['Monday']],
+  ])('sends each message once when %s follows the first at any moment', async ([second, expected]) => {
+    for (let ticks = 0; ticks < 120; ticks += 3) {
+      const { driver, asked } = setup(['DONE', 'DONE']);
+      const first = driver.run('s', 'Monday');
+      for (let tick = 0; tick < ticks; tick++) await undefined;
+      await Promise.all([first, driver.run('s', second)]);
+      expect(asked()).toEqual(expected);
+    }
+  });
+
   it('finishes a suspended run before a new message', async () => {
     const held = gate(call());
     const first = setup([held.step]);
