@@ -72,12 +72,12 @@ export function loadLoopConfig<Name extends string = never, Context = unknown>(
   const settings = readSettings(file, [...new Set([...ALWAYS_ON, ...[...offered, ...own].map(({ name }) => name)])]);
   const { max_iterations: iterations, timeout: seconds, checkpoint_path: checkpointPath } = settings;
   const { max_retries: maxRetries, fallback } = settings.on_error ?? {};
-  const fromFile = [
-    ...(settings.stop_conditions ?? []).flatMap((listed) => offered.filter(({ name }) => name === listed)),
+  const named = (settings.stop_conditions ?? []).flatMap((listed) => offered.filter(({ name }) => name === listed));
+  const limits = [
     ...(iterations === undefined ? [] : [maxIterations(iterations)]),
     ...(seconds === undefined ? [] : [timeoutMs(Math.round(seconds * 1000))]),
   ];
-  const stopWhen = [...own.filter(({ name }) => !fromFile.some((one) => one.name === name)), ...fromFile];
+  const stopWhen = [...own.filter(({ name }) => !limits.some((one) => one.name === name)), ...named, ...limits];
   const retry = maxRetries === undefined ? options.retry : { ...options.retry, tools: new RetryPolicy({ maxRetries }) };
   const keeps = checkpointPath !== undefined && settings.cache_intermediate !== false;
   return {

@@ -26,6 +26,15 @@ const tools = { step: tool({ execute: (input) => input }) };
 const endless = () => scriptedModel(({ messages }) => ({ call: 'step', input: { n: messages.length } }));
 const runWith = (config, model = endless()) => new ExecutionLoop({ model, tools, ...config }).run('Go');
 
+test('a condition that the file names does not replace one that always holds', () => {
+  const [always, offered] = [maxCost(1), maxCost(50)];
+  const config = loadLoopConfig(withSettings('stop_conditions: [max_cost]'), {
+    stopWhen: [always],
+    conditions: [offered],
+  });
+  expect(config.stopWhen).toEqual([always, offered]);
+});
+
 test("the host's own conditions and policies are merged with the file's", async () => {
   const model = new RetryPolicy({ maxRetries: 9 });
   const own = { stopWhen: [maxCost(1), maxIterations(2)], retry: { model } };
