@@ -4,6 +4,9 @@ import { clip } from '../support/text.js';
 
 const MAX_UNANSWERED_CHARS = 2000;
 
+/** For each message that was changed, the one that took its place. */
+export type StandIns = Map<Message | undefined, Message>;
+
 /** The history as the model sees it. It only grows, until a compaction or the host replaces it. */
 export class Prompt {
   messages: Message[] = [];
@@ -44,26 +47,26 @@ export class Prompt {
   }
 
   /** Cuts down the user's last messages, which no model accepted. Left whole, they could fail every later run too. */
-  shortenUnanswered(): void {
+  shortenUnanswered(): StandIns {
+    const standIns: StandIns = new Map();
     for (let index = this.messages.length - 1; ; index--) {
       const message = this.messages[index];
-      if (message?.role !== 'user') return;
+      if (message?.role !== 'user') return standIns;
       const text = textOf(message.content);
       if (text.length <= MAX_UNANSWERED_CHARS && !hasFiles(message)) continue;
       const short = clip(text, MAX_UNANSWERED_CHARS) + (hasFiles(message) ? '\n[files left out]' : '');
-      this.messages[index] = deepFreeze(userMessage(short));
+      const standIn = deepFreeze(userMessage(short));
+      standIns.set(message, standIn);
+      this.messages[index] = standIn;
     }
   }
 
-  /**
-   * Takes the files out of the messages since the last reply or, if those have none, out of all. Returns the message
-   * that stands in for each one that changed.
-   */
-  leaveOutFiles(): Map<Message | undefined, Message> {
+  /** Takes the files out of the messages since the last reply or, if those have none, out of all. */
+  leaveOutFiles(): StandIns {
     const { messages } = this;
     const unanswered = messages.slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1).filter(hasFiles);
     const changing = unanswered.length > 0 ? unanswered : messages.filter(hasFiles);
-    const standIns = new Map<Message | undefined, Message>(changing.map((one) => [one, deepFreeze(withoutFiles(one))]));
+    const standIns: StandIns = new Map(changing.map((one) => [one, deepFreeze(withoutFiles(one))]));
     this.messages = messages.map((message) => standIns.get(message) ?? message);
     // The replies so far were given to a prompt that is no longer there.
     if (unanswered.length === 0) this.compactedCount = messages.length;

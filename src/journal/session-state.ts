@@ -9,7 +9,7 @@ import { isBlank } from '../support/text.js';
 import { Doubts } from './doubts.js';
 import type { CallResult, Ending, Fact, FactOf } from './entry.js';
 import { damaged, parseEntry } from './parse.js';
-import { Prompt } from './prompt.js';
+import { Prompt, type StandIns } from './prompt.js';
 import { abandonedResult, type OpenCall, RunState, toolMessage } from './run-state.js';
 
 type ClosedCall = { readonly part: ToolCallPart; readonly result: CallResult };
@@ -90,7 +90,7 @@ export class SessionState {
         this.#deliver();
         break;
       case 'note':
-        if (entry.source === 'files') this.#leaveOutFiles();
+        if (entry.source === 'files') this.#movePins(this.prompt.leaveOutFiles());
         this.#tell(userMessage(entry.text));
         if (entry.source === 'condition') run.nudges = [...(run.nudges ?? []), entry.text];
         else run.corrections = { ...run.corrections, [entry.source]: (run.corrections?.[entry.source] ?? 0) + 1 };
@@ -135,7 +135,7 @@ export class SessionState {
     if (!unattended) this.doubts.allowRepeats();
     if (this.run.ending?.status === 'completed') this.doubts.forgetAllowed();
     if (history) this.prompt.replace(history);
-    else if (this.run.ending?.reason === 'context_overflow') this.prompt.shortenUnanswered();
+    else if (this.run.ending?.reason === 'context_overflow') this.#movePins(this.prompt.shortenUnanswered());
     this.messageId = messageId;
     if (this.length > 0) this.run = new RunState();
     this.run.message = this.prompt.push({ role: 'user', content });
@@ -224,8 +224,7 @@ export class SessionState {
     this.run.afterUser = true;
   }
 
-  #leaveOutFiles(): void {
-    const standIns = this.prompt.leaveOutFiles();
+  #movePins(standIns: StandIns): void {
     this.#task = this.#task.map((message) => standIns.get(message) ?? message);
     this.run.message = standIns.get(this.run.message) ?? this.run.message;
   }

@@ -162,3 +162,13 @@ describe('an overflow', () => {
     expect((await loop.run('something else', { sessionId: 's' })).output).toBe('fine');
   });
 });
+
+test('a task that was shortened after an overflow is still kept through a compaction', async () => {
+  const overflow = Object.assign(new Error('prompt is too long'), { status: 400 });
+  const work = [1, 2, 3].map((n) => ({ call: 'work', input: { n } }));
+  const compaction = windowCompaction({ keepIterations: 1, afterIterations: 1 });
+  const { loop, model } = agent([overflow, ...work, 'Done'], { tools: { work: spyTool() }, compaction });
+  await loop.run(`The task ${'x'.repeat(3000)}`, { sessionId: 's' });
+  await loop.run('Go on', { sessionId: 's', unattended: true });
+  expect(userTexts(model.requests.at(-1))[0]).toMatch(/^The task.*truncated/s);
+});
