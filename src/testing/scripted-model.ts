@@ -156,7 +156,7 @@ async function play(step: Exclude<ScriptStep, CallableFunction>, call: ModelCall
     if (delayMs > 0) await wait(delayMs, call.signal);
     call.onDelta({ type: 'text', text });
   }
-  if ('error' in step) throw step.error;
+  if (step.error !== undefined) throw step.error;
   if (step.stall) await wait(Infinity, call.signal);
 
   const text = step.text ?? stream?.join('');

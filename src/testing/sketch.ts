@@ -39,7 +39,7 @@ const iterationSchema = callSchema
     calls: z.array(callSchema),
     text: z.string(),
     user: z.string().min(1),
-    usage: z.partialRecord(usageKeys, figure),
+    usage: z.partialRecord(usageKeys, figure.optional()),
     durationMs: figure,
   })
   .partial()
