@@ -4,8 +4,7 @@ import { type StopCondition, stopCondition } from '../stop/condition.js';
 import { misuse, text } from '../support/options.js';
 import { type Tool, type ToolBehaviour, type ToolCall, tool } from '../tool/tool.js';
 import type { LoopEvent } from './events.js';
-import { PARENT_LIMIT } from './limits.js';
-import type { LoopConfig } from './options.js';
+import { type LoopConfig, PARENT_LIMIT } from './options.js';
 import { explain, type RunResult } from './result.js';
 
 /** Options of `asTool`: those of a tool, less the ones that would run the whole inner loop again. */

@@ -3,12 +3,11 @@ import { isThenable } from '../support/scope.js';
 import { yieldToEventLoop } from '../support/timer.js';
 import type { ActiveRun } from './active-run.js';
 import { closeOpenCalls } from './observe.js';
+import { PARENT_LIMIT } from './options.js';
 import { type Outcome, stopped } from './result.js';
 
 /** A model and tools that never wait would otherwise keep timers, and so an abort, from ever firing. */
 const YIELD_EVERY_ITERATIONS = 1000;
-
-export const PARENT_LIMIT = 'parent_limit';
 
 /** One more model call would break these, or is not what they ask for. */
 const HARD_LIMITS: readonly string[] = ['timeout', 'max_tokens', 'max_cost', 'tool_called', PARENT_LIMIT];

@@ -10,11 +10,15 @@ import { withDefaults } from '../stop/monitor.js';
 import { stuck } from '../stop/stuck.js';
 import type { RunView } from '../stop/views.js';
 import { deepFreeze } from '../support/json.js';
-import { callback, checkOptions, count, identifier, text, timeLimit } from '../support/options.js';
+import { callback, checkOptions, count, identifier, misuse, text, timeLimit } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
+import { printable } from '../support/text.js';
 import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from '../tool/schema.js';
 import { type HookCall, type Tool, toolOption } from '../tool/tool.js';
 import { type Compaction, compactionOption, ON_OVERFLOW_ONLY } from './compaction-options.js';
+
+/** The condition that a loop gains while it works as another's tool. */
+export const PARENT_LIMIT = 'parent_limit';
 
 /** What `verify` is given. */
 export interface VerifyCall<Context = unknown> extends HookCall<Context> {
@@ -146,6 +150,7 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
   const format = output && `Give your final answer as JSON alone, to this JSON Schema:\n${JSON.stringify(output.json)}`;
   const conditions = withDefaults(stopWhen, [maxIterations(10), timeoutMs(300_000), errorThreshold(5), stuck()]);
   const pricesById = new Map(Object.entries(prices));
+  checkNames(conditions, [...tools.keys()], wrapUp);
 
   return {
     ...checked,
@@ -167,4 +172,17 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
     wrapUp: wrapUp === true ? {} : wrapUp || undefined,
     priceOf: typeof prices.input === 'number' ? () => prices as Price : (modelId) => pricesById.get(modelId ?? ''),
   };
+}
+
+/** A mistyped name would otherwise never match, and the run would go on past the point where it was to stop. */
+function checkNames(conditions: readonly StopCondition[], tools: string[], wrapUp: LoopOptions['wrapUp']): void {
+  const check = (option: string, kind: string, known: string[], names: readonly string[] = []): void => {
+    const unknown = names.find((name) => !known.includes(name));
+    if (unknown === undefined) return;
+    const listed = printable(known.join(', ') || 'none', 500);
+    throw misuse('ExecutionLoop', `${option}: there is no ${kind} "${printable(unknown)}" (this loop has ${listed})`);
+  };
+  for (const condition of conditions) check('stopWhen', 'tool', tools, condition.tools);
+  const reasons = [...conditions.map(({ name }) => name), PARENT_LIMIT];
+  if (typeof wrapUp === 'object') check('wrapUp.on', 'condition', reasons, wrapUp.on);
 }

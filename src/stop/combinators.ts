@@ -12,7 +12,7 @@ export function anyOf<Name extends string, View, Step>(
     name: (conditions[0] as StopCondition<Name, View, Step>).name,
     members: conditions.flatMap((condition) => condition.members ?? [condition]),
     deadlineMs: Math.min(...conditions.map(deadlineOf)),
-    watch: () => combine(conditions, (verdicts) => verdicts.find(stops) ?? verdicts.find(nudgeOf)),
+    ...combine(conditions, (verdicts) => verdicts.find(stops) ?? verdicts.find(nudgeOf)),
   };
 }
 
@@ -29,7 +29,7 @@ export function allOf<View, Step>(
   return {
     name: 'all_of',
     deadlineMs: Math.max(...conditions.map(deadlineOf)),
-    watch: () => combine(conditions, decide),
+    ...combine(conditions, decide),
   };
 }
 
@@ -38,7 +38,7 @@ export function not<Name extends string, View, Step>(
   condition: StopCondition<Name, View, Step>,
 ): StopCondition<`not_${Name}`, View, Step> {
   checkOptions('not', someConditions, [condition]);
-  return { name: `not_${condition.name}`, watch: () => combine([condition], ([verdict]) => !stops(verdict)) };
+  return { name: `not_${condition.name}`, ...combine([condition], ([verdict]) => !stops(verdict)) };
 }
 
 function deadlineOf({ deadlineMs = Infinity }: Pick<StopCondition, 'deadlineMs'>): number {
@@ -48,14 +48,17 @@ function deadlineOf({ deadlineMs = Infinity }: Pick<StopCondition, 'deadlineMs'>
 function combine<View, Step>(
   conditions: readonly StopCondition<string, View, Step>[],
   decide: (verdicts: readonly Verdict[]) => Verdict,
-): Watcher<View, Step> {
-  const watchers = conditions.map((condition) => condition.watch());
-  return {
-    step(step: Step): void {
-      for (const watcher of watchers) watcher.step?.(step);
-    },
-    async check(view: View): Promise<Verdict> {
-      return decide(await Promise.all(watchers.map(async (watcher) => watcher.check(view))));
-    },
+): Pick<StopCondition<string, View, Step>, 'tools' | 'watch'> {
+  const watch = (): Watcher<View, Step> => {
+    const watchers = conditions.map((condition) => condition.watch());
+    return {
+      step(step: Step): void {
+        for (const watcher of watchers) watcher.step?.(step);
+      },
+      async check(view: View): Promise<Verdict> {
+        return decide(await Promise.all(watchers.map(async (watcher) => watcher.check(view))));
+      },
+    };
   };
+  return { tools: conditions.flatMap(({ tools = [] }) => tools), watch };
 }

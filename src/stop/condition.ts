@@ -21,6 +21,8 @@ export interface StopCondition<Name extends string = string, View = RunView, Ste
   readonly deadlineMs?: number | undefined;
   /** The members of an `anyOf`, each of which stops under its own name. */
   readonly members?: readonly StopCondition<Name, View, Step>[];
+  /** The tools that it waits for. A loop that lacks one refuses the condition, which could never see that call. */
+  readonly tools?: readonly string[] | undefined;
   readonly watch: () => Watcher<View, Step>;
 }
 

@@ -72,13 +72,14 @@ export function errorThreshold(limit: number): StopCondition<'error_threshold'> 
   });
 }
 
-/** Stops once a call to the tool `name` has succeeded in this run. */
+/** Stops once a call to the tool `name` has succeeded in this run. The loop must have that tool. */
 export function toolCalled(name: string): StopCondition<'tool_called'> {
   checkOptions('toolCalled', identifier, name);
-  return stopCondition('tool_called', {
+  const condition = stopCondition('tool_called', {
     initial: () => false,
     step: (seen: boolean, { calls }: Iteration) =>
       seen || calls.some((call) => call.name === name && call.status === 'ok'),
     check: (seen) => seen && `Called ${name}`,
   });
+  return { ...condition, tools: [name] };
 }

@@ -109,6 +109,12 @@ describe('wrapUp', () => {
     expect([named.output, statuses(named), userTexts(named)]).toEqual(['bye', ['ok', 'skipped'], ['go', 'Finish.']]);
   });
 
+  test('refuses the name of a condition that the loop lacks', () => {
+    const naming = (name) => () => agent([], { wrapUp: { on: ['stuck', 'parent_limit', name] } });
+    expect(naming('maxIterations')).toThrow(/wrapUp.on: there is no condition "maxIterations" .*max_iterations/);
+    expect(naming('max_iterations')).not.toThrow();
+  });
+
   test('asks once across a crash', async () => {
     const store = new MemoryCheckpointStore();
     await agent(answerWhenTold('lost'), { ...options(), store: dyingBefore((e) => e.type === 'end', store) }).loop.run(

@@ -42,6 +42,14 @@ test('toolCalled waits for a call that succeeds', async () => {
   expect(result).toMatchObject({ reason: 'tool_called', detail: 'Called save', iterations: 3 });
 });
 
+test.for([
+  [toolCalled('Save')],
+  [anyOf(maxIterations(3), toolCalled('Save'))],
+  [allOf(maxIterations(3), not(toolCalled('Save')))],
+])('a condition that waits for a tool which the loop lacks is refused: case %#', (stopWhen) => {
+  expect(() => run(stopWhen)).toThrow('stopWhen: there is no tool "Save" (this loop has work, save, fail)');
+});
+
 test('a new run is not charged with the last iteration of the run that it takes over', async () => {
   const pay = spyTool(() => 1, { needsApproval: true });
   const { loop } = agent([{ calls: [{ call: 'save' }, { call: 'pay' }] }, 'hello'], {
