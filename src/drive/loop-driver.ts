@@ -168,6 +168,9 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const { run } = this.#launch((options) => this.#loop.start(message, { ...options, sessionId, messageId }));
     const recorded = await recordedResult(run);
     if (recorded) await this.#reportIfAwaited({ agentId, sessionId }, recorded);
+    // A paused session counts as settled even while it answers.
+    await run.result;
+    await this.#outbox.pending(sessionId);
   }
 
   async #send({ agentId, sessionId, message, idempotencyKey: messageId, signal }: RoundMessage): Promise<void> {

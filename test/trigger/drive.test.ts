@@ -92,12 +92,13 @@ describe('driveLoop', () => {
     expect(asked()).toEqual(['Monday', 'Tuesday', 'Round 1']);
   });
 
-  it('sends a message to a session that was paused before its first run', async () => {
-    const { driver, asked } = setup(['one']);
+  it('sends a message to a session that was paused before its first run, and waits for the answer', async () => {
+    const { driver, loop, asked } = setup([{ text: 'one', delayMs: 20 }]);
     await driver.start();
     await driver.pause('s');
     expect(await driver.run('s', 'Monday')).toMatchObject({ reason: 'paused' });
-    await expect.poll(asked).toEqual(['Monday']);
+    expect(asked()).toEqual(['Monday']);
+    expect((await loop.sessions.read('s')).ending).toMatchObject({ status: 'completed' });
   });
 
   it.for([
