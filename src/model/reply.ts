@@ -1,5 +1,5 @@
 import { describeError, LoopwrightError } from '../support/errors.js';
-import { isObject, type JsonObject, toJson } from '../support/json.js';
+import { isObject, type JsonObject, MAX_CHARS, toJson } from '../support/json.js';
 import { isBlank } from '../support/text.js';
 import type { MessagePart, Part } from './message.js';
 import { FINISHES, type Finish, type ModelReply } from './model.js';
@@ -32,7 +32,14 @@ function replyProblem(reply: ModelReply): string | undefined {
   if (!FINISHES.includes(reply.finish)) return `has no finish reason (one of ${FINISHES.join(', ')})`;
   if (reply.content.length > MAX_PARTS) return `has more than ${MAX_PARTS} parts`;
   const index = reply.content.findIndex((part) => !isPart(part));
-  return index < 0 ? undefined : `has a malformed part at content[${index}]`;
+  if (index >= 0) return `has a malformed part at content[${index}]`;
+  const chars = reply.content.reduce((sum, part) => sum + charsOf(part), 0);
+  return chars > MAX_CHARS ? `has more than ${MAX_CHARS} characters of text and files` : undefined;
+}
+
+function charsOf(part: Part): number {
+  if (part.type === 'text' || part.type === 'reasoning') return part.text.length;
+  return part.type === 'file' ? part.data.length : 0;
 }
 
 export function isPart(part: unknown): part is Part {

@@ -1,4 +1,4 @@
-import { describeError, ExecutionLoop, historyProblem, windowCompaction, withFiles } from 'loopwright';
+import { describeError, ExecutionLoop, historyProblem, RetryPolicy, windowCompaction, withFiles } from 'loopwright';
 import { expect, test } from 'vitest';
 import { agent, results, spyTool, userTexts } from './support.js';
 
@@ -64,6 +64,16 @@ test('a message or steering past the limit is refused', async () => {
   await expect(answering().run(text)).rejects.toThrow(/input: .*100000000/);
   await expect(answering().run([{ type: 'text', text }])).rejects.toThrow(/input: .*100000000/);
   await expect(answering().start('go').steer(text)).rejects.toThrow(/message: .*100000000/);
+});
+
+test.for([
+  { type: 'text', text: MILLION },
+  { type: 'reasoning', text: MILLION },
+  { type: 'file', mediaType: 'image/png', data: MILLION },
+])('a reply past the limit is malformed: $type', async (part) => {
+  const model = async () => ({ content: Array(101).fill(part), finish: 'stop' });
+  const result = await new ExecutionLoop({ model, retry: { model: new RetryPolicy({ maxRetries: 0 }) } }).run('go');
+  expect(result).toMatchObject({ reason: 'model_error', error: { message: expect.stringMatching(/100000000 char/) } });
 });
 
 test('a history names the first of its calls that has no result', () => {
