@@ -34,8 +34,6 @@ export class ActiveRun {
   durable = false;
   /** What `stop()` or `suspend()` asked for, to take effect before the next model call. */
   requestedEnding: Ending | undefined;
-  /** Nudges that came before a batch of tools, and wait for its results. */
-  readonly heldNudges: string[] = [];
 
   #monitor = UNWATCHED;
   #writer: JournalWriter | undefined;
@@ -154,6 +152,12 @@ export class ActiveRun {
   check(): Awaitable<Findings> {
     const findings = this.#monitor.check(this.view());
     return isThenable(findings) ? this.scope.race(findings) : findings;
+  }
+
+  /** Tells the model the nudges that are due, and holds those that must wait for the open calls' results. */
+  nudge(findings: Findings, callsAreOpen: boolean): void {
+    for (const text of this.#monitor.nudgesDue(findings, this.state.run.nudges, callsAreOpen))
+      this.tell('condition', text);
   }
 
   /** Appends a message from the loop to the model. */

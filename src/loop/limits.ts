@@ -17,8 +17,8 @@ const WRAP_UP =
 
 /** Checks the conditions before a model call, and gives the model what it is due to be told. */
 export async function checkBeforeModel(run: ActiveRun): Promise<Outcome | undefined> {
-  const current = run.state.run;
-  if (current.iterations > 0 && current.iterations % YIELD_EVERY_ITERATIONS === 0) await yieldToEventLoop();
+  const { iterations } = run.state.run;
+  if (iterations > 0 && iterations % YIELD_EVERY_ITERATIONS === 0) await yieldToEventLoop();
   if (run.requestedEnding) return { ending: run.requestedEnding };
 
   const checking = run.check();
@@ -26,18 +26,16 @@ export async function checkBeforeModel(run: ActiveRun): Promise<Outcome | undefi
   if (findings.stops.length > 0) return stopOrWrapUp(run, findings);
 
   run.deliverSteering();
-  for (const nudge of findings.nudges.concat(run.heldNudges.splice(0))) {
-    if (!current.nudges?.includes(nudge)) run.tell('condition', nudge);
-  }
+  run.nudge(findings, false);
   return undefined;
 }
 
-/** Checks the conditions before a batch of tools. Nothing may come between a call and its result, so nudges wait. */
+/** Checks the conditions before a batch of tools. */
 export async function checkBeforeTools(run: ActiveRun): Promise<Outcome | undefined> {
   const checking = run.check();
   const findings = isThenable(checking) ? await checking : checking;
   if (findings.stops.length > 0) return stopOrWrapUp(run, findings);
-  for (const nudge of findings.nudges) if (!run.state.run.nudges?.includes(nudge)) run.heldNudges.push(nudge);
+  run.nudge(findings, true);
   return undefined;
 }
 

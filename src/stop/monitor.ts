@@ -35,6 +35,7 @@ export function withDefaults<View, Step>(
 export class StopMonitor<Name extends string, View, Step> {
   readonly #conditions: readonly StopCondition<Name, View, Step>[];
   readonly #watchers: Watcher<View, Step>[];
+  #held: readonly string[] = NOTHING.nudges;
 
   constructor(conditions: readonly StopCondition<Name, View, Step>[]) {
     const flat = !conditions.some((condition) => condition.members);
@@ -77,6 +78,22 @@ export class StopMonitor<Name extends string, View, Step> {
     if (!verdicts.some(isThenable)) return this.#findings(verdicts as Verdict[]);
     const settled = verdicts.map((verdict) => Promise.resolve(verdict).catch(threw));
     return Promise.all(settled).then((all) => this.#findings(all));
+  }
+
+  /**
+   * @internal The nudges to tell the model now. Each is told once an iteration, and nothing may come between a call and
+   * its result, so those found while `callsAreOpen` wait for the next check.
+   */
+  nudgesDue({ nudges }: Findings, told: readonly string[] | undefined, callsAreOpen: boolean): readonly string[] {
+    if (nudges.length + this.#held.length === 0) return nudges;
+    const untold = [...new Set([...nudges, ...this.#held])].filter((nudge) => !told?.includes(nudge));
+    this.#held = callsAreOpen ? untold : NOTHING.nudges;
+    return callsAreOpen ? NOTHING.nudges : untold;
+  }
+
+  /** @internal Waiting nudges are not stored, so a run that is taken up again has none. */
+  dropHeldNudges(): void {
+    this.#held = NOTHING.nudges;
   }
 
   #findings(verdicts: readonly Verdict[]): Findings<Name> {

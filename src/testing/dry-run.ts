@@ -138,7 +138,6 @@ async function walk<Reason extends string>(
   let { usage } = readJournal([]);
   let iterations = 0;
   let told: string[] = [];
-  let held: string[] = [];
   let wasOpen = false;
 
   const stopped = ({ reason, detail }: Stop<Reason>, at: Check | 'deadline', elapsedMs: number): DryRun<Reason> => {
@@ -155,7 +154,7 @@ async function walk<Reason extends string>(
   for (const { index, entry, finishes, isOpen, check } of momentsOf(entries)) {
     if (deadline && entry.ms >= deadline.ms) return stopped(deadline, 'deadline', deadline.ms);
     if (entry.type === 'reply' || entry.type === 'usage') usage = addUsage(usage, entry.usage);
-    if (entry.type === 'claim') held = [];
+    if (entry.type === 'claim') monitor.dropHeldNudges();
     if (finishes) {
       monitor.step(whole.iterations[iterations++] as Iteration);
       told = [];
@@ -167,13 +166,9 @@ async function walk<Reason extends string>(
     const last = whole.iterations[iterations - 1];
     const found = await monitor.check(viewAt(index, { iterations, last, usage, elapsedMs }));
     if (found.stops[0]) return stopped(found.stops[0], check, elapsedMs);
-    // As in the loop, a nudge is told once an iteration, and never between a call and its result.
-    if (check === 'before-tools') held.push(...found.nudges.filter((text) => !told.includes(text)));
-    else {
-      const due = [...new Set([...found.nudges, ...held.splice(0)])].filter((text) => !told.includes(text));
-      told.push(...due);
-      nudges.push(...due.map((text) => ({ iterations, text })));
-    }
+    const due = monitor.nudgesDue(found, told, check === 'before-tools');
+    told.push(...due);
+    nudges.push(...due.map((text) => ({ iterations, text })));
   }
   return { stop: undefined, nudges, saved: { iterations: 0, totalTokens: 0, costUsd: 0, elapsedMs: 0 } };
 }
