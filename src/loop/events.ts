@@ -2,6 +2,7 @@ import type { NoteSource } from '../journal/entry.js';
 import type { MessagePart, ToolCallPart, ToolMessage } from '../model/message.js';
 import type { Delta, Finish } from '../model/model.js';
 import type { ModelUsage } from '../model/usage.js';
+import type { EventTypes } from '../support/emitter.js';
 import type { JsonObject } from '../support/json.js';
 import type { RunResult } from './result.js';
 
@@ -61,3 +62,17 @@ export type LoopEvent<Output = unknown, Reason extends string = string> =
   | (InSession & { readonly type: 'checkpoint'; readonly length: number })
   /** The run ended or paused. `durationMs` is the time since its `start`. */
   | (InSession & { readonly type: 'end'; readonly result: RunResult<Output, Reason>; readonly durationMs: number });
+
+export const LOOP_EVENTS: EventTypes<LoopEvent> = {
+  start: true,
+  delta: true,
+  think: true,
+  act: true,
+  observe: true,
+  retry: true,
+  nudge: true,
+  compact: true,
+  usage: true,
+  checkpoint: true,
+  end: true,
+};

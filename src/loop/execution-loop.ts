@@ -6,7 +6,7 @@ import { randomId } from '../support/random-id.js';
 import type { Tool } from '../tool/tool.js';
 import { ActiveRun } from './active-run.js';
 import { type AsToolOptions, loopAsTool } from './as-tool.js';
-import type { LoopEvent } from './events.js';
+import { LOOP_EVENTS, type LoopEvent } from './events.js';
 import { type Follower, perform, type SessionHome } from './lifecycle.js';
 import { configure, type LoopConfig, type LoopOptions } from './options.js';
 import type { RunResult, StopReason } from './result.js';
@@ -36,7 +36,7 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
   readonly #publish = (event: LoopEvent): void => this.emit(event as LoopEvent<Output, Reason>);
 
   constructor(options: LoopOptions<Context, Output, Reason>) {
-    super();
+    super(LOOP_EVENTS);
     this.#config = configure(options as LoopOptions<unknown, unknown>);
     this.store = this.#config.store;
     this.#home = homeIn(this.store);

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { Emitter, type ListenerErrorEvent } from '../support/emitter.js';
 import { checkOptions, identifier, text } from '../support/options.js';
 import { ActiveRun } from './active-run.js';
-import type { LoopEvent } from './events.js';
+import { LOOP_EVENTS, type LoopEvent } from './events.js';
 import { perform, type SessionHome } from './lifecycle.js';
 import type { LoopConfig } from './options.js';
 import { type RunResult, stopped } from './result.js';
@@ -33,7 +33,7 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
 
   /** @internal */
   constructor(config: LoopConfig, home: SessionHome, request: Request, loop: LoopListeners) {
-    super();
+    super(LOOP_EVENTS);
     this.sessionId = request.sessionId;
     this.#loop = loop;
     const onOpen = (): void => {

@@ -94,7 +94,7 @@ export class RetryPolicy extends Emitter<RetryEvent> {
   readonly #options: Required<RetryPolicyOptions>;
 
   constructor(options: RetryPolicyOptions = {}) {
-    super();
+    super({ retry: true });
     checkOptions('RetryPolicy', optionsSchema, options);
     const { maxRetries = 2, maxDelayMs = 60_000, attemptTimeoutMs = Infinity, classify = () => undefined } = options;
     const { minDelayMs = Math.min(500, maxDelayMs) } = options;

@@ -17,12 +17,24 @@ type EventOf<Event, Type> = Type extends '*' ? Event : Extract<Event | ListenerE
 
 type EventName<Event extends { type: string }> = Event['type'] | 'listener-error' | '*';
 
+/** The types of a union of events, as keys, so that the compiler finds a missing one. */
+export type EventTypes<Event extends { type: string }> = Readonly<Record<Event['type'], true>>;
+
 /** Typed events. Listeners run in order and are not awaited; one that fails harms neither the emitter nor the rest. */
 export class Emitter<Event extends { readonly type: string }> {
+  readonly #types: EventTypes<Event>;
   #events: EventEmitter | undefined;
+
+  constructor(types: EventTypes<Event>) {
+    this.#types = types;
+  }
 
   /** Listens for one type of event, or for all with `'*'`. Returns a function that stops listening. */
   on<Type extends EventName<Event>>(type: Type, listener: (event: EventOf<Event, Type>) => unknown): () => void {
+    if (type !== '*' && type !== 'listener-error' && !Object.hasOwn(this.#types, type)) {
+      const known = Object.keys(this.#types).join(', ');
+      throw misuse('on', `there is no event "${printable(String(type))}" (the events here are ${known})`);
+    }
     if (typeof listener !== 'function') throw misuse('on', 'listener: expected a function');
     const guarded = (event: EventOf<Event, Type> & { type: string }): void => {
       try {

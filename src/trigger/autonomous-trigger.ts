@@ -1,7 +1,7 @@
 import { Emitter } from '../support/emitter.js';
 import { checkOptions, misuse } from '../support/options.js';
 import { Scope } from '../support/scope.js';
-import type { Happening, TriggerEvent } from './events.js';
+import { type Happening, TRIGGER_EVENTS, type TriggerEvent } from './events.js';
 import { callHook } from './hook.js';
 import { unreadableStatus } from './ledger.js';
 import { configure, type TriggerOptions } from './options.js';
@@ -27,7 +27,7 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
   #closing: Promise<void> | undefined;
 
   constructor(options: TriggerOptions) {
-    super();
+    super(TRIGGER_EVENTS);
     const config = configure(options);
     const scope = new Scope();
     // A failure is reported, and tried again, by the session's pilot.

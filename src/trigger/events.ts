@@ -1,3 +1,4 @@
+import type { EventTypes } from '../support/emitter.js';
 import type { AgentSession } from './records.js';
 
 export type Happening =
@@ -38,3 +39,22 @@ export type Happening =
 
 /** Everything that a trigger emits. Of several replicas, the one that recorded a change emits its event. */
 export type TriggerEvent = AgentSession & Happening;
+
+export const TRIGGER_EVENTS: EventTypes<TriggerEvent> = {
+  'countdown-started': true,
+  'countdown-cancelled': true,
+  'message-sent': true,
+  'skipped-stop-flag': true,
+  'stop-file-detected': true,
+  'send-error': true,
+  'skipped-no-assistant-text': true,
+  'skipped-stop-token': true,
+  'skipped-no-gateway-config': true,
+  'skipped-no-message': true,
+  'skipped-aborted': true,
+  'skipped-awaiting-user': true,
+  held: true,
+  parked: true,
+  resumed: true,
+  'trigger-error': true,
+};

@@ -1,4 +1,4 @@
-import { consoleReporter } from 'loopwright';
+import { AutonomousTrigger, consoleReporter, RetryPolicy } from 'loopwright';
 import { expect, test, vi } from 'vitest';
 import { agent, httpError, sleep, spyTool } from './support.js';
 
@@ -20,6 +20,17 @@ test('on and for await give the same events, even to an iteration that begins la
   );
   expect(await collect(run)).toEqual(events);
   expect(events.at(-1).result).toBe(result);
+});
+
+test('a listener for an event that does not exist is refused', async () => {
+  const { loop } = agent(['done']);
+  const run = loop.start('go');
+  const listen = (emitter, type) => () => emitter.on(type, () => {});
+  expect(listen(loop, 'done')).toThrow('on: there is no event "done" (the events here are start, delta, think, act,');
+  expect(listen(run, 'toString')).toThrow('there is no event "toString"');
+  expect(listen(new AutonomousTrigger({ send() {} }), 'end')).toThrow('(the events here are countdown-started,');
+  expect(listen(new RetryPolicy(), 'Retry')).toThrow('there is no event "Retry" (the events here are retry)');
+  await run.result;
 });
 
 test("a run's events are its own", async () => {
