@@ -4,7 +4,7 @@ import type { Message } from '../model/message.js';
 import type { Model, ToolSpec } from '../model/model.js';
 import type { Price } from '../model/usage.js';
 import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
-import { conditionsOption, type StopCondition } from '../stop/condition.js';
+import { checkOver, conditionsOption, type StopCondition } from '../stop/condition.js';
 import { type Deadline, earliestDeadline, errorThreshold, maxIterations, timeoutMs } from '../stop/limits.js';
 import { withDefaults } from '../stop/monitor.js';
 import { stuck } from '../stop/stuck.js';
@@ -150,6 +150,7 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
   const format = output && `Give your final answer as JSON alone, to this JSON Schema:\n${JSON.stringify(output.json)}`;
   const conditions = withDefaults(stopWhen, [maxIterations(10), timeoutMs(300_000), errorThreshold(5), stuck()]);
   const pricesById = new Map(Object.entries(prices));
+  checkOver('ExecutionLoop: stopWhen', 'iterations', conditions);
   checkNames(conditions, [...tools.keys()], wrapUp);
 
   return {

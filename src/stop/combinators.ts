@@ -1,5 +1,13 @@
 import { checkOptions } from '../support/options.js';
-import { conditionsOption, nudgeOf, type StopCondition, stops, type Verdict, type Watcher } from './condition.js';
+import {
+  checkOver,
+  conditionsOption,
+  nudgeOf,
+  type StopCondition,
+  stops,
+  type Verdict,
+  type Watcher,
+} from './condition.js';
 
 const someConditions = conditionsOption.min(1, 'expected at least one condition');
 
@@ -48,7 +56,9 @@ function deadlineOf({ deadlineMs = Infinity }: Pick<StopCondition, 'deadlineMs'>
 function combine<View, Step>(
   conditions: readonly StopCondition<string, View, Step>[],
   decide: (verdicts: readonly Verdict[]) => Verdict,
-): Pick<StopCondition<string, View, Step>, 'tools' | 'watch'> {
+): Pick<StopCondition<string, View, Step>, 'tools' | 'over' | 'watch'> {
+  const over = conditions.find((condition) => condition.over)?.over;
+  checkOver('anyOf or allOf', over, conditions);
   const watch = (): Watcher<View, Step> => {
     const watchers = conditions.map((condition) => condition.watch());
     return {
@@ -60,5 +70,5 @@ function combine<View, Step>(
       },
     };
   };
-  return { tools: conditions.flatMap(({ tools = [] }) => tools), watch };
+  return { tools: conditions.flatMap(({ tools = [] }) => tools), over, watch };
 }

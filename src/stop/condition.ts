@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { amount, callback, checkOptions, identifier, objectWith } from '../support/options.js';
+import { amount, callback, checkOptions, identifier, misuse, objectWith } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
 import type { Iteration, RunView } from './views.js';
 
@@ -23,6 +23,8 @@ export interface StopCondition<Name extends string = string, View = RunView, Ste
   readonly members?: readonly StopCondition<Name, View, Step>[];
   /** The tools that it waits for. A loop that lacks one refuses the condition, which could never see that call. */
   readonly tools?: readonly string[] | undefined;
+  /** The steps that it counts, if it suits only a loop or only a trigger. The other refuses it. */
+  readonly over?: 'iterations' | 'rounds' | undefined;
   readonly watch: () => Watcher<View, Step>;
 }
 
@@ -42,6 +44,18 @@ export interface ConditionOptions {
 }
 
 export const conditionsOption = z.array(objectWith('a StopCondition, such as maxIterations(10)', 'watch'));
+
+/** Given the other kind of step, a limit would never fire. */
+export function checkOver(
+  owner: string,
+  steps: StopCondition['over'],
+  conditions: readonly Pick<StopCondition, 'name' | 'over'>[],
+): void {
+  const other = conditions.find(({ over = steps }) => over !== steps);
+  if (!other) return;
+  const fitting = steps === 'rounds' ? 'maxRounds(10)' : 'maxIterations(10)';
+  throw misuse(owner, `"${other.name}" counts ${other.over}: expected a condition over ${steps}, such as ${fitting}`);
+}
 
 const argumentsSchema = z.strictObject({ name: identifier, deadlineMs: amount.optional() });
 const foldSchema = z.strictObject({ initial: callback, step: callback, check: callback });

@@ -8,7 +8,8 @@ const fromOne = count(1);
 /** Stops after `limit` iterations. The last reply's calls still run. */
 export function maxIterations(limit: number): StopCondition<'max_iterations', RunView, unknown> {
   checkOptions('maxIterations', fromZero, limit);
-  return stopCondition('max_iterations', (run) => run.iterations >= limit && `Reached ${limit} iterations`);
+  const check = ({ iterations }: RunView): string | false => iterations >= limit && `Reached ${limit} iterations`;
+  return { ...stopCondition('max_iterations', check), over: 'iterations' };
 }
 
 /** Stops after `limitMs` of working time, and interrupts the calls in flight. */
@@ -65,11 +66,12 @@ export function maxCost(limitUsd: number): StopCondition<'max_cost', Progress, u
 /** Stops after `limit` iterations in a row in which every call failed. */
 export function errorThreshold(limit: number): StopCondition<'error_threshold'> {
   checkOptions('errorThreshold', fromOne, limit);
-  return stopCondition('error_threshold', {
+  const condition: StopCondition<'error_threshold'> = stopCondition('error_threshold', {
     initial: () => 0,
     step: (streak, { calls }) => (calls.length > 0 && calls.every(({ status }) => status !== 'ok') ? streak + 1 : 0),
     check: (streak) => streak >= limit && `Every call failed in ${streak} iterations in a row`,
   });
+  return { ...condition, over: 'iterations' };
 }
 
 /** Stops once a call to the tool `name` has succeeded in this run. The loop must have that tool. */
@@ -81,5 +83,5 @@ export function toolCalled(name: string): StopCondition<'tool_called'> {
       seen || calls.some((call) => call.name === name && call.status === 'ok'),
     check: (seen) => seen && `Called ${name}`,
   });
-  return { ...condition, tools: [name] };
+  return { ...condition, over: 'iterations', tools: [name] };
 }

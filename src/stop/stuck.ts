@@ -37,7 +37,7 @@ export function stuck(options: StuckOptions = {}): StopCondition<'stuck'> {
   const tuning = { ...TUNING, limit: checkOptions('stuck', optionsSchema, options).limit };
   const { fingerprint } = options;
 
-  return stopCondition('stuck', {
+  const condition = stopCondition('stuck', {
     initial: (): State | undefined => undefined,
     step(previous: State | undefined, { calls, afterUser }: Iteration): State | undefined {
       let state = afterUser ? undefined : previous;
@@ -50,6 +50,7 @@ export function stuck(options: StuckOptions = {}): StopCondition<'stuck'> {
     },
     check: (state) => state?.verdict,
   });
+  return { ...condition, over: 'iterations' };
 }
 
 function verdictOf(action: 'nudge' | 'stop', names: readonly string[], failed: boolean): Verdict {

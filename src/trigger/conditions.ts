@@ -34,7 +34,7 @@ export function roundCondition<const Name extends string, State = never>(
   name: Name,
   rule: ((view: RoundsView) => Awaitable<Verdict>) | Fold<State, RoundsView, Round>,
 ): RoundCondition<Name> {
-  return stopCondition(name, rule as Fold<State, RoundsView, Round>);
+  return { ...stopCondition(name, rule as Fold<State, RoundsView, Round>), over: 'rounds' };
 }
 
 /** Parks after `limit` rounds without a user. */

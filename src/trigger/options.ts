@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type CheckpointStore, storeOption } from '../checkpoint/store.js';
 import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
-import { conditionsOption } from '../stop/condition.js';
+import { checkOver, conditionsOption } from '../stop/condition.js';
 import { withDefaults } from '../stop/monitor.js';
 import { isObject } from '../support/json.js';
 import { callback, checkOptions, objectWith, text, timeLimit } from '../support/options.js';
@@ -100,6 +100,7 @@ export type TriggerConfig = TriggerOptions & { readonly [Key in Defaulted]-?: No
 
 export function configure(options: TriggerOptions): TriggerConfig {
   checkOptions('AutonomousTrigger', optionsSchema, options);
+  checkOver('AutonomousTrigger: stopWhen', 'rounds', options.stopWhen ?? []);
   const agents = new Map(Object.entries(options.agents ?? {}));
   for (const [agentId, own] of agents) checkOptions(`AutonomousTrigger: agents.${agentId}`, message, own);
   return {

@@ -1,13 +1,18 @@
 import {
+  AutonomousTrigger,
   allOf,
   anyOf,
   errorThreshold,
   historyProblem,
   MemoryCheckpointStore,
+  maxCost,
   maxIterations,
+  maxRounds,
   maxTokens,
+  noProgress,
   not,
   stopCondition,
+  stuck,
   timeoutMs,
   toolCalled,
 } from 'loopwright';
@@ -48,6 +53,36 @@ test.for([
   [allOf(maxIterations(3), not(toolCalled('Save')))],
 ])('a condition that waits for a tool which the loop lacks is refused: case %#', (stopWhen) => {
   expect(() => run(stopWhen)).toThrow('stopWhen: there is no tool "Save" (this loop has work, save, fail)');
+});
+
+describe('a condition over the other kind of step, which could never fire', () => {
+  const trigger = (stopWhen) => new AutonomousTrigger({ send() {}, stopWhen });
+
+  test.for([maxIterations(3), errorThreshold(2), stuck(), toolCalled('save'), allOf(maxCost(1), not(stuck()))])(
+    'is refused by a trigger: $name',
+    (condition) => {
+      expect(() => trigger([condition])).toThrow(
+        `stopWhen: "${condition.name}" counts iterations: expected a condition over rounds, such as maxRounds(10)`,
+      );
+    },
+  );
+
+  test.for([maxRounds(3), noProgress(2), anyOf(maxRounds(3), maxCost(1))])(
+    'is refused by a loop: $name',
+    (condition) => {
+      expect(() => run([condition])).toThrow(`"${condition.name}" counts rounds: expected a condition over iterations`);
+    },
+  );
+
+  test('is refused beside one over iterations', () => {
+    expect(() => allOf(maxIterations(3), maxRounds(3))).toThrow('"max_rounds" counts rounds');
+  });
+
+  test('is not what a budget or a timeout is', async () => {
+    const budgets = [anyOf(maxCost(Infinity), maxTokens(Infinity)), timeoutMs(60_000)];
+    expect(trigger(budgets)).toBeInstanceOf(AutonomousTrigger);
+    expect((await run(budgets, ['hello'])).output).toBe('hello');
+  });
 });
 
 test('a new run is not charged with the last iteration of the run that it takes over', async () => {
