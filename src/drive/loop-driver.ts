@@ -56,6 +56,9 @@ export class LoopDriver extends AutonomousTrigger<string> {
   constructor(loop: ExecutionLoop<unknown, unknown, string>, options: DriveOptions) {
     checkOptions('driveLoop: loop', objectWith('an ExecutionLoop', 'start', 'startResume', 'on'), loop);
     checkOptions('driveLoop', optionsSchema, options);
+    if (options.store && !loop.store) {
+      throw misuse('driveLoop', 'store: the loop needs one too, or a restart would repeat what its runs have done');
+    }
     const { agentId, freshContext, outcomeOf, context, ...rest } = options;
     super({
       ...rest,
@@ -88,17 +91,20 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const status = await this.status(session);
     if (message !== undefined) await this.#sendOnce(status, message);
     else if (status.reason === 'new') await this.resume(session);
+    const settled = await this.settled(session);
+    if (settled.reason !== 'paused') return settled;
+    // A paused session counts as settled even while it answers.
+    await Promise.allSettled(this.#runsOf(sessionId).map(([run]) => run.result));
+    await this.#outbox.pending(sessionId);
     return this.settled(session);
   }
 
   /** Ends the driver's run in a session at once, as `user_interrupted`, or else its countdown. It idles until a user writes. */
   interrupt(sessionId: string): void {
-    const controllers = [...this.#runs].flatMap(([run, controller]) =>
-      run.sessionId === sessionId ? [controller] : [],
-    );
-    for (const controller of controllers) controller.abort();
+    const runs = this.#runsOf(sessionId);
+    for (const [, controller] of runs) controller.abort();
     const session = this.#driven(sessionId);
-    if (!session || controllers.length > 0 || this.#active.has(sessionId)) return;
+    if (!session || runs.length > 0 || this.#active.has(sessionId)) return;
     void this.#outbox.post(sessionId, () => this.agentEnded({ ...session, outcome: 'aborted' }));
   }
 
@@ -140,6 +146,10 @@ export class LoopDriver extends AutonomousTrigger<string> {
     return agentId === undefined ? undefined : { agentId, sessionId };
   }
 
+  #runsOf(sessionId: string): [Run<unknown>, AbortController][] {
+    return [...this.#runs].filter(([run]) => run.sessionId === sessionId);
+  }
+
   /** A deleted session must not be begun again by its next round, nor by the end of a run that is under way. */
   async #drop(sessionId: string): Promise<void> {
     this.#active.delete(sessionId);
@@ -168,9 +178,6 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const { run } = this.#launch((options) => this.#loop.start(message, { ...options, sessionId, messageId }));
     const recorded = await recordedResult(run);
     if (recorded) await this.#reportIfAwaited({ agentId, sessionId }, recorded);
-    // A paused session counts as settled even while it answers.
-    await run.result;
-    await this.#outbox.pending(sessionId);
   }
 
   async #send({ agentId, sessionId, message, idempotencyKey: messageId, signal }: RoundMessage): Promise<void> {

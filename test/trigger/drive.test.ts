@@ -114,6 +114,29 @@ describe('driveLoop', () => {
     }
   });
 
+  it.for([undefined, 'Monday'])(
+    "waits for a paused session's unfinished run after a restart, given %s",
+    async (message) => {
+      const held = gate(call());
+      const first = setup([held.step]);
+      await first.driver.pause('s');
+      void first.driver.run('s', 'Monday');
+      await held.reached;
+      const closing = first.driver.close();
+      held.open();
+      await closing;
+      const { driver, loop } = setup([{ text: 'one', delayMs: 20 }], {}, {}, first.store);
+      expect(await driver.run('s', message)).toMatchObject({ reason: 'paused' });
+      expect((await loop.sessions.read('s')).ending).toMatchObject({ status: 'completed' });
+    },
+  );
+
+  it('refuses a store of its own beside a loop that has none', () => {
+    expect(() => setup([], { store: undefined }, { store: new MemoryCheckpointStore() })).toThrow(
+      'driveLoop: store: the loop needs one too',
+    );
+  });
+
   it('finishes a suspended run before a new message', async () => {
     const held = gate(call());
     const first = setup([held.step]);
