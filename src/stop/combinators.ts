@@ -2,6 +2,7 @@ import { checkOptions } from '../support/options.js';
 import {
   checkOver,
   conditionsOption,
+  membersOf,
   nudgeOf,
   type StopCondition,
   stops,
@@ -18,7 +19,7 @@ export function anyOf<Name extends string, View, Step>(
   checkOptions('anyOf', someConditions, conditions);
   return {
     name: (conditions[0] as StopCondition<Name, View, Step>).name,
-    members: conditions.flatMap((condition) => condition.members ?? [condition]),
+    members: membersOf(conditions),
     deadlineMs: Math.min(...conditions.map(deadlineOf)),
     ...combine(conditions, (verdicts) => verdicts.find(stops) ?? verdicts.find(nudgeOf)),
   };

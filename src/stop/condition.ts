@@ -45,13 +45,20 @@ export interface ConditionOptions {
 
 export const conditionsOption = z.array(objectWith('a StopCondition, such as maxIterations(10)', 'watch'));
 
+/** The conditions, with each `anyOf` replaced by its members. */
+export function membersOf<Name extends string, View, Step>(
+  conditions: readonly StopCondition<Name, View, Step>[],
+): StopCondition<Name, View, Step>[] {
+  return conditions.flatMap((condition) => condition.members ?? [condition]);
+}
+
 /** Given the other kind of step, a limit would never fire. */
-export function checkOver(
+export function checkOver<View, Step>(
   owner: string,
   steps: StopCondition['over'],
-  conditions: readonly Pick<StopCondition, 'name' | 'over'>[],
+  conditions: readonly StopCondition<string, View, Step>[],
 ): void {
-  const other = conditions.find(({ over = steps }) => over !== steps);
+  const other = membersOf(conditions).find(({ over = steps }) => over !== steps);
   if (!other) return;
   const fitting = steps === 'rounds' ? 'maxRounds(10)' : 'maxIterations(10)';
   throw misuse(owner, `"${other.name}" counts ${other.over}: expected a condition over ${steps}, such as ${fitting}`);

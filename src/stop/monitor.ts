@@ -1,7 +1,7 @@
 import { describeError } from '../support/errors.js';
 import { type Awaitable, isThenable } from '../support/scope.js';
 import { isBlank } from '../support/text.js';
-import { nudgeOf, type StopCondition, stops, type Verdict, type Watcher } from './condition.js';
+import { membersOf, nudgeOf, type StopCondition, stops, type Verdict, type Watcher } from './condition.js';
 import { type Deadline, earliestDeadline } from './limits.js';
 
 /** A condition that fired. */
@@ -24,7 +24,7 @@ export function withDefaults<View, Step>(
   conditions: readonly StopCondition<string, View, Step>[],
   defaults: readonly StopCondition<string, View, Step>[],
 ): StopCondition<string, View, Step>[] {
-  const own = conditions.flatMap((condition) => condition.members ?? [condition]);
+  const own = membersOf(conditions);
   return [...own, ...defaults.filter(({ name }) => !own.some((condition) => condition.name === name))];
 }
 
@@ -39,7 +39,7 @@ export class StopMonitor<Name extends string, View, Step> {
 
   constructor(conditions: readonly StopCondition<Name, View, Step>[]) {
     const flat = !conditions.some((condition) => condition.members);
-    this.#conditions = flat ? conditions : conditions.flatMap((condition) => condition.members ?? [condition]);
+    this.#conditions = flat ? conditions : membersOf(conditions);
     this.#watchers = this.#conditions.map((condition) => {
       try {
         return condition.watch();

@@ -57,7 +57,8 @@ export interface RecordedDryRun<Reason extends string = string> extends DryRun<R
 type Conditions<Reason extends string, Context> =
   StopCondition<Reason, RunView<Context>> | readonly StopCondition<Reason, RunView<Context>>[];
 
-const conditionsSchema = z.array(z.looseObject({ watch: optionKinds.callback }, 'expected a StopCondition'));
+const over = z.literal('iterations', "expected a condition over iterations, not a trigger's rounds").optional();
+const conditionsSchema = z.array(z.looseObject({ watch: optionKinds.callback, over }, 'expected a StopCondition'));
 
 /** Checks conditions over hand-written iterations, at the moments when a live loop would. No default is added. */
 export async function dryRun<Reason extends string, Context = unknown>(

@@ -74,6 +74,10 @@ describe('a condition over the other kind of step, which could never fire', () =
     },
   );
 
+  test('is the one named, among the members of an anyOf', () => {
+    expect(() => trigger([anyOf(maxCost(1), errorThreshold(1))])).toThrow('"error_threshold" counts iterations');
+  });
+
   test('is refused beside one over iterations', () => {
     expect(() => allOf(maxIterations(3), maxRounds(3))).toThrow('"max_rounds" counts rounds');
   });
