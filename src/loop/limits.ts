@@ -3,14 +3,11 @@ import { isThenable } from '../support/scope.js';
 import { yieldToEventLoop } from '../support/timer.js';
 import type { ActiveRun } from './active-run.js';
 import { closeOpenCalls } from './observe.js';
-import { PARENT_LIMIT } from './options.js';
+import { HARD_LIMITS } from './options.js';
 import { type Outcome, stopped } from './result.js';
 
 /** A model and tools that never wait would otherwise keep timers, and so an abort, from ever firing. */
 const YIELD_EVERY_ITERATIONS = 1000;
-
-/** One more model call would break these, or is not what they ask for. */
-const HARD_LIMITS: readonly string[] = ['timeout', 'max_tokens', 'max_cost', 'tool_called', PARENT_LIMIT];
 
 const WRAP_UP =
   'You have reached a limit and can call no more tools. Give your best answer now, and say what is left undone.';

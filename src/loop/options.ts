@@ -20,6 +20,9 @@ import { type Compaction, compactionOption, ON_OVERFLOW_ONLY } from './compactio
 /** The condition that a loop gains while it works as another's tool. */
 export const PARENT_LIMIT = 'parent_limit';
 
+/** One more model call would break these, or is not what they ask for. */
+export const HARD_LIMITS: readonly string[] = ['timeout', 'max_tokens', 'max_cost', 'tool_called', PARENT_LIMIT];
+
 /** What `verify` is given. */
 export interface VerifyCall<Context = unknown> extends HookCall<Context> {
   readonly messages: readonly Message[];
@@ -181,9 +184,10 @@ function checkNames(conditions: readonly StopCondition[], tools: string[], wrapU
     const unknown = names.find((name) => !known.includes(name));
     if (unknown === undefined) return;
     const listed = printable(known.join(', ') || 'none', 500);
-    throw misuse('ExecutionLoop', `${option}: there is no ${kind} "${printable(unknown)}" (this loop has ${listed})`);
+    throw misuse('ExecutionLoop', `${option}: there is no ${kind} "${printable(unknown)}" (this loop knows ${listed})`);
   };
   for (const condition of conditions) check('stopWhen', 'tool', tools, condition.tools);
-  const reasons = [...conditions.map(({ name }) => name), PARENT_LIMIT];
+  // A built-in limit may be named while it is off, since a config file can turn it on and off.
+  const reasons = [...new Set([...conditions.map(({ name }) => name), ...HARD_LIMITS])];
   if (typeof wrapUp === 'object') check('wrapUp.on', 'condition', reasons, wrapUp.on);
 }

@@ -113,6 +113,7 @@ describe('wrapUp', () => {
     const naming = (name) => () => agent([], { wrapUp: { on: ['stuck', 'parent_limit', name] } });
     expect(naming('maxIterations')).toThrow(/wrapUp.on: there is no condition "maxIterations" .*max_iterations/);
     expect(naming('max_iterations')).not.toThrow();
+    expect(naming('max_cost')).not.toThrow();
   });
 
   test('asks once across a crash', async () => {

@@ -52,7 +52,7 @@ test.for([
   [anyOf(maxIterations(3), toolCalled('Save'))],
   [allOf(maxIterations(3), not(toolCalled('Save')))],
 ])('a condition that waits for a tool which the loop lacks is refused: case %#', (stopWhen) => {
-  expect(() => run(stopWhen)).toThrow('stopWhen: there is no tool "Save" (this loop has work, save, fail)');
+  expect(() => run(stopWhen)).toThrow('stopWhen: there is no tool "Save" (this loop knows work, save, fail)');
 });
 
 describe('a condition over the other kind of step, which could never fire', () => {
