@@ -157,7 +157,9 @@ describe('Anthropic', () => {
     await expect.poll(() => deltas).toBeGreaterThanOrEqual(before + 20);
     const closed = once(response, 'close');
     response.write(sse([{ type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } }]));
-    expect(await failure).toMatchObject({ message: 'Overloaded' });
+    const { message, cause } = await failure;
+    // Only the newest provider gives an error in mid-stream a status.
+    expect(message).toBe(cause.statusCode ? 'Overloaded (HTTP 529)' : 'Overloaded');
     await closed;
   });
 });
