@@ -1,7 +1,7 @@
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pkg from '../package.json' with { type: 'json' };
-import { manifest, PLUGIN } from '../src/openclaw/manifest.js';
+import { manifest, PLUGIN } from '../src/adapters/openclaw/manifest.js';
 
 /** Writes what makes the bundle in `dir` an OpenClaw plugin: its two manifests, and the licences of what it holds. */
 export async function writePluginFiles(dir: string): Promise<void> {

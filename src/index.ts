@@ -1,17 +1,7 @@
-export { sessionKey } from './checkpoint/keys.js';
-export { MemoryCheckpointStore } from './checkpoint/memory-store.js';
-export { type CheckpointStore, ConflictError, type Entry } from './checkpoint/store.js';
-export { type DriveOptions, driveLoop, type LoopDriver } from './drive/loop-driver.js';
-export { reportOf } from './drive/report.js';
 export type { Ending, FailureReason, JournalEntry, PendingCall } from './journal/entry.js';
+export { sessionKey } from './journal/keys.js';
+export { type CheckpointStore, ConflictError, type Entry } from './journal/store.js';
 export type { AsToolOptions } from './loop/as-tool.js';
-export {
-  type Compaction,
-  type SummaryOptions,
-  summaryCompaction,
-  type WindowOptions,
-  windowCompaction,
-} from './loop/compaction-options.js';
 export { consoleReporter, type ReporterOptions } from './loop/console-reporter.js';
 export type { LoopEvent } from './loop/events.js';
 export { ExecutionLoop } from './loop/execution-loop.js';
@@ -37,6 +27,13 @@ export {
 } from './model/message.js';
 export type { Delta, Finish, Model, ModelCall, ModelReply, ModelRequest, ToolChoice, ToolSpec } from './model/model.js';
 export { addUsage, type ModelUsage, type Price, type Usage } from './model/usage.js';
+export {
+  type Compaction,
+  type SummaryOptions,
+  summaryCompaction,
+  type WindowOptions,
+  windowCompaction,
+} from './policies/compaction-options.js';
 export { type Classification, classifyError } from './retry/classify.js';
 export {
   type Attempt,
@@ -45,6 +42,8 @@ export {
   RetryPolicy,
   type RetryPolicyOptions,
 } from './retry/retry-policy.js';
+export { type DriveOptions, driveLoop, type LoopDriver } from './runner/loop-driver.js';
+export { reportOf } from './runner/report.js';
 export { allOf, anyOf, not } from './stop/combinators.js';
 export {
   type ConditionOptions,
@@ -58,6 +57,7 @@ export { errorThreshold, maxCost, maxIterations, maxTokens, timeoutMs, toolCalle
 export { type Findings, type Stop, StopMonitor } from './stop/monitor.js';
 export { type StuckOptions, stuck } from './stop/stuck.js';
 export type { FinishedCall, Iteration, Progress, RunView } from './stop/views.js';
+export { MemoryCheckpointStore } from './stores/memory.js';
 export type { ListenerErrorEvent } from './support/emitter.js';
 export { describeError, type ErrorCode, LoopwrightError, newerFormat } from './support/errors.js';
 export type { Json, JsonObject } from './support/json.js';

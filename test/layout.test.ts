@@ -4,43 +4,51 @@ import ts from 'typescript';
 import { expect, test } from 'vitest';
 import { entries } from '../scripts/entries.js';
 
-const GROUND = ['model', 'tool', 'journal', 'checkpoint', 'stop', 'retry', 'support'];
+const GROUND = ['model', 'tool', 'journal', 'stop', 'retry', 'support', 'stores/memory.ts'];
+const LOOP = [...GROUND, 'sessions', 'loop', 'policies'];
 const CORE = {
-  ...Object.fromEntries(GROUND.map((folder) => [folder, GROUND])),
+  ...Object.fromEntries(GROUND.map((part) => [part, GROUND])),
   support: [],
-  loop: GROUND,
+  sessions: GROUND,
+  loop: LOOP,
+  policies: LOOP,
   trigger: GROUND,
-  drive: [...GROUND, 'loop', 'trigger'],
-  'index.ts': [...GROUND, 'loop', 'trigger', 'drive'],
+  runner: [...LOOP, 'trigger'],
+  'index.ts': [...LOOP, 'trigger', 'runner'],
 };
 const CORE_PACKAGES = ['zod', 'eventemitter3', 'p-retry', 'p-timeout'];
+
+const partOf = (file) => file.split('/', /^(stores|adapters)\//.test(file) ? 2 : 1).join('/');
 
 const imports = readdirSync('src', { recursive: true })
   .map((file) => file.replaceAll('\\', '/'))
   .filter((file) => file.endsWith('.ts'))
   .flatMap((file) =>
     ts.preProcessFile(readFileSync(`src/${file}`, 'utf8')).importedFiles.map(({ fileName }) => {
-      const target = fileName.startsWith('.') ? posix.join(posix.dirname(file), fileName) : undefined;
-      return { file, folder: file.split('/')[0], specifier: fileName, target };
+      const path = posix.join(posix.dirname(file), fileName).replace(/js$/, 'ts');
+      return { file, part: partOf(file), specifier: fileName, target: fileName.startsWith('.') ? path : undefined };
     }),
   );
 
 test('the core imports only its four packages, and its folders only what lies below them', () => {
-  const broken = imports.filter(({ folder, specifier, target }) => {
-    if (!(folder in CORE)) return false;
-    return target ? ![folder, ...CORE[folder]].includes(target.split('/')[0]) : !CORE_PACKAGES.includes(specifier);
+  const broken = imports.filter(({ part, specifier, target }) => {
+    if (!(part in CORE)) return false;
+    return target ? ![part, ...CORE[part]].includes(partOf(target)) : !CORE_PACKAGES.includes(specifier);
   });
   expect(imports.length).toBeGreaterThan(100);
   expect(broken).toEqual([]);
 });
 
-test('everything else builds on public exports alone', () => {
-  const isPublic = (target) => Object.values(entries).includes(`src/${target.replace(/js$/, 'ts')}`);
-  const outside = imports.filter(
-    ({ folder, target }) => !(folder in CORE) && target && !target.startsWith(`${folder}/`),
-  );
+test('stores and adapters build on public exports and support/', () => {
+  const shared = (part, target) => {
+    if (Object.values(entries).includes(`src/${target}`) || target.startsWith('support/')) return true;
+    if (target.startsWith('stores/')) return /^(stores\/|adapters\/(node|postgres))/.test(part);
+    // These two work with the loop's own logic, so that they hold no copy of it.
+    return ['testing', 'adapters/postgres'].includes(part) && partOf(target) in CORE;
+  };
+  const outside = imports.filter(({ part, target }) => !(part in CORE) && target && partOf(target) !== part);
   expect(outside.length).toBeGreaterThan(10);
-  expect(outside.filter(({ target }) => !isPublic(target))).toEqual([]);
+  expect(outside.filter(({ part, target }) => !shared(part, target))).toEqual([]);
 });
 
 test('every public export has a doc comment', () => {

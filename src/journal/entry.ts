@@ -1,8 +1,8 @@
-import type { Entry } from '../checkpoint/store.js';
 import type { CallStatus, FilePart, Message, MessagePart } from '../model/message.js';
 import type { Finish } from '../model/model.js';
 import type { ModelUsage } from '../model/usage.js';
 import type { Json, JsonObject } from '../support/json.js';
+import type { Entry } from './store.js';
 
 export const JOURNAL_VERSION = 1;
 

@@ -1,8 +1,8 @@
-import type { Entry } from '../checkpoint/store.js';
 import { misuse } from '../support/options.js';
 import { randomId } from '../support/random-id.js';
 import { JOURNAL_VERSION, type JournalEntry } from './entry.js';
 import { SessionState } from './session-state.js';
+import type { Entry } from './store.js';
 
 /**
  * A copy of a journal under a new epoch, up to the end of the session's `iterations`-th iteration. Without a count it

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import type { Entry } from '../checkpoint/store.js';
 import { messageSchema, partSchema, resultShape } from '../model/history.js';
 import { FINISHES } from '../model/model.js';
 import { USAGE_KEYS } from '../model/usage.js';
@@ -8,6 +7,7 @@ import { isObject, type JsonObject } from '../support/json.js';
 import { describeIssues } from '../support/options.js';
 import { printable } from '../support/text.js';
 import { FAILURES, JOURNAL_VERSION, type JournalEntry, NOTE_SOURCES } from './entry.js';
+import type { Entry } from './store.js';
 
 function buildSchema(): z.ZodType<JournalEntry> {
   const text = z.string();

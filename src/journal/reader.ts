@@ -1,7 +1,7 @@
-import { sessionKey } from '../checkpoint/keys.js';
-import type { CheckpointStore, Entry } from '../checkpoint/store.js';
 import type { Iteration } from '../stop/views.js';
+import { sessionKey } from './keys.js';
 import { SessionState } from './session-state.js';
+import type { CheckpointStore, Entry } from './store.js';
 
 const CACHED_SESSIONS = 128;
 

@@ -1,4 +1,3 @@
-import type { Entry } from '../checkpoint/store.js';
 import { isCall, type Message, type ToolCallPart, textOf, userMessage } from '../model/message.js';
 import { hasSubstance } from '../model/reply.js';
 import { addUsage, isMeasured } from '../model/usage.js';
@@ -11,6 +10,7 @@ import type { CallResult, Ending, Fact, FactOf } from './entry.js';
 import { damaged, parseEntry } from './parse.js';
 import { Prompt, type StandIns } from './prompt.js';
 import { abandonedResult, type OpenCall, RunState, toolMessage } from './run-state.js';
+import type { Entry } from './store.js';
 
 type ClosedCall = { readonly part: ToolCallPart; readonly result: CallResult };
 

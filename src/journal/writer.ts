@@ -1,7 +1,7 @@
-import { sessionKey } from '../checkpoint/keys.js';
-import type { CheckpointStore, Entry } from '../checkpoint/store.js';
 import { type Fact, JOURNAL_VERSION } from './entry.js';
+import { sessionKey } from './keys.js';
 import type { SessionState } from './session-state.js';
+import type { CheckpointStore, Entry } from './store.js';
 
 const DONE: Promise<void> = Promise.resolve();
 

@@ -1,7 +1,7 @@
-import type { CheckpointStore } from '../checkpoint/store.js';
 import { callFingerprint } from '../journal/doubts.js';
 import type { CallResult, Ending, Fact, NoteSource } from '../journal/entry.js';
 import { SessionState } from '../journal/session-state.js';
+import type { CheckpointStore } from '../journal/store.js';
 import { JournalWriter } from '../journal/writer.js';
 import type { Message } from '../model/message.js';
 import { type ModelUsage, readUsage, type Usage } from '../model/usage.js';

@@ -1,8 +1,9 @@
-import { MemoryCheckpointStore } from '../checkpoint/memory-store.js';
-import type { CheckpointStore } from '../checkpoint/store.js';
 import { SessionReader } from '../journal/reader.js';
+import type { CheckpointStore } from '../journal/store.js';
+import { MemoryCheckpointStore } from '../stores/memory.js';
 import { Emitter } from '../support/emitter.js';
 import { randomId } from '../support/random-id.js';
+import { Turns } from '../support/turns.js';
 import type { Tool } from '../tool/tool.js';
 import { ActiveRun } from './active-run.js';
 import { type AsToolOptions, loopAsTool } from './as-tool.js';
@@ -21,7 +22,6 @@ import {
   type RunOptions,
   resumeTask,
 } from './task.js';
-import { Turns } from './turns.js';
 
 /** Thinks, acts and observes until the agent is done or a condition stops it. One loop serves any number of sessions. */
 export class ExecutionLoop<Context = unknown, Output = string, Reason extends string = StopReason> extends Emitter<

@@ -1,9 +1,10 @@
-import type { CheckpointStore } from '../checkpoint/store.js';
 import type { Ending } from '../journal/entry.js';
 import type { LoadedSession, SessionReader } from '../journal/reader.js';
+import type { CheckpointStore } from '../journal/store.js';
 import { LoopwrightError } from '../support/errors.js';
 import { describeIssues } from '../support/options.js';
 import { startTimer } from '../support/timer.js';
+import type { Turns } from '../support/turns.js';
 import { type ActiveRun, storeFailure } from './active-run.js';
 import { parseAnswer } from './answer.js';
 import { iterate } from './iterate.js';
@@ -11,7 +12,6 @@ import { closeOpenCalls } from './observe.js';
 import { completed, failed, type Outcome, type RunResult, stopped, toResult } from './result.js';
 import { beginRun, checkResumable, claimRun, continuesRun, settledEnding } from './take-up.js';
 import type { Request } from './task.js';
-import type { Turns } from './turns.js';
 
 /** How long the closing write may outlast an interruption, so that a run which the user stopped stays stopped. */
 const CLOSING_GRACE_MS = 2000;

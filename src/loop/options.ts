@@ -1,8 +1,9 @@
 import * as z from 'zod';
-import { type CheckpointStore, storeOption } from '../checkpoint/store.js';
+import { type CheckpointStore, storeOption } from '../journal/store.js';
 import type { Message } from '../model/message.js';
 import type { Model, ToolSpec } from '../model/model.js';
 import type { Price } from '../model/usage.js';
+import { type Compaction, compactionOption, ON_OVERFLOW_ONLY } from '../policies/compaction-options.js';
 import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
 import { checkOver, conditionsOption, type StopCondition } from '../stop/condition.js';
 import { type Deadline, earliestDeadline, errorThreshold, maxIterations, timeoutMs } from '../stop/limits.js';
@@ -15,7 +16,6 @@ import type { Awaitable } from '../support/scope.js';
 import { printable } from '../support/text.js';
 import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from '../tool/schema.js';
 import { type HookCall, type Tool, toolOption } from '../tool/tool.js';
-import { type Compaction, compactionOption, ON_OVERFLOW_ONLY } from './compaction-options.js';
 
 /** The condition that a loop gains while it works as another's tool. */
 export const PARENT_LIMIT = 'parent_limit';

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { sessionIdOf, sessionKey } from '../checkpoint/keys.js';
-import type { CheckpointStore, Entry } from '../checkpoint/store.js';
 import type { Ending, JournalEntry } from '../journal/entry.js';
 import { forkEntries } from '../journal/fork.js';
+import { sessionIdOf, sessionKey } from '../journal/keys.js';
 import { fold } from '../journal/reader.js';
+import type { CheckpointStore, Entry } from '../journal/store.js';
 import type { Message } from '../model/message.js';
 import type { Usage } from '../model/usage.js';
 import type { Iteration } from '../stop/views.js';

@@ -1,13 +1,13 @@
 import { isCall, type Message, textOf } from '../model/message.js';
 import type { ModelRequest } from '../model/model.js';
 import type { CleanReply } from '../model/reply.js';
+import { compact, findCut } from '../policies/compaction.js';
+import { leaveOutRefusedFiles } from '../policies/refused-files.js';
 import type { RetryLaterError } from '../retry/retry-policy.js';
 import { hasCode } from '../support/errors.js';
 import type { ActiveRun } from './active-run.js';
 import { callModel } from './call-model.js';
-import { compact, findCut } from './compaction.js';
 import { observe } from './observe.js';
-import { leaveOutRefusedFiles } from './refused-files.js';
 import { failed, type Outcome } from './result.js';
 
 /** A longer list is lent to the model, since copying it would make each step cost more than the last. */

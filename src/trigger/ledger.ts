@@ -1,4 +1,4 @@
-import type { CheckpointStore } from '../checkpoint/store.js';
+import type { CheckpointStore } from '../journal/store.js';
 import { describeError, hasCode } from '../support/errors.js';
 import { randomId } from '../support/random-id.js';
 import type { Awaitable } from '../support/scope.js';

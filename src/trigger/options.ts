@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type CheckpointStore, storeOption } from '../checkpoint/store.js';
+import { type CheckpointStore, storeOption } from '../journal/store.js';
 import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
 import { checkOver, conditionsOption } from '../stop/condition.js';
 import { withDefaults } from '../stop/monitor.js';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { TRIGGER_PREFIX } from '../checkpoint/keys.js';
-import type { CheckpointStore, Entry } from '../checkpoint/store.js';
+import { TRIGGER_PREFIX } from '../journal/keys.js';
+import type { CheckpointStore, Entry } from '../journal/store.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
 import { hasCode, LoopwrightError, newerFormat } from '../support/errors.js';
 import { describeIssues } from '../support/options.js';

@@ -1,6 +1,6 @@
 // A stand-in for the API that OpenClaw gives a plugin. The benchmark uses it too, so it is typed, and needs no vitest.
 import { join } from 'node:path';
-import type { AgentEvent, CliCommand, HostConfig, PluginApi } from '../../src/openclaw/host.js';
+import type { AgentEvent, CliCommand, HostConfig, PluginApi } from '../../src/adapters/openclaw/host.js';
 
 /** What every copy of the plugin in one gateway sees. */
 export interface FakeGateway {

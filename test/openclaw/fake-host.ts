@@ -21,11 +21,11 @@ vi.mock('openclaw/plugin-sdk/command-auth-native', () => ({
 const copies = [];
 for (let count = 0; count < 2; count++) {
   vi.resetModules();
-  copies.push((await import('../../src/openclaw/index.js')).default);
+  copies.push((await import('../../src/adapters/openclaw/index.js')).default);
 }
 
 // Notes of open runs belong to the process, and a test may end in the middle of a run.
-const { shared } = await import('../../src/openclaw/shared.js');
+const { shared } = await import('../../src/adapters/openclaw/shared.js');
 beforeEach(() => shared.runs.clear());
 
 export async function startHost(settings = {}, { config: own = {}, stateDir = tempDir(), endings = {} } = {}) {

@@ -1,0 +1,36 @@
+import type { LanguageModelV3CallOptions, LanguageModelV3FunctionTool } from '@ai-sdk/provider';
+import type { ModelRequest, ToolSpec } from '../../index.js';
+import { acceptedName, type Dialect } from './dialect.js';
+import type { CheckedOptions } from './options.js';
+
+/** A provider's tool with the name of one of the loop's takes its place in the list, and the loop's tool runs it. */
+export function toolOptions(
+  request: ModelRequest,
+  providerTools: NonNullable<CheckedOptions['providerTools']>,
+  dialect: Dialect,
+): Pick<LanguageModelV3CallOptions, 'tools' | 'toolChoice'> {
+  const own = request.tools.filter(({ name }) => !Object.hasOwn(providerTools, name));
+  const tools = [
+    ...own.map((spec) => toFunction(spec, dialect)),
+    ...Object.entries(providerTools).map(([name, tool]) => ({ ...tool, name: acceptedName(name, dialect) })),
+  ];
+  // Providers refuse a tool choice that comes without tools.
+  return tools.length > 0 ? { tools, toolChoice: { type: request.toolChoice } } : {};
+}
+
+/** The loop's name for the tool that the model called. */
+export function loopName(called: string, { tools }: ModelRequest, dialect: Dialect): string {
+  return tools.find(({ name }) => acceptedName(name, dialect) === called)?.name ?? called;
+}
+
+function toFunction({ name, description, inputSchema }: ToolSpec, dialect: Dialect): LanguageModelV3FunctionTool {
+  return {
+    type: 'function',
+    name: acceptedName(name, dialect),
+    description,
+    // Anthropic refuses a schema without its `type`, and OpenAI one without `properties`.
+    inputSchema: { type: 'object', properties: {}, ...inputSchema },
+    // Left to itself, the Responses API makes a schema strict, and so each optional argument required.
+    strict: dialect.openAiResponses ? false : undefined,
+  };
+}

@@ -1,0 +1,97 @@
+import * as z from 'zod';
+import { describeError, LoopwrightError } from '../../index.js';
+
+/** A connected `Client` of the official SDK: `@modelcontextprotocol/sdk` 1 or `@modelcontextprotocol/client` 2. */
+export interface McpClient {
+  readonly transport?: unknown;
+  getServerCapabilities(): { readonly tools?: unknown } | undefined;
+  request(request: never, resultSchema: never, options: never): Promise<unknown>;
+  callTool(params: never, options: never): Promise<unknown>;
+}
+
+const hint = z.boolean().catch(false);
+
+/** Only a name is required, so that a flaw in one field costs that field and not the list. */
+const listedTool = z.object({
+  name: z.string().min(1),
+  description: z.string().catch(''),
+  inputSchema: z.looseObject({}).catch({}),
+  annotations: z.object({ readOnlyHint: hint, idempotentHint: hint }).optional().catch(undefined),
+  execution: z.object({ taskSupport: z.string() }).optional().catch(undefined),
+});
+
+export type ListedTool = z.output<typeof listedTool>;
+
+const pageSchema = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
+const anyResult = z.looseObject({});
+
+const MAX_PAGES = 1000;
+
+/** The tools that can be called, by name. The SDK's `listTools` would refuse a whole page for one malformed tool. */
+export async function listTools(client: McpClient, idleTimeoutMs: number): Promise<Map<string, ListedTool>> {
+  const tools = new Map<string, ListedTool>();
+  if (!client.getServerCapabilities()?.tools) return tools;
+  let params = {};
+  for (let pages = 0; pages < MAX_PAGES; pages++) {
+    const page = pageSchema.parse(await request(client, 'tools/list', params, waiting(idleTimeoutMs)));
+    for (const entry of page.tools) {
+      const { data } = listedTool.safeParse(entry);
+      if (data && data.execution?.taskSupport !== 'required') tools.set(data.name, data);
+    }
+    if (!page.nextCursor) return tools;
+    params = { cursor: page.nextCursor };
+  }
+  throw new Error(`The list has more than ${MAX_PAGES} pages`);
+}
+
+/**
+ * Sends one call, and cancels it if `signal` aborts. The result is not checked against an output schema: by then the
+ * tool has run, and an error would invite the model to run it again.
+ */
+export async function callTool(
+  client: McpClient,
+  { name, inputSchema }: ListedTool,
+  input: unknown,
+  { signal, idleTimeoutMs }: { readonly signal: AbortSignal; readonly idleTimeoutMs: number },
+): Promise<unknown> {
+  if (!client.transport) throw refusal('The MCP server is not connected, so the call was not sent');
+  const params = { name, arguments: input };
+  const options = { ...waiting(idleTimeoutMs), signal };
+  try {
+    // Newer protocols mirror some arguments into HTTP headers, which only version 2's `callTool` does.
+    return await ('getProtocolEra' in client
+      ? client.callTool(params as never, { ...options, toolDefinition: { name, inputSchema } } as never)
+      : request(client, 'tools/call', params, options));
+  } catch (error) {
+    if (isAnswer(error)) throw error;
+    throw new LoopwrightError('timeout', `The MCP server gave no answer: ${describeError(error)}`, { cause: error });
+  }
+}
+
+/** An error that a retry would only repeat. The status is how a `RetryPolicy` knows. */
+export function refusal(message: string): Error {
+  return Object.assign(new Error(message), { status: 400 });
+}
+
+function request(client: McpClient, method: string, params: object, options: object): Promise<unknown> {
+  return client.request({ method, params } as never, anyResult as never, options as never);
+}
+
+/**
+ * The SDK always sets a timer, which would fire at once for `Infinity`, so it gets the longest that one can hold.
+ * A server reports progress only to a caller that has a handler for it.
+ */
+function waiting(idleTimeoutMs: number): object {
+  return { timeout: Math.min(idleTimeoutMs, 2 ** 31 - 1), resetTimeoutOnProgress: true, onprogress: () => {} };
+}
+
+/** The JSON-RPC codes that version 1 of the SDK makes up itself: a closed connection, and its own timeout. */
+const NO_ANSWER: readonly number[] = [-32000, -32001];
+
+/** Whether the server said no, with a JSON-RPC error or an HTTP 4xx. After anything else, the tool may have run. */
+function isAnswer(error: unknown): boolean {
+  const { code, status } = Object(error) as { code?: unknown; status?: unknown };
+  const number = status ?? code;
+  if (typeof number !== 'number') return false;
+  return number <= -32000 ? !NO_ANSWER.includes(number) : number >= 400 && number < 500 && number !== 408;
+}

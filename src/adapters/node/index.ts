@@ -1,0 +1,6 @@
+export { FileCheckpointStore, type FileStoreOptions } from '../../stores/file/store.js';
+export { SqliteCheckpointStore, type SqliteStoreOptions } from '../../stores/sqlite/store.js';
+export type { SqliteDatabase } from '../../stores/sqlite/tables.js';
+export { type LoadLoopConfigOptions, type LoopFileConfig, loadLoopConfig } from './loop-config.js';
+export { type StopFiles, stopFiles } from './stop-files.js';
+export { type TriggerLogOptions, triggerLog } from './trigger-log.js';

@@ -1,0 +1,130 @@
+import { AsyncResource } from 'node:async_hooks';
+import { join } from 'node:path';
+import {
+  type AgentSession,
+  AutonomousTrigger,
+  printable,
+  RetryPolicy,
+  type RoundMessage,
+  roundCondition,
+} from '../../index.js';
+import { FileCheckpointStore, stopFiles, triggerLog } from '../node/index.js';
+import { isDamage, remedyFor } from './damage.js';
+import { describeSafely, sendRound } from './gateway.js';
+import type { AgentEvent, HostConfig, IncomingMessage, MessageContext, PluginApi } from './host.js';
+import { PLUGIN, type Settings } from './manifest.js';
+import { isBackground, isGroup, type RunNote, replyOf, sessionOf } from './runs.js';
+import { dataDir, readSettings, triggerOptionsOf } from './settings.js';
+
+/** A countdown that ran out during a restart is due before the gateway accepts requests, so the retries span a minute. */
+const SEND_RETRIES = { maxRetries: 6, minDelayMs: 1000 };
+
+/** Joins a running gateway to a trigger. It lives from the service's `start` to its `stop`. */
+export class LoopService {
+  readonly trigger: AutonomousTrigger;
+  readonly settings: Settings;
+  readonly #api: PluginApi;
+  readonly #config: HostConfig;
+
+  constructor(api: PluginApi, config: HostConfig) {
+    const stateDir = api.runtime.state.resolveStateDir();
+    this.#api = api;
+    this.#config = config;
+    this.settings = readSettings(api);
+    const { stopWhen = [], ...options } = triggerOptionsOf(api, this.settings);
+    this.trigger = new AutonomousTrigger({
+      ...options,
+      // A stored countdown may belong to a session that the settings no longer admit.
+      stopWhen: [roundCondition('not_configured', (session) => this.refusal(session)), ...stopWhen],
+      // A timer set during a run inherits that run's authority, which has expired by the time it fires.
+      send: AsyncResource.bind((round: RoundMessage) => sendRound(config, round)),
+      retry: new RetryPolicy(SEND_RETRIES),
+      stopFlag: stopFiles(stateDir),
+      store: new FileCheckpointStore(join(dataDir(api), 'sessions')),
+    });
+    this.trigger.on('*', triggerLog(stateDir));
+    this.trigger.on('skipped-no-gateway-config', (event) => this.#complain(event.detail, event));
+  }
+
+  /** Why a session does not loop. */
+  refusal(session: AgentSession): string | undefined {
+    const { defaultMessage, agents = {}, workspaces = {}, groups } = this.settings;
+    if (isBackground(session)) return 'Subagent, cron and webhook sessions do not loop';
+    if (isGroup(session) && !groups) return 'Group chats loop only with `groups: true` in the config';
+    if (defaultMessage || [agents, workspaces].some((ids) => Object.hasOwn(ids, session.agentId))) return undefined;
+    return `The config has no message for ${printable(session.agentId)}: set \`agents\`, \`workspaces\` or \`defaultMessage\``;
+  }
+
+  /** If a session's records are damaged: how, and what to do about it. */
+  damageOf(session: AgentSession): Promise<string | undefined> {
+    return this.trigger.status(session).then(
+      () => undefined,
+      (error: unknown) => (isDamage(error) ? this.#explain(error, session) : undefined),
+    );
+  }
+
+  /** Some messages start no run, such as commands and talk in a group. Those that do are caught by `runStarted`. */
+  messageReceived({ content, from }: IncomingMessage, context: MessageContext): void {
+    this.#report(sessionOf(context), async (session) => {
+      if (/^\s*\/stop(?:@\w+)?\s*$/i.test(content)) {
+        if (await this.#mayCommand(session, context, from)) await this.#disarm(session);
+      } else if (!/^\s*\//.test(content) && !isGroup(session)) await this.trigger.userMessage(session);
+    });
+  }
+
+  sessionReset(session: AgentSession | undefined): void {
+    this.#report(session, (known) => this.#disarm(known));
+  }
+
+  runStarted({ origin, session }: RunNote): void {
+    this.#report(session, async () => {
+      if (origin === 'user') await this.trigger.userMessage(session);
+      if (origin === 'follow-up' && (await this.#isKnown(session))) await this.trigger.agentStarted(session);
+    });
+  }
+
+  runSettled(event: AgentEvent, { origin, session, work }: RunNote): void {
+    this.#report(session, async () => {
+      const reply = replyOf(event, work);
+      if (!reply || origin === 'background' || (origin === 'follow-up' && !(await this.#isKnown(session)))) return;
+      const detail = event.data.error ? describeSafely(this.#config, event.data.error) : undefined;
+      await this.trigger.agentEnded({ ...session, ...reply, detail });
+    });
+  }
+
+  /** A follow-up may continue a loop but not begin one, since a heartbeat's subagent has a follow-up too. */
+  async #isKnown(session: AgentSession): Promise<boolean> {
+    return (await this.trigger.status(session)).reason !== 'new';
+  }
+
+  #disarm({ agentId, sessionId }: AgentSession): Promise<void> {
+    return this.trigger.agentEnded({ agentId, sessionId, outcome: 'aborted' });
+  }
+
+  /** The message hook fires before OpenClaw has decided whether the sender may give commands. */
+  async #mayCommand(
+    session: AgentSession,
+    { channelId, accountId, senderId }: MessageContext,
+    from: string | undefined,
+  ): Promise<boolean> {
+    const { resolveCommandAuthorization } = await import('openclaw/plugin-sdk/command-auth-native');
+    const ctx = { Provider: channelId, AccountId: accountId, SenderId: senderId, From: from };
+    // A direct message has passed the channel's allowlist by now. A group's member need not be on it.
+    const commandAuthorized = !isGroup(session);
+    return resolveCommandAuthorization({ ctx, cfg: this.#config, commandAuthorized }).isAuthorizedSender;
+  }
+
+  /** Hooks do not wait for the trigger, and never throw into a run. */
+  #report(session: AgentSession | undefined, tell: (session: AgentSession) => Promise<void>): void {
+    if (session && !this.refusal(session)) tell(session).catch((error: unknown) => this.#complain(error, session));
+  }
+
+  #complain(error: unknown, session: AgentSession): void {
+    this.#api.logger.error(`${PLUGIN.id}: ${this.#explain(error, session)}`);
+  }
+
+  #explain(error: unknown, session: AgentSession): string {
+    const cause = printable(describeSafely(this.#config, error), 500);
+    return isDamage(error) ? `${cause}. ${printable(remedyFor(session), 500)}` : cause;
+  }
+}

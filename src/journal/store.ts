@@ -1,0 +1,54 @@
+import { LoopwrightError } from '../support/errors.js';
+import { objectWith } from '../support/options.js';
+import { printable } from '../support/text.js';
+
+/** One record of a journal: plain JSON. A store keeps all its fields as they are, and reads only `epoch`. */
+export interface Entry {
+  /** The format version. */
+  readonly v: number;
+  /** Random, and the same in every entry of one journal. */
+  readonly epoch: string;
+  readonly type: string;
+}
+
+/** Keeps append-only journals by id. Any non-empty string is a valid id. */
+export interface CheckpointStore {
+  /** The entries from position `from` (default 0) on; `[]` for an unknown id or a position past the end. */
+  load(id: string, from?: number): Promise<Entry[]>;
+  /**
+   * Adds all the entries or none, and resolves once they are durable. Rejects with `ConflictError`, and creates
+   * nothing, unless the journal holds exactly `expectedLength` entries and has the same epoch as the new ones.
+   */
+  append(id: string, expectedLength: number, entries: readonly Entry[]): Promise<void>;
+  /** The id of every journal, in no particular order. It may leave out those that do not begin with `prefix`. */
+  list(prefix?: string): AsyncIterable<string>;
+  /** Removes a journal. An unknown id is not an error. */
+  delete(id: string): Promise<void>;
+
+  /**
+   * Shows every process that this one is at work on the run with this `token`, until `release` or until this process
+   * dies. With `release` and `isHeld`, it tells a running session from a crashed one. A token is random, is used once,
+   * and has only letters, digits and `-`.
+   */
+  hold?(token: string): Promise<void>;
+  /** Ends a hold of this store's. It must end even if this rejects, if only after a while. */
+  release?(token: string): Promise<void>;
+  /** Whether a living process holds `token`. This is only advice: `append` still decides who writes. */
+  isHeld?(token: string): Promise<boolean>;
+  /**
+   * Reports the id of a journal soon after any process appends to it, so that a runner need not keep looking at all of
+   * them. It may report too much or too little. It does not keep the process alive. Returns a function that ends it.
+   */
+  watch?(listener: (id: string) => void): () => void;
+}
+
+/** An append lost: another writer added to the journal, or deleted it. */
+export class ConflictError extends LoopwrightError {
+  override name = 'ConflictError';
+
+  constructor(id: string = '') {
+    super('conflict', `Another writer changed or deleted the journal "${printable(id)}"`);
+  }
+}
+
+export const storeOption = objectWith('a CheckpointStore', 'load', 'append', 'list', 'delete');

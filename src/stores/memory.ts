@@ -1,0 +1,49 @@
+import { type CheckpointStore, ConflictError, type Entry } from '../journal/store.js';
+
+/** Journals in this process's memory. They are kept as JSON text, so they behave as they would on disk. */
+export class MemoryCheckpointStore implements CheckpointStore {
+  readonly #journals = new Map<string, { readonly epoch: string; readonly lines: string[] }>();
+  readonly #held = new Set<string>();
+  readonly #listeners = new Set<(id: string) => void>();
+
+  async load(id: string, from: number = 0): Promise<Entry[]> {
+    const lines = this.#journals.get(id)?.lines ?? [];
+    return lines.slice(from).map((line) => JSON.parse(line));
+  }
+
+  async append(id: string, expectedLength: number, entries: readonly Entry[]): Promise<void> {
+    const epoch = entries[0]?.epoch as string;
+    const journal = this.#journals.get(id) ?? { epoch, lines: [] };
+    if (journal.lines.length !== expectedLength) throw new ConflictError(id);
+    if (entries.length === 0) return;
+    if (journal.epoch !== epoch) throw new ConflictError(id);
+    for (const line of entries.map((entry) => JSON.stringify(entry))) journal.lines.push(line);
+    this.#journals.set(id, journal);
+    for (const listener of this.#listeners) listener(id);
+  }
+
+  async *list(prefix: string = ''): AsyncIterable<string> {
+    yield* [...this.#journals.keys()].filter((id) => id.startsWith(prefix));
+  }
+
+  async delete(id: string): Promise<void> {
+    this.#journals.delete(id);
+  }
+
+  async hold(token: string): Promise<void> {
+    this.#held.add(token);
+  }
+
+  async release(token: string): Promise<void> {
+    this.#held.delete(token);
+  }
+
+  async isHeld(token: string): Promise<boolean> {
+    return this.#held.has(token);
+  }
+
+  watch(listener: (id: string) => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+}

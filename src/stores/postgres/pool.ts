@@ -1,0 +1,79 @@
+import { createHash } from 'node:crypto';
+import * as z from 'zod';
+import { newerFormat } from '../../index.js';
+
+/** The part of a `pg.Pool` that is used here. */
+export interface PostgresPool {
+  query(text: string, values?: unknown[]): Promise<{ readonly rows: unknown[] }>;
+  on(event: 'error', listener: (error: Error) => void): unknown;
+  listenerCount(event: 'error'): number;
+  readonly options: object;
+}
+
+export const poolOption: z.ZodType<PostgresPool> = z.custom<PostgresPool>((value) => {
+  const pool = value as Partial<PostgresPool> | null | undefined;
+  return typeof pool?.query === 'function' && typeof pool.on === 'function' && typeof pool.options === 'object';
+}, 'expected a pg.Pool');
+
+/**
+ * A UUID that stands for some strings. Postgres refuses NUL, replaces a lone surrogate and indexes only short text,
+ * so ids are never keys themselves.
+ */
+export function keyOf(...parts: string[]): string {
+  const hex = createHash('sha256').update(JSON.stringify(parts)).digest('hex');
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-${hex.slice(12, 16)}-${hex.slice(16, 20)}-${hex.slice(20, 32)}`;
+}
+
+/** The format of the tables and of the jobs. */
+export const FORMAT_VERSION = 1;
+
+export function checkVersion(what: string, version: number): void {
+  if (version > FORMAT_VERSION) throw newerFormat(what, version, FORMAT_VERSION);
+}
+
+/** Shares one call of `work` among all callers. After a failure, the next caller tries again. */
+export function once<Value>(work: () => Promise<Value>): () => Promise<Value> {
+  let shared: Promise<Value> | undefined;
+  return () => {
+    shared ??= work().catch((error: unknown) => {
+      shared = undefined;
+      throw error;
+    });
+    return shared;
+  };
+}
+
+/** A table that is created on first use. */
+export class Table {
+  readonly #pool: PostgresPool;
+  readonly #ready: () => Promise<void>;
+
+  /** `definition` is the statements that create the table, if it does not exist. */
+  constructor(pool: PostgresPool, name: string, definition: string) {
+    this.#pool = pool;
+    this.#ready = once(() => ensureTable(pool, name, definition));
+    // A pool reports a lost idle connection, which it has already dropped. Unheard, that would end the process.
+    if (pool.listenerCount('error') === 0) pool.on('error', () => {});
+  }
+
+  async query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+    await this.#ready();
+    return (await this.#pool.query(text, values)).rows as Row[];
+  }
+}
+
+async function ensureTable(pool: PostgresPool, name: string, definition: string): Promise<void> {
+  // Looking first lets a role that may not create tables use one that exists.
+  const { rows } = await pool.query(
+    `select obj_description(oid, 'pg_class') as comment from pg_class where oid = to_regclass($1)`,
+    [name],
+  );
+  const [found] = rows as { comment: string | null }[];
+  if (found) return checkVersion(`The table ${name}`, Number(found.comment?.match(/format (\d+)/)?.[1] ?? 1));
+
+  // Statements sent together are one transaction. Without the lock, `if not exists` fails when two processes race.
+  await pool.query(`
+    select pg_advisory_xact_lock(hashtext('${name}'));
+    ${definition};
+    comment on table ${name} is 'loopwright format ${FORMAT_VERSION}'`);
+}

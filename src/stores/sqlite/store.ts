@@ -1,0 +1,106 @@
+import { setTimeout } from 'node:timers/promises';
+import * as z from 'zod';
+import {
+  type CheckpointStore,
+  ConflictError,
+  checkOptions,
+  type Entry,
+  LoopwrightError,
+  optionKinds,
+} from '../../index.js';
+import { checkArguments } from '../arguments.js';
+import { type SqliteDatabase, Tables } from './tables.js';
+
+/** Options of `SqliteCheckpointStore`. */
+export interface SqliteStoreOptions {
+  /** How long a call waits for another connection's lock, or for the host's own transaction to end. Default: 5,000. */
+  readonly busyTimeoutMs?: number | undefined;
+}
+
+const OWNER = 'SqliteCheckpointStore';
+const MAX_PAUSE_MS = 25;
+const SQLITE_BUSY = 5;
+
+const databaseSchema = z.custom<SqliteDatabase>((value) => {
+  const db = value as SqliteDatabase | undefined;
+  return typeof db?.prepare === 'function' && ('isTransaction' in db || 'inTransaction' in db);
+}, 'expected a DatabaseSync of node:sqlite (Node 22.16 or later) or a Database of better-sqlite3');
+
+const optionsSchema = z.strictObject({
+  busyTimeoutMs: optionKinds.amount.default(5000),
+});
+
+/** Journals in the host's SQLite database. The host opens and closes it, and its settings decide how durable it is. */
+export class SqliteCheckpointStore implements CheckpointStore {
+  readonly #db: SqliteDatabase;
+  readonly #busyTimeoutMs: number;
+  #tables: Tables | undefined;
+  #lastWrite: Promise<unknown> = Promise.resolve();
+
+  /** The tables are created on first use. */
+  constructor(db: SqliteDatabase, options: SqliteStoreOptions = {}) {
+    this.#db = checkOptions(`${OWNER}: db`, databaseSchema, db);
+    this.#busyTimeoutMs = checkOptions(OWNER, optionsSchema, options).busyTimeoutMs;
+  }
+
+  async load(id: string, from: number = 0): Promise<Entry[]> {
+    checkArguments(OWNER, { id, from });
+    return this.#whenFree((tables) => tables.entries(id, from));
+  }
+
+  async append(id: string, expectedLength: number, entries: readonly Entry[]): Promise<void> {
+    checkArguments(OWNER, { id, expectedLength });
+    const [first] = entries;
+    const row = first && { count: entries.length, epoch: first.epoch, json: JSON.stringify(entries) };
+    const won = await this.#inOrder((tables) =>
+      row ? tables.append(id, expectedLength, row) : tables.length(id) === expectedLength,
+    );
+    if (!won) throw new ConflictError(id);
+  }
+
+  async *list(): AsyncIterable<string> {
+    // Read at once, so that no cursor holds the host's connection, and journals that the caller adds do not prolong it.
+    yield* await this.#whenFree((tables) => tables.ids());
+  }
+
+  async delete(id: string): Promise<void> {
+    checkArguments(OWNER, { id });
+    return this.#inOrder((tables) => tables.delete(id));
+  }
+
+  /** Writes keep their order while the database is busy, so that a late append cannot bring a deleted journal back. */
+  #inOrder<Value>(write: (tables: Tables) => Value): Promise<Value> {
+    const calledAt = performance.now();
+    const done = this.#lastWrite.then(() => this.#whenFree(write, calledAt));
+    this.#lastWrite = done.catch(() => {});
+    return done;
+  }
+
+  /** Runs `work` outside any transaction of the host, whose rollback would undo a write that was acknowledged. */
+  async #whenFree<Value>(work: (tables: Tables) => Value, calledAt: number = performance.now()): Promise<Value> {
+    const db = this.#db;
+    for (let pauseMs = 1; ; pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS)) {
+      let cause: unknown;
+      try {
+        if (!(db.isTransaction ?? db.inTransaction)) {
+          this.#tables ??= new Tables(db);
+          return work(this.#tables);
+        }
+      } catch (error) {
+        if (!isBusy(error)) throw error;
+        cause = error;
+      }
+      if (performance.now() - calledAt >= this.#busyTimeoutMs) {
+        const why = cause ? 'The database was still busy' : "The host's transaction on this connection was still open";
+        throw new LoopwrightError('timeout', `${why} after ${this.#busyTimeoutMs} ms (busyTimeoutMs)`, { cause });
+      }
+      await setTimeout(pauseMs * (0.5 + Math.random()));
+    }
+  }
+}
+
+/** node:sqlite gives a number, and better-sqlite3 a name or, while the host iterates over a query, only a message. */
+function isBusy(error: unknown): boolean {
+  const { errcode = 0, code = '', message } = error as Error & { errcode?: number; code?: string };
+  return (errcode & 0xff) === SQLITE_BUSY || code.startsWith('SQLITE_BUSY') || message.includes('connection is busy');
+}
