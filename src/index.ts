@@ -1,15 +1,14 @@
-export type { Ending, FailureReason, JournalEntry, PendingCall } from './journal/entry.js';
-export { sessionKey } from './journal/keys.js';
+export { ExecutionLoop } from './execution-loop.js';
+export type { Ending, FailureReason, JournalEntry, PendingCall, ResultCause } from './journal/entry.js';
+export { type AgentSession, sessionKey } from './journal/keys.js';
 export { type CheckpointStore, ConflictError, type Entry } from './journal/store.js';
 export type { AsToolOptions } from './loop/as-tool.js';
 export { consoleReporter, type ReporterOptions } from './loop/console-reporter.js';
 export type { LoopEvent } from './loop/events.js';
-export { ExecutionLoop } from './loop/execution-loop.js';
 export type { LoopOptions, VerifyCall, WrapUpOptions } from './loop/options.js';
 export type { RunResult, StopReason } from './loop/result.js';
 export type { Run } from './loop/run.js';
-export { type ForkOptions, readJournal, type Session, type Sessions } from './loop/sessions.js';
-export type { Decision, ResumeOptions, RunInput, RunOptions } from './loop/task.js';
+export type { ResumeOptions, RunOptions } from './loop/task.js';
 export { type FallbackOptions, fallback } from './model/fallback.js';
 export { historyProblem } from './model/history.js';
 export {
@@ -42,8 +41,22 @@ export {
   RetryPolicy,
   type RetryPolicyOptions,
 } from './retry/retry-policy.js';
-export { type DriveOptions, driveLoop, type LoopDriver } from './runner/loop-driver.js';
+export type { DriveOptions } from './runner/drive-options.js';
+export { driveLoop, type LoopDriver } from './runner/driver.js';
 export { reportOf } from './runner/report.js';
+export type { LoopRunner, ResumeAllOptions, ServeOptions } from './runner/serve.js';
+export type { RunInput } from './sessions/message.js';
+export type { Decision } from './sessions/posting.js';
+export {
+  type ForkOptions,
+  openSessions,
+  readJournal,
+  type SendOptions,
+  type Session,
+  type Sessions,
+  type WatchOptions,
+} from './sessions/sessions.js';
+export type { SessionStatus } from './sessions/status.js';
 export { allOf, anyOf, not } from './stop/combinators.js';
 export {
   type ConditionOptions,
@@ -66,6 +79,7 @@ export { printable } from './support/text.js';
 export { withFiles } from './tool/output.js';
 export type { JsonSchema, StandardSchema } from './tool/schema.js';
 export { type HookCall, type Tool, type ToolCall, type ToolOptions, tool } from './tool/tool.js';
+export type { Resolution, WaitOptions } from './tool/wait.js';
 export { AutonomousTrigger } from './trigger/autonomous-trigger.js';
 export {
   failedRounds,
@@ -76,12 +90,12 @@ export {
   type RoundsView,
   roundCondition,
 } from './trigger/conditions.js';
-export { NoGatewayConfigError } from './trigger/delivery.js';
 export type { TriggerEvent } from './trigger/events.js';
-export { readTriggerSessions } from './trigger/ledger.js';
+export { readTriggerSessions } from './trigger/log.js';
 export type { MessageCall, RoundMessage, SessionCall, TriggerMessage, TriggerOptions } from './trigger/options.js';
-export { type AgentSession, type ReplyOutcome, ROUND_KEY_PREFIX } from './trigger/records.js';
+export { type ReplyOutcome, ROUND_KEY_PREFIX } from './trigger/records.js';
 export type { AgentReply } from './trigger/reply.js';
 export type { TriggerScheduler } from './trigger/scheduler.js';
+export { NoGatewayConfigError } from './trigger/send.js';
 export type { TriggerStatus } from './trigger/state.js';
 export type { StopFlag } from './trigger/stop-flag.js';

@@ -13,8 +13,9 @@ const CORE = {
   loop: LOOP,
   policies: LOOP,
   trigger: GROUND,
-  runner: [...LOOP, 'trigger'],
-  'index.ts': [...LOOP, 'trigger', 'runner'],
+  runner: [...LOOP, 'trigger', 'execution-loop.ts'],
+  'execution-loop.ts': [...LOOP, 'runner'],
+  'index.ts': [...LOOP, 'trigger', 'runner', 'execution-loop.ts'],
 };
 const CORE_PACKAGES = ['zod', 'eventemitter3', 'p-retry', 'p-timeout'];
 

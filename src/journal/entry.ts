@@ -1,12 +1,13 @@
 import type { CallStatus, FilePart, Message, MessagePart } from '../model/message.js';
-import type { Finish } from '../model/model.js';
-import type { ModelUsage } from '../model/usage.js';
+import type { Finish, ToolSpec } from '../model/model.js';
+import type { ModelUsage, Usage, UsageReport } from '../model/usage.js';
+import type { Budget } from '../stop/budget.js';
 import type { Json, JsonObject } from '../support/json.js';
 import type { Entry } from './store.js';
 
-export const JOURNAL_VERSION = 1;
+export const JOURNAL_VERSION = 2;
 
-/** A call that waits for a person's decision. */
+/** A call that waits for a decision or a result, or whose outcome is unknown. */
 export interface PendingCall {
   readonly callId: string;
   readonly name: string;
@@ -28,9 +29,22 @@ export const FAILURES = [
 /** Why a run failed. */
 export type FailureReason = (typeof FAILURES)[number];
 
-/** Why a run waits for `resume`. */
+interface WaitingCalls {
+  readonly status: 'paused';
+  /** The calls that wait, in this session and its children. Those that need a decision come first. */
+  readonly pending: readonly PendingCall[];
+  /** When the first of them expires, in milliseconds since 1970. */
+  readonly resumeAt?: number | undefined;
+}
+
+/** Why a run waits to be taken up again. */
 export type Pause =
-  | { readonly status: 'paused'; readonly reason: 'approval'; readonly pending: readonly PendingCall[] }
+  | (WaitingCalls & {
+      readonly reason: 'approval';
+      /** The ids in `pending` that wait for a result and not a decision, if there are any. */
+      readonly waiting?: readonly string[] | undefined;
+    })
+  | (WaitingCalls & { readonly reason: 'waiting' })
   | { readonly status: 'paused'; readonly reason: 'rate_limited'; readonly resumeAt: number }
   | { readonly status: 'paused'; readonly reason: 'suspended' | 'forked' };
 
@@ -41,33 +55,124 @@ export type Ending =
   | { readonly status: 'failed'; readonly reason: FailureReason; readonly message: string }
   | Pause;
 
-export const NOTE_SOURCES = ['condition', 'empty', 'cut-off', 'output', 'verify', 'retry', 'files'] as const;
+export const NOTE_SOURCES = [
+  'condition',
+  'empty',
+  'cut-off',
+  'output',
+  'verify',
+  'retry',
+  'files',
+  'unknown',
+  'outcome',
+  'expired',
+] as const;
 
 /** What made the loop write to the model. */
 export type NoteSource = (typeof NOTE_SOURCES)[number];
+
+export const CAUSES = [
+  'cut-off',
+  'bad-arguments',
+  'unknown-tool',
+  'invalid-input',
+  'check-failed',
+  'denied',
+  'blind-repeat',
+  'cached',
+  'threw',
+  'unstorable',
+  'interrupted',
+  'run-ended',
+  'budget',
+  'resolved',
+  'expired',
+  'under-way',
+  'child-ended',
+] as const;
+
+/** Why a result is something other than what its tool returned. `docs/journal.md` describes each. */
+export type ResultCause = (typeof CAUSES)[number];
 
 /** What became of a call. */
 export interface CallResult {
   readonly status: CallStatus;
   readonly output: Json;
   readonly files?: FilePart[] | undefined;
+  readonly cause?: ResultCause | undefined;
+  /** The part of `output` that the loop did not write: an error's message, or the reason for a denial. */
+  readonly detail?: string | undefined;
   /** The tool is marked `polling`. */
   readonly polling?: boolean | undefined;
-  /** An idempotent call failed, but may have taken effect. An equal call will get the same idempotency key. */
+  /** The call failed, but may have taken effect. An equal call will get the same idempotency key. */
   readonly inDoubt?: boolean | undefined;
+  /** The calls that its child session left unknown. */
+  readonly unknown?: readonly PendingCall[] | undefined;
 }
 
-/** Something that happened in a session. `docs/journal.md` describes each kind. */
-export type Fact =
-  | {
-      readonly type: 'run';
-      readonly at: number;
-      readonly content: MessagePart[];
-      readonly messageId?: string | undefined;
-      readonly history?: readonly Message[] | undefined;
-      readonly unattended?: boolean | undefined;
-    }
-  | { readonly type: 'claim'; readonly at: number }
+/** The outcome of a call, given from outside. */
+export type CallOutcome =
+  | { readonly output: Json; readonly files?: FilePart[] | undefined; readonly error?: undefined }
+  | { readonly error: string };
+
+/** Which agent ran. It is recorded whenever it differs from the last. */
+export interface AgentRecord {
+  /** A digest of the rest. */
+  readonly id: string;
+  readonly name?: string | undefined;
+  readonly system?: string | undefined;
+  readonly tools: readonly ToolSpec[];
+}
+
+/** Whose work a session is, so that other runners on its store leave it alone. */
+export interface Route {
+  /** The agent of the driver that sends its rounds. */
+  readonly agentId?: string | undefined;
+  /** The queue of the workers that serve it. */
+  readonly queue?: string | undefined;
+  /** The `name` of the loop whose `sessions` were posted to. */
+  readonly name?: string | undefined;
+}
+
+/** What is left of a budget that spans runs. Being data, it holds in whichever process takes the run up. */
+export interface SharedBudget extends Budget {
+  /** What earlier runs have spent of it. */
+  readonly spent: Usage;
+}
+
+/** A message that begins a run. */
+export interface RunMessage {
+  readonly content: MessagePart[];
+  readonly messageId?: string | undefined;
+  readonly history?: readonly Message[] | undefined;
+  readonly unattended?: boolean | undefined;
+  readonly budget?: SharedBudget | undefined;
+  readonly route?: Route | undefined;
+}
+
+/** Who takes a run up. */
+export interface Ownership {
+  /** The token that its process holds in the store. */
+  readonly owner?: string | undefined;
+  readonly agent?: AgentRecord | undefined;
+}
+
+/** The child session that a call runs, and the id of its message there. */
+export interface ChildRef {
+  readonly sessionId: string;
+  readonly messageId: string;
+}
+
+/** How long a call waits for its result. */
+export interface WaitTerms {
+  readonly expiresAt?: number | undefined;
+  readonly onExpiry?: CallOutcome | undefined;
+}
+
+/** What the owner of a run records. `docs/journal.md` describes each kind. */
+export type RunFact =
+  | ({ readonly type: 'run' } & RunMessage & Ownership)
+  | ({ readonly type: 'claim' } & Ownership)
   | {
       readonly type: 'reply';
       readonly content: MessagePart[];
@@ -75,18 +180,114 @@ export type Fact =
       readonly usage: ModelUsage;
       readonly modelId?: string | undefined;
     }
-  | { readonly type: 'approval'; readonly callId: string; readonly state: 'asked' | 'granted' }
-  | { readonly type: 'intent'; readonly callId: string }
+  | {
+      readonly type: 'attempt';
+      readonly error: string;
+      readonly usage?: ModelUsage | undefined;
+      readonly modelId?: string | undefined;
+    }
+  | {
+      readonly type: 'approval';
+      readonly callId: string;
+      readonly state: 'asked' | 'granted';
+      /** What the person is shown, or what they edited it to, if that is not the call's own input. */
+      readonly input?: JsonObject | undefined;
+      /** Digests of what the tool would be given, and of its schema. */
+      readonly digest?: string | undefined;
+      readonly schema?: string | undefined;
+      readonly expiresAt?: number | undefined;
+    }
+  | { readonly type: 'intent'; readonly callId: string; readonly child?: ChildRef | undefined }
+  | ({ readonly type: 'wait'; readonly callId: string } & WaitTerms)
   | ({ readonly type: 'result'; readonly callId: string } & CallResult)
-  | { readonly type: 'usage'; readonly usage: ModelUsage }
-  | { readonly type: 'steer'; readonly text: string; readonly messageId?: string | undefined }
+  | {
+      readonly type: 'usage';
+      readonly usage: UsageReport;
+      readonly modelId?: string | undefined;
+      /** The child session that spent it. */
+      readonly child?: string | undefined;
+    }
+  | {
+      readonly type: 'steer';
+      readonly text: string;
+      readonly messageId?: string | undefined;
+      readonly unattended?: boolean | undefined;
+    }
   | { readonly type: 'deliver' }
-  | { readonly type: 'note'; readonly source: NoteSource; readonly text: string }
+  | {
+      readonly type: 'note';
+      readonly source: NoteSource;
+      readonly text: string;
+      /** The call whose outcome or expiry it tells of. */
+      readonly callId?: string | undefined;
+      /** The part of `text` that the loop did not write. */
+      readonly detail?: string | undefined;
+      /** The calls that this call's child session left unknown. */
+      readonly unknown?: readonly PendingCall[] | undefined;
+    }
   | { readonly type: 'wrap-up'; readonly text: string; readonly reason: string; readonly detail: string }
-  | { readonly type: 'compaction'; readonly keepFrom: number; readonly text: string; readonly overflow: boolean }
-  | { readonly type: 'end'; readonly at: number; readonly ending: Ending };
+  | {
+      readonly type: 'compaction';
+      readonly keepFrom: number;
+      readonly text: string;
+      readonly overflow: boolean;
+      /** Where in `text` a model's summary begins. */
+      readonly summaryFrom?: number | undefined;
+    }
+  | {
+      readonly type: 'end';
+      readonly ending: Ending;
+      /** A signal, a stop or the deadline ended it, wherever it was. */
+      readonly interrupted?: boolean | undefined;
+    };
 
-/** An entry of a session's journal. `ms` is the run's working time when it was written. */
-export type JournalEntry = Entry & Fact & { readonly ms: number };
+/** What anyone may add to a session. It waits in the state until a fact of the owner's takes it up. */
+export type Post =
+  | ({
+      readonly type: 'message';
+      readonly messageId: string;
+      readonly notBefore?: number | undefined;
+      /** It may join the run of this number. Otherwise it begins one of its own. */
+      readonly steers?: number | undefined;
+      /** A trigger's round, which is withdrawn unless it directly follows the run of this number. */
+      readonly follows?: number | undefined;
+    } & RunMessage)
+  | {
+      readonly type: 'decision';
+      readonly callId: string;
+      readonly approved: boolean;
+      readonly input?: JsonObject | undefined;
+      readonly reason?: string | undefined;
+    }
+  | { readonly type: 'outcome'; readonly callId: string; readonly name: string; readonly outcome: CallOutcome }
+  | { readonly type: 'stop'; readonly run?: number | undefined; readonly messageId?: string | undefined };
+
+/** Something that happened in a session. */
+export type Fact = RunFact | Post;
+
+/**
+ * An entry of a session's journal. `ms` is the run's working time when it was written, and `at` the time of day, which
+ * format 1 has only on `run`, `claim` and `end`.
+ */
+export type JournalEntry = Entry & Fact & { readonly ms: number; readonly at?: number | undefined };
 
 export type FactOf<Type extends Fact['type']> = Extract<Fact, { type: Type }>;
+
+export function isPost<Some extends { readonly type: string }>(fact: Some): fact is Some & Post {
+  return fact.type === 'message' || fact.type === 'decision' || fact.type === 'outcome' || fact.type === 'stop';
+}
+
+/** Whether a run with this ending is over for good, unless it failed and is retried. */
+export function isOver(ending: Ending | undefined): ending is Exclude<Ending, Pause> {
+  return ending !== undefined && ending.status !== 'paused';
+}
+
+/** A fact as it is stored: plain JSON, so without the keys that it leaves `undefined`. */
+export function toEntry(fact: Fact, epoch: string, ms: number, at: number): JournalEntry {
+  const entry: Record<string, unknown> = { v: JOURNAL_VERSION, epoch, ms, at, type: fact.type };
+  for (const key in fact) {
+    const value = fact[key as keyof Fact];
+    if (value !== undefined) entry[key] = value;
+  }
+  return entry as unknown as JournalEntry;
+}

@@ -1,20 +1,70 @@
+import type { CheckpointStore } from './store.js';
+
 /**
  * Sessions share a store with the library's own records. A session's journal has the session's id, unless that id
  * begins with the reserved prefix: then it is escaped, so that no id can collide with a record.
  */
 const RESERVED = '$loopwright/';
 const ESCAPED = `${RESERVED}session/`;
+const CHILD = `${RESERVED}child/`;
+const TRIGGER = `${RESERVED}trigger/`;
 
 /** The id under which a store keeps a session's journal. */
 export function sessionKey(sessionId: string): string {
-  return sessionId.startsWith(RESERVED) ? ESCAPED + sessionId : sessionId;
+  return sessionId.startsWith(RESERVED) && !isChild(sessionId) ? ESCAPED + sessionId : sessionId;
 }
 
-/** The session that a journal belongs to, or `undefined` for one of the library's own records. */
+/** The session that a journal belongs to, or `undefined` for a child's journal or a trigger's records. */
 export function sessionIdOf(key: string): string | undefined {
   if (key.startsWith(ESCAPED)) return key.slice(ESCAPED.length);
   return key.startsWith(RESERVED) ? undefined : key;
 }
 
-/** What the ids of the trigger's records begin with. */
-export const TRIGGER_PREFIX = `${RESERVED}trigger/`;
+/** The id of the child session that a call runs. It names the outermost session, and the call's idempotency key. */
+export function childId(parentId: string, idempotencyKey: string): string {
+  return CHILD + JSON.stringify([rootOf(parentId), idempotencyKey]);
+}
+
+export function isChild(sessionId: string): boolean {
+  return pairIn(sessionId, CHILD) !== undefined;
+}
+
+/** The outermost session that this one works for, which is itself unless it is a child. */
+export function rootOf(sessionId: string): string {
+  return pairIn(sessionId, CHILD)?.[0] ?? sessionId;
+}
+
+/** The journals of a session's children, at every depth. */
+export async function* childKeys(store: CheckpointStore, rootId: string): AsyncIterable<string> {
+  const prefix = `${CHILD}[${JSON.stringify(rootId)},`;
+  for await (const key of store.list(prefix)) if (key.startsWith(prefix)) yield key;
+}
+
+/** One agent's conversation. Both ids are any non-empty text. */
+export interface AgentSession {
+  readonly agentId: string;
+  readonly sessionId: string;
+}
+
+/** The id under which a store keeps a trigger's records of a session. */
+export function recordsKey({ agentId, sessionId }: AgentSession): string {
+  return TRIGGER + JSON.stringify([agentId, sessionId]);
+}
+
+/** Every session that has a trigger's records in `store`. */
+export async function* triggerSessions(store: CheckpointStore | undefined): AsyncIterable<AgentSession> {
+  for await (const key of store?.list(TRIGGER) ?? []) {
+    const pair = pairIn(key, TRIGGER);
+    if (pair) yield { agentId: pair[0], sessionId: pair[1] };
+  }
+}
+
+function pairIn(key: string, prefix: string): [string, string] | undefined {
+  if (!key.startsWith(prefix)) return undefined;
+  try {
+    const [first, second] = JSON.parse(key.slice(prefix.length));
+    return typeof first === 'string' && typeof second === 'string' ? [first, second] : undefined;
+  } catch {
+    return undefined;
+  }
+}

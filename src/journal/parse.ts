@@ -1,52 +1,102 @@
 import * as z from 'zod';
 import { messageSchema, partSchema, resultShape } from '../model/history.js';
 import { FINISHES } from '../model/model.js';
-import { USAGE_KEYS } from '../model/usage.js';
-import { LoopwrightError, newerFormat } from '../support/errors.js';
+import { NO_USAGE, type Usage } from '../model/usage.js';
+import { hasCode, LoopwrightError, newerFormat } from '../support/errors.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import { describeIssues } from '../support/options.js';
 import { printable } from '../support/text.js';
-import { FAILURES, JOURNAL_VERSION, type JournalEntry, NOTE_SOURCES } from './entry.js';
+import { CAUSES, FAILURES, JOURNAL_VERSION, type JournalEntry, NOTE_SOURCES } from './entry.js';
 import type { Entry } from './store.js';
 
 function buildSchema(): z.ZodType<JournalEntry> {
   const text = z.string();
   const figure = z.number().min(0);
-  const flag = z.boolean().optional();
+  const [someText, someFigure, flag] = [text.optional(), figure.optional(), z.boolean().optional()];
+  const object = z.custom<JsonObject>(isObject);
   const content = z.array(partSchema);
-  const usage = z.object(Object.fromEntries(USAGE_KEYS.map((key) => [key, figure.optional()])));
-  const pending = z.array(z.object({ callId: text, name: text, input: z.custom<JsonObject>(isObject) }));
+  const usageKeys = Object.keys(NO_USAGE) as (keyof Usage)[];
+  const usage = z.object(Object.fromEntries(usageKeys.map((key) => [key, someFigure])));
+  const sum = usage.required() as unknown as z.ZodType<Usage>;
+  const pending = z.array(z.object({ callId: text, name: text, input: object }));
+  const paused = z.literal('paused');
   const ending = z.union([
     z.object({ status: z.literal('completed'), reason: z.literal('agent_declares_done') }),
     z.object({ status: z.literal('stopped'), reason: text, detail: text }),
     z.object({ status: z.literal('failed'), reason: z.enum(FAILURES), message: text }),
-    z.object({ status: z.literal('paused'), reason: z.literal('approval'), pending }),
-    z.object({ status: z.literal('paused'), reason: z.literal('rate_limited'), resumeAt: figure }),
-    z.object({ status: z.literal('paused'), reason: z.enum(['suspended', 'forked']) }),
+    z.object({
+      status: paused,
+      reason: z.enum(['approval', 'waiting']),
+      pending,
+      waiting: z.array(text).optional(),
+      resumeAt: someFigure,
+    }),
+    z.object({ status: paused, reason: z.literal('rate_limited'), resumeAt: figure }),
+    z.object({ status: paused, reason: z.enum(['suspended', 'forked']) }),
   ]);
+  const outcome = z.union([
+    z.object({ error: text }),
+    z.object({ output: resultShape.output, files: resultShape.files }),
+  ]);
+  const tools = z.array(z.object({ name: text, description: text, inputSchema: object }));
+  const ownership = {
+    owner: someText,
+    agent: z.object({ id: text, name: someText, system: someText, tools }).optional(),
+  };
+  const message = {
+    content,
+    messageId: someText,
+    history: z.array(messageSchema).optional(),
+    unattended: flag,
+    budget: z.object({ costUsd: someFigure, totalTokens: someFigure, spent: sum }).optional(),
+    route: z.object({ agentId: someText, queue: someText, name: someText }).optional(),
+  };
+  const callId = text;
+  // Format 2 only adds kinds and optional fields to format 1, so one schema reads both.
+  const common = { v: z.literal([1, JOURNAL_VERSION]), epoch: text, ms: figure, at: someFigure };
   const entry = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
-    z.object({ v: z.literal(JOURNAL_VERSION), epoch: text, ms: figure, type: z.literal(type), ...shape });
+    z.object({ ...common, type: z.literal(type), ...shape });
 
   return z.discriminatedUnion('type', [
-    entry('run', {
-      at: figure,
-      content,
-      messageId: text.optional(),
-      history: z.array(messageSchema).optional(),
-      unattended: flag,
+    entry('run', { ...message, ...ownership }),
+    entry('claim', ownership),
+    entry('reply', { content, finish: z.enum(FINISHES), usage, modelId: someText }),
+    entry('attempt', { error: text, usage: usage.optional(), modelId: someText }),
+    entry('approval', {
+      callId,
+      state: z.enum(['asked', 'granted']),
+      input: object.optional(),
+      digest: someText,
+      schema: someText,
+      expiresAt: someFigure,
     }),
-    entry('claim', { at: figure }),
-    entry('reply', { content, finish: z.enum(FINISHES), usage, modelId: text.optional() }),
-    entry('approval', { callId: text, state: z.enum(['asked', 'granted']) }),
-    entry('intent', { callId: text }),
-    entry('result', { ...resultShape, polling: flag, inDoubt: flag }),
-    entry('usage', { usage }),
-    entry('steer', { text, messageId: text.optional() }),
+    entry('intent', { callId, child: z.object({ sessionId: text, messageId: text }).optional() }),
+    entry('wait', { callId, expiresAt: someFigure, onExpiry: outcome.optional() }),
+    entry('result', {
+      ...resultShape,
+      cause: z.enum(CAUSES).optional(),
+      detail: someText,
+      polling: flag,
+      inDoubt: flag,
+      unknown: pending.optional(),
+    }),
+    entry('usage', { usage, modelId: someText, child: someText }),
+    entry('steer', { text, messageId: someText, unattended: flag }),
     entry('deliver', {}),
-    entry('note', { source: z.enum(NOTE_SOURCES), text }),
+    entry('note', {
+      source: z.enum(NOTE_SOURCES),
+      text,
+      callId: someText,
+      detail: someText,
+      unknown: pending.optional(),
+    }),
     entry('wrap-up', { text, reason: text, detail: text }),
-    entry('compaction', { keepFrom: z.int().min(0), text, overflow: z.boolean() }),
-    entry('end', { at: figure, ending }),
+    entry('compaction', { keepFrom: z.int().min(0), text, overflow: z.boolean(), summaryFrom: someFigure }),
+    entry('end', { ending, interrupted: flag }),
+    entry('message', { ...message, messageId: text, notBefore: someFigure, steers: someFigure, follows: someFigure }),
+    entry('decision', { callId, approved: z.boolean(), input: object.optional(), reason: someText }),
+    entry('outcome', { callId, name: text, outcome }),
+    entry('stop', { run: someFigure, messageId: someText }),
   ]);
 }
 
@@ -66,4 +116,9 @@ export function parseEntry(entry: Entry, sessionId: string, position: number): J
 export function damaged(sessionId: string, position: number, problem: string): LoopwrightError {
   const message = `The journal of "${printable(sessionId)}" is damaged at entry ${position}: ${problem}`;
   return new LoopwrightError('damaged_journal', message);
+}
+
+/** Whether reading the journal again would fail in the same way. */
+export function isUnreadable(error: unknown): boolean {
+  return hasCode(error, 'damaged_journal') || hasCode(error, 'unsupported_version');
 }

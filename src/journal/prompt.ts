@@ -1,5 +1,14 @@
-import { hasFiles, isCall, type Message, type ToolMessage, textOf, userMessage } from '../model/message.js';
-import { deepFreeze } from '../support/json.js';
+import {
+  type ChatMessage,
+  hasFiles,
+  isCall,
+  type Message,
+  type ToolCallPart,
+  type ToolMessage,
+  textOf,
+  userMessage,
+} from '../model/message.js';
+import { deepFreeze, type JsonObject } from '../support/json.js';
 import { clip } from '../support/text.js';
 
 const MAX_UNANSWERED_CHARS = 2000;
@@ -17,6 +26,8 @@ export class Prompt {
   /** The first `measuredCount` messages took `measuredTokens`, by the model's last report. */
   measuredCount = 0;
   measuredTokens = 0;
+  /** Where the last cut or replacement ends. */
+  #cutAt = 0;
   /** Every call id of the session, including those that were cut. */
   readonly callIds = new Set<string>();
 
@@ -34,6 +45,16 @@ export class Prompt {
     this.messages.push(Object.freeze(message));
   }
 
+  /** Gives a call of the latest reply, which no prompt has held yet, the input that a person chose. */
+  editCall(call: ToolCallPart, input: JsonObject): ToolCallPart {
+    const edited = { ...call, input };
+    const { content } = this.messages.pop() as ChatMessage;
+    this.messages.push(
+      deepFreeze({ role: 'assistant', content: content.map((part) => (part === call ? edited : part)) }),
+    );
+    return edited;
+  }
+
   measure(tokens: number): void {
     this.measuredCount = this.messages.length;
     this.measuredTokens = tokens;
@@ -44,6 +65,15 @@ export class Prompt {
     this.replies = this.compactedCount = 0;
     this.measure(0);
     for (const message of messages) this.push(message);
+    this.#cutAt = messages.length;
+  }
+
+  /** Puts a message where the last cut was made, to tell of something that went with it. */
+  insertAtCut(message: Message): void {
+    this.messages = this.messages.toSpliced(this.#cutAt, 0, deepFreeze(message));
+    if (this.messages.findLastIndex(({ role }) => role === 'assistant') < this.#cutAt) return;
+    this.compactedCount = this.messages.length;
+    this.measuredCount = this.measuredTokens = 0;
   }
 
   /** Cuts down the user's last messages, which no model accepted. Left whole, they could fail every later run too. */
@@ -77,6 +107,7 @@ export class Prompt {
   compact(keepFrom: number, note: string, pinned: ReadonlySet<Message | undefined>): void {
     const head = this.messages.slice(0, keepFrom).filter((message) => pinned.has(message));
     this.replace([...head, userMessage(note), ...this.messages.slice(keepFrom)]);
+    this.#cutAt = head.length + 1;
     this.compactedCount = this.messages.length;
   }
 }

@@ -3,16 +3,31 @@ import type { Finish } from '../model/model.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
 import type { Stop } from '../stop/monitor.js';
 import type { Iteration } from '../stop/views.js';
-import type { CallResult, Ending, NoteSource } from './entry.js';
+import type { CallResult, ChildRef, Ending, FactOf, NoteSource, SharedBudget, WaitTerms } from './entry.js';
 
-/** A call of the reply in hand. */
-export interface OpenCall {
+/** A call that has been handed to something outside the run, and what it waits for. */
+export interface Job {
   readonly part: ToolCallPart;
   /** Recorded intents. Above 0, with no result, the tool may have run. */
   attempts: number;
-  approval: 'asked' | 'granted' | undefined;
-  result: CallResult | undefined;
+  /** It waits for a result. */
+  wait?: WaitTerms;
+  child?: ChildRef;
+  /** The session was stopped, so the end of this job begins no run. */
+  quiet?: boolean;
 }
+
+/** A call of the reply in hand. */
+export interface OpenCall extends Job {
+  part: ToolCallPart;
+  result: CallResult | undefined;
+  approval?: Omit<FactOf<'approval'>, 'type' | 'callId'> & {
+    /** How often a person has been asked. */
+    readonly asks: number;
+  };
+}
+
+export type ClosedCall = OpenCall & { readonly result: CallResult };
 
 /** A reply that asks for nothing more, and so may end the run. */
 export interface Answer {
@@ -23,8 +38,18 @@ export interface Answer {
 
 /** A session's latest run, as the fold leaves it. */
 export class RunState {
+  /** Counts from 1 in the session. It is 0 before the first run. */
+  number = 0;
+  messageId: string | undefined;
+  owner: string | undefined;
+  budget: SharedBudget | undefined;
+  /** A stop has been posted. */
+  stopped = false;
+
   iterations = 0;
   last: Iteration | undefined;
+  /** All its iterations, for conditions to catch up with. A live run keeps none, so that a compaction frees them. */
+  finished: Iteration[] | undefined;
   usage: Usage = NO_USAGE;
   elapsedMs = 0;
   ending: Ending | undefined;
@@ -52,23 +77,13 @@ export class RunState {
   crashes = 0;
 }
 
+/** The calls of the reply in hand that have no result yet. */
+export function openCalls({ calls = [] }: RunState): OpenCall[] {
+  return calls.filter(({ result }) => !result);
+}
+
 export function toolMessage({ id, name }: ToolCallPart, { output, files, status }: CallResult): ToolMessage {
   return files
     ? { role: 'tool', callId: id, name, output, files, status }
     : { role: 'tool', callId: id, name, output, status };
-}
-
-export function unknownResult(name: string, cause: string): CallResult {
-  const output =
-    `Outcome unknown: ${cause}. The call to ${name} had started, so it may have happened. ` +
-    'Check before you repeat it.';
-  return { status: 'unknown', output };
-}
-
-/** The result of a call that its run will not get back to. */
-export function abandonedResult({ part, attempts, approval }: OpenCall, cause: string): CallResult {
-  if (attempts > 0) return unknownResult(part.name, cause);
-  return approval === 'asked'
-    ? { status: 'denied', output: `Not run: it was not approved, and ${cause}.` }
-    : { status: 'skipped', output: `Not run: ${cause}.` };
 }

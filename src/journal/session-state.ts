@@ -1,36 +1,59 @@
-import { isCall, type Message, type ToolCallPart, textOf, userMessage } from '../model/message.js';
+import { isCall, type Message, type MessagePart, textOf, userMessage } from '../model/message.js';
 import { hasSubstance } from '../model/reply.js';
-import { addUsage, isMeasured } from '../model/usage.js';
+import { addUsage, isMeasured, NO_USAGE, type Usage } from '../model/usage.js';
 import type { FinishedCall, Iteration } from '../stop/views.js';
+import { digest } from '../support/digest.js';
 import { describeError } from '../support/errors.js';
 import { deepFreeze } from '../support/json.js';
 import { isBlank } from '../support/text.js';
-import { Doubts } from './doubts.js';
-import type { CallResult, Ending, Fact, FactOf } from './entry.js';
+import {
+  type AgentRecord,
+  type Ending,
+  type FactOf,
+  isOver,
+  isPost,
+  type JournalEntry,
+  type Ownership,
+  type Post,
+  type Route,
+  type RunFact,
+} from './entry.js';
+import type { Folded } from './log.js';
 import { damaged, parseEntry } from './parse.js';
+import { Posts } from './posts.js';
 import { Prompt, type StandIns } from './prompt.js';
-import { abandonedResult, type OpenCall, RunState, toolMessage } from './run-state.js';
+import { placeholderResult } from './results.js';
+import { type ClosedCall, type Job, type OpenCall, RunState, toolMessage } from './run-state.js';
 import type { Entry } from './store.js';
-
-type ClosedCall = { readonly part: ToolCallPart; readonly result: CallResult };
+import { UnknownCalls } from './unknown-calls.js';
 
 /** All that is known of a session: the fold over its journal. A live run and a resumed one go through `apply` alike. */
-export class SessionState {
+export class SessionState implements Folded<JournalEntry> {
   readonly sessionId: string;
   epoch = '';
-  /** How many entries have been folded. */
   length = 0;
+  updatedAt = 0;
+  /** How often a run has begun, been taken up, paused or ended. */
+  transitions = 0;
   run = new RunState();
   readonly prompt = new Prompt();
-  readonly doubts = new Doubts();
+  readonly unknown = new UnknownCalls();
+  posts: Posts | undefined;
+  /** The calls that outlived their run, by id. */
+  jobs: Map<string, Job> | undefined;
   /** Steering messages that are stored, but wait for the current tools. */
-  inbox: string[] = [];
-  /** The id of the latest run's message. */
-  messageId: string | undefined;
-  /** Where in the journal the latest run begins. */
-  runStart = 0;
-  /** For each message id, where in the journal the run that it began or steered begins. */
-  runStarts: Map<string, number> | undefined;
+  inbox: { readonly text: string; readonly unattended?: boolean | undefined }[] | undefined;
+  agent: AgentRecord | undefined;
+  route: Route | undefined;
+  /** The usage of all runs before the latest. */
+  earlierUsage: Usage = NO_USAGE;
+  /** How much of each child session's usage has been counted here. */
+  childUsage: Map<string, Usage> | undefined;
+  /** The last run that a person began, and the session's usage before it. */
+  userRun = 0;
+  usageBeforeUser: Usage = NO_USAGE;
+  /** For each message id, the run that it began or steered, and a digest of its words. */
+  messageIds: Map<string, { readonly run: number; readonly words: string }> | undefined;
   /** The last message that a person began a run with, and their steering since. No compaction cuts these. */
   #task: Message[] = [];
   /** Those of `run.calls` that have no result yet, by id. */
@@ -40,120 +63,190 @@ export class SessionState {
     this.sessionId = sessionId;
   }
 
-  /** Checks and folds entries from a store. Returns the iterations that they finish in the latest run. */
-  replay(entries: readonly Entry[]): Iteration[] {
-    let iterations: Iteration[] = [];
+  /** The usage of every run, and of their children as far as it has been counted. */
+  get usage(): Usage {
+    return addUsage(this.earlierUsage, this.run.usage);
+  }
+
+  replay(entries: readonly Entry[]): void {
     for (const stored of entries) {
       const position = this.length;
       const entry = parseEntry(stored, this.sessionId, position);
-      if (entry.type === 'run') iterations = [];
       try {
-        if (position === 0 && entry.type !== 'run') throw new Error('a journal begins with a run');
+        if (this.run.number === 0 && entry.type !== 'run' && !isPost(entry))
+          throw new Error('a journal begins with a run');
         if (position > 0 && entry.epoch !== this.epoch) throw new Error('it belongs to another journal');
-        this.epoch = entry.epoch;
-        const finished = this.apply(entry, entry.ms);
-        if (finished) iterations.push(finished);
+        this.add(entry);
       } catch (error) {
         throw damaged(this.sessionId, position, describeError(error));
       }
     }
-    return iterations;
   }
 
-  /** Folds one entry, written at a working time of `ms`. Returns the iteration that it finishes, if any. */
-  apply(entry: Fact, ms: number): Iteration | undefined {
-    if (entry.type === 'run') this.#begin(entry);
+  add(entry: JournalEntry): void {
+    this.epoch = entry.epoch;
+    this.updatedAt = entry.at ?? this.updatedAt;
+    const finished = isPost(entry) ? void this.#post(entry) : this.apply(entry, entry.ms);
+    if (entry.type === 'run') this.run.finished = [];
+    if (finished) this.run.finished?.push(finished);
+  }
+
+  /** Folds one fact, written at a working time of `ms`. Returns the iteration that it finishes, if any. */
+  apply(fact: RunFact, ms: number): Iteration | undefined {
+    if (fact.type === 'run') this.#begin(fact);
     const { run } = this;
     this.length++;
     run.elapsedMs = ms;
 
-    switch (entry.type) {
+    switch (fact.type) {
       case 'reply':
-        return this.#reply(entry);
+        return this.#reply(fact);
       case 'result':
-        return this.#result(entry);
-      case 'intent':
-        this.#openCall(entry.callId).attempts++;
+        return this.#result(fact);
+      case 'intent': {
+        const call = this.#openCall(fact.callId);
+        call.attempts++;
+        if (fact.child) call.child = fact.child;
+        break;
+      }
+      case 'wait':
+        this.#openCall(fact.callId).wait = { expiresAt: fact.expiresAt, onExpiry: fact.onExpiry };
         break;
       case 'approval':
-        this.#openCall(entry.callId).approval = entry.state;
+        this.#approval(fact);
+        break;
+      case 'attempt':
+        if (fact.usage) run.usage = addUsage(run.usage, fact.usage);
         break;
       case 'usage':
-        run.usage = addUsage(run.usage, entry.usage);
+        this.#spend(fact);
         break;
       case 'steer':
-        this.inbox.push(entry.text);
-        this.#noteId(entry.messageId);
-        this.doubts.allowRepeats();
+        this.inbox ??= [];
+        this.inbox.push(fact);
+        this.#noteId(fact.messageId, userMessage(fact.text).content);
+        if (!fact.unattended) this.unknown.allowRepeats();
         break;
       case 'deliver':
         this.#deliver();
         break;
       case 'note':
-        if (entry.source === 'files') this.#movePins(this.prompt.leaveOutFiles());
-        this.#tell(userMessage(entry.text));
-        if (entry.source === 'condition') run.nudges = [...(run.nudges ?? []), entry.text];
-        else run.corrections = { ...run.corrections, [entry.source]: (run.corrections?.[entry.source] ?? 0) + 1 };
+        this.#note(fact);
         break;
       case 'wrap-up':
-        this.#tell(userMessage(entry.text));
-        run.wrapUp = { stop: { reason: entry.reason, detail: entry.detail }, answered: false };
+        this.#tell(userMessage(fact.text));
+        run.wrapUp = { stop: { reason: fact.reason, detail: fact.detail }, answered: false };
         break;
       case 'compaction':
-        this.prompt.compact(entry.keepFrom, entry.text, new Set([...this.#task, run.message]));
-        run.overflowed ||= entry.overflow;
+        this.prompt.compact(fact.keepFrom, fact.text, new Set([...this.#task, run.message]));
+        this.unknown.afterCut(this.prompt.messages, false);
+        run.overflowed ||= fact.overflow;
         break;
       case 'claim':
-        this.#claim();
+        this.#claim(fact);
         break;
       case 'end':
-        this.#end(entry.ending);
+        this.#end(fact.ending);
         break;
     }
     return undefined;
   }
 
-  /** Whether a message with this id has begun or steered a run. */
+  /** Whether a message with this id has begun or steered a run, or is queued. */
   knows(messageId: string | undefined): boolean {
-    return messageId !== undefined && this.runStarts?.has(messageId) === true;
+    return messageId !== undefined && Boolean(this.messageIds?.has(messageId) || this.posts?.messages.has(messageId));
+  }
+
+  /** Whether this id belongs to a message with other words. */
+  knowsOtherwise(messageId: string, content: readonly MessagePart[]): boolean {
+    const queued = this.posts?.messages.get(messageId);
+    const words = queued ? wordsOf(queued.content) : this.messageIds?.get(messageId)?.words;
+    return words !== undefined && words !== wordsOf(content);
   }
 
   /** A copy of the history that can be sent as it is, even while calls are open or steering waits. */
   sendableHistory(): Message[] {
-    const waiting = (call: OpenCall): CallResult =>
-      call.approval === 'asked'
-        ? { status: 'skipped', output: 'Not run: it is waiting for approval.' }
-        : abandonedResult(call, 'the run is unfinished');
-    const results = this.run.calls?.map((call) => toolMessage(call.part, call.result ?? waiting(call)));
-    return this.prompt.messages.concat(results ?? [], this.inbox.map(userMessage));
+    const results = this.run.calls?.map((call) => toolMessage(call.part, call.result ?? placeholderResult(call)));
+    return this.prompt.messages.concat(results ?? [], this.inbox?.map(({ text }) => userMessage(text)) ?? []);
   }
 
-  #begin({ content, history, messageId, unattended }: FactOf<'run'>): void {
+  #post(post: Post): void {
+    this.length++;
+    this.posts ??= new Posts();
+    const { posts, run } = this;
+    if (post.type === 'message') {
+      const isLate = post.follows !== undefined && post.follows !== run.number;
+      if (!isLate && !this.knows(post.messageId)) posts.messages.set(post.messageId, post);
+      this.#setRoute(post.route);
+    } else if (post.type === 'decision') {
+      if (this.#unanswered?.has(post.callId)) posts.decisions.set(post.callId, post);
+    } else if (post.type === 'outcome') {
+      posts.outcomes.set(post.callId, post);
+    } else if (post.messageId !== undefined) {
+      if (posts.messages.has(post.messageId)) posts.stoppedMessages.add(post.messageId);
+    } else {
+      run.stopped ||= post.run === run.number;
+      for (const job of this.jobs?.values() ?? []) job.quiet = true;
+    }
+  }
+
+  #begin(fact: FactOf<'run'>): void {
+    const { content, history, messageId, unattended } = fact;
+    const before = this.run;
     this.#expectNoOpenCalls();
-    this.runStart = this.length;
-    this.#noteId(messageId);
-    if (!unattended) this.doubts.allowRepeats();
-    if (this.run.ending?.status === 'completed') this.doubts.forgetAllowed();
-    if (history) this.prompt.replace(history);
-    else if (this.run.ending?.reason === 'context_overflow') this.#movePins(this.prompt.shortenUnanswered());
-    this.messageId = messageId;
-    if (this.length > 0) this.run = new RunState();
-    this.run.message = this.prompt.push({ role: 'user', content });
-    if (!unattended) this.#task = [this.run.message];
-    else if (history) this.#task = [];
+    if (before.number > 0) {
+      this.earlierUsage = this.usage;
+      this.run = new RunState();
+    }
+    const { run } = this;
+    run.number = before.number + 1;
+    run.messageId = messageId;
+    run.budget = fact.budget;
+    run.stopped = messageId !== undefined && this.posts?.stoppedMessages.delete(messageId) === true;
+    this.#own(fact);
+    this.#setRoute(fact.route);
+    this.#noteId(messageId, content);
+    this.posts?.withdrawRounds();
+
+    if (!unattended) this.unknown.allowRepeats();
+    if (before.ending?.status === 'completed') this.unknown.dropKeys();
+    if (history) {
+      this.prompt.replace(history);
+      this.unknown.afterCut(history, unattended === true);
+    } else if (before.ending?.reason === 'context_overflow') this.#movePins(this.prompt.shortenUnanswered());
+
+    run.message = this.prompt.push({ role: 'user', content });
+    if (!unattended) {
+      this.#task = [run.message];
+      this.userRun = run.number;
+      this.usageBeforeUser = this.earlierUsage;
+    } else if (history) this.#task = [];
   }
 
-  #noteId(messageId: string | undefined): void {
-    if (messageId === undefined) return;
-    this.runStarts ??= new Map();
-    this.runStarts.set(messageId, this.runStart);
-  }
-
-  #claim(): void {
+  #claim(fact: FactOf<'claim'>): void {
     const { run } = this;
     if (!run.ending) run.crashes++;
-    if (run.ending?.status === 'failed') Object.assign(run, { crashes: 0, corrections: undefined, overflowed: false });
+    if (isOver(run.ending))
+      Object.assign(run, { crashes: 0, corrections: undefined, overflowed: false, stopped: false });
     run.ending = undefined;
+    this.#own(fact);
+  }
+
+  #own({ owner, agent }: Ownership): void {
+    this.transitions++;
+    this.run.owner = owner;
+    this.agent = agent ?? this.agent;
+  }
+
+  #setRoute(route: Route | undefined): void {
+    if (route) this.route = { ...this.route, ...route };
+  }
+
+  #noteId(messageId: string | undefined, content: readonly MessagePart[]): void {
+    if (messageId === undefined) return;
+    this.messageIds ??= new Map();
+    this.messageIds.set(messageId, { run: this.run.number, words: wordsOf(content) });
+    this.posts?.messages.delete(messageId);
   }
 
   #reply({ content, finish, usage }: FactOf<'reply'>): Iteration | undefined {
@@ -177,27 +270,71 @@ export class SessionState {
     const goesOn = finish !== 'refusal' && (parts.length > 0 || (finish === 'continue' && kept));
     run.answer = goesOn ? undefined : { text, finish, empty };
     if (parts.length === 0) return this.#finishIteration([]);
-    run.calls = parts.map((part) => ({ part, attempts: 0, approval: undefined, result: undefined }));
+    run.calls = parts.map((part) => ({ part, attempts: 0, result: undefined }));
     this.#unanswered = new Map();
     for (const call of run.calls) this.#unanswered.set(call.part.id, call);
     return undefined;
   }
 
+  #approval({ callId, state, input, digest, schema, expiresAt }: FactOf<'approval'>): void {
+    const call = this.#openCall(callId);
+    const asks = call.approval?.asks ?? 0;
+    this.posts?.decisions.delete(callId);
+    if (state === 'asked') call.approval = { state, asks: asks + 1, input, digest, schema, expiresAt };
+    else if (!input) call.approval = { ...call.approval, state, asks };
+    else {
+      call.approval = { state, asks, schema: call.approval?.schema };
+      call.part = this.prompt.editCall(call.part, input);
+    }
+  }
+
   #result(result: FactOf<'result'>): Iteration | undefined {
     const { run } = this;
-    this.#openCall(result.callId).result = result;
+    const { callId, cause } = result;
+    const call = this.#openCall(callId);
+    call.result = result;
     deepFreeze(result.output);
     deepFreeze(result.files);
     if (result.status === 'ok' || result.status === 'error') run.crashes = 0;
-    this.#unanswered?.delete(result.callId);
+    this.posts?.decisions.delete(callId);
+    if (cause === 'resolved') this.posts?.outcomes.delete(callId);
+    if (cause === 'under-way') this.jobs = (this.jobs ?? new Map()).set(callId, { ...call, result: undefined });
+    else if (call.child && result.status === 'ok') this.childUsage?.delete(call.child.sessionId);
+    this.#unanswered?.delete(callId);
     if (this.#unanswered?.size) return undefined;
 
     // Results arrive as the tools finish, and join the history in call order once all are in.
     const batch = run.calls as ClosedCall[];
     run.calls = this.#unanswered = undefined;
-    this.doubts.afterBatch(batch);
-    for (const call of batch) this.prompt.pushResult(toolMessage(call.part, call.result));
+    this.unknown.afterBatch(batch);
+    for (const closed of batch) this.prompt.pushResult(toolMessage(closed.part, closed.result));
     return this.#finishIteration(batch.map(finishedCall));
+  }
+
+  #spend({ usage, child }: FactOf<'usage'>): void {
+    this.run.usage = addUsage(this.run.usage, usage);
+    if (child === undefined) return;
+    this.childUsage ??= new Map();
+    this.childUsage.set(child, addUsage(this.childUsage.get(child) ?? NO_USAGE, usage));
+  }
+
+  #note({ source, text, callId = '', unknown }: FactOf<'note'>): void {
+    const { run } = this;
+    if (source === 'unknown') {
+      this.prompt.insertAtCut(userMessage(text));
+      this.unknown.markTold();
+      return;
+    }
+    if (source === 'files') this.#movePins(this.prompt.leaveOutFiles());
+    this.#tell(userMessage(text));
+    if (source === 'condition') run.nudges = [...(run.nudges ?? []), text];
+    else if (source === 'expired') this.jobs?.delete(callId);
+    else if (source === 'outcome') {
+      this.jobs?.delete(callId);
+      this.posts?.outcomes.delete(callId);
+      this.unknown.resolve(callId);
+    } else run.corrections = { ...run.corrections, [source]: (run.corrections?.[source] ?? 0) + 1 };
+    this.unknown.addFromChild(unknown);
   }
 
   #finishIteration(calls: readonly FinishedCall[]): Iteration {
@@ -210,6 +347,7 @@ export class SessionState {
   }
 
   #end(ending: Ending): void {
+    this.transitions++;
     this.run.ending = ending;
     if (ending.status === 'paused') return;
     this.#deliver();
@@ -218,10 +356,14 @@ export class SessionState {
 
   #deliver(): void {
     this.#expectNoOpenCalls();
-    if (this.inbox.length === 0) return;
-    for (const text of this.inbox) this.#task.push(this.#tell(userMessage(text)));
-    this.inbox = [];
-    this.run.afterUser = true;
+    if (!this.inbox) return;
+    for (const { text, unattended } of this.inbox) {
+      const message = this.#tell(userMessage(text));
+      if (unattended) continue;
+      this.#task.push(message);
+      this.run.afterUser = true;
+    }
+    this.inbox = undefined;
   }
 
   #movePins(standIns: StandIns): void {
@@ -244,6 +386,16 @@ export class SessionState {
   #expectNoOpenCalls(): void {
     if (this.run.calls) throw new Error('the calls before it have no results');
   }
+}
+
+export function fold(sessionId: string, entries: readonly Entry[]): SessionState {
+  const state = new SessionState(sessionId);
+  state.replay(entries);
+  return state;
+}
+
+function wordsOf(content: readonly MessagePart[]): string {
+  return digest(content.map((part) => (part.type === 'file' ? part.data : textOf([part]))).join(''));
 }
 
 function finishedCall({ part, result }: ClosedCall): FinishedCall {

@@ -1,37 +1,45 @@
-import { type Fact, JOURNAL_VERSION } from './entry.js';
+import { hasCode } from '../support/errors.js';
+import { isPost, type RunFact, toEntry } from './entry.js';
 import { sessionKey } from './keys.js';
+import { readAfter } from './log.js';
 import type { SessionState } from './session-state.js';
-import type { CheckpointStore, Entry } from './store.js';
+import { type CheckpointStore, ConflictError, type Entry } from './store.js';
 
 const DONE: Promise<void> = Promise.resolve();
 
+/** What a writer tells its run. */
+export interface WriterListener {
+  /** The store acknowledged a write, and the journal has `length` entries. */
+  onWritten(length: number): void;
+  /** Others added these posts. */
+  onPosts(posts: readonly Entry[]): void;
+}
+
 /**
- * Appends one session's entries, one write at a time. Entries added while a write is under way share the next.
- * After a failure it writes nothing more, because an append that was not acknowledged may still have landed.
+ * Appends a live run's facts, one write at a time. Facts added while a write is under way share the next. It goes on
+ * past posts, and gives up on anything else that it did not write. After a failure it writes nothing more, because an
+ * append that was not acknowledged may still have landed.
  */
 export class JournalWriter {
-  /** Facts and their working times. They become entries only when written, which those of an unkept run never are. */
-  #unwritten: Fact[] = [];
-  #times: number[] = [];
+  /** Facts, each followed by its working time. They become entries only when written, which those of most runs without a store never are. */
+  #unwritten: (RunFact | number)[] = [];
   #length: number;
   #lastWrite: Promise<void> = DONE;
   #nextWrite: Promise<void> | undefined;
+  #polling = false;
   readonly #store: CheckpointStore;
-  readonly #key: string;
-  readonly #epoch: string;
-  readonly #onWritten: (length: number) => void;
+  readonly #state: SessionState;
+  readonly #listener: WriterListener;
 
-  constructor(store: CheckpointStore, { sessionId, epoch, length }: SessionState, onWritten: (length: number) => void) {
+  constructor(store: CheckpointStore, state: SessionState, listener: WriterListener) {
     this.#store = store;
-    this.#key = sessionKey(sessionId);
-    this.#epoch = epoch;
-    this.#length = length;
-    this.#onWritten = onWritten;
+    this.#state = state;
+    this.#length = state.length;
+    this.#listener = listener;
   }
 
-  add(fact: Fact, ms: number): void {
-    this.#unwritten.push(fact);
-    this.#times.push(ms);
+  add(fact: RunFact, ms: number): void {
+    this.#unwritten.push(fact, ms);
   }
 
   /** Resolves once everything added so far is stored. */
@@ -42,23 +50,56 @@ export class JournalWriter {
     return this.#lastWrite;
   }
 
-  async #write(): Promise<void> {
-    const entries = this.#unwritten.map((fact, index) => toEntry(fact, this.#epoch, this.#times[index] as number));
-    this.#unwritten = [];
-    this.#times = [];
-    this.#nextWrite = undefined;
-    await this.#store.append(this.#key, this.#length, entries);
-    this.#length += entries.length;
-    this.#onWritten(this.#length);
+  /** Looks for posts. Rejects only if the journal is lost to another writer. It holds up no write, even if it hangs. */
+  async poll(): Promise<void> {
+    if (this.#polling) return;
+    this.#polling = true;
+    try {
+      const lastWrite = this.#lastWrite;
+      await lastWrite;
+      const entries = await this.#readAfter().catch(() => []);
+      // A write that began meanwhile finds the same posts for itself.
+      if (this.#lastWrite === lastWrite) this.#takePosts(entries);
+    } finally {
+      this.#polling = false;
+    }
   }
-}
 
-/** Plain JSON, so without the keys that a fact leaves `undefined`. */
-function toEntry(fact: Fact, epoch: string, ms: number): Entry {
-  const entry: Entry & Record<string, unknown> = { v: JOURNAL_VERSION, epoch, ms, type: fact.type };
-  for (const key in fact) {
-    const value = fact[key as keyof Fact];
-    if (value !== undefined) entry[key] = value;
+  async #write(): Promise<void> {
+    const { epoch, sessionId } = this.#state;
+    const unwritten = this.#unwritten;
+    const origin = Date.now() - (unwritten.at(-1) as number);
+    const entries: Entry[] = [];
+    for (let index = 0; index < unwritten.length; index += 2) {
+      const ms = unwritten[index + 1] as number;
+      entries.push(toEntry(unwritten[index] as RunFact, epoch, ms, origin + ms));
+    }
+    this.#unwritten = [];
+    this.#nextWrite = undefined;
+
+    for (;;) {
+      try {
+        await this.#store.append(sessionKey(sessionId), this.#length, entries);
+        break;
+      } catch (error) {
+        if (!hasCode(error, 'conflict')) throw error;
+        const between = await this.#readAfter();
+        if (between?.length === 0) throw error;
+        this.#takePosts(between);
+      }
+    }
+    this.#length += entries.length;
+    this.#listener.onWritten(this.#length);
   }
-  return entry;
+
+  #readAfter(): Promise<Entry[] | undefined> {
+    const { epoch, sessionId } = this.#state;
+    return readAfter(this.#store, sessionKey(sessionId), { epoch, length: this.#length });
+  }
+
+  #takePosts(entries: readonly Entry[] | undefined): void {
+    if (!entries?.every(isPost)) throw new ConflictError(sessionKey(this.#state.sessionId));
+    this.#length += entries.length;
+    if (entries.length > 0) this.#listener.onPosts(entries);
+  }
 }

@@ -1,40 +1,43 @@
-import type { PendingCall } from '../journal/entry.js';
+import type { OpenCall } from '../journal/run-state.js';
+import { isAnswered, pauseOf } from '../sessions/due.js';
 import type { ActiveRun } from './active-run.js';
 import { admit, type ReadyCall } from './admit.js';
 import { callTool } from './call-tool.js';
+import { takeAnswers } from './posts.js';
 import type { Outcome } from './result.js';
 
-/** Runs the open calls of the latest reply, and observes each result as it comes. Pauses if any needs approval. */
-export async function act(run: ActiveRun): Promise<Outcome | undefined> {
-  const calls = run.state.run.calls ?? [];
+/** Calls that may run together. An exclusive call is a stage of its own. */
+interface Stage {
+  readonly calls: OpenCall[];
+  readonly ready: ReadyCall[];
+}
 
-  // An exclusive call is a stage of its own. Stages run in order, and none passes one that waits for a person.
-  const stages: ReadyCall[][] = [];
-  let stage: ReadyCall[] = [];
-  let waiting = false;
-  let held = false;
-  let afterExclusive = false;
-  for (const call of calls) {
+/** Runs the open calls of the latest reply, and observes each result as it comes. Pauses if any of them waits. */
+export async function act(run: ActiveRun): Promise<Outcome | undefined> {
+  const stages: Stage[] = [];
+  let afterExclusive = true;
+  for (const call of run.state.run.calls ?? []) {
     if (call.result) continue;
     const ready = await admit(run, call);
     if (call.result) continue;
     const exclusive = run.config.tools.get(call.part.name)?.exclusive === true;
-    if (exclusive || afterExclusive || stages.length === 0) {
-      held ||= waiting;
-      stage = [];
-      stages.push(stage);
-    }
+    if (exclusive || afterExclusive) stages.push({ calls: [], ready: [] });
     afterExclusive = exclusive;
-    if (!ready) waiting = true;
-    else if (!held) stage.push(ready);
+    const stage = stages.at(-1) as Stage;
+    stage.calls.push(call);
+    if (ready) stage.ready.push(ready);
   }
-  for (const ready of stages) await runTogether(run, ready);
 
-  if (!waiting) return undefined;
-  const pending = calls
-    .filter(({ approval, result }) => approval === 'asked' && !result)
-    .map(({ part }): PendingCall => ({ callId: part.id, name: part.name, input: part.input }));
-  return { ending: { status: 'paused', reason: 'approval', pending } };
+  for (const { calls, ready } of stages) {
+    await runTogether(run, ready);
+    // No stage passes one that waits.
+    if (calls.some(isOpen)) return pause(run);
+  }
+  return undefined;
+}
+
+function isOpen({ result }: OpenCall): boolean {
+  return !result;
 }
 
 async function runTogether(run: ActiveRun, calls: readonly ReadyCall[]): Promise<void> {
@@ -45,4 +48,12 @@ async function runTogether(run: ActiveRun, calls: readonly ReadyCall[]): Promise
   const workers = Math.min(run.config.concurrency, calls.length);
   await (workers === 1 ? work() : Promise.all(Array.from({ length: workers }, work)));
   run.scope.throwIfAborted();
+}
+
+/** Pauses, unless an answer has come while the other calls ran. */
+async function pause(run: ActiveRun): Promise<Outcome | undefined> {
+  await run.save();
+  if (run.children) run.children = (await run.reading(run.loop.journals.treeOf(run.state))).children;
+  const goesOn = !run.requestedEnding && (takeAnswers(run) || isAnswered(run));
+  return goesOn ? undefined : { ending: pauseOf(run) };
 }

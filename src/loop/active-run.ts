@@ -1,54 +1,67 @@
-import { callFingerprint } from '../journal/doubts.js';
-import type { CallResult, Ending, Fact, NoteSource } from '../journal/entry.js';
+import type { CallResult, Ending, FactOf, NoteSource, RunFact } from '../journal/entry.js';
 import { SessionState } from '../journal/session-state.js';
-import type { CheckpointStore } from '../journal/store.js';
-import { JournalWriter } from '../journal/writer.js';
+import type { Entry } from '../journal/store.js';
+import { JournalWriter, type WriterListener } from '../journal/writer.js';
 import type { Message } from '../model/message.js';
-import { type ModelUsage, readUsage, type Usage } from '../model/usage.js';
+import { addUsage, type ModelUsage, readUsage, type Usage } from '../model/usage.js';
 import type { RetryEvent } from '../retry/retry-policy.js';
-import { type Findings, StopMonitor } from '../stop/monitor.js';
+import { STOPPED_BY_POST } from '../sessions/status.js';
+import type { SessionTree } from '../sessions/tree.js';
+import { overBudget } from '../stop/budget.js';
+import { type Findings, type Stop, StopMonitor } from '../stop/monitor.js';
 import type { Iteration, RunView } from '../stop/views.js';
-import { hasCode } from '../support/errors.js';
-import { randomId } from '../support/random-id.js';
 import { type Awaitable, isThenable, Scope } from '../support/scope.js';
 import { startTimer } from '../support/timer.js';
+import type { LoopCore } from './core.js';
 import type { LoopEvent } from './events.js';
-import type { LoopConfig } from './options.js';
-import { failed, type Outcome, stopped } from './result.js';
+import { type LoopConfig, PARENT_LIMIT } from './options.js';
+import { takeSteering } from './posts.js';
+import { isLost, type Outcome, stopped, storeFailure } from './result.js';
 import type { Request } from './task.js';
 
 const UNWATCHED = new StopMonitor<string, RunView, Iteration>([]);
+const PARENT_STOP: Stop = { reason: PARENT_LIMIT, detail: 'The outer run reached a limit' };
+const SUSPENDED: Ending = { status: 'paused', reason: 'suspended' };
 
 /** What the steps of one run share: its state, its journal, its clock, its conditions and its cancellation. */
-export class ActiveRun {
+export class ActiveRun implements SessionTree, WriterListener {
+  readonly loop: LoopCore;
   readonly config: LoopConfig;
   readonly sessionId: string;
   readonly context: unknown;
   readonly publish: (event: LoopEvent) => void;
-  /** Aborts on the host's signal, at the deadline, and when the store fails. */
+  /** The run whose call this one is. */
+  readonly parent: ActiveRun | undefined;
+  /** Aborts on the host's signal, on a posted stop, at the deadline, and when the store fails. */
   readonly scope: Scope;
+  /** Whether entries are stored as the run goes. If not, they are stored only if it pauses. */
+  readonly durable: boolean;
   state: SessionState;
+  children: Map<string, SessionTree> | undefined;
+  hasHadChildren = false;
   /** Whether the host may still add to the run, by steering or by reporting usage. */
   open = false;
-  /** Whether entries are stored as the run goes. */
-  durable = false;
-  /** What `stop()` or `suspend()` asked for, to take effect before the next model call. */
-  requestedEnding: Ending | undefined;
+  /** What `stop()` or `suspend()` asked for. */
+  ownEnding: Ending | undefined;
+  /** The results of `cache` tools, by call. */
+  cache: Map<string, Awaitable<CallResult | undefined>> | undefined;
 
   #monitor = UNWATCHED;
   #writer: JournalWriter | undefined;
-  #cache: Map<string, Awaitable<CallResult>> | undefined;
   #clockOrigin = performance.now();
   #cancelDeadline: (() => void) | undefined;
   #interruption: Outcome | undefined;
 
-  constructor(config: LoopConfig, { sessionId, context, signal }: Request, publish: (event: LoopEvent) => void) {
-    this.config = config;
-    this.sessionId = sessionId;
-    this.context = context;
+  constructor(loop: LoopCore, request: Request, publish: LoopCore['publish'] = loop.publish, parent?: ActiveRun) {
+    this.loop = loop;
+    this.config = loop.config;
+    this.sessionId = request.sessionId;
+    this.context = request.context;
     this.publish = publish;
-    this.scope = new Scope(signal);
-    this.state = new SessionState(sessionId);
+    this.parent = parent;
+    this.scope = new Scope(request.signal);
+    this.durable = request.named || loop.config.store !== undefined;
+    this.state = new SessionState(request.sessionId);
   }
 
   /** The number of the iteration under way. */
@@ -61,18 +74,30 @@ export class ActiveRun {
   }
 
   get timeLeftMs(): number {
-    return (this.config.deadline?.ms ?? Infinity) - this.elapsedMs;
+    return Math.min((this.config.deadline?.ms ?? Infinity) - this.elapsedMs, this.parent?.timeLeftMs ?? Infinity);
   }
 
-  /** The results of `cache` tools, by call. */
-  get cache(): Map<string, Awaitable<CallResult>> {
-    this.#cache ??= new Map();
-    return this.#cache;
+  /** The ending that is to take effect before the next model call. A subagent is suspended with its parent. */
+  get requestedEnding(): Ending | undefined {
+    return this.ownEnding ?? (this.parent?.requestedEnding === SUSPENDED ? SUSPENDED : undefined);
   }
 
   /** Why the scope aborted. */
   get interruption(): Outcome {
-    return this.#interruption ?? stopped({ reason: 'user_interrupted', detail: 'The signal was aborted' });
+    if (this.#interruption) return this.#interruption;
+    const inherited = this.parent?.scope.aborted && this.parent.interruption;
+    if (inherited && inherited.ending.status === 'failed') return inherited;
+    return { ...stopped({ reason: 'user_interrupted', detail: 'The signal was aborted' }), interrupted: true };
+  }
+
+  suspend(): void {
+    this.ownEnding ??= SUSPENDED;
+  }
+
+  interrupt(outcome: Outcome, reason: unknown): void {
+    if (this.scope.aborted) return;
+    this.#interruption = { ...outcome, interrupted: true };
+    this.scope.abort(reason);
   }
 
   /** Sets the working time, and arms the deadline from it. */
@@ -82,41 +107,41 @@ export class ActiveRun {
     const { deadline } = this.config;
     if (!deadline) return;
     this.#cancelDeadline = startTimer(deadline.ms - elapsedMs, () =>
-      this.#interrupt(stopped(deadline), new DOMException(deadline.detail, 'TimeoutError')),
+      this.interrupt(stopped(deadline), new DOMException(deadline.detail, 'TimeoutError')),
     );
   }
 
-  /**
-   * Lets the run write after `state`. Unless it is `durable`, nothing is stored as it goes, and entries are
-   * held only if the run could pause for approval, which it must be able to come back from.
-   */
-  attach(state: SessionState, store: CheckpointStore, durable: boolean): void {
-    const { sessionId } = this;
-    this.state = state;
-    this.durable = durable;
-    state.epoch ||= randomId();
-    if (!durable && !this.config.asksApproval) return;
-    this.#writer = new JournalWriter(store, state, (length) => {
-      if (this.#writer) this.publish({ type: 'checkpoint', sessionId, length });
-    });
+  stopClock(): void {
+    this.#cancelDeadline?.();
   }
 
-  /** Sets the conditions to work. They and the cache first catch up with the run's finished `iterations`. */
-  watch(iterations: readonly Iteration[]): void {
+  /** Lets the run write after its state, and has its conditions catch up with the iterations that it has had. */
+  startWriting(): void {
+    const { journals } = this.loop;
+    const { run } = this.state;
+    this.#writer = new JournalWriter(journals.store, this.state, this);
     this.#monitor = new StopMonitor(this.config.conditions);
-    for (const iteration of iterations) this.#monitor.step(iteration);
-    const recent = this.state.run.calls?.flatMap(({ part, result }) => (result ? [{ ...part, ...result }] : [])) ?? [];
-    for (const call of [...iterations.flatMap(({ calls }) => calls), ...recent]) {
-      if (call.status === 'ok' && this.config.tools.get(call.name)?.cache) this.cache.set(callFingerprint(call), call);
-    }
+    for (const iteration of run.finished ?? []) this.#monitor.step(iteration);
+    run.finished = undefined;
+    if (this.durable) journals.startPolling(this.sessionId, () => void this.poll());
+    this.#heedStop();
   }
 
-  /** Folds a fact into the state at once. It is stored by the next `save`. */
-  record(fact: Fact): void {
+  stopWriting(): void {
+    if (this.#writer && this.durable) this.loop.journals.stopPolling(this.sessionId);
+    this.#writer = undefined;
+  }
+
+  /** Folds a fact into the state at once. It is stored by the next `save`. What it spent counts for the parent too. */
+  record(fact: RunFact): void {
     const ms = Math.floor(this.elapsedMs);
     const finished = this.state.apply(fact, ms);
-    this.#writer?.add(fact, ms);
+    // A run that has lost its journal, or whose parent or child has, is left as after a crash.
+    if (!this.scope.aborted || !isLost(this.interruption.ending)) this.#writer?.add(fact, ms);
     if (finished) this.#monitor.step(finished);
+    if (this.parent?.open && 'usage' in fact && fact.usage) {
+      this.parent.record({ type: 'usage', usage: fact.usage, modelId: fact.modelId, child: this.sessionId });
+    }
   }
 
   /** Waits until all that is recorded is stored. Rejects if the run is interrupted, as it is when the store fails. */
@@ -129,7 +154,7 @@ export class ActiveRun {
     try {
       await this.#writer?.flush();
     } catch (error) {
-      this.#interrupt(storeFailure(error), error);
+      this.interrupt(storeFailure(error), error);
       throw error;
     }
   }
@@ -145,13 +170,48 @@ export class ActiveRun {
     );
   }
 
+  /** Waits for a read of the store. If that fails, the run is interrupted, as it is by a failed write. */
+  async reading<Value>(read: Promise<Value>): Promise<Value> {
+    try {
+      return await this.scope.race(read);
+    } catch (error) {
+      this.interrupt(storeFailure(error), error);
+      throw error;
+    }
+  }
+
+  /** Reads what has been posted. Never rejects. */
+  async poll(): Promise<void> {
+    await this.#writer?.poll().catch((error: unknown) => this.#writer && this.interrupt(storeFailure(error), error));
+  }
+
+  onWritten(length: number): void {
+    if (this.#writer) this.publish({ type: 'checkpoint', sessionId: this.sessionId, length });
+  }
+
+  onPosts(posts: readonly Entry[]): void {
+    if (!this.#writer) return;
+    this.state.replay(posts);
+    this.#heedStop();
+  }
+
   view(): RunView {
     return new View(this);
   }
 
+  /** Asks this run's conditions, the budget that it shares with other runs, and its parent's conditions. */
   check(): Awaitable<Findings> {
     const findings = this.#monitor.check(this.view());
+    if (this.parent || this.state.run.budget || this.config.budget) return this.scope.race(this.#checkOuter(findings));
     return isThenable(findings) ? this.scope.race(findings) : findings;
+  }
+
+  /** The budget that forbids any more spending. A wrap-up that the host asked for may pass this run's own. */
+  overBudget(): Stop | undefined {
+    const { usage, budget, wrapUp } = this.state.run;
+    const own = !wrapUp && this.config.budget && overBudget(this.config.budget, usage);
+    const shared = budget && overBudget(budget, addUsage(budget.spent, usage));
+    return own || shared || (this.parent?.overBudget() && PARENT_STOP);
   }
 
   /** Tells the model the nudges that are due, and holds those that must wait for the open calls' results. */
@@ -161,21 +221,22 @@ export class ActiveRun {
   }
 
   /** Appends a message from the loop to the model. */
-  tell(source: NoteSource, note: string): void {
+  tell(source: NoteSource, note: string, more?: Pick<FactOf<'note'>, 'callId' | 'detail' | 'unknown'>): void {
     const text = note.toWellFormed();
-    this.record({ type: 'note', source, text });
+    this.record({ type: 'note', source, text, ...more });
     this.publish({ type: 'nudge', sessionId: this.sessionId, iteration: this.iteration, source, text });
   }
 
-  /** Moves stored steering messages into the history. Returns whether there were any. */
+  /** Moves steering messages into the history. Returns whether there were any. */
   deliverSteering(): boolean {
-    const waiting = this.state.inbox.length > 0;
+    if (this.state.posts) takeSteering(this);
+    const waiting = this.state.inbox !== undefined;
     if (waiting) this.record({ type: 'deliver' });
     return waiting;
   }
 
   addUsage(usage: ModelUsage, modelId: string | undefined): void {
-    this.record({ type: 'usage', usage });
+    this.record({ type: 'usage', usage, modelId });
     this.publish({ type: 'usage', sessionId: this.sessionId, iteration: this.iteration, usage, modelId });
   }
 
@@ -191,34 +252,28 @@ export class ActiveRun {
   }
 
   publishRetry({ attempt, delayMs, error }: Omit<RetryEvent, 'type'>, call?: { callId: string; name: string }): void {
-    this.publish({
-      type: 'retry',
-      sessionId: this.sessionId,
-      iteration: this.iteration,
-      call,
-      attempt,
-      delayMs,
-      error,
-    });
+    const { sessionId, iteration } = this;
+    this.publish({ type: 'retry', sessionId, iteration, call, attempt, delayMs, error });
   }
 
-  /** Lets go of the timer, the host's signal and the journal. */
+  /** Lets go of the timers, the host's signal and the journal. */
   close(): void {
     this.open = false;
-    this.#writer = undefined;
-    this.#cancelDeadline?.();
+    this.stopWriting();
+    this.stopClock();
     this.scope.close();
   }
 
-  #interrupt(outcome: Outcome, reason: unknown): void {
-    if (this.scope.aborted) return;
-    this.#interruption = outcome;
-    this.scope.abort(reason);
+  async #checkOuter(checking: Awaitable<Findings>): Promise<Findings> {
+    const findings = await checking;
+    const isParentOver = this.parent && (await this.parent.check()).stops.length > 0;
+    const outer = isParentOver ? PARENT_STOP : this.overBudget();
+    return outer ? { ...findings, stops: [...findings.stops, outer] } : findings;
   }
-}
 
-export function storeFailure(error: unknown): Outcome {
-  return failed(hasCode(error, 'conflict') ? 'superseded' : 'store_error', error);
+  #heedStop(): void {
+    if (this.state.run.stopped) this.interrupt({ ending: STOPPED_BY_POST }, new DOMException('Stopped', 'AbortError'));
+  }
 }
 
 /** A snapshot of a run for the host's code. The two costly fields are worked out only if they are read. */

@@ -1,11 +1,15 @@
 import type { CallResult } from '../journal/entry.js';
-import { type OpenCall, unknownResult } from '../journal/run-state.js';
+import { unknownResult } from '../journal/results.js';
+import type { OpenCall } from '../journal/run-state.js';
+import { askIfNeeded } from '../policies/approval.js';
+import { denyBlindRepeat } from '../policies/repeat-guard.js';
 import { describeError } from '../support/errors.js';
 import { toJson } from '../support/json.js';
 import { describeIssues } from '../support/options.js';
 import { isThenable } from '../support/scope.js';
 import type { Tool } from '../tool/tool.js';
 import type { ActiveRun } from './active-run.js';
+import { subagentOf } from './child.js';
 import { observe } from './observe.js';
 
 /** A call that may start, with its validated input. */
@@ -15,47 +19,44 @@ export interface ReadyCall {
   readonly input: unknown;
 }
 
-const BLIND_REPEAT =
-  'Not run: an equal call has an unknown outcome, and may already have happened. Check with another call, or ask the user.';
-
-/** Decides whether a call may start. If it may not, it gets its result here, or is marked as waiting for approval. */
+/** Decides whether a call may start. If it may not, it gets its result here, or is left waiting. */
 export async function admit(run: ActiveRun, call: OpenCall): Promise<ReadyCall | undefined> {
   const { part } = call;
   const { tools } = run.config;
   const tool = tools.get(part.name);
   const refuse = (result: CallResult): undefined => void observe(run, part, result);
 
-  if (call.attempts > 0 && !tool?.idempotent) return refuse(unknownResult(part.name, 'the run was interrupted'));
+  if (call.wait || call.approval?.state === 'asked') return undefined;
+  if (tool && call.child && subagentOf(tool)) return { call, tool, input: part.input };
+  if (call.attempts > 0 && (!tool?.idempotent || call.child)) {
+    return refuse(unknownResult(part.name, 'interrupted', 'the run was interrupted'));
+  }
   if (!tool) {
     const known = tools.size > 0 ? `The tools are: ${[...tools.keys()].join(', ')}.` : 'There are no tools.';
-    return refuse({ status: 'error', output: `Unknown tool "${part.name}". ${known}` });
+    return refuse({ status: 'error', output: `Unknown tool "${part.name}". ${known}`, cause: 'unknown-tool' });
   }
-  if (!tool.idempotent && run.state.doubts.about(part)?.blind)
-    return refuse({ status: 'denied', output: BLIND_REPEAT });
-  if (call.approval === 'asked') return undefined;
+  const denial = denyBlindRepeat(run.state, tool, part);
+  if (denial) return refuse(denial);
 
   try {
     // The tool gets a copy, which it is free to change.
     const validating = tool.schema.validate(toJson(part.input));
     const checked = isThenable(validating) ? await run.scope.race(validating) : validating;
     if (checked.issues) {
+      const detail = describeIssues(checked.issues);
       return refuse({
         status: 'error',
-        output: `Invalid arguments for ${part.name}: ${describeIssues(checked.issues)}`,
+        output: `Invalid arguments for ${part.name}: ${detail}`,
+        cause: 'invalid-input',
       });
     }
     const input = checked.value;
-    const { needsApproval } = tool;
-    if (!needsApproval || call.approval === 'granted' || call.attempts > 0) return { call, tool, input };
-    if (needsApproval !== true && !(await run.scope.race(needsApproval(input, run.view()))))
-      return { call, tool, input };
+    const mayAsk = call.attempts === 0 && (tool.needsApproval || call.approval);
+    return mayAsk && (await askIfNeeded(run, call, tool, input)) ? undefined : { call, tool, input };
   } catch (error) {
     run.scope.throwIfAborted();
-    return refuse({
-      status: 'error',
-      output: `Not run: checking the call to ${part.name} failed: ${describeError(error)}`,
-    });
+    const detail = describeError(error);
+    const output = `Not run: checking the call to ${part.name} failed: ${detail}`;
+    return refuse({ status: 'error', output, cause: 'check-failed', detail });
   }
-  run.record({ type: 'approval', callId: part.id, state: 'asked' });
-  return undefined;
 }

@@ -42,6 +42,8 @@ export async function judge(run: ActiveRun, answer: Answer): Promise<Outcome | u
   const feedback = config.verify && (await verify(run, parsed.value));
   if (feedback) return void correct('verify', Infinity, `Your answer was not accepted: ${feedback}`);
 
+  // What was posted while the model answered is part of this run too.
+  if (run.durable) await run.scope.race(run.poll());
   if (run.deliverSteering()) return undefined;
   run.open = false;
   return completed(parsed.value);

@@ -1,51 +1,40 @@
 import * as z from 'zod';
-import { RetryPolicy } from '../retry/retry-policy.js';
-import { type StopCondition, stopCondition } from '../stop/condition.js';
+import { childId } from '../journal/keys.js';
+import { LoopwrightError } from '../support/errors.js';
+import { asText } from '../support/json.js';
 import { misuse, text } from '../support/options.js';
-import { type Tool, type ToolBehaviour, type ToolCall, tool } from '../tool/tool.js';
-import type { LoopEvent } from './events.js';
-import { type LoopConfig, PARENT_LIMIT } from './options.js';
-import { explain, type RunResult } from './result.js';
+import { type Executing, type Tool, type ToolBehaviour, type ToolCall, tool } from '../tool/tool.js';
+import { CALLER, type Caller } from './call-tool.js';
+import { runChild, SUBAGENT } from './child.js';
+import type { LoopCore } from './core.js';
 
 /** Options of `asTool`: those of a tool, less the ones that would run the whole inner loop again. */
 export type AsToolOptions<Context> = Omit<ToolBehaviour<{ task: string }, Context>, 'execute' | 'retry'>;
 
-/** Runs the inner loop once, under one more condition, in a session that is not kept. */
-type InnerRunner = (
-  task: string,
-  call: ToolCall,
-  condition: StopCondition,
-  listener: (event: LoopEvent) => void,
-) => Promise<RunResult<unknown>>;
+/** A loop as a tool. */
+export type Subagent<Context> = Tool<{ task: string }, Context> & Executing<{ task: string }, Context>;
 
-export function loopAsTool<Context>(
-  config: LoopConfig,
-  options: AsToolOptions<Context>,
-  runInner: InnerRunner,
-): Tool<{ task: string }, Context> {
-  for (const [name, { needsApproval }] of config.tools) {
-    if (!needsApproval) continue;
-    throw misuse('asTool', `tools.${name}.needsApproval: an inner loop cannot pause. Pass needsApproval to asTool`);
-  }
-
+export function loopAsTool<Context>(inner: LoopCore, options: AsToolOptions<Context>): Subagent<Context> {
+  const execute = ({ task }: { task: string }, call: ToolCall): Promise<unknown> => callFromTool(inner, task, call);
   return tool({
     ...options,
     input: z.object({ task: text.describe('The whole task, with all that is needed to do it') }),
-    retry: new RetryPolicy({ maxRetries: 0, classify: (error) => ({ outcomeUnknown: error instanceof PartlyDone }) }),
-    async execute({ task }, call): Promise<unknown> {
-      let mayGoOn = Promise.resolve(true);
-      let hadEffects = false;
-      const outerLimit = stopCondition(PARENT_LIMIT, async () => !(await mayGoOn) && 'The outer run reached a limit');
-      const result = await runInner(task, call, outerLimit, (event) => {
-        if (event.type === 'think' || event.type === 'usage') mayGoOn = call.reportUsage(event.usage, event.modelId);
-        if (event.type === 'act') hadEffects ||= !config.tools.get(event.name)?.idempotent;
-      });
-      if (result.status === 'completed') return result.output;
-      const message = `It ended as ${result.reason}. ${explain(result)}\n${result.output}`.trim();
-      throw hadEffects ? new PartlyDone(message) : new Error(message);
-    },
+    execute: Object.assign(execute, { [SUBAGENT]: inner }),
   });
 }
 
-/** The inner run ended early after a side effect, which running it again from the start could repeat. */
-class PartlyDone extends Error {}
+/** The host's own tool calls the subagent. The code around that call cannot be resumed, so the child cannot pause. */
+async function callFromTool(inner: LoopCore, task: string, call: ToolCall): Promise<unknown> {
+  const caller = (call as { [CALLER]?: Caller })[CALLER];
+  if (!caller) throw misuse('asTool: execute', 'expected the `call` that a loop gave to a tool');
+  const { run, part } = caller;
+  const sessionId = childId(run.sessionId, `${call.idempotencyKey}:${caller.children++}`);
+  const { context, signal } = call;
+  const ref = { sessionId, messageId: 'task' };
+  const result = await runChild(run, { inner, part, ref, task, context, signal, known: true, retry: call.attempt > 1 });
+  run.children?.delete(sessionId);
+  if (result?.status === 'ok') return result.output;
+  if (result?.status === 'error') throw new Error(result.detail ?? asText(result.output));
+  const problem = result?.detail ?? "The subagent paused, which it can do only as one of the loop's own tools";
+  throw new LoopwrightError('outcome_unknown', problem);
+}

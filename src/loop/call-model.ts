@@ -1,25 +1,39 @@
 import type { Delta, Model, ModelRequest } from '../model/model.js';
-import { type CleanReply, checkReply, cleanReply } from '../model/reply.js';
+import { type CallIds, type CleanReply, checkReply, cleanReply } from '../model/reply.js';
+import { type ModelUsage, readUsage } from '../model/usage.js';
 import type { RetryEvent, RetryTerms } from '../retry/retry-policy.js';
-import { LoopwrightError } from '../support/errors.js';
+import { describeError, LoopwrightError } from '../support/errors.js';
 import { type Scope, withSignal } from '../support/scope.js';
+import { clip } from '../support/text.js';
 import type { ActiveRun } from './active-run.js';
 
 /** Silence is counted in ticks, so that a delta costs one assignment and not a new timer. */
 const TICKS_PER_IDLE_TIMEOUT = 8;
+const MAX_ERROR_CHARS = 500;
 
-/** One model request, with its retries. A failed attempt leaves nothing behind. */
+/** An attempt was not made, because a failed one or another subagent has used the budget up since the last check. */
+export class BudgetSpent extends Error {}
+
+/** One model request, with its retries. A failed attempt is recorded with its usage, and adds nothing to the history. */
 export function callModel(run: ActiveRun, model: Model, request: ModelRequest, publish: boolean): Promise<CleanReply> {
   const watch = new CallWatch(run, publish);
   return run.config.modelRetry.executeIn(run.scope, watch, (scope, attempt) => {
+    if (run.overBudget()) throw new BudgetSpent();
     watch.attempt = scope;
     const onDelta = (delta: Delta): void => watch.delta(scope, delta);
     const onRestart = (error: unknown): void => watch.restart(scope, { attempt, delayMs: 0, error });
     return Promise.resolve(model(request, withSignal(scope, { onDelta, onRestart }))).then((reply) =>
-      cleanReply(checkReply(reply), run.state.prompt.callIds, run.config.priceOf(reply.modelId)),
+      cleanReply(checkReply(reply), callIdsOf(run), run.config.priceOf(reply.modelId)),
     );
   });
 }
+
+function callIdsOf({ state, config }: ActiveRun): CallIds {
+  return { used: state.prompt.callIds, epoch: state.epoch, recorded: recordedModels.has(config.model) };
+}
+
+/** The models that play a journal back, for `replay`. */
+export const recordedModels = new WeakSet<Model>();
 
 /** Publishes a call's deltas and retries, and aborts an attempt whose stream stalls. */
 class CallWatch implements RetryTerms {
@@ -47,7 +61,26 @@ class CallWatch implements RetryTerms {
   restart(from: Scope, event: Omit<RetryEvent, 'type'>): void {
     if (from !== this.attempt || from.aborted) return;
     this.#stopTicker();
+    this.onFailure(event.error);
     this.onRetry(event);
+    if (this.#run.overBudget()) from.abort(new BudgetSpent());
+  }
+
+  onFailure(error: unknown): boolean {
+    if (error instanceof BudgetSpent) return false;
+    const run = this.#run;
+    const { usage: reported, modelId: id } = Object(error) as { usage?: ModelUsage; modelId?: unknown };
+    const modelId = typeof id === 'string' ? id.toWellFormed() : undefined;
+    // A stream that breaks has often reported its prompt and no more, which is then all that there is to count.
+    const known = readUsage(reported);
+    const counts = { inputTokens: 0, outputTokens: 0, ...known };
+    const usage = Object.keys(known).length > 0 ? readUsage(counts, run.config.priceOf(modelId)) : undefined;
+    run.record({ type: 'attempt', error: clip(describeError(error), MAX_ERROR_CHARS), usage, modelId });
+    if (usage) {
+      run.publish({ type: 'usage', sessionId: run.sessionId, iteration: run.iteration, usage, modelId });
+      void run.trySave();
+    }
+    return true;
   }
 
   timeLeftMs(): number {

@@ -1,51 +1,68 @@
-import { callFingerprint } from '../journal/doubts.js';
 import type { CallResult } from '../journal/entry.js';
-import { type OpenCall, unknownResult } from '../journal/run-state.js';
+import { unknownResult } from '../journal/results.js';
+import type { OpenCall } from '../journal/run-state.js';
+import type { ToolCallPart } from '../model/message.js';
 import type { ModelUsage } from '../model/usage.js';
+import { expiryOf } from '../policies/approval.js';
+import { reuseOr } from '../policies/cache.js';
 import { RetryPolicy, type RetryTerms } from '../retry/retry-policy.js';
 import { describeError } from '../support/errors.js';
 import { toJson } from '../support/json.js';
 import { describeIssues, misuse } from '../support/options.js';
 import { type Scope, withSignal } from '../support/scope.js';
 import { readOutput } from '../tool/output.js';
-import type { Tool, ToolCall } from '../tool/tool.js';
+import type { Executing, Tool, ToolCall } from '../tool/tool.js';
+import { Wait, type WaitOptions } from '../tool/wait.js';
 import type { ActiveRun } from './active-run.js';
 import type { ReadyCall } from './admit.js';
+import { callChild, subagentOf } from './child.js';
 import { observe } from './observe.js';
 
 const TWO_RETRIES = new RetryPolicy();
 const NO_RETRIES = new RetryPolicy({ maxRetries: 0 });
 
-/** Runs one call to its result, and stores that. It never rejects: an interruption is a result too. */
+/** On a `ToolCall`, whose call it is, for a tool that calls a subagent itself. */
+export const CALLER: unique symbol = Symbol('caller');
+
+export interface Caller {
+  readonly run: ActiveRun;
+  readonly part: ToolCallPart;
+  /** How many subagents this attempt has called. */
+  children: number;
+}
+
+type RunnableTool = Tool<unknown> & Executing<unknown, unknown>;
+
+/** Runs one call to its result or its wait, and stores that. It never rejects: an interruption is a result too. */
 export async function callTool(run: ActiveRun, ready: ReadyCall): Promise<void> {
   const startedAt = performance.now();
-  const result = await (ready.tool.cache ? reuseOrExecute(run, ready) : execute(run, ready));
-  observe(run, ready.call.part, result, performance.now() - startedAt);
+  const result = await (ready.tool.cache ? reuseOr(run, ready.call, async () => start(run, ready)) : start(run, ready));
+  if (result) observe(run, ready.call.part, result, performance.now() - startedAt);
   void run.trySave();
 }
 
-async function reuseOrExecute(run: ActiveRun, ready: ReadyCall): Promise<CallResult> {
-  const key = callFingerprint(ready.call.part);
-  // A second try after an unknown outcome is the model's to ask for, once it has seen the first.
-  const isTwinInDoubt = ({ part, result }: OpenCall): boolean =>
-    result?.status === 'unknown' && callFingerprint(part) === key;
-  const earlier = run.state.run.calls?.find(isTwinInDoubt)?.result ?? run.cache.get(key);
-  const result = (async () => {
-    const reused = await earlier;
-    return reused && reused.status !== 'error' ? reused : execute(run, ready);
-  })();
-  run.cache.set(key, result);
-  if ((await result).status !== 'ok') run.cache.delete(key);
-  return result;
+function start(
+  run: ActiveRun,
+  { call, tool, input }: ReadyCall,
+): Promise<CallResult | undefined> | CallResult | undefined {
+  // The calls before it may have spent what was left.
+  const spent = call.attempts === 0 && run.overBudget();
+  if (spent)
+    return { status: 'skipped', output: `Not run: the run reached a limit (${spent.reason}).`, cause: 'budget' };
+  if (!tool.execute) return void run.record({ type: 'wait', callId: call.part.id, expiresAt: expiryOf(tool) });
+  return subagentOf(tool) ? callChild(run, call) : execute(run, call, tool as RunnableTool, input);
 }
 
-async function execute(run: ActiveRun, { call, tool, input }: ReadyCall): Promise<CallResult> {
+async function execute(
+  run: ActiveRun,
+  call: OpenCall,
+  tool: RunnableTool,
+  input: unknown,
+): Promise<CallResult | undefined> {
   const { id: callId, name } = call.part;
   const { sessionId, iteration, config, state } = run;
   const policy = tool.retry ?? config.toolRetry ?? (tool.idempotent ? TWO_RETRIES : NO_RETRIES);
-  // A person approved one side effect, so a policy for all tools does not make it several.
-  const isApprovedOnce = call.approval === 'granted' && !tool.retry;
-  const idempotencyKey = `${state.epoch}:${(tool.idempotent && state.doubts.about(call.part)?.callId) || callId}`;
+  const idempotencyKey = `${state.epoch}:${(tool.idempotent && state.unknown.equalTo(call.part)?.keyFrom) || callId}`;
 
   /** The tool has been started and has not yet been seen to fail. */
   let running = false;
@@ -65,7 +82,8 @@ async function execute(run: ActiveRun, { call, tool, input }: ReadyCall): Promis
       running = false;
       lastFailure = { error };
       inDoubt ||= outcomeUnknown;
-      return tool.idempotent || !(inDoubt || isApprovedOnce);
+      // A policy for all tools knows nothing of this one, so it takes proof that nothing happened.
+      return tool.idempotent || (!inDoubt && (tool.retry !== undefined || policy.hadNoEffect(error)));
     },
     onRetry: (event) => run.publishRetry(event, { callId, name }),
   };
@@ -76,37 +94,54 @@ async function execute(run: ActiveRun, { call, tool, input }: ReadyCall): Promis
       if (attempt === 1) run.publish({ type: 'act', sessionId, iteration, callId, name, input: call.part.input });
       scope.throwIfAborted();
       running = true;
-      const given = toolCall(run, scope, callId, idempotencyKey, call.attempts);
+      const given = toolCall(run, scope, call, idempotencyKey);
       return attempt === 1 ? tool.execute(input, given) : executeAgain(tool, call, given);
     });
   } catch {
-    if (running || (inDoubt && run.scope.aborted)) return unknownResult(name, 'the run was interrupted');
-    if (!lastFailure) return { status: 'skipped', output: 'Not run: the run was interrupted.' };
-    const problem = describeError(lastFailure.error);
-    if (inDoubt && !tool.idempotent) return unknownResult(name, problem);
-    const output = [`${name} failed: ${problem}`, config.toolErrorHint].filter(Boolean).join('\n');
-    return { status: 'error', output, inDoubt: inDoubt || undefined };
+    if (running || (inDoubt && run.scope.aborted)) return unknownResult(name, 'interrupted', 'the run was interrupted');
+    if (!lastFailure) return { status: 'skipped', output: 'Not run: the run was interrupted.', cause: 'interrupted' };
+    const detail = describeError(lastFailure.error);
+    if (inDoubt && !tool.idempotent) return unknownResult(name, 'threw', detail);
+    const output = [`${name} failed: ${detail}`, config.toolErrorHint].filter(Boolean).join('\n');
+    return { status: 'error', output, cause: 'threw', detail, inDoubt: inDoubt || undefined };
   }
+  if (returned instanceof Wait) return void run.record({ type: 'wait', callId, ...returned.terms });
+  return returnedResult(run, name, returned);
+}
 
+/** The result of a call whose tool returned this. */
+export function returnedResult({ config }: ActiveRun, name: string, returned: unknown): CallResult {
   try {
     const { output, files } = readOutput(returned, config.maxResultChars);
     return { status: 'ok', output, files };
   } catch (error) {
-    const output = `${name} ran, but its result could not be stored: ${describeError(error)}. Do not run it again for that.`;
-    return { status: 'error', output };
+    const detail = describeError(error);
+    const output = `${name} ran, but its result could not be stored: ${detail}. Do not run it again for that.`;
+    return { status: 'error', output, cause: 'unstorable', detail };
   }
 }
 
 /** A retry reads its input afresh, as one after a crash does, since the last attempt may have changed its copy. */
-async function executeAgain(tool: Tool<unknown>, { part }: OpenCall, given: ToolCall): Promise<unknown> {
+async function executeAgain(tool: RunnableTool, { part }: OpenCall, given: ToolCall): Promise<unknown> {
   const checked = await tool.schema.validate(toJson(part.input));
   if (checked.issues) throw misuse('Invalid arguments', describeIssues(checked.issues));
   given.signal.throwIfAborted();
   return tool.execute(checked.value, given);
 }
 
-function toolCall(run: ActiveRun, scope: Scope, callId: string, idempotencyKey: string, attempt: number): ToolCall {
+function toolCall(
+  run: ActiveRun,
+  scope: Scope,
+  { part, attempts: attempt }: OpenCall,
+  idempotencyKey: string,
+): ToolCall {
   const { sessionId, context } = run;
   const reportUsage = (usage: ModelUsage, modelId?: string): Promise<boolean> => run.reportUsage(usage, modelId);
-  return withSignal(scope, { sessionId, context, callId, idempotencyKey, attempt, reportUsage });
+  const caller: Caller = { run, part, children: 0 };
+  const fields = { sessionId, context, callId: part.id, idempotencyKey, attempt, reportUsage, wait, [CALLER]: caller };
+  return withSignal(scope, fields);
+}
+
+function wait(options?: WaitOptions): Wait {
+  return new Wait(options);
 }

@@ -54,7 +54,7 @@ export function consoleReporter(options: ReporterOptions = {}): (event: LoopEven
 
   return (event) => {
     const line = describe(event);
-    if (line) write(line);
+    if (line) write(event.path ? `[${show(event.path.map(({ name }) => name).join(' > '))}] ${line}` : line);
   };
 }
 

@@ -8,6 +8,8 @@ import type { RunResult } from './result.js';
 
 interface InSession {
   readonly sessionId: string;
+  /** Set on a subagent's event, which its parent passes on: the calls that lead to it, outermost first. */
+  readonly path?: readonly { readonly callId: string; readonly name: string }[] | undefined;
 }
 
 interface InIteration extends InSession {
@@ -56,7 +58,7 @@ export type LoopEvent<Output = unknown, Reason extends string = string> =
   | (InIteration & { readonly type: 'nudge'; readonly source: NoteSource | 'wrap-up'; readonly text: string })
   /** The prompt was cut from `before` messages to `after`. */
   | (InIteration & { readonly type: 'compact'; readonly before: number; readonly after: number })
-  /** Usage that no `think` reports: a summary's, or what a tool gave to `reportUsage`. */
+  /** Usage that no `think` reports: a summary's, a failed attempt's, or what a tool gave to `reportUsage`. */
   | (InIteration & { readonly type: 'usage'; readonly usage: ModelUsage; readonly modelId: string | undefined })
   /** The store acknowledged a write. The journal now has `length` entries. */
   | (InSession & { readonly type: 'checkpoint'; readonly length: number })

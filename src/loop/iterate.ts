@@ -2,6 +2,7 @@ import { act } from './act.js';
 import type { ActiveRun } from './active-run.js';
 import { judge } from './answer.js';
 import { afterWrapUp, checkBeforeModel, checkBeforeTools } from './limits.js';
+import { takeAnswers } from './posts.js';
 import type { Outcome } from './result.js';
 import { think } from './think.js';
 
@@ -16,7 +17,7 @@ export async function iterate(run: ActiveRun): Promise<Outcome> {
     const { calls, answer } = run.state.run;
     if (calls) {
       // Act, and observe: run the reply's calls, and record each result.
-      outcome = (await checkBeforeTools(run)) ?? (await act(run));
+      if (!takeAnswers(run)) outcome = (await checkBeforeTools(run)) ?? (await act(run));
     } else if (answer) {
       // The agent declares itself done: accept that, or send it back to work.
       outcome = await judge(run, answer);

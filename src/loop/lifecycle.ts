@@ -1,82 +1,130 @@
 import type { Ending } from '../journal/entry.js';
-import type { LoadedSession, SessionReader } from '../journal/reader.js';
-import type { CheckpointStore } from '../journal/store.js';
-import { LoopwrightError } from '../support/errors.js';
+import { childKeys } from '../journal/keys.js';
+import { SessionState } from '../journal/session-state.js';
+import { restoreCache } from '../policies/cache.js';
+import { dueWork } from '../sessions/due.js';
+import { hasCode } from '../support/errors.js';
 import { describeIssues } from '../support/options.js';
-import { startTimer } from '../support/timer.js';
-import type { Turns } from '../support/turns.js';
-import { type ActiveRun, storeFailure } from './active-run.js';
+import { shortRandomId } from '../support/random-id.js';
+import { ActiveRun } from './active-run.js';
 import { parseAnswer } from './answer.js';
+import { childUsageFacts, closeOpenCalls } from './closing.js';
+import type { LoopCore } from './core.js';
+import { StoreSilent, WRITE_GRACE_MS, withGrace } from './grace.js';
 import { iterate } from './iterate.js';
-import { closeOpenCalls } from './observe.js';
-import { completed, failed, type Outcome, type RunResult, stopped, toResult } from './result.js';
-import { beginRun, checkResumable, claimRun, continuesRun, settledEnding } from './take-up.js';
+import { type Opened, Opening, type Unopened } from './opening.js';
+import { takeSteering } from './posts.js';
+import { completed, failed, isLost, type Outcome, type RunResult, stopped, storeFailure, toResult } from './result.js';
 import type { Request } from './task.js';
 
-/** How long the closing write may outlast an interruption, so that a run which the user stopped stays stopped. */
-const CLOSING_GRACE_MS = 2000;
-/** The same for the opening read, so that a run stopped in its first moments is still recorded. */
-const OPENING_GRACE_MS = 250;
+const MISUSE = ['unknown_session', 'wrong_agent', 'invalid_option'] as const;
+const BEGUN: Opened = { type: 'opened', events: [] };
 
-/** Where a loop keeps its sessions. */
-export interface SessionHome {
-  readonly store: CheckpointStore;
-  readonly reader: SessionReader;
-  readonly turns: Turns;
-  readonly followers: Set<Follower>;
-}
-
-/** Something that keeps records of its own about a loop's sessions, and must write them before the loop acts. */
-export interface Follower {
-  /** Asked after a run's `start` event. The run stores nothing until this resolves, or the run is interrupted. */
-  beforeRun(sessionId: string): Promise<void> | undefined;
-  beforeDelete(sessionId: string): Promise<void>;
-}
-
-/** Takes one request from its turn to its result: load the session, take the run up, iterate, record the ending. */
-export async function perform(run: ActiveRun, home: SessionHome, request: Request): Promise<RunResult<unknown>> {
-  const { task, named } = request;
-  const turn = home.turns.take(run.sessionId);
+/**
+ * Takes one request from its turn to its result: open the session, iterate, record the ending. It rejects only for
+ * misuse, and resolves to nothing only if the task was to do what is due, and nothing was.
+ */
+export async function perform(
+  run: ActiveRun,
+  request: Request,
+  hasTurn?: true,
+): Promise<RunResult<unknown> | undefined> {
+  const { turns, presence } = run.loop.journals;
+  const turn = hasTurn ? undefined : turns.take(run.sessionId);
+  let opening: Opening | undefined;
   try {
-    let session: LoadedSession;
+    let opened: Opened | Unopened;
     try {
       // Even with nothing to wait for, the caller gets to add listeners before the first event.
-      await (turn.ready && run.scope.race(turn.ready));
-      run.startClock(0);
-      session = named
-        ? await withGrace(run, home.reader.load(run.sessionId, task), OPENING_GRACE_MS)
-        : { state: run.state, iterations: [] };
+      await (turn?.ready && run.scope.race(turn.ready));
+      do {
+        if (opening) await performDue(run, request);
+        opening = run.durable ? new Opening(run, request) : undefined;
+        if (opening) run.startClock(0);
+        opened = opening ? await opening.open() : BEGUN;
+        if (opened.type !== 'opened') opening?.remember();
+      } while (opened.type === 'after-due');
     } catch (error) {
-      return endUnopened(run, request, run.scope.aborted ? run.interruption : storeFailure(error));
+      if (!run.scope.aborted && MISUSE.some((code) => hasCode(error, code))) throw error;
+      return endUnopened(run, request, run.scope.aborted ? notRecorded(run.interruption, error) : storeFailure(error));
     }
-    if (task.type === 'resume') checkResumable(session.state, task.messageId);
-    run.attach(session.state, home.store, named || run.config.store !== undefined);
+    if (opened.type === 'result') return toResult(run.state, await recordedOutcome(run, opened.ending));
+    if (opened.type !== 'opened') return undefined;
 
-    const resumed = continuesRun(run, task);
-    const settled = session.overtaken ? run.state.run.ending : resumed && settledEnding(run, task);
-    if (settled) {
-      if (!session.overtaken) home.reader.remember(run.state);
-      return toResult(run.state, await recordedOutcome(run, settled));
-    }
-
-    const startedAt = announce(run, request, resumed);
-    for (const follower of home.followers)
-      await run.scope.race(follower.beforeRun(run.sessionId)).catch(() => undefined);
-    let outcome = task.type === 'run' && !resumed ? void beginRun(run, task) : claimRun(run, task, session.iterations);
-    run.open = true;
-    request.onOpen?.();
+    const startedAt = performance.now();
+    let outcome = begin(run, request, opened);
     try {
-      await run.save();
       outcome ??= await iterate(run);
     } catch (error) {
       if (!run.scope.aborted) throw error;
       outcome = run.interruption;
     }
-    return conclude(run, await recordEnding(run, home, outcome), startedAt);
+    return conclude(run, await recordEnding(run, opening, outcome), startedAt);
   } finally {
     run.close();
-    home.turns.release(run.sessionId, turn);
+    if (opening) void opening.release();
+    if (turn) turns.release(run.sessionId, turn);
+    if (run.durable && !run.parent) presence.announce(run.sessionId);
   }
+}
+
+/** Resumes a session, and goes on while posts are due. Resolves to the result of the run that it continued, or else the last. */
+export async function resumeWithPosts(loop: LoopCore, request: Request): Promise<RunResult<unknown>> {
+  let continued = false;
+  let run = new ActiveRun(loop, request, (event) => {
+    continued ||= event.type === 'start' && event.resumed && !event.path;
+    loop.publish(event);
+  });
+  const first = (await perform(run, request)) as RunResult<unknown>;
+  if (request.task.type !== 'resume' || request.task.messageId !== undefined) return first;
+
+  const next: Request = { ...request, task: { type: 'due' } };
+  let last = first;
+  while (!isLost(last) && !request.signal?.aborted && dueWork(run)?.posted) {
+    run = new ActiveRun(loop, next);
+    const result = await perform(run, next);
+    if (!result) break;
+    last = result;
+  }
+  return continued ? first : last;
+}
+
+/** Does the session's due work in a run of its own, within the turn of `run`. Throws if `run` cannot follow it. */
+async function performDue(run: ActiveRun, { sessionId, context }: Request): Promise<void> {
+  run.scope.throwIfAborted();
+  run.stopClock();
+  const request: Request = { task: { type: 'due' }, sessionId, named: true, context, signal: run.scope };
+  const result = await perform(new ActiveRun(run.loop, request), request, true);
+  if (result?.status === 'failed' && result.reason === 'store_error') throw result.error;
+}
+
+/** Sets a run to work once its session is open. Returns an outcome if it is not to go on. */
+function begin(run: ActiveRun, request: Request, { claimed, events }: Opened): Outcome | undefined {
+  const { sessionId, state, config } = run;
+  const { task, named } = request;
+  run.startClock(state.run.elapsedMs);
+  if (!run.durable) state.epoch = shortRandomId();
+  if (claimed) restoreCache(run);
+  run.startWriting();
+  if (!run.durable && task.type === 'run') run.record({ ...task, agent: config.agent });
+
+  const { messageId, number } = state.run;
+  const unattended = !claimed && state.userRun !== number;
+  run.publish({ type: 'start', sessionId, resumed: claimed !== undefined, messageId, named, unattended });
+  for (const event of events) run.publish(event);
+  if (run.durable) run.onWritten(state.length);
+  run.open = true;
+  if (run.children) for (const fact of childUsageFacts(run)) run.record(fact);
+
+  const { crashes } = state.run;
+  if (claimed && !claimed.ending && crashes > config.maxCrashes && !run.scope.aborted) {
+    return failed('crash_loop', new Error(`The run was left unfinished ${crashes} times without progress`));
+  }
+  if (claimed?.ending?.status === 'failed' && state.prompt.messages.at(-1)?.role === 'assistant') {
+    run.tell('retry', 'That attempt failed. Please try again.');
+  }
+  request.onOpen?.();
+  return undefined;
 }
 
 async function recordedOutcome(run: ActiveRun, ending: Ending): Promise<Outcome> {
@@ -86,64 +134,63 @@ async function recordedOutcome(run: ActiveRun, ending: Ending): Promise<Outcome>
   return parsed.issues ? failed('invalid_output', describeIssues(parsed.issues)) : completed(parsed.value);
 }
 
-async function recordEnding(run: ActiveRun, home: SessionHome, reached: Outcome): Promise<Outcome> {
+async function recordEnding(run: ActiveRun, opening: Opening | undefined, reached: Outcome): Promise<Outcome> {
   const { requestedEnding } = run;
   const overruled = reached.ending.status === 'paused' && requestedEnding?.status === 'stopped';
-  const outcome = overruled ? { ending: requestedEnding } : reached;
+  const outcome: Outcome = overruled ? { ending: requestedEnding } : reached;
   const { ending } = outcome;
 
   run.open = false;
   if (ending.status !== 'paused') closeOpenCalls(run, `the run ended (${ending.reason})`);
-  run.record({ type: 'end', at: Date.now(), ending });
-  if (!run.durable && ending.reason !== 'approval') return outcome;
+  // What the user said before a stop must not begin a run after it.
+  if (run.state.run.stopped) takeSteering(run);
+  const interrupted = outcome.interrupted || ending === requestedEnding || undefined;
+  run.record({ type: 'end', ending, interrupted });
+  if (!run.durable && ending.status !== 'paused') return run.hasHadChildren ? deleteChildren(run, outcome) : outcome;
+
+  const finish = async (): Promise<void> => {
+    await run.flush().finally(() => opening?.release());
+    run.stopWriting();
+    if (!isLost(ending)) opening?.remember();
+  };
   try {
-    await withGrace(run, run.flush(), CLOSING_GRACE_MS);
-    home.reader.remember(run.state);
+    await withGrace(run.scope, finish(), WRITE_GRACE_MS);
     return outcome;
   } catch (error) {
-    if (!(error instanceof StoreSilent) || ending.status !== 'stopped') return storeFailure(error);
-    return stopped({ ...ending, detail: `${ending.detail}. The store did not answer, so this may not be recorded` });
+    if (isLost(ending)) return outcome;
+    return error instanceof StoreSilent && ending.status === 'stopped'
+      ? notRecorded(outcome, error)
+      : storeFailure(error);
   }
 }
 
-/** The result of a run that never reached its journal. Its history holds only what the caller passed. */
-function endUnopened(run: ActiveRun, request: Request, outcome: Outcome): RunResult<unknown> {
-  const { task } = request;
-  const startedAt = announce(run, request, task.type === 'resume');
-  if (task.type === 'run') beginRun(run, task);
-  return conclude(run, outcome, startedAt);
+function notRecorded(outcome: Outcome, error: unknown): Outcome {
+  const { ending } = outcome;
+  if (ending.status !== 'stopped' || !(error instanceof StoreSilent)) return outcome;
+  return stopped({ ...ending, detail: `${ending.detail}. The store did not answer, so this may not be recorded` });
 }
 
-function announce(run: ActiveRun, { task, named }: Request, resumed: boolean): number {
-  const messageId = task.type === 'run' ? task.messageId : run.state.messageId;
-  const unattended = task.type === 'run' && task.unattended === true;
-  run.publish({ type: 'start', sessionId: run.sessionId, resumed, messageId, named, unattended });
-  return performance.now();
+/** The children of a session that is not kept are not kept either. */
+async function deleteChildren({ loop: { journals }, sessionId }: ActiveRun, outcome: Outcome): Promise<Outcome> {
+  for await (const key of childKeys(journals.store, sessionId)) {
+    await journals.store.delete(key);
+    journals.forget(key);
+  }
+  return outcome;
+}
+
+/** The result of a run that never reached its journal. Its history holds only what the caller passed. */
+export function endUnopened(run: ActiveRun, { task, named, sessionId }: Request, outcome: Outcome): RunResult<unknown> {
+  const message = task.type === 'run' ? task : undefined;
+  const unattended = message?.unattended === true;
+  run.state = new SessionState(sessionId);
+  if (message) run.state.apply(message, 0);
+  run.publish({ type: 'start', sessionId, resumed: !message, messageId: message?.messageId, named, unattended });
+  return conclude(run, outcome, performance.now());
 }
 
 function conclude(run: ActiveRun, outcome: Outcome, startedAt: number): RunResult<unknown> {
   const result = toResult(run.state, outcome);
   run.publish({ type: 'end', sessionId: run.sessionId, result, durationMs: performance.now() - startedAt });
   return result;
-}
-
-class StoreSilent extends LoopwrightError {}
-
-/** Waits for the store until the run is interrupted, and then for `graceMs` more. */
-function withGrace<Value>(run: ActiveRun, work: Promise<Value>, graceMs: number): Promise<Value> {
-  let cancelTimer: (() => void) | undefined;
-  let giveUp: (error: Error) => void;
-  const grace = {
-    abort(): void {
-      cancelTimer = startTimer(graceMs, () => giveUp(new StoreSilent('timeout', 'The store did not answer in time')));
-    },
-  };
-  run.scope.add(grace);
-  return new Promise<Value>((resolve, reject) => {
-    giveUp = reject;
-    work.then(resolve, reject);
-  }).finally(() => {
-    run.scope.remove(grace);
-    cancelTimer?.();
-  });
 }

@@ -1,25 +1,40 @@
-import type { CallResult } from '../journal/entry.js';
-import { abandonedResult } from '../journal/run-state.js';
+import type { CallResult, FactOf } from '../journal/entry.js';
 import type { ToolCallPart } from '../model/message.js';
 import { clip } from '../support/text.js';
+import { capped } from '../tool/output.js';
 import type { ActiveRun } from './active-run.js';
+import type { LoopConfig } from './options.js';
 
-/** Gives a call its one result. Every result passes through here, whether or not the tool ran. */
+/** Gives a call its one result. Every result of a live run passes through here, whether or not the tool ran. */
 export function observe(run: ActiveRun, call: ToolCallPart, result: CallResult, durationMs: number = 0): void {
-  const { id: callId, name } = call;
-  const { status, files, inDoubt } = result;
-  const { sessionId, iteration, config } = run;
-  // A tool's own output was capped as it was read. What is left are the loop's texts, which may quote an error.
-  const isOurs = status !== 'ok' && typeof result.output === 'string';
-  const output = isOurs ? clip(result.output as string, config.maxResultChars).toWellFormed() : result.output;
-  const polling = config.tools.get(name)?.polling || undefined;
-  run.record({ type: 'result', callId, status, output, files, polling, inDoubt });
-  run.publish({ type: 'observe', sessionId, iteration, callId, name, status, output, files, durationMs });
+  const fact = resultFact(run.config, call, result);
+  const { sessionId, iteration } = run;
+  const { callId, status, output, files } = fact;
+  run.record(fact);
+  run.publish({ type: 'observe', sessionId, iteration, callId, name: call.name, status, output, files, durationMs });
 }
 
-/** Gives a result to every call that still lacks one, so that the history can be sent. */
-export function closeOpenCalls(run: ActiveRun, cause: string): void {
-  for (const call of run.state.run.calls ?? []) {
-    if (!call.result) observe(run, call.part, abandonedResult(call, cause));
-  }
+export function resultFact(
+  config: LoopConfig,
+  { id: callId, name }: ToolCallPart,
+  result: CallResult,
+): FactOf<'result'> {
+  const { status, output, files, cause, detail, inDoubt, unknown } = result;
+  const polling = config.tools.get(name)?.polling || undefined;
+  if (!cause && !unknown && !files && !polling) return { type: 'result', callId, status, output };
+
+  // What a tool returned was capped as it was read. Any other result may quote an error or a post of any length.
+  const short = cause && cause !== 'cached' ? capped(output, config.maxResultChars) : output;
+  return {
+    type: 'result',
+    callId,
+    status,
+    output: typeof short === 'string' ? short.toWellFormed() : short,
+    files,
+    cause,
+    detail: detail && clip(detail, config.maxResultChars),
+    polling,
+    inDoubt,
+    unknown,
+  };
 }

@@ -1,23 +1,26 @@
 import * as z from 'zod';
+import type { AgentRecord } from '../journal/entry.js';
 import { type CheckpointStore, storeOption } from '../journal/store.js';
 import type { Message } from '../model/message.js';
 import type { Model, ToolSpec } from '../model/model.js';
 import type { Price } from '../model/usage.js';
 import { type Compaction, compactionOption, ON_OVERFLOW_ONLY } from '../policies/compaction-options.js';
 import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
-import { checkOver, conditionsOption, type StopCondition } from '../stop/condition.js';
+import { type Budget, budgetOf } from '../stop/budget.js';
+import { checkOver, conditionsOption, membersOf, type StopCondition } from '../stop/condition.js';
 import { type Deadline, earliestDeadline, errorThreshold, maxIterations, timeoutMs } from '../stop/limits.js';
 import { withDefaults } from '../stop/monitor.js';
 import { stuck } from '../stop/stuck.js';
 import type { RunView } from '../stop/views.js';
+import { digest } from '../support/digest.js';
 import { deepFreeze } from '../support/json.js';
 import { callback, checkOptions, count, identifier, misuse, text, timeLimit } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
-import { printable } from '../support/text.js';
+import { printable, redact } from '../support/text.js';
 import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from '../tool/schema.js';
 import { type HookCall, type Tool, toolOption } from '../tool/tool.js';
 
-/** The condition that a loop gains while it works as another's tool. */
+/** Why a subagent stops when the run that called it reaches a limit. */
 export const PARENT_LIMIT = 'parent_limit';
 
 /** One more model call would break these, or is not what they ask for. */
@@ -40,22 +43,26 @@ interface LoopRetryOptions {
   /** Default: two retries. */
   readonly model?: RetryPolicy | undefined;
   /**
-   * For every call, though it repeats an approved one only if the tool is `idempotent`. Default: two retries for
-   * `idempotent` tools, and none for the others.
+   * For every call, though it repeats one that is not `idempotent` only if the error shows that nothing happened.
+   * Default: two retries for `idempotent` tools, and none for the others.
    */
   readonly tools?: RetryPolicy | undefined;
 }
 
 /** Options of an `ExecutionLoop`. */
 export interface LoopOptions<Context = unknown, Output = string, Reason extends string = string> {
+  /** Tells this agent from the others that share its store. A loop never takes up a run of another name. */
+  readonly name?: string | undefined;
   readonly model: Model;
   readonly system?: string | undefined;
   readonly tools?: { readonly [name: string]: Tool<never, Context> } | undefined;
   /** Added to the defaults. A condition replaces the default of the same name. */
   readonly stopWhen?: readonly StopCondition<Reason, RunView<Context>>[] | undefined;
   readonly retry?: LoopRetryOptions | undefined;
-  /** Default: named sessions live in memory, and unnamed ones are kept only if they pause for approval. */
+  /** Default: named sessions live in memory, and unnamed ones are kept only if they pause. */
   readonly store?: CheckpointStore | undefined;
+  /** An operator's settings, as `loadLoopConfig` gives them. Each replaces only its namesake in `stopWhen` or `retry`. */
+  readonly overrides?: Pick<LoopOptions<Context, Output, Reason>, 'stopWhen' | 'retry'> | undefined;
 
   /** How many calls of one reply run at once. Default 10. */
   readonly concurrency?: number | undefined;
@@ -92,15 +99,21 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
 const usd = z.number().min(0);
 const price = z.strictObject({ input: usd, output: usd, cachedInput: usd.optional(), cacheWrite: usd.optional() });
 
-const optionsSchema = z.strictObject({
-  model: z.custom((model) => typeof model === 'function', 'expected a Model function, such as aiSdkModel(…)'),
-  system: z.string().optional(),
-  tools: z.record(text, toolOption).optional(),
+const limitsShape = {
   stopWhen: conditionsOption.optional(),
   retry: z
     .custom((retry) => !policyOption.safeParse(retry).success, 'expected { model, tools }, each a RetryPolicy')
     .pipe(z.strictObject({ model: policyOption.optional(), tools: policyOption.optional() }))
     .optional(),
+};
+
+const optionsSchema = z.strictObject({
+  name: identifier.optional(),
+  model: z.custom((model) => typeof model === 'function', 'expected a Model function, such as aiSdkModel(…)'),
+  system: z.string().optional(),
+  tools: z.record(text, toolOption).optional(),
+  ...limitsShape,
+  overrides: z.strictObject(limitsShape).optional(),
   store: storeOption.optional(),
   concurrency: count(1).default(10),
   maxResultChars: count(1).default(100_000),
@@ -134,7 +147,8 @@ export interface LoopConfig
     > {
   readonly tools: ReadonlyMap<string, Tool<unknown>>;
   readonly toolSpecs: readonly ToolSpec[];
-  readonly asksApproval: boolean;
+  readonly agent: AgentRecord;
+  readonly budget: Budget | undefined;
   readonly conditions: readonly StopCondition[];
   readonly deadline: Deadline | undefined;
   readonly modelRetry: RetryPolicy;
@@ -147,35 +161,44 @@ export interface LoopConfig
 
 export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
   const checked = checkOptions('ExecutionLoop', optionsSchema, options);
-  const { model, store, verify, retry, stopWhen = [], wrapUp, compaction = ON_OVERFLOW_ONLY, prices = {} } = options;
+  const { model, store, verify, retry, overrides, wrapUp, compaction = ON_OVERFLOW_ONLY, prices = {} } = options;
   const tools = new Map(Object.entries(options.tools ?? {}) as [string, Tool<unknown>][]);
   const output = options.output === undefined ? undefined : compileSchema('ExecutionLoop', 'output', options.output);
   const format = output && `Give your final answer as JSON alone, to this JSON Schema:\n${JSON.stringify(output.json)}`;
+  const stopWhen = withDefaults(overrides?.stopWhen ?? [], membersOf(options.stopWhen ?? []));
   const conditions = withDefaults(stopWhen, [maxIterations(10), timeoutMs(300_000), errorThreshold(5), stuck()]);
   const pricesById = new Map(Object.entries(prices));
   checkOver('ExecutionLoop: stopWhen', 'iterations', conditions);
   checkNames(conditions, [...tools.keys()], wrapUp);
+  const system = [options.system, format].filter(Boolean).join('\n\n').toWellFormed() || undefined;
+  const toolSpecs = deepFreeze(
+    [...tools].map(([name, { description = '', schema }]) => ({ name, description, inputSchema: schema.json })),
+  );
 
   return {
     ...checked,
     model,
     store,
     verify,
-    system: [options.system, format].filter(Boolean).join('\n\n').toWellFormed() || undefined,
+    system,
     tools,
-    asksApproval: [...tools.values()].some((each) => each.needsApproval),
-    toolSpecs: deepFreeze(
-      [...tools].map(([name, { description = '', schema }]) => ({ name, description, inputSchema: schema.json })),
-    ),
+    toolSpecs,
+    agent: agentRecord(options.name, system, toolSpecs),
+    budget: budgetOf(conditions),
     conditions,
     deadline: earliestDeadline(conditions),
-    modelRetry: retry?.model ?? new RetryPolicy(),
-    toolRetry: retry?.tools,
+    modelRetry: overrides?.retry?.model ?? retry?.model ?? new RetryPolicy(),
+    toolRetry: overrides?.retry?.tools ?? retry?.tools,
     compaction: compaction || undefined,
     output,
     wrapUp: wrapUp === true ? {} : wrapUp || undefined,
     priceOf: typeof prices.input === 'number' ? () => prices as Price : (modelId) => pricesById.get(modelId ?? ''),
   };
+}
+
+function agentRecord(name: string | undefined, system: string | undefined, tools: readonly ToolSpec[]): AgentRecord {
+  const text = JSON.stringify({ name, system: system && redact(system), tools });
+  return { id: digest(text), ...JSON.parse(text) };
 }
 
 /** A mistyped name would otherwise never match, and the run would go on past the point where it was to stop. */

@@ -3,7 +3,7 @@ import type { SessionState } from '../journal/session-state.js';
 import type { Message } from '../model/message.js';
 import type { Usage } from '../model/usage.js';
 import type { Stop } from '../stop/monitor.js';
-import { describeError, toError } from '../support/errors.js';
+import { describeError, hasCode, toError } from '../support/errors.js';
 import { clip } from '../support/text.js';
 
 /** The reasons for which the library's own conditions and interruptions stop a run. */
@@ -45,6 +45,8 @@ export interface Outcome {
   readonly ending: Ending;
   readonly output?: unknown;
   readonly error?: Error;
+  /** It came from outside, and cut short whatever was under way. */
+  readonly interrupted?: boolean;
 }
 
 const MAX_MESSAGE_CHARS = 2000;
@@ -55,6 +57,15 @@ export function completed(output: unknown): Outcome {
 
 export function stopped({ reason, detail }: Stop): Outcome {
   return { ending: { status: 'stopped', reason, detail } };
+}
+
+export function storeFailure(error: unknown): Outcome {
+  return failed(hasCode(error, 'conflict') ? 'superseded' : 'store_error', error);
+}
+
+/** Whether a run ended because it lost its journal, so that its ending is not stored. */
+export function isLost({ status, reason }: Pick<Ending, 'status' | 'reason'>): boolean {
+  return status === 'failed' && (reason === 'store_error' || reason === 'superseded');
 }
 
 export function failed(reason: FailureReason, thrown: unknown): Outcome {

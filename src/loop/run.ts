@@ -2,9 +2,9 @@ import * as z from 'zod';
 import { Emitter, type ListenerErrorEvent } from '../support/emitter.js';
 import { checkOptions, identifier, text } from '../support/options.js';
 import { ActiveRun } from './active-run.js';
+import type { LoopCore } from './core.js';
 import { LOOP_EVENTS, type LoopEvent } from './events.js';
-import { perform, type SessionHome } from './lifecycle.js';
-import type { LoopConfig } from './options.js';
+import { perform } from './lifecycle.js';
 import { type RunResult, stopped } from './result.js';
 import type { Request } from './task.js';
 
@@ -13,12 +13,8 @@ const MAX_BACKLOG = 10_000;
 
 const steerSchema = z.strictObject({ message: text, messageId: identifier.optional() });
 
-/** How a run reaches the listeners of its loop. */
-interface LoopListeners {
-  readonly publish: (event: LoopEvent) => void;
-  /** Returns whether anyone heard it. */
-  readonly report: (event: ListenerErrorEvent) => boolean;
-}
+/** Tells the loop of a listener's error, and returns whether anyone heard it. */
+type Report = (event: ListenerErrorEvent) => boolean;
 
 /** A run in progress. It emits its own events, and `for await` gives them in order, ending with `end`. */
 export class Run<Output = string, Reason extends string = string> extends Emitter<LoopEvent<Output, Reason>> {
@@ -26,23 +22,25 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
   /** Rejects only for misuse. */
   readonly result: Promise<RunResult<Output, Reason>>;
   readonly #run: ActiveRun;
-  readonly #loop: LoopListeners;
+  readonly #loop: LoopCore;
+  readonly #report: Report;
   #backlog: LoopEvent<Output, Reason>[] | undefined = [];
   /** Steering that came before the session was loaded. */
   #early: (() => void)[] | undefined = [];
 
   /** @internal */
-  constructor(config: LoopConfig, home: SessionHome, request: Request, loop: LoopListeners) {
+  constructor(loop: LoopCore, request: Request, report: Report) {
     super(LOOP_EVENTS);
     this.sessionId = request.sessionId;
     this.#loop = loop;
+    this.#report = report;
     const onOpen = (): void => {
       const early = this.#early ?? [];
       this.#early = undefined;
       for (const write of early) write();
     };
-    this.#run = new ActiveRun(config, request, (event) => this.#publish(event as LoopEvent<Output, Reason>));
-    this.result = perform(this.#run, home, { ...request, onOpen }) as Promise<RunResult<Output, Reason>>;
+    this.#run = new ActiveRun(loop, request, (event) => this.#publish(event as LoopEvent<Output, Reason>));
+    this.result = perform(this.#run, { ...request, onOpen }) as Promise<RunResult<Output, Reason>>;
   }
 
   /**
@@ -67,12 +65,12 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
 
   /** Ends the run after the current iteration, as `user_interrupted`. To end it at once, abort its signal. */
   stop(): void {
-    this.#run.requestedEnding = stopped({ reason: 'user_interrupted', detail: 'stop() was called' }).ending;
+    this.#run.ownEnding = stopped({ reason: 'user_interrupted', detail: 'stop() was called' }).ending;
   }
 
   /** Pauses the run after the current iteration, as `suspended`, for `resume` to continue: a clean shutdown. */
   suspend(): void {
-    this.#run.requestedEnding ??= { status: 'paused', reason: 'suspended' };
+    this.#run.suspend();
   }
 
   /** Leaving the iteration early does not stop the run. */
@@ -99,7 +97,7 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
         waiting = [];
         for (const event of events) {
           yield event;
-          if (event.type === 'end') return;
+          if (event.type === 'end' && !event.path) return;
         }
       }
       // The result was a recorded one, or the run was over before the iteration began.
@@ -111,7 +109,7 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
 
   /** @internal */
   override emitListenerError(event: ListenerErrorEvent): boolean {
-    return super.emitListenerError(event) || this.#loop.report(event);
+    return super.emitListenerError(event) || this.#report(event);
   }
 
   #publish(event: LoopEvent<Output, Reason>): void {

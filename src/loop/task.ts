@@ -1,13 +1,10 @@
 import * as z from 'zod';
-import type { FactOf } from '../journal/entry.js';
-import { historyProblem, messageSchema, partSchema } from '../model/history.js';
-import { type FilePart, type Message, type Part, type TextPart, userMessage } from '../model/message.js';
-import { describeError } from '../support/errors.js';
-import { toJson } from '../support/json.js';
-import { abortSignal, checkOptions, identifier, misuse, text } from '../support/options.js';
-
-/** A run's message: text, or parts for one with files. */
-export type RunInput = string | readonly (TextPart | FilePart)[];
+import type { RunMessage } from '../journal/entry.js';
+import type { Message, Part } from '../model/message.js';
+import { type RunInput, readHistory, readInput } from '../sessions/message.js';
+import { type Decision, decisionSchema, refuseChild } from '../sessions/posting.js';
+import { abortSignal, checkOptions, identifier } from '../support/options.js';
+import type { Scope } from '../support/scope.js';
 
 /** `context` is required once a tool or a hook declares a type for it. */
 type WithContext<Context> = undefined extends Context
@@ -27,14 +24,11 @@ export type RunOptions<Context = unknown> = WithContext<Context> & {
   readonly messages?:
     | readonly (Message | { readonly role: 'user' | 'assistant'; readonly content: readonly Part[] })[]
     | undefined;
-  /** No person wrote this message, so it is no permission to repeat a call whose outcome is unknown. */
+  /** No person wrote this message, so it waits behind a pause, and permits no repeat of a call whose outcome is unknown. */
   readonly unattended?: boolean | undefined;
   /** Ends the run at once, as `user_interrupted`. */
   readonly signal?: AbortSignal | undefined;
 };
-
-/** A person's decision on one call. The model is shown the reason for a denial. */
-export type Decision = boolean | { readonly deny: string };
 
 /** Options of `resume` and `startResume`. */
 export type ResumeOptions<Context = unknown> = WithContext<Context> & {
@@ -44,19 +38,25 @@ export type ResumeOptions<Context = unknown> = WithContext<Context> & {
   readonly messageId?: string | undefined;
   /** Also continue a run that failed. */
   readonly retryFailed?: boolean | undefined;
+  /** Takes the run even if its owner is alive, or it is another agent's. A call in flight becomes `unknown`. */
+  readonly takeOver?: boolean | undefined;
   /** Ends the run at once, as `user_interrupted`. */
   readonly signal?: AbortSignal | undefined;
 };
 
 /** What a caller asked for. */
 export type Task =
-  | Omit<FactOf<'run'>, 'at'>
+  | ({ readonly type: 'run' } & RunMessage)
   | {
       readonly type: 'resume';
-      readonly messageId: string | undefined;
-      readonly approvals: ReadonlyMap<string, Decision>;
-      readonly retryFailed: boolean;
-    };
+      readonly messageId?: string | undefined;
+      readonly approvals?: { readonly [callId: string]: Decision } | undefined;
+      /** Which runs that are over go on too. */
+      readonly retry?: 'failed' | 'any' | undefined;
+      readonly takeOver?: boolean | undefined;
+    }
+  /** Whatever is due, unless the session has had another transition since the caller looked. */
+  | { readonly type: 'due'; readonly transitions?: number | undefined };
 
 /** A task, and where and how it is to run. */
 export interface Request {
@@ -65,13 +65,10 @@ export interface Request {
   /** The caller chose the session's id, so it may already exist. */
   readonly named: boolean;
   readonly context: unknown;
-  readonly signal: AbortSignal | undefined;
+  readonly signal: AbortSignal | Scope | undefined;
   /** Called once the run accepts steering. */
   readonly onOpen?: () => void;
 }
-
-/** A history holds a call's input in a part, its content, a message and the list. */
-const WRAPPING_LEVELS = 4;
 
 const common = { messageId: identifier.optional(), signal: abortSignal.optional(), context: z.unknown().optional() };
 
@@ -82,45 +79,24 @@ const runSchema = z.strictObject({
   unattended: z.boolean().optional(),
 });
 
-const inputSchema = z.union(
-  [text, z.array(partSchema).min(1)],
-  'expected text that is not blank, or a list of text and file parts. A history goes in the `messages` option',
-);
-
-const decision = z.union([z.boolean(), z.strictObject({ deny: z.string() })], 'expected true, false or { deny }');
-
 const resumeSchema = z.strictObject({
   ...common,
-  approvals: z.record(z.string(), decision).optional(),
+  approvals: z.record(z.string(), decisionSchema).optional(),
   retryFailed: z.boolean().optional(),
+  takeOver: z.boolean().optional(),
 });
 
 export function messageTask(input: RunInput, options: RunOptions): Task {
-  checkOptions('run: input', inputSchema, input);
+  const content = readInput('run', input);
   checkOptions('run', runSchema, options);
-  const { messageId, messages, unattended } = options;
-  const { content } =
-    typeof input === 'string'
-      ? userMessage(input.toWellFormed())
-      : (sendableCopy('input', [{ role: 'user', content: input }])[0] as Message & { role: 'user' });
-  return { type: 'run', content, messageId, history: messages && sendableCopy('messages', messages), unattended };
+  const { sessionId, messageId, messages, unattended } = options;
+  if (sessionId !== undefined) refuseChild('run', sessionId);
+  return { type: 'run', content, messageId, history: messages && readHistory('run', 'messages', messages), unattended };
 }
 
 export function resumeTask(sessionId: string, options: ResumeOptions): Task {
-  checkOptions('resume: sessionId', identifier, sessionId);
+  refuseChild('resume', checkOptions('resume: sessionId', identifier, sessionId));
   checkOptions('resume', resumeSchema, options);
-  const { messageId, approvals = {}, retryFailed = false } = options;
-  return { type: 'resume', messageId, approvals: new Map(Object.entries(approvals)), retryFailed };
-}
-
-function sendableCopy(key: string, messages: readonly unknown[]): Message[] {
-  let problem: string | undefined;
-  try {
-    const copy = toJson(messages, WRAPPING_LEVELS) as unknown as Message[];
-    problem = historyProblem(copy);
-    if (!problem) return copy.map((message) => messageSchema.parse(message)); // drops unknown keys, as a load will
-  } catch (error) {
-    problem = describeError(error);
-  }
-  throw misuse('run', `${key}: ${problem}`);
+  const { messageId, approvals, retryFailed, takeOver } = options;
+  return { type: 'resume', messageId, approvals, retry: retryFailed ? 'failed' : undefined, takeOver };
 }

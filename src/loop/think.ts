@@ -6,7 +6,7 @@ import { leaveOutRefusedFiles } from '../policies/refused-files.js';
 import type { RetryLaterError } from '../retry/retry-policy.js';
 import { hasCode } from '../support/errors.js';
 import type { ActiveRun } from './active-run.js';
-import { callModel } from './call-model.js';
+import { BudgetSpent, callModel } from './call-model.js';
 import { observe } from './observe.js';
 import { failed, type Outcome } from './result.js';
 
@@ -16,7 +16,7 @@ const MAX_COPIED_MESSAGES = 1000;
 /** Makes one model call: for the next reply or, if the prompt must be cut first, for its summary. */
 export async function think(run: ActiveRun): Promise<Outcome | undefined> {
   await run.save();
-  if (run.requestedEnding) return undefined; // it came during the write
+  if (run.requestedEnding || run.deliverSteering()) return undefined; // it came during the write
   const cut = findCut(run, false);
   if (cut !== undefined) return cutPrompt(run, cut, false);
 
@@ -26,7 +26,7 @@ export async function think(run: ActiveRun): Promise<Outcome | undefined> {
     reply = await callModel(run, run.config.model, nextRequest(run), true);
   } catch (error) {
     const outcome = outcomeOfError(run, error);
-    if (leaveOutRefusedFiles(run, error)) return undefined;
+    if (!outcome || leaveOutRefusedFiles(run, error)) return undefined;
     const mayCut = outcome.ending.reason === 'context_overflow' && !run.state.run.overflowed;
     const cut = mayCut ? findCut(run, true) : undefined;
     return cut === undefined ? outcome : cutPrompt(run, cut, true);
@@ -56,9 +56,9 @@ function recordReply(run: ActiveRun, reply: CleanReply, durationMs: number): voi
   const isLast = finish === 'refusal' || run.state.run.wrapUp;
   if (!isLast && rejected.length === 0) return;
   for (const call of calls) {
-    const why = rejected.find(({ callId }) => callId === call.id)?.why;
-    if (isLast) observe(run, call, { status: 'skipped', output: 'Not run: the run was ending.' });
-    else if (why) observe(run, call, { status: 'error', output: why });
+    const { cause, output, detail } = rejected.find(({ callId }) => callId === call.id) ?? {};
+    if (isLast) observe(run, call, { status: 'skipped', output: 'Not run: the run was ending.', cause: 'run-ended' });
+    else if (output) observe(run, call, { status: 'error', output, cause, detail });
   }
 }
 
@@ -71,8 +71,10 @@ async function cutPrompt(run: ActiveRun, keepFrom: number, overflow: boolean): P
   }
 }
 
-function outcomeOfError(run: ActiveRun, error: unknown): Outcome {
+/** With none, the next check of the conditions ends the run. */
+function outcomeOfError(run: ActiveRun, error: unknown): Outcome | undefined {
   run.scope.throwIfAborted();
+  if (error instanceof BudgetSpent) return undefined;
   if (hasCode(error, 'retry_later')) {
     return { ending: { status: 'paused', reason: 'rate_limited', resumeAt: (error as RetryLaterError).resumeAt } };
   }

@@ -12,7 +12,23 @@ export interface CleanReply {
   readonly usage: ModelUsage;
   readonly modelId: string | undefined;
   /** The calls that must not run, each with what the model is to be told. */
-  readonly rejected: readonly { readonly callId: string; readonly why: string }[];
+  readonly rejected: readonly RejectedCall[];
+}
+
+interface RejectedCall {
+  readonly callId: string;
+  readonly cause: 'cut-off' | 'bad-arguments';
+  readonly output: string;
+  /** Why the arguments are not JSON. */
+  readonly detail?: string | undefined;
+}
+
+/** The ids that a session's calls have had, and its epoch, which makes a new id unlike any of an earlier life. */
+export interface CallIds {
+  readonly used: ReadonlySet<string>;
+  readonly epoch: string;
+  /** The reply is played from a journal, so its ids are the session's own. */
+  readonly recorded?: boolean | undefined;
 }
 
 const MAX_PARTS = 10_000;
@@ -23,8 +39,10 @@ const CUT_OFF =
 /** Throws a retryable `invalid_reply` unless the reply is whole. A stream that was cut short has no finish reason. */
 export function checkReply(reply: ModelReply): ModelReply {
   const problem = replyProblem(reply);
-  if (problem) throw new LoopwrightError('invalid_reply', `The model's reply ${problem}`);
-  return reply;
+  if (!problem) return reply;
+  // A reply that cannot be used has still been paid for.
+  const error = new LoopwrightError('invalid_reply', `The model's reply ${problem}`);
+  throw isObject(reply) && reply.usage ? Object.assign(error, { usage: reply.usage, modelId: reply.modelId }) : error;
 }
 
 function replyProblem(reply: ModelReply): string | undefined {
@@ -56,24 +74,30 @@ export function hasSubstance(content: readonly Part[]): boolean {
 
 /**
  * Copies a checked reply into plain, well-formed JSON. Blank text goes, unless it carries provider data. A call whose
- * id is missing or in `usedIds` gets a new one.
+ * id is missing, used or likely to come again gets a new one.
  */
-export function cleanReply(reply: ModelReply, usedIds: ReadonlySet<string>, price: Price | undefined): CleanReply {
+export function cleanReply(
+  reply: ModelReply,
+  { used, epoch, recorded }: CallIds,
+  price: Price | undefined,
+): CleanReply {
   const content: MessagePart[] = [];
-  const rejected: { callId: string; why: string }[] = [];
+  const rejected: RejectedCall[] = [];
   const ids = new Set<string>();
 
   for (const part of reply.content) {
     let clean: MessagePart;
     if (part.type === 'tool-call') {
       let id = typeof part.id === 'string' ? part.id.toWellFormed() : '';
-      for (let n = usedIds.size + ids.size; isBlank(id) || usedIds.has(id) || ids.has(id); n++) id = `call_lw${n}`;
+      if (!recorded && mayComeAgain(id, part.name)) id = '';
+      for (let n = used.size + ids.size; isBlank(id) || used.has(id) || ids.has(id); n++)
+        id = `call_${epoch.slice(0, 8)}_${n}`;
       ids.add(id);
-      const input = readInput(part.input);
-      const why = reply.finish === 'length' ? CUT_OFF : input;
-      if (typeof why === 'string') rejected.push({ callId: id, why });
+      const { input = {}, problem } = readInput(part.input);
+      if (reply.finish === 'length') rejected.push({ callId: id, cause: 'cut-off', output: CUT_OFF });
+      else if (problem) rejected.push({ callId: id, cause: 'bad-arguments', ...problem });
       const name = isBlank(part.name) ? 'unnamed' : part.name.toWellFormed();
-      clean = { type: 'tool-call', id, name, input: typeof input === 'string' ? {} : input };
+      clean = { type: 'tool-call', id, name, input };
     } else if (part.type === 'file') {
       clean = { type: 'file', mediaType: part.mediaType.toWellFormed(), data: part.data.toWellFormed() };
     } else if (part.type === 'opaque') {
@@ -90,12 +114,24 @@ export function cleanReply(reply: ModelReply, usedIds: ReadonlySet<string>, pric
   return { content: content.slice(), finish: reply.finish, usage: readUsage(reply.usage, price), modelId, rejected };
 }
 
+/**
+ * Some providers count their calls from zero, or name them after the tool. Such an id comes again in a session that is
+ * deleted and begun anew, where an old approval would fit it. A random id has a long run of letters and digits.
+ */
+function mayComeAgain(id: string, toolName: string): boolean {
+  const rest = id.replace(toolName, '');
+  if (/[a-z\d]{12}/i.test(rest) && !rest.includes('00000')) return false;
+  return rest !== id || /\d/.test(id);
+}
+
 /** A call's arguments as an object, or else what is wrong with them. */
-function readInput(raw: unknown): JsonObject | string {
+function readInput(raw: unknown): { input?: JsonObject; problem?: Pick<RejectedCall, 'output' | 'detail'> } {
   try {
     const input = toJson(typeof raw === 'string' ? JSON.parse(isBlank(raw) ? '{}' : raw) : raw) ?? {};
-    return isObject(input) ? (input as JsonObject) : 'Not run: the arguments must be a JSON object.';
+    if (isObject(input)) return { input: input as JsonObject };
+    return { problem: { output: 'Not run: the arguments must be a JSON object.' } };
   } catch (error) {
-    return `Not run: the arguments are not valid JSON: ${describeError(error)}`;
+    const detail = describeError(error);
+    return { problem: { output: `Not run: the arguments are not valid JSON: ${detail}`, detail } };
   }
 }

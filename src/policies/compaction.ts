@@ -13,6 +13,7 @@ const TOKENS_PER_FILE = 1500;
 const MAX_QUOTED_CHARS = 4000;
 
 const CUT_NOTE = '[Earlier messages were removed to save space. The work in them was done: do not repeat it.]';
+const SUMMARY_NOTE = '[Earlier messages were replaced by this summary of them.]\n';
 
 const INSTRUCTIONS =
   'Summarise this part of an agent’s conversation, so that the agent can go on without it. Keep what the user asked ' +
@@ -47,7 +48,7 @@ export async function compact(run: ActiveRun, keepFrom: number, overflow: boolea
   const before = prompt.messages.length;
   const summary = run.config.compaction?.summary;
   const text = summary ? await summarise(run, summary, prompt.messages.slice(0, keepFrom)) : CUT_NOTE;
-  run.record({ type: 'compaction', keepFrom, text, overflow });
+  run.record({ type: 'compaction', keepFrom, text, overflow, summaryFrom: summary && SUMMARY_NOTE.length });
   const { sessionId, iteration } = run;
   run.publish({ type: 'compact', sessionId, iteration, before, after: prompt.messages.length });
 }
@@ -65,7 +66,7 @@ async function summarise(
   if (reply.finish === 'refusal' || isBlank(summary)) {
     throw new LoopwrightError('invalid_reply', 'The model gave no summary, so the history was not compacted');
   }
-  return `[Earlier messages were replaced by this summary of them.]\n${summary}`;
+  return SUMMARY_NOTE + summary;
 }
 
 function quote(message: Message, maxChars: number): string {

@@ -10,6 +10,8 @@ export function leaveOutRefusedFiles(run: ActiveRun, error: unknown): boolean {
   const { compaction, modelRetry } = run.config;
   const cause = fileRefusal(error, modelRetry.classify(error).kind);
   if (!compaction || !cause || !run.state.prompt.messages.some(hasFiles)) return false;
-  run.tell('files', `Files were left out of this conversation, because the provider refused one: ${cause}`);
+  run.tell('files', `Files were left out of this conversation, because the provider refused one: ${cause}`, {
+    detail: cause,
+  });
   return true;
 }

@@ -14,7 +14,10 @@ import {
   timeLimit,
 } from '../support/options.js';
 import { type Awaitable, Scope } from '../support/scope.js';
+import { LATEST_DATE } from '../support/timer.js';
 import { type Classification, classifyError } from './classify.js';
+import { gatherEvidence } from './evidence.js';
+import { isOutcomeUnknown, showsNoEffect } from './outcome.js';
 
 /** Options of a `RetryPolicy`. */
 export interface RetryPolicyOptions {
@@ -46,9 +49,6 @@ export interface RetryEvent {
   readonly delayMs: number;
   readonly error: unknown;
 }
-
-/** The last time that a `Date` can hold. A journal could not store `Infinity`. */
-const LATEST_DATE = 8.64e15;
 
 /** The server asked for a longer wait than is allowed. Its own error is the `cause`. */
 export class RetryLaterError extends LoopwrightError {
@@ -122,13 +122,24 @@ export class RetryPolicy extends Emitter<RetryEvent> {
 
   /** How this policy reads an error. */
   classify(error: unknown): Classification {
-    const standard = classifyError(error);
+    return { ...classifyError(error), ...this.#hostReading(error) };
+  }
+
+  /** @internal Whether the error shows that nothing happened, so that even a side effect may be tried again. */
+  hadNoEffect(error: unknown): boolean {
+    const { outcomeUnknown } = this.#hostReading(error);
+    if (outcomeUnknown !== undefined) return !outcomeUnknown;
+    const evidence = gatherEvidence(error);
+    return !isOutcomeUnknown(evidence) && showsNoEffect(evidence);
+  }
+
+  #hostReading(error: unknown): Partial<Classification> {
     try {
-      const given = Object.entries(this.#options.classify(error) ?? {}).filter(([, value]) => value !== undefined);
-      return { ...standard, ...Object.fromEntries(given) };
+      const given = Object.entries(this.#options.classify(error) ?? {});
+      return Object.fromEntries(given.filter(([, value]) => value !== undefined));
     } catch {
       // The error at hand is the one to report, not the classifier's own.
-      return standard;
+      return {};
     }
   }
 

@@ -39,6 +39,6 @@ export function reportOf(
     usage,
     text: typeof output === 'string' ? output : textOf(replies[0] ?? []),
     calls: replies.flatMap((content) => content.filter(isCall).map(({ name, input }) => [name, input])),
-    resumeAt: 'resumeAt' in result ? result.resumeAt : undefined,
+    resumeAt: result.status === 'paused' && result.reason === 'rate_limited' ? result.resumeAt : undefined,
   };
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { amount, callback, checkOptions, identifier, misuse, objectWith } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
+import type { Budget } from './budget.js';
 import type { Iteration, RunView } from './views.js';
 
 /** `true` stops; a string stops with that `detail`; `{ nudge }` tells the model and goes on; the rest goes on. */
@@ -19,6 +20,8 @@ export interface StopCondition<Name extends string = string, View = RunView, Ste
   readonly name: Name;
   /** The working time at which it stops the run and interrupts the calls in flight. */
   readonly deadlineMs?: number | undefined;
+  /** The usage at which it stops. Given to a driver, this also holds within a round. */
+  readonly budget?: Budget | undefined;
   /** The members of an `anyOf`, each of which stops under its own name. */
   readonly members?: readonly StopCondition<Name, View, Step>[];
   /** The tools that it waits for. A loop that lacks one refuses the condition, which could never see that call. */

@@ -1,4 +1,5 @@
 import { amount, checkOptions, count, identifier } from '../support/options.js';
+import { type Budget, overBudget } from './budget.js';
 import { type StopCondition, stopCondition } from './condition.js';
 import type { Iteration, Progress, RunView } from './views.js';
 
@@ -41,26 +42,17 @@ function deadlineDetail(deadlineMs: number): string {
 /** Stops once input and output tokens reach `limit`, or when a reply reports no count. */
 export function maxTokens(limit: number): StopCondition<'max_tokens', Progress, unknown> {
   checkOptions('maxTokens', fromZero, limit);
-  return stopCondition('max_tokens', ({ usage }: Progress) => {
-    if (usage.totalTokens >= limit) return `Used ${usage.totalTokens} of ${limit} tokens`;
-    return (
-      limit < Infinity && usage.unmeasuredReplies > 0 && 'A reply reported no token usage, so it cannot be measured'
-    );
-  });
+  return budgetCondition('max_tokens', { totalTokens: limit });
 }
 
 /** Stops once the cost reaches `limitUsd`, or when a reply has neither a reported cost nor a price. */
 export function maxCost(limitUsd: number): StopCondition<'max_cost', Progress, unknown> {
   checkOptions('maxCost', amount, limitUsd);
-  return stopCondition('max_cost', ({ usage }: Progress) => {
-    // Ten costs of 0.1 sum to just under 1, which must not buy an eleventh call.
-    const spentUsd = Number(usage.costUsd.toFixed(10));
-    if (spentUsd >= limitUsd) return `Spent $${spentUsd} of $${limitUsd}`;
-    if (limitUsd === Infinity || usage.unpricedReplies === 0) return false;
-    return usage.unmeasuredReplies > 0
-      ? 'A reply reported neither its cost nor its token usage, so it cannot be measured'
-      : "A reply's cost cannot be measured: it reported none, and `prices` has no entry for its modelId";
-  });
+  return budgetCondition('max_cost', { costUsd: limitUsd });
+}
+
+function budgetCondition<Name extends string>(name: Name, budget: Budget): StopCondition<Name, Progress, unknown> {
+  return { ...stopCondition(name, ({ usage }: Progress) => overBudget(budget, usage)?.detail ?? false), budget };
 }
 
 /** Stops after `limit` iterations in a row in which every call failed. */

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { LoopwrightError } from './errors.js';
 import { MAX_CHARS } from './json.js';
 import { isBlank, printable } from './text.js';
-import { MAX_TIMER_MS } from './timer.js';
+import { LATEST_DATE, MAX_TIMER_MS } from './timer.js';
 
 /** Parses `options` with a zod schema, or throws an `invalid_option` error that names `owner` and each bad key. */
 export function checkOptions<Output>(owner: string, schema: z.ZodType<Output>, options: unknown): Output {
@@ -79,3 +79,9 @@ export const abortSignal: z.ZodType<unknown> = objectWith('an AbortSignal', 'add
 
 /** Zod schemas of the usual kinds of option, for `checkOptions`. The numbers take `Infinity`, and refuse `NaN`. */
 export const optionKinds = { identifier, callback, count, amount, timeLimit } as const;
+
+/** A `Date`, or milliseconds since 1970. It parses to the number. */
+export const time: z.ZodType<number> = z.preprocess(
+  (value) => (value instanceof Date ? value.getTime() : value),
+  numberWhere('a Date, or milliseconds since 1970', (value) => value >= 0 && value <= LATEST_DATE),
+);

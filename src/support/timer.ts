@@ -1,6 +1,9 @@
 /** Above this, `setTimeout` fires at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
+/** The last time that a `Date` can hold. A journal could not store `Infinity`. */
+export const LATEST_DATE = 8.64e15;
+
 /** Calls `fire` after `ms`, however long that is, and never for `Infinity`. Returns a function that cancels it. */
 export function startTimer(ms: number, fire: () => void): () => void {
   if (ms === Infinity) return () => {};
@@ -18,4 +21,10 @@ const realSetTimeout: typeof setTimeout = setTimeout;
 /** Lets timers and I/O run, which a chain of already settled promises never does. */
 export function yieldToEventLoop(): Promise<void> {
   return new Promise((resolve) => realSetTimeout(resolve, 0));
+}
+
+/** Lets the process exit while `timer` waits, in the runtimes that can. */
+export function unref<Timer>(timer: Timer): Timer {
+  (timer as { unref?: () => void }).unref?.();
+  return timer;
 }

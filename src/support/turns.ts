@@ -26,6 +26,16 @@ export class Turns {
     return turn;
   }
 
+  async inTurn<Value>(sessionId: string, work: () => Promise<Value>): Promise<Value> {
+    const turn = this.take(sessionId);
+    try {
+      await turn.ready;
+      return await work();
+    } finally {
+      this.release(sessionId, turn);
+    }
+  }
+
   /** Ends a turn, or gives up one that has not come. */
   release(sessionId: string, { previous, next }: Turn): void {
     if (previous) previous.next = next;

@@ -182,7 +182,7 @@ class Process {
       };
       this.#starts.push(start);
       const work = (async () => {
-        const output = await tool.execute(input, call);
+        const output = await tool.execute?.(input, call);
         start.returned = true;
         return output;
       })();

@@ -30,7 +30,7 @@ export function stepsOf(entries: readonly JournalEntry[], calls: CallIndex): Ste
   };
 
   for (const [index, entry] of entries.entries()) {
-    if ('callId' in entry) {
+    if ('callId' in entry && entry.type !== 'note') {
       const { callId } = entry;
       const step = started.has(callId) ? undefined : callStep(entry, calls.get(callId)?.part);
       if (step) batch.push({ index, callId, ...step });

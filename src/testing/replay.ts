@@ -7,6 +7,7 @@ import {
   type Model,
   type RunInput,
 } from '../index.js';
+import { recordedModels } from '../loop/call-model.js';
 import { firstDifference, show } from './difference.js';
 import { isInterruption, says } from './loop-texts.js';
 import { type ContextArgument, contextSchema } from './options.js';
@@ -60,6 +61,7 @@ export async function replay<Context = unknown, Output = string>(
   let written: JournalEntry[] = [];
   let loop: ExecutionLoop<unknown, unknown, string> | undefined;
   const played = playedOptions(live, () => player);
+  recordedModels.add(played.model);
 
   for (const { start, entries: recorded } of splitAt(entries, 'run', 'claim')) {
     if (!loop) {

@@ -31,7 +31,7 @@ export function readOutput(returned: unknown, maxChars: number): { output: Json;
   return { output: `${asText(output)}\n[files left out: ${fileChars} base64 characters, over ${MAX_FILE_CHARS}]` };
 }
 
-function capped(output: Json, maxChars: number): Json {
+export function capped(output: Json, maxChars: number): Json {
   if (typeof output !== 'string' && typeof output !== 'object') return output;
   const text = asText(output);
   return text.length > maxChars ? clip(text, maxChars) : output;

@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import type { ModelUsage } from '../model/usage.js';
 import { policyOption, type RetryPolicy } from '../retry/retry-policy.js';
-import { callback, checkOptions, misuse, timeLimit } from '../support/options.js';
+import { amount, callback, checkOptions, misuse, timeLimit } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
 import { flattenSchema } from './flatten.js';
 import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from './schema.js';
+import type { Wait, WaitOptions } from './wait.js';
 
 /** What every hook of the host is given. */
 export interface HookCall<Context = unknown> {
@@ -27,14 +28,19 @@ export interface ToolCall<Context = unknown> extends HookCall<Context> {
   readonly attempt: number;
   /** Counts a model call of the tool's own against the run's budgets. Resolves to whether the run may spend more. */
   reportUsage(usage: ModelUsage, modelId?: string): Promise<boolean>;
+  /** Return this to leave the call waiting for `sessions.resolve`, or until it expires. The run pauses meanwhile. */
+  wait(options?: WaitOptions): Wait;
 }
 
 /** Everything about a tool but its schema. */
 export interface ToolBehaviour<Input, Context> {
   /** Tells the model what the tool is for. */
   readonly description?: string | undefined;
-  /** What it returns is copied into JSON; what it throws is shown to the model. See `withFiles` for images. */
-  readonly execute: (input: Input, call: ToolCall<Context>) => unknown;
+  /**
+   * What it returns is copied into JSON; what it throws is shown to the model. See `withFiles` for images. Without it,
+   * each call waits for `sessions.resolve`.
+   */
+  readonly execute?: ((input: Input, call: ToolCall<Context>) => unknown) | undefined;
   /** Running it twice with one `idempotencyKey` does no harm, so it is retried and rerun after a crash. */
   readonly idempotent?: boolean | undefined;
   /** The time limit of each attempt. Default: the run's deadline alone. */
@@ -43,6 +49,8 @@ export interface ToolBehaviour<Input, Context> {
   readonly retry?: RetryPolicy | undefined;
   /** Pauses the run until a person decides. */
   readonly needsApproval?: boolean | ((input: Input, call: HookCall<Context>) => Awaitable<boolean>) | undefined;
+  /** How long a call waits for its approval or, without `execute`, for its result. Default: for ever. */
+  readonly expiresAfterMs?: number | undefined;
   /** Runs alone: after the earlier calls of its reply, and before the later ones. */
   readonly exclusive?: boolean | undefined;
   /** Repeating a call is how this tool is used, so `stuck()` ignores it. */
@@ -64,15 +72,21 @@ export interface Tool<Input = never, Context = unknown> extends ToolBehaviour<In
   readonly schema: CompiledSchema<unknown>;
 }
 
+/** A tool that has an `execute`, which a test may call directly. */
+export interface Executing<Input, Context> {
+  readonly execute: (input: Input, call: ToolCall<Context>) => unknown;
+}
+
 const flag = z.boolean().optional();
 
 const behaviourShape = {
   description: z.string().optional(),
-  execute: callback,
+  execute: callback.optional(),
   idempotent: flag,
   timeoutMs: timeLimit.optional(),
   retry: policyOption.optional(),
   needsApproval: z.union([z.boolean(), callback], 'expected a boolean or a function').optional(),
+  expiresAfterMs: amount.optional(),
   exclusive: flag,
   polling: flag,
   cache: flag,
@@ -90,8 +104,12 @@ export const toolOption: z.ZodType<unknown> = z
 
 /** Defines a tool. The schema gives `execute` its input type. */
 export function tool<Input = Record<string, unknown>, Context = unknown>(
+  options: ToolOptions<Input, Context> & Executing<Input, Context>,
+): Tool<Input, Context> & Executing<Input, Context>;
+export function tool<Input = Record<string, unknown>, Context = unknown>(
   options: ToolOptions<Input, Context>,
-): Tool<Input, Context> {
+): Tool<Input, Context>;
+export function tool<Input, Context>(options: ToolOptions<Input, Context>): Tool<Input, Context> {
   checkOptions('tool', optionsSchema, options);
   const { input = { type: 'object', properties: {} }, jsonSchema, ...behaviour } = options;
   const { json, validate } = compileSchema('tool', 'input', input, jsonSchema);

@@ -1,16 +1,20 @@
+import * as z from 'zod';
+import { type AgentSession, recordsKey, triggerSessions } from '../journal/keys.js';
+import { callHook } from '../support/call-hook.js';
 import { Emitter } from '../support/emitter.js';
 import { checkOptions, misuse } from '../support/options.js';
 import { Scope } from '../support/scope.js';
 import { type Happening, TRIGGER_EVENTS, type TriggerEvent } from './events.js';
-import { callHook } from './hook.js';
-import { unreadableStatus } from './ledger.js';
+import { unreadableStatus } from './log.js';
+import { SessionMachine, type Shared } from './machine.js';
 import { configure, type TriggerOptions } from './options.js';
-import { type Cause, Pilot } from './pilot.js';
-import { type AgentSession, recordsKey, storedSessions } from './records.js';
+import type { Look } from './phases.js';
+import type { Fact } from './records.js';
 import { type AgentReply, replyFact, replySchema, sessionSchema, startSchema } from './reply.js';
-import type { TriggerStatus } from './state.js';
-import type { Shared } from './step.js';
+import type { TriggerState, TriggerStatus } from './state.js';
 import { FlagWatcher } from './stop-flag.js';
+
+const resumeSchema = z.strictObject({ resetBudget: z.boolean().optional() });
 
 /** How many sessions' folds are kept in memory when there is a store to read them from again. */
 const CACHED_SESSIONS = 16_384;
@@ -19,9 +23,10 @@ const CLOSING_GRACE_MS = 2000;
 
 /** Sends an agent its next message after each reply, until it is done, stopped, or a condition parks it. */
 export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent> {
-  readonly #shared: Shared;
+  /** @internal */
+  protected readonly shared: Shared;
   /** In order of use, the latest last. */
-  readonly #pilots = new Map<string, Pilot>();
+  readonly #machines = new Map<string, SessionMachine>();
   #scheduling: Promise<void> | undefined;
   #starting: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
@@ -30,16 +35,15 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
     super(TRIGGER_EVENTS);
     const config = configure(options);
     const scope = new Scope();
-    // A failure is reported, and tried again, by the session's pilot.
+    // A failure is reported, and tried again, by the session's machine.
     const onCleared = (session: AgentSession): void => void this.#look(session, 'cleared').catch(() => undefined);
     const flagWatcher = new FlagWatcher(config.stopFlag, scope, onCleared);
-    this.#shared = {
+    this.shared = {
       config,
       scope,
       flagWatcher,
       ready: () => this.#startScheduler(),
       publish: (event) => this.emit(event),
-      recoverTurn: (session) => this.recoverTurn(session),
     };
   }
 
@@ -56,15 +60,27 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
   /** Reports the end of a turn, whoever began it. Resolves once what follows is stored; rejects if the reply is not. */
   async agentEnded(reply: AgentReply): Promise<void> {
     checkOptions('agentEnded', replySchema, reply);
-    const fact = replyFact(reply, this.#shared.config.stopTokens);
-    await this.#input(reply, (pilot) => pilot.takeReply(fact, reply.fingerprint !== undefined));
+    const fact = replyFact(reply, this.shared.config.stopTokens);
+    await this.#input(reply, async (machine) => {
+      let ignored = false;
+      await machine.recordingReply((fingerprinted) =>
+        machine.write(async (state) => {
+          const isRepeat = state.hasSeen(fact.replyId);
+          ignored = !isRepeat && state.awaitsUser(fact.replyId);
+          if (isRepeat || ignored) return [];
+          machine.confirmSend();
+          return [reply.fingerprint === undefined ? await fingerprinted(fact) : fact];
+        }),
+      );
+      return ignored && { type: 'skipped-awaiting-user', reason: machine.state.status.reason ?? '' };
+    });
   }
 
   /** Reports that a user wrote. It cancels the countdown, wakes an idle or parked session, and resets its counts. */
   async userMessage(session: AgentSession | Ref): Promise<void> {
-    await this.#input(this.sessionOf('userMessage', session), (pilot) => {
-      pilot.withdraw();
-      return pilot.beginTurn(() => ({ type: 'user' }));
+    await this.#input(this.sessionOf('userMessage', session), (machine) => {
+      machine.withdraw();
+      return beginTurn(machine, () => [{ type: 'user' }]);
     });
   }
 
@@ -74,58 +90,65 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
    */
   async agentStarted(turn: AgentSession & { readonly replyId?: string | undefined }): Promise<void> {
     const { replyId } = checkOptions('agentStarted', startSchema, turn);
-    await this.#input(turn, (pilot) =>
-      pilot.beginTurn((state) =>
-        state.awaitsUser(replyId) || state.phase.name === 'sent' ? undefined : { type: 'started', replyId },
+    await this.#input(turn, (machine) =>
+      beginTurn(machine, (state) =>
+        state.awaitsUser(replyId) || state.phase.name === 'sent' ? [] : [{ type: 'started', replyId }],
       ),
     );
   }
 
   /** Parks a session as `paused` until `resume`, which a user's message does not replace. A turn under way goes on. */
   async pause(session: AgentSession | Ref): Promise<void> {
-    await this.#input(this.sessionOf('pause', session), async (pilot) => {
-      const changed = await pilot.ledger.write(({ paused }) => (paused ? undefined : { type: 'pause' }));
-      return changed && { type: 'parked', reason: 'paused', detail: pilot.status.detail ?? '' };
+    await this.#input(this.sessionOf('pause', session), async (machine) => {
+      const changed = await machine.write(({ paused }) => (paused ? [] : [{ type: 'pause' }]));
+      return changed && { type: 'parked', reason: 'paused', detail: machine.state.status.detail ?? '' };
     });
   }
 
-  /** Resets a session's counts and, unless a round is under way or held, sends the next at once. It starts a new one too. */
-  async resume(session: AgentSession | Ref): Promise<void> {
-    await this.#input(this.sessionOf('resume', session), async ({ ledger }) => {
-      await ledger.write(() => ({ type: 'resume' }));
+  /**
+   * Resets a session's counts and, unless a round is under way or held, sends the next at once. It starts a new session
+   * too. What has been spent stays spent, unless `resetBudget` is given.
+   */
+  async resume(
+    session: AgentSession | Ref,
+    options: { readonly resetBudget?: boolean | undefined } = {},
+  ): Promise<void> {
+    const { resetBudget } = checkOptions('resume', resumeSchema, options);
+    await this.#input(this.sessionOf('resume', session), async (machine) => {
+      await machine.write(() => [{ type: 'resume', resetBudget }]);
       return { type: 'resumed' };
     });
   }
 
   /** Deletes a session's records, and with them its countdown and its counts. */
   async forget(session: AgentSession | Ref): Promise<void> {
-    await this.#input(this.sessionOf('forget', session), async (pilot) => {
-      pilot.withdraw();
-      await pilot.ledger.erase();
+    await this.#input(this.sessionOf('forget', session), async (machine) => {
+      machine.withdraw();
+      await machine.log.erase();
       return false;
     });
   }
 
   /** Where a session stands. An unknown one is `idle`, with the reason `new`. */
   async status(session: AgentSession | Ref): Promise<TriggerStatus> {
-    return this.#use(this.sessionOf('status', session), async (pilot) => {
-      await pilot.ledger.refresh();
-      return pilot.status;
-    });
+    return this.withMachine(this.sessionOf('status', session), async ({ log }) => (await log.refresh()).status);
   }
 
   /** The status of every session, in no particular order. One that cannot be read is `parked` as `unreadable`. */
   async *sessions(): AsyncIterable<TriggerStatus> {
-    const { store } = this.#shared.config;
-    const known = [...this.#pilots.values()].flatMap(({ ledger }) => (ledger.state.length > 0 ? [ledger.session] : []));
-    for await (const session of store ? storedSessions(store) : known) {
+    const { store } = this.shared.config;
+    const known = [...this.#machines.values()].flatMap(({ state, session }) => (state.length > 0 ? [session] : []));
+    for await (const session of store ? triggerSessions(store) : known) {
       if (this.handles(session)) yield await this.status(session).catch((error) => unreadableStatus(session, error));
     }
   }
 
   /** Waits until this trigger sees the session `idle`, `held` or `parked`, or is closed. A stop flag does not end it. */
   async settled(session: AgentSession | Ref): Promise<TriggerStatus> {
-    return this.#use(this.sessionOf('settled', session), (pilot) => pilot.settled());
+    return this.withMachine(this.sessionOf('settled', session), async (machine) => {
+      await machine.settled();
+      return machine.state.status;
+    });
   }
 
   /** Clears every timer and aborts every send. The records stay for the next `start()`, and later reports are ignored. */
@@ -144,36 +167,33 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
     return true;
   }
 
-  /** @internal `start()` found a session that waits for the end of a turn which the trigger did not send. */
-  protected async recoverTurn(_session: AgentSession): Promise<void> {}
-
   async #takeUp(): Promise<void> {
     await this.#startScheduler();
     const looks: Promise<void>[] = [];
-    for await (const session of storedSessions(this.#shared.config.store)) {
-      if (this.#shared.scope.aborted) break;
+    for await (const session of triggerSessions(this.shared.config.store)) {
+      if (this.shared.scope.aborted) break;
       if (!this.handles(session)) continue;
       looks.push(this.#look(session, 'start').catch(() => undefined));
       // One session is read at a time, but none waits for another's conditions.
-      await this.#pilots.get(recordsKey(session))?.ledger.quiet;
+      await this.#machines.get(recordsKey(session))?.log.idle();
     }
     await Promise.all(looks);
   }
 
   async #shutDown(): Promise<void> {
-    const { scope, config } = this.#shared;
+    const { scope, config } = this.shared;
     scope.abort(new DOMException('The trigger was closed', 'AbortError'));
-    const writes = Promise.all([...this.#pilots.values()].map(({ ledger }) => ledger.quiet));
+    const writes = Promise.all([...this.#machines.values()].map(({ log }) => log.idle()));
     await callHook('The store', new Scope(), CLOSING_GRACE_MS, () => writes).catch(() => undefined);
     await this.#scheduling?.then(
       () => config.scheduler.close(),
       () => undefined,
     );
-    if (config.store) this.#pilots.clear();
+    if (config.store) this.#machines.clear();
   }
 
   #startScheduler(): Promise<void> {
-    const { scope, config } = this.#shared;
+    const { scope, config } = this.shared;
     const wake = async (session: AgentSession, dueAt?: number): Promise<void> => {
       await this.#look(session, 'wake', dueAt);
       // A wake-up that `close()` cut short is not delivered, and must go to another replica.
@@ -187,51 +207,68 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
     return this.#scheduling;
   }
 
-  async #look(session: AgentSession, cause: Cause, wokenFor?: number): Promise<void> {
-    if (this.#shared.scope.aborted) return;
-    await this.#use(session, async (pilot) => {
+  async #look(session: AgentSession, cause: Look['cause'], dueAt?: number): Promise<void> {
+    if (this.shared.scope.aborted) return;
+    await this.withMachine(session, async (machine) => {
       try {
-        await pilot.advance(cause, wokenFor);
+        await machine.advance({ cause, dueAt });
       } catch (error) {
-        pilot.recover(error, cause);
+        machine.recover(error, cause);
         throw error;
       }
     });
   }
 
   /** Stores what the host reported, in the order of the calls, and then acts on it. */
-  async #input(session: AgentSession, record: (pilot: Pilot) => Promise<Happening | false>): Promise<void> {
-    if (this.#shared.scope.aborted) return;
-    await this.#use(session, async (pilot) => {
+  async #input(session: AgentSession, record: (machine: SessionMachine) => Promise<Happening | false>): Promise<void> {
+    if (this.shared.scope.aborted) return;
+    await this.withMachine(session, async (machine) => {
       let stored = false;
       try {
-        const happening = await record(pilot);
+        const happening = await record(machine);
         stored = true;
-        if (happening) this.emit({ ...pilot.ledger.session, ...happening });
-        await pilot.advance('input');
+        if (happening) machine.publish(happening);
+        await machine.advance();
       } catch (error) {
-        pilot.recover(error);
+        machine.recover(error);
         if (!stored) throw error;
       }
     });
   }
 
-  async #use<Value>({ agentId, sessionId }: AgentSession, work: (pilot: Pilot) => Promise<Value>): Promise<Value> {
+  /** @internal */
+  protected async withMachine<Value>(
+    { agentId, sessionId }: AgentSession,
+    work: (machine: SessionMachine) => Promise<Value>,
+  ): Promise<Value> {
     const key = recordsKey({ agentId, sessionId });
-    const pilot = this.#pilots.get(key) ?? new Pilot(this.#shared, { agentId, sessionId });
-    this.#pilots.delete(key);
-    this.#pilots.set(key, pilot);
-    pilot.users++;
+    const machine = this.#machines.get(key) ?? new SessionMachine(this.shared, { agentId, sessionId });
+    this.#machines.delete(key);
+    this.#machines.set(key, machine);
+    machine.users++;
     try {
-      return await work(pilot);
+      return await work(machine);
     } finally {
-      if (--pilot.users === 0 && pilot.ledger.state.length === 0) this.#pilots.delete(key);
-      if (this.#shared.config.store) this.#evict();
+      if (--machine.users === 0 && machine.state.length === 0) this.#machines.delete(key);
+      if (this.shared.config.store) this.#evict();
     }
   }
 
   #evict(): void {
-    if (this.#pilots.size <= CACHED_SESSIONS) return;
-    for (const [key, pilot] of this.#pilots) if (pilot.users === 0) return void this.#pilots.delete(key);
+    if (this.#machines.size <= CACHED_SESSIONS) return;
+    for (const [key, machine] of this.#machines) if (machine.users === 0) return void this.#machines.delete(key);
   }
+}
+
+/** Records that a turn is beginning. Resolves to the event for the countdown that this cancels. */
+async function beginTurn(
+  machine: SessionMachine,
+  factsOf: (state: TriggerState) => Fact[],
+): Promise<Happening | false> {
+  let counting = false;
+  await machine.write((state) => {
+    counting = state.phase.name === 'countdown';
+    return factsOf(state);
+  });
+  return counting && { type: 'countdown-cancelled' };
 }

@@ -1,8 +1,9 @@
+import type { AgentSession } from '../journal/keys.js';
 import { type Fold, type StopCondition, stopCondition, type Verdict } from '../stop/condition.js';
 import type { Progress } from '../stop/views.js';
 import { checkOptions, count } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
-import type { AgentSession, ReplyOutcome } from './records.js';
+import type { ReplyOutcome } from './records.js';
 
 /** A finished round, or a send that failed for good. */
 export interface Round {

@@ -1,9 +1,9 @@
 import { describeError } from '../support/errors.js';
 import { isBlank } from '../support/text.js';
 import type { Happening } from './events.js';
+import type { Move, PhaseWork } from './phase-work.js';
 import type { ReplyFact } from './records.js';
 import { storable } from './reply.js';
-import type { Move, Step } from './step.js';
 
 /** How often one round is sent again before it is parked, so that a round which crashes its host cannot do so forever. */
 const MAX_RESENDS = 10;
@@ -14,38 +14,38 @@ const NO_MESSAGE = idle('no_message', 'The agent has no message to be sent', { t
 export const STOPPED_LATE: Move = [{ type: 'stopped' }, { type: 'stop-file-detected' }];
 
 /** What follows a reply or, with none, a send that failed for good. */
-export async function afterReply(step: Step, reply: ReplyFact | undefined): Promise<Move> {
+export async function afterReply(work: PhaseWork, reply: ReplyFact | undefined): Promise<Move> {
   const ending = reply && endingOf(reply);
   if (ending) return ending;
 
-  const nudges = [...step.state.nudges];
+  const nudges = [...work.state.nudges];
   const token = reply?.stopToken;
   if (token !== undefined) {
-    const objection = await verify(step);
+    const objection = await verify(work);
     if (objection === undefined)
       return idle('stop_token', `The agent said ${token}`, { type: 'skipped-stop-token', token });
     nudges.push(objection);
   }
-  if (step.config.messageFor(step.ledger.session.agentId) === undefined) return NO_MESSAGE;
+  if (work.config.messageFor(work.state.session.agentId) === undefined) return NO_MESSAGE;
 
-  const parking = await checkConditions(step, nudges);
+  const parking = await checkConditions(work, nudges);
   if (parking) return parking;
-  if (await step.isStopped()) return [{ type: 'stopped', nudges }, { type: 'skipped-stop-flag' }];
-  return countdown(step, step.state.interrupted && isUnderWay(step) ? 0 : step.config.delayMs, nudges);
+  if (await work.isStopped()) return [{ type: 'stopped', nudges }, { type: 'skipped-stop-flag' }];
+  return countdown(work, work.state.interrupted && isUnderWay(work) ? 0 : work.config.delayMs, nudges);
 }
 
 /** What follows the end of a countdown. */
-export async function whenDue(step: Step): Promise<Move> {
-  const { state, config } = step;
-  if (await step.isStopped()) return STOPPED_LATE;
+export async function whenDue(work: PhaseWork): Promise<Move> {
+  const { state, config } = work;
+  if (await work.isStopped()) return STOPPED_LATE;
   const nudges = [...state.nudges];
-  const parking = await checkConditions(step, nudges);
+  const parking = await checkConditions(work, nudges);
   if (parking) return parking;
-  if (isUnderWay(step)) return [{ type: 'resend' }];
+  if (isUnderWay(work)) return [{ type: 'resend' }];
 
   try {
-    const source = config.messageFor(step.ledger.session.agentId);
-    const message = await step.ask('The message function', (view) =>
+    const source = config.messageFor(work.state.session.agentId);
+    const message = await work.ask('The message function', (view) =>
       typeof source === 'function' ? source({ ...view, round: state.rounds + 1 }) : source,
     );
     if (typeof (message ?? '') !== 'string') throw new TypeError('The message function must give text or undefined');
@@ -57,13 +57,13 @@ export async function whenDue(step: Step): Promise<Move> {
 }
 
 /** What becomes of a round whose reply is lost. */
-export function whenLost(step: Step): Move {
-  const resends = step.state.open?.resends ?? 0;
-  if (step.config.unanswered === 'resend' && resends < MAX_RESENDS) return countdown(step, 0);
+export function whenLost(work: PhaseWork): Move {
+  const resends = work.state.open?.resends ?? 0;
+  if (work.config.unanswered === 'resend' && resends < MAX_RESENDS) return countdown(work, 0);
   return park('unanswered', 'A message may have been sent, and no reply to it was reported');
 }
 
-export function countdown({ state }: Step, waitMs: number, nudges: readonly string[] = state.nudges): Move {
+export function countdown({ state }: PhaseWork, waitMs: number, nudges: readonly string[] = state.nudges): Move {
   const now = Date.now();
   const dueAt = Math.max(now + waitMs, state.notBefore);
   return [
@@ -89,7 +89,7 @@ function idle(reason: string, detail: string, happening: Happening): Move {
 }
 
 /** Whether the next thing to send belongs to a turn that has already been counted. */
-function isUnderWay({ state, config }: Step): boolean {
+function isUnderWay({ state, config }: PhaseWork): boolean {
   return state.interrupted ? config.resumeTurn !== undefined : state.open !== undefined;
 }
 
@@ -105,9 +105,9 @@ function endingOf({ outcome, text, reason = outcome, detail = '', resumeAt }: Re
 }
 
 /** The host's objection to a stop token. A check that fails confirms nothing. */
-async function verify(step: Step): Promise<string | undefined> {
+async function verify(work: PhaseWork): Promise<string | undefined> {
   try {
-    const verdict = await step.ask('verify', (view) => step.config.verify?.(view));
+    const verdict = await work.ask('verify', (view) => work.config.verify?.(view));
     if (typeof verdict === 'string' && !isBlank(verdict)) return verdict.toWellFormed();
     return verdict === false ? NOT_DONE : undefined;
   } catch (error) {
@@ -116,12 +116,12 @@ async function verify(step: Step): Promise<string | undefined> {
 }
 
 /** Returns the move that parks the session, if a condition says so. Otherwise adds to `nudges`. */
-async function checkConditions(step: Step, nudges: string[]): Promise<Move | undefined> {
-  const { monitor } = step.state;
+async function checkConditions(work: PhaseWork, nudges: string[]): Promise<Move | undefined> {
+  const { monitor } = work.state;
   // The last round that a limit permits may still be finished, so its own number does not count against it.
-  const uncounted = Number(isUnderWay(step) && step.state.open !== undefined);
+  const uncounted = Number(isUnderWay(work) && work.state.open !== undefined);
   try {
-    const findings = await step.ask('A stop condition', (view) =>
+    const findings = await work.ask('A stop condition', (view) =>
       monitor.check({ ...view, rounds: Math.max(0, view.rounds - uncounted) }),
     );
     nudges.push(...findings.nudges);

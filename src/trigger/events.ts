@@ -1,5 +1,5 @@
+import type { AgentSession } from '../journal/keys.js';
 import type { EventTypes } from '../support/emitter.js';
-import type { AgentSession } from './records.js';
 
 export type Happening =
   /** The next message is due at `dueAt`, in milliseconds since 1970. */

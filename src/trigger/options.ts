@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { AgentSession } from '../journal/keys.js';
 import { type CheckpointStore, storeOption } from '../journal/store.js';
 import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
 import { checkOver, conditionsOption } from '../stop/condition.js';
@@ -7,7 +8,6 @@ import { isObject } from '../support/json.js';
 import { callback, checkOptions, objectWith, text, timeLimit } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
 import { failedRounds, maxRounds, noProgress, type RoundCondition, type RoundsView } from './conditions.js';
-import type { AgentSession } from './records.js';
 import { isShared, TimerScheduler, type TriggerScheduler } from './scheduler.js';
 import type { StopFlag } from './stop-flag.js';
 
@@ -54,7 +54,7 @@ export interface TriggerOptions {
   readonly fingerprint?: ((call: SessionCall) => Awaitable<string | undefined>) | undefined;
   /** Keeps countdowns and counts across restarts. Replicas may share it. Default: this process's memory. */
   readonly store?: CheckpointStore | undefined;
-  /** Retries a failed `send`. Default `new RetryPolicy()`. */
+  /** Retries a `send` whose error shows that nothing happened, or any with `unanswered: 'resend'`. Default `new RetryPolicy()`. */
   readonly retry?: RetryPolicy | undefined;
   /** Default: timers in this process. */
   readonly scheduler?: TriggerScheduler | undefined;

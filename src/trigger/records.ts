@@ -1,21 +1,15 @@
 import * as z from 'zod';
-import { TRIGGER_PREFIX } from '../journal/keys.js';
-import type { CheckpointStore, Entry } from '../journal/store.js';
+import type { AgentSession } from '../journal/keys.js';
+import type { Entry } from '../journal/store.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
-import { hasCode, LoopwrightError, newerFormat } from '../support/errors.js';
+import { LoopwrightError, newerFormat } from '../support/errors.js';
 import { describeIssues } from '../support/options.js';
 import { printable } from '../support/text.js';
 
-export const RECORD_VERSION = 1;
+export const RECORD_VERSION = 2;
 
 /** What every round's `idempotencyKey` begins with, so that a host can tell the trigger's messages from a user's. */
 export const ROUND_KEY_PREFIX = 'loopwright-round-';
-
-/** One agent's conversation. Both ids are any non-empty text. */
-export interface AgentSession {
-  readonly agentId: string;
-  readonly sessionId: string;
-}
 
 export const OUTCOMES = ['ok', 'failed', 'aborted', 'unfinished', 'paused', 'halted'] as const;
 
@@ -25,9 +19,21 @@ export const OUTCOMES = ['ok', 'failed', 'aborted', 'unfinished', 'paused', 'hal
  */
 export type ReplyOutcome = (typeof OUTCOMES)[number];
 
+/** How far a driver has followed its session's journal. */
+export interface Seen {
+  readonly epoch: string;
+  readonly run: number;
+  readonly transitions: number;
+  /** The session's usage, as far as it has been counted. */
+  readonly usage: Usage;
+}
+
 /** Something that happened to a session. `docs/journal.md` describes each kind. */
-export type Fact =
-  | { readonly type: 'user' | 'pause' | 'resume' | 'resend' }
+export type Fact = Change & { readonly seen?: Seen | undefined };
+
+type Change =
+  | { readonly type: 'user' | 'pause' | 'resend' | 'follow' }
+  | { readonly type: 'resume'; readonly resetBudget?: boolean | undefined }
   | { readonly type: 'stopped'; readonly nudges?: readonly string[] | undefined }
   | { readonly type: 'started'; readonly replyId?: string | undefined }
   | {
@@ -47,7 +53,7 @@ export type Fact =
   | { readonly type: 'send-failed'; readonly detail: string; readonly resumeAt?: number | undefined }
   | { readonly type: 'idle' | 'held' | 'parked'; readonly reason: string; readonly detail: string };
 
-export type ReplyFact = Extract<Fact, { type: 'reply' }>;
+export type ReplyFact = Extract<Change, { type: 'reply' }>;
 
 /** A fact as it is stored: with its time, and the writer that won its place. */
 export type TriggerRecord = Entry & Fact & { readonly at: number; readonly by: string };
@@ -55,10 +61,14 @@ export type TriggerRecord = Entry & Fact & { readonly at: number; readonly by: s
 function buildSchema(): z.ZodType<TriggerRecord> {
   const text = z.string();
   const figure = z.number().min(0);
-  const usage = z.object(Object.fromEntries(Object.keys(NO_USAGE).map((key) => [key, figure])));
-  const common = z.object({ v: z.literal(RECORD_VERSION), epoch: text, at: figure, by: text });
+  const usage = z.object(
+    Object.fromEntries(Object.keys(NO_USAGE).map((key) => [key, figure])),
+  ) as unknown as z.ZodType<Usage>;
+  const seen = z.object({ epoch: text, run: figure, transitions: figure, usage }).optional();
+  const common = z.object({ v: z.literal([1, RECORD_VERSION]), epoch: text, at: figure, by: text, seen });
   return z.discriminatedUnion('type', [
-    common.extend({ type: z.literal(['user', 'pause', 'resume', 'resend']) }),
+    common.extend({ type: z.literal(['user', 'pause', 'resend', 'follow']) }),
+    common.extend({ type: z.literal('resume'), resetBudget: z.boolean().optional() }),
     common.extend({ type: z.literal('stopped'), nudges: z.array(text).optional() }),
     common.extend({ type: z.literal('started'), replyId: text.optional() }),
     common.extend({
@@ -67,7 +77,7 @@ function buildSchema(): z.ZodType<TriggerRecord> {
       outcome: z.enum(OUTCOMES),
       text,
       fingerprint: text,
-      usage: usage as unknown as z.ZodType<Usage>,
+      usage,
       stopToken: text.optional(),
       reason: text.optional(),
       detail: text.optional(),
@@ -92,22 +102,4 @@ export function parseRecord(entry: Entry, session: AgentSession, position: numbe
   if (entry?.v > RECORD_VERSION) throw newerFormat(subject, entry.v, RECORD_VERSION);
   const problem = parsed.success ? 'it belongs to another journal' : describeIssues(parsed.error.issues);
   throw new LoopwrightError('damaged_journal', `${subject} is damaged at entry ${position}: ${problem}`);
-}
-
-/** Whether reading the records again would fail in the same way. */
-export function isUnreadable(error: unknown): boolean {
-  return hasCode(error, 'damaged_journal') || hasCode(error, 'unsupported_version');
-}
-
-export function recordsKey({ agentId, sessionId }: AgentSession): string {
-  return TRIGGER_PREFIX + JSON.stringify([agentId, sessionId]);
-}
-
-/** Every session that has records in `store`. */
-export async function* storedSessions(store: CheckpointStore | undefined): AsyncIterable<AgentSession> {
-  for await (const key of store?.list() ?? []) {
-    if (!key.startsWith(TRIGGER_PREFIX)) continue;
-    const [agentId, sessionId] = JSON.parse(key.slice(TRIGGER_PREFIX.length)) as [string, string];
-    yield { agentId, sessionId };
-  }
 }

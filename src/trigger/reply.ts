@@ -1,10 +1,12 @@
 import * as z from 'zod';
+import type { AgentSession } from '../journal/keys.js';
 import { addUsage, NO_USAGE, readUsage, type UsageReport } from '../model/usage.js';
+import { digest } from '../support/digest.js';
 import { canonicalJson, toJson } from '../support/json.js';
 import { identifier } from '../support/options.js';
 import { randomId } from '../support/random-id.js';
 import { clip, redact } from '../support/text.js';
-import { type AgentSession, OUTCOMES, type ReplyFact, type ReplyOutcome } from './records.js';
+import { OUTCOMES, type ReplyFact, type ReplyOutcome } from './records.js';
 import { findStopToken } from './stop-token.js';
 
 /** The end of an agent's turn, as the host reports it. */
@@ -75,11 +77,4 @@ export function replyFact(reply: AgentReply, stopTokens: readonly string[]): Rep
     detail: detail && storable(detail),
     resumeAt,
   };
-}
-
-/** FNV-1a and the length. It is only compared with the round before, where a collision costs one strike of three. */
-export function digest(text: string): string {
-  let hash = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
-  return `${text.length}-${(hash >>> 0).toString(16)}`;
 }

@@ -1,6 +1,6 @@
+import { type AgentSession, recordsKey } from '../journal/keys.js';
 import type { Awaitable } from '../support/scope.js';
 import { startTimer } from '../support/timer.js';
-import { type AgentSession, recordsKey } from './records.js';
 
 /**
  * Wakes sessions at their time. A wake-up only makes a trigger read the session's records, so it may come early, late,

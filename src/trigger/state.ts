@@ -1,7 +1,10 @@
+import type { AgentSession } from '../journal/keys.js';
+import type { Folded } from '../journal/log.js';
+import type { Entry } from '../journal/store.js';
 import { addUsage, NO_USAGE, type Usage } from '../model/usage.js';
 import { StopMonitor } from '../stop/monitor.js';
 import type { Round, RoundCondition, RoundsView } from './conditions.js';
-import { type AgentSession, type ReplyFact, ROUND_KEY_PREFIX, type TriggerRecord } from './records.js';
+import { parseRecord, type ReplyFact, ROUND_KEY_PREFIX, type Seen, type TriggerRecord } from './records.js';
 
 /** How many of the host's reply ids are remembered. A round's own key is recognised however old it is. */
 const REMEMBERED_REPLIES = 64;
@@ -9,7 +12,7 @@ const REMEMBERED_REPLIES = 64;
 /** Where a session stands. Each change makes a new object, so work begun for one phase can tell that it is stale. */
 export type Phase =
   | { readonly name: 'working' | 'stopped' }
-  | { readonly name: 'deciding'; readonly reply: ReplyFact | undefined }
+  | { readonly name: 'deciding'; readonly reply: ReplyFact | undefined; readonly by: string }
   | { readonly name: 'countdown'; readonly dueAt: number }
   | { readonly name: 'sent'; readonly by: string }
   | { readonly name: 'idle' | 'held' | 'parked'; readonly reason: string; readonly detail: string };
@@ -34,7 +37,7 @@ export interface TriggerStatus extends AgentSession {
   readonly detail: string | undefined;
   /** When a `countdown` ends, in milliseconds since 1970. */
   readonly dueAt: number | undefined;
-  /** This and the next three count from when a user last wrote or resumed it. */
+  /** This and the next three count from when a user last wrote. `resume` resets all but the usage. */
   readonly rounds: number;
   readonly usage: Usage;
   readonly elapsedMs: number;
@@ -44,7 +47,8 @@ export interface TriggerStatus extends AgentSession {
 const PAUSED: Phase = { name: 'parked', reason: 'paused', detail: 'Paused until it is resumed' };
 
 /** All that is known of a session: the fold over its records. Its size does not grow with them. */
-export class TriggerState {
+export class TriggerState implements Folded<TriggerRecord> {
+  readonly session: AgentSession;
   epoch = '';
   length = 0;
   phase: Phase = { name: 'idle', reason: 'new', detail: 'Nothing has happened yet' };
@@ -59,6 +63,7 @@ export class TriggerState {
   interrupted = false;
   /** When the phase began. */
   since = 0;
+  seen: Seen | undefined;
 
   rounds = 0;
   usage: Usage = NO_USAGE;
@@ -74,7 +79,8 @@ export class TriggerState {
   /** A user wrote during a round, so two replies may come, and the first must not silence the second. */
   #overtaken: 'next-reply' | 'last-reply' | undefined;
 
-  constructor(conditions: readonly RoundCondition[]) {
+  constructor(session: AgentSession, conditions: readonly RoundCondition[]) {
+    this.session = session;
     this.#conditions = conditions;
     this.monitor = new StopMonitor(conditions);
   }
@@ -103,7 +109,13 @@ export class TriggerState {
     return this.#elapsedMs + (counting ? Math.max(0, Math.min(now, phase.dueAt) - this.since) : 0);
   }
 
-  status({ agentId, sessionId }: AgentSession): TriggerStatus {
+  /** Whether nothing more happens until a person acts. */
+  get isSettled(): boolean {
+    return this.paused || ['idle', 'held', 'parked'].includes(this.phase.name);
+  }
+
+  get status(): TriggerStatus {
+    const { agentId, sessionId } = this.session;
     const phase = this.paused ? PAUSED : this.phase;
     const { reason, detail, dueAt } = phase as Partial<TriggerStatus>;
     const { rounds, usage, last } = this;
@@ -111,7 +123,12 @@ export class TriggerState {
     return { agentId, sessionId, phase: phase.name, reason, detail, dueAt, rounds, usage, elapsedMs, last };
   }
 
-  apply(record: TriggerRecord): void {
+  replay(entries: readonly Entry[]): void {
+    for (const entry of entries) this.add(parseRecord(entry, this.session, this.length, this.epoch));
+  }
+
+  add(record: TriggerRecord): void {
+    this.seen = record.seen ?? this.seen;
     this.epoch = record.epoch;
     this.length++;
     const elapsedMs = this.elapsedMs(record.at);
@@ -123,6 +140,9 @@ export class TriggerState {
       this.since = record.at;
     }
     if (record.type === 'user' || record.type === 'resume') this.#resetCounts();
+    // In format 1, every `resume` refilled the budget.
+    if (record.type === 'user' || (record.type === 'resume' && (record.resetBudget || record.v === 1)))
+      this.usage = NO_USAGE;
   }
 
   get #keyPrefix(): string {
@@ -132,13 +152,15 @@ export class TriggerState {
   #phaseAfter(record: TriggerRecord): Phase {
     switch (record.type) {
       case 'user':
-        if (this.phase.name === 'sent') this.#overtaken = 'next-reply';
+        if (this.phase.name === 'sent' && !record.seen) this.#overtaken = 'next-reply';
         else if (this.#overtaken === 'last-reply') this.#overtaken = undefined;
         this.#closeRound();
         return { name: 'working' };
       case 'started':
         if (record.replyId !== undefined) this.#replyIds.delete(record.replyId);
         return { name: 'working' };
+      case 'follow':
+        return this.phase;
       case 'pause':
         this.paused = true;
         return this.phase;
@@ -165,7 +187,7 @@ export class TriggerState {
       case 'send-failed':
         this.notBefore = record.resumeAt ?? 0;
         this.#step({ outcome: 'failed', text: '', detail: record.detail, progressed: false });
-        return { name: 'deciding', reply: undefined };
+        return { name: 'deciding', reply: undefined, by: record.by };
       case 'stopped':
         this.nudges = record.nudges ?? this.nudges;
         return { name: 'stopped' };
@@ -184,7 +206,7 @@ export class TriggerState {
     return { name: 'countdown', dueAt: Math.max(at, this.notBefore) };
   }
 
-  #reply(reply: ReplyFact): Phase {
+  #reply(reply: ReplyFact & TriggerRecord): Phase {
     const { replyId, outcome, text, detail, fingerprint, resumeAt } = reply;
     if (outcome === 'paused') {
       this.interrupted = resumeAt !== undefined;
@@ -200,7 +222,7 @@ export class TriggerState {
       this.#step({ outcome, text, detail, progressed });
     }
     this.notBefore = resumeAt ?? 0;
-    return { name: 'deciding', reply };
+    return { name: 'deciding', reply, by: reply.by };
   }
 
   #step(round: Omit<Round, 'round'>): void {
@@ -217,7 +239,6 @@ export class TriggerState {
 
   #resetCounts(): void {
     this.rounds = 0;
-    this.usage = NO_USAGE;
     this.last = undefined;
     this.monitor = new StopMonitor(this.#conditions);
     this.#elapsedMs = 0;

@@ -1,6 +1,6 @@
+import type { AgentSession } from '../journal/keys.js';
+import { callHook } from '../support/call-hook.js';
 import { type Awaitable, Scope } from '../support/scope.js';
-import { callHook } from './hook.js';
-import type { AgentSession } from './records.js';
 
 /** A switch for each agent, outside the trigger. While it is set, none of that agent's sessions is sent anything. */
 export interface StopFlag {

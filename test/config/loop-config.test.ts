@@ -32,21 +32,46 @@ test('a condition that the file names does not replace one that always holds', (
     stopWhen: [always],
     conditions: [offered],
   });
-  expect(config.stopWhen).toEqual([always, offered]);
+  expect(config.overrides.stopWhen).toEqual([always, offered]);
 });
 
 test("the host's own conditions and policies are merged with the file's", async () => {
   const model = new RetryPolicy({ maxRetries: 9 });
   const own = { stopWhen: [maxCost(1), maxIterations(2)], retry: { model } };
   const config = loadLoopConfig(withSettings('max_iterations: 3, on_error: { max_retries: 1 }'), own);
-  expect(config.retry.model).toBe(model);
-  expect(config.retry.tools).toBeInstanceOf(RetryPolicy);
+  expect(config.overrides.retry.model).toBe(model);
+  expect(config.overrides.retry.tools).toBeInstanceOf(RetryPolicy);
   const costing = (costUsd) =>
     scriptedModel(({ messages }) => ({ call: 'step', input: { n: messages.length }, usage: { costUsd } }));
   expect(await runWith(config, costing(50))).toMatchObject({ reason: 'max_cost' });
   expect(await runWith(config, costing(0))).toMatchObject({ reason: 'max_iterations', iterations: 3 });
-  expect(loadLoopConfig(withSettings(''), own)).toEqual(own);
+  expect(loadLoopConfig(withSettings(''), own)).toEqual({ overrides: own });
   expect(() => loadLoopConfig(withSettings(''), { retry: model })).toThrow('retry: expected { model, tools }');
+});
+
+test("a spread leaves the host's budget and model policy in place, in either order", async () => {
+  const config = loadLoopConfig(withSettings('max_iterations: 3, on_error: { max_retries: 1 }'));
+  const own = { stopWhen: [maxCost(2), maxIterations(1)], retry: { model: new RetryPolicy({ maxRetries: 0 }) } };
+  const costing = (costUsd) =>
+    scriptedModel(({ messages }) => ({ call: 'step', input: { n: messages.length }, usage: { costUsd } }));
+  for (const options of [
+    { ...own, ...config },
+    { ...config, ...own },
+  ]) {
+    expect(await runWith(options, costing(1))).toMatchObject({ reason: 'max_cost', iterations: 2 });
+    expect(await runWith(options, costing(0))).toMatchObject({ reason: 'max_iterations', iterations: 3 });
+    expect(await runWith(options, scriptedModel([new Error('Down'), 'Up']))).toMatchObject({ reason: 'model_error' });
+  }
+});
+
+test('max_retries does not repeat a tool whose error leaves open what it did', async () => {
+  const execute = vi.fn(() => undefined.id);
+  const config = {
+    ...loadLoopConfig(withSettings('on_error: { max_retries: 2 }')),
+    tools: { step: tool({ execute }) },
+  };
+  await runWith(config, scriptedModel([{ call: 'step' }, 'Done']));
+  expect(execute).toHaveBeenCalledOnce();
 });
 
 describe.each(['loop.yaml', 'loop.json'])('%s', (name) => {
@@ -67,9 +92,9 @@ describe.each(['loop.yaml', 'loop.json'])('%s', (name) => {
     expect(await result).toMatchObject({ reason: 'timeout', detail: 'Reached 300000 ms of working time' });
   });
 
-  test('retries any tool twice, then adds the fallback and goes on', async () => {
+  test('retries a tool that was turned away twice, then adds the fallback and goes on', async () => {
     vi.useFakeTimers();
-    const execute = vi.fn().mockRejectedValue(new Error('busy'));
+    const execute = vi.fn().mockRejectedValue(Object.assign(new Error('busy'), { status: 503 }));
     const config = {
       ...loadLoopConfig(saved(sample(name), name)),
       store: undefined,
@@ -90,7 +115,7 @@ describe.each(['loop.yaml', 'loop.json'])('%s', (name) => {
   ])('is the same with %s', (_, change) => {
     expect(loadLoopConfig(saved(change(sample(name)), name))).toMatchObject({
       toolErrorHint: '记录错误，继续下一步',
-      stopWhen: [{ name: 'max_iterations' }, { deadlineMs: 300_000 }],
+      overrides: { stopWhen: [{ name: 'max_iterations' }, { deadlineMs: 300_000 }] },
     });
   });
 });

@@ -233,9 +233,4 @@ describe('a loop as a tool', () => {
     const options = { tools: { helper: inner.asTool() }, prices: { large: { input: 1e4, output: 1e4 } } };
     expect((await agent([delegate, 'done'], options).loop.run('go')).usage.costUsd).toBe(1);
   });
-
-  test('is refused if it could pause for approval', () => {
-    const { loop } = agent([], { tools: { pay: spyTool(() => 1, { needsApproval: true }) } });
-    expect(() => loop.asTool()).toThrow(/tools\.pay\.needsApproval/);
-  });
 });

@@ -77,7 +77,7 @@ describe('approval', () => {
     const both = await Promise.all(
       [reboot(), reboot()].map((loop) => loop.resume('s', { approvals: { a: true, b: true } })),
     );
-    expect(both.map(({ reason }) => reason).sort()).toEqual(['agent_declares_done', 'superseded']);
+    expect(both.map(({ reason }) => reason)).toEqual(['agent_declares_done', 'agent_declares_done']);
     expect(paid()).toEqual([1, 100, 200]);
   });
 
@@ -176,7 +176,7 @@ describe('steering', () => {
 
   test('says so when the store did not take it', async () => {
     const store = interceptedStore((write, entries) =>
-      entries.at(-1).type === 'steer' ? Promise.reject(new Error('full')) : write(),
+      entries.some(({ type }) => type === 'steer') ? Promise.reject(new Error('full')) : write(),
     );
     const run = agent([{ stall: true }], { store }).loop.start('go');
     expect(await run.steer('lost?')).toBe(false);

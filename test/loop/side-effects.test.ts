@@ -114,10 +114,19 @@ describe('retries of a tool', () => {
   });
 
   test('happen when the host asks', async () => {
-    expect(await attempts(new Error('no'), {}, asked)).toEqual([3, 'error']);
+    expect(await attempts(httpError(503), {}, asked)).toEqual([3, 'error']);
+    expect(await attempts(Object.assign(new Error('no'), { code: 'ECONNREFUSED' }), {}, asked)).toEqual([3, 'error']);
     expect(await attempts(new Error('no'), { retry: quick({ maxRetries: 1 }) }, asked)).toEqual([2, 'error']);
     expect(await attempts(httpError(404), {}, asked)).toEqual([1, 'error']);
     expect(await attempts(httpError(429, { headers: { 'retry-after': '9999' } }), {}, asked)).toEqual([1, 'error']);
+  });
+
+  test('under a policy for all tools, need an error which shows that nothing happened', async () => {
+    expect(await attempts(new Error('no'), {}, asked)).toEqual([1, 'error']);
+    expect(await attempts(new Error('connect ECONNREFUSED'), {}, asked)).toEqual([1, 'error']);
+    expect(await attempts(httpError(500), {}, asked)).toEqual([1, 'unknown']);
+    const sure = { retry: { tools: quick({ classify: () => ({ outcomeUnknown: false }) }) } };
+    expect(await attempts(httpError(500), {}, sure)).toEqual([3, 'error']);
   });
 
   test('never follow an unknown outcome, unless the tool is idempotent', async () => {
@@ -177,7 +186,7 @@ describe('one writer', () => {
   test('a run that was taken over starts nothing more', async () => {
     const store = new MemoryCheckpointStore();
     const { tools, release, result } = await frozen(store);
-    expect((await agent(['done'], { tools, store }).loop.resume('s')).status).toBe('completed');
+    expect((await agent(['done'], { tools, store }).loop.resume('s', { takeOver: true })).status).toBe('completed');
     release.resolve();
     expect(await result).toMatchObject({ status: 'failed', reason: 'superseded' });
     expect(tools.mail.calls).toHaveLength(1);

@@ -22,7 +22,7 @@ test('it thinks, acts, observes and answers', async () => {
   const usage = { inputTokens: 10, outputTokens: 2 };
   const { loop, model } = agent(
     [
-      { call: 'add', id: 'c1', input: '{"a":1,"b":2}', usage },
+      { call: 'add', id: 'first', input: '{"a":1,"b":2}', usage },
       { text: 'It is 3', usage },
     ],
     { system: 'Add.', tools: { add } },
@@ -35,8 +35,8 @@ test('it thinks, acts, observes and answers', async () => {
     usage: { inputTokens: 20, outputTokens: 4, totalTokens: 24 },
     messages: [
       { role: 'user', content: [{ type: 'text', text: '1 + 2?' }] },
-      { role: 'assistant', content: [{ type: 'tool-call', id: 'c1', name: 'add', input: { a: 1, b: 2 } }] },
-      { role: 'tool', callId: 'c1', name: 'add', output: 3, status: 'ok' },
+      { role: 'assistant', content: [{ type: 'tool-call', id: 'first', name: 'add', input: { a: 1, b: 2 } }] },
+      { role: 'tool', callId: 'first', name: 'add', output: 3, status: 'ok' },
       { role: 'assistant', content: [{ type: 'text', text: 'It is 3' }] },
     ],
   });

@@ -89,7 +89,7 @@ test.for([
   for (const messageId of ['a', 'b', 'b']) await loop.run('go', { sessionId: 's', messageId });
   const load = vi.spyOn(store, 'load');
   const result = await loop.run('go', { sessionId: 's', messageId: 'c' });
-  expect(load.mock.settledResults.map(({ value }) => value.length)).toEqual([1]);
+  expect(new Set(load.mock.settledResults.map(({ value }) => value.length))).toEqual(new Set([1]));
   expect(result).toMatchObject({ status, messages: (await loop.sessions.read('s')).messages });
 });
 

@@ -173,14 +173,12 @@ describe('the outcome', () => {
     new DOMException('late', 'TimeoutError'),
     new DOMException('stop', 'AbortError'),
     new (class APIConnectionTimeoutError extends Error {})(),
-    new TypeError('Failed to fetch'),
     fetchFailed(new Error('something new')),
     new AggregateError([failure({ code: 'ECONNREFUSED' }), failure({ code: 'ECONNRESET' })]),
     failure({ name: 'McpError', code: -32001 }),
     failure({ killed: true }),
-    new Error('Could not send: read ECONNRESET'),
     ...['ETIMEDOUT', 'ECONNRESET', 'EPIPE', 'UND_ERR_HEADERS_TIMEOUT'].map((code) => failure({ code })),
-    ...[408, 502, 504].map((status) => failure({ status })),
+    ...[408, 500, 502, 504].map((status) => failure({ status })),
     failure({ status: 503, cause: failure({ status: 504 }) }),
     failure({ killed: false, signal: 'SIGKILL' }),
     failure({ original: failure({ code: 'ECONNRESET' }) }),
@@ -188,23 +186,6 @@ describe('the outcome', () => {
     ...['PROTOCOL_CONNECTION_LOST', 'PROTOCOL_SEQUENCE_TIMEOUT', 'ETIMEOUT', 'ESOCKET'].map((code) =>
       failure({ code }),
     ),
-    ...[
-      'Timeout',
-      'Could not charge: timeout',
-      'Request timed out after 30s',
-      'timeout of 5000ms exceeded',
-      'Timeout 30000ms exceeded.',
-      '4 DEADLINE_EXCEEDED: Deadline exceeded',
-      'HTTP 504',
-      'Payment API error: 502',
-      'Request failed with status code 504',
-      'Gateway Time-out',
-      'Could not send: fetch failed',
-      'Could not send: TypeError: terminated',
-      'Could not send: This operation was aborted',
-      'Connection reset by peer',
-      'Connection is closed.',
-    ].map((message) => new Error(message)),
   ])('is unknown after error %#, also when it is wrapped', (error) => {
     expect(classifyError(error)).toEqual({ kind: 'transient', outcomeUnknown: true });
     expect(classifyError(new Error('Could not charge', { cause: error })).outcomeUnknown).toBe(true);
@@ -213,7 +194,7 @@ describe('the outcome', () => {
   test.for([
     ...['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'CERT_HAS_EXPIRED'].map((code) => fetchFailed(failure({ code }))),
     fetchFailed(new AggregateError([failure({ code: 'ENETUNREACH', syscall: 'connect' })])),
-    ...[400, 429, 500, 503].map((status) => failure({ status })),
+    ...[400, 429, 503].map((status) => failure({ status })),
     new Error('The timeout setting was reset, and the contract terminated'),
     new TypeError('x is not a function'),
     new Error('Order 504 was not found'),
@@ -224,6 +205,16 @@ describe('the outcome', () => {
   ])('is known after error %#', (error) => {
     expect(classifyError(error).outcomeUnknown).toBe(false);
   });
+
+  test.for([
+    'Missing required field: timeout',
+    'Request timed out after 30s',
+    'HTTP 504',
+    'read ECONNRESET',
+    'fetch failed',
+  ])('is not decided by the words %j', (message) =>
+    expect(classifyError(new Error(message)).outcomeUnknown).toBe(false),
+  );
 
   test('follows what real sockets and files throw', async () => {
     const server = createServer((request, response) => {

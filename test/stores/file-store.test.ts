@@ -139,7 +139,7 @@ describe('processes', () => {
   test('a write cut short by a full disk ends the run as store_error, and it resumes once there is room', async () => {
     const program = `const started = [];
       const model = async ({ messages: { length } }) =>
-        ({ content: [{ type: 'tool-call', id: 'c' + (length >> 1), name: 'step', input: { n: length >> 1 } }], finish: 'tool-calls' });
+        ({ content: [{ type: 'tool-call', id: 'kq7Xw2Lp9Zr4' + (length >> 1), name: 'step', input: { n: length >> 1 } }], finish: 'tool-calls' });
       const step = tool({ input: { type: 'object' }, execute: ({ n }) => started.push(n) });
       const loop = new ExecutionLoop({ model, store, tools: { step }, stopWhen: [maxIterations(100)] });
       const { reason, error } = await loop.run('Go', { sessionId: 's' });
@@ -149,7 +149,7 @@ describe('processes', () => {
     expect(reason).toBe('store_error');
     expect(message).toMatch(/Only \d+ of \d+ bytes|EFBIG/);
     const intents = (await store.load('s')).filter(({ type }) => type === 'intent');
-    expect(intents.map(({ callId }) => callId)).toEqual(started.map((n) => `c${n}`));
+    expect(intents.map(({ callId }) => callId)).toEqual(started.map((n) => `kq7Xw2Lp9Zr4${n}`));
 
     const loop = steppingLoop({ store, steps: 50, execute: ({ n }) => started.push(n) });
     expect(await loop.resume('s')).toMatchObject({ status: 'completed' });

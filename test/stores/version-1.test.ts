@@ -86,9 +86,9 @@ test('a version 1 journal reads at each of its endings, and can be continued', a
 test('an entry of a newer version is refused by name, and nothing is written after it', async () => {
   const store = openCopy();
   const entries = await store.load(ID);
-  await store.append(ID, entries.length, [{ v: 2, epoch: entries[0].epoch, type: 'future' }]);
+  await store.append(ID, entries.length, [{ v: 3, epoch: entries[0].epoch, type: 'future' }]);
   const loop = new ExecutionLoop({ model: scriptedModel([]), store });
-  const error = { code: 'unsupported_version', message: expect.stringContaining('format version 2') };
+  const error = { code: 'unsupported_version', message: expect.stringContaining('format version 3') };
   expect(await loop.run('Hello', { sessionId: ID })).toMatchObject({ reason: 'store_error', error });
   expect(await store.load(ID)).toHaveLength(entries.length + 1);
 });

@@ -83,13 +83,39 @@ describe('driveLoop', () => {
     expect(asked()).toEqual(['Begin', 'Round 1', 'Round 2']);
   });
 
-  it('sends a finished session each message that it has not had, once', async () => {
-    const { driver, asked } = setup(['DONE', 'one', 'DONE']);
-    await driver.run('s', 'Monday');
-    expect(await driver.run('s', 'Tuesday')).toMatchObject({ reason: 'stop_token', rounds: 1 });
-    await driver.run('s', 'Monday');
-    await driver.run('s', 'Tuesday');
-    expect(asked()).toEqual(['Monday', 'Tuesday', 'Round 1']);
+  it('takes only its last message for a repeat, in this process or the next', async () => {
+    const { driver, asked, store } = setup(['DONE', 'one', 'DONE', 'DONE']);
+    await driver.run('s', 'Report');
+    expect(await driver.run('s', 'Tidy')).toMatchObject({ reason: 'stop_token', rounds: 1 });
+    await driver.run('s', 'Tidy');
+    await driver.run('s', 'Report');
+    expect(asked()).toEqual(['Report', 'Tidy', 'Round 1', 'Report']);
+    await driver.close();
+    const next = setup(['DONE'], {}, {}, store);
+    for (const message of ['Report', 'Tidy']) await next.driver.run('s', message);
+    expect(next.asked()).toEqual(['Tidy']);
+  });
+
+  it('sends a message with an id once, whatever came after it, and the same words again under another', async () => {
+    const { driver, asked } = setup(() => 'DONE');
+    for (const messageId of ['a', 'b', 'a']) await driver.run('s', 'Report', { messageId });
+    expect(asked()).toEqual(['Report', 'Report']);
+  });
+
+  it('sends no message twice when a script of several is started again in mid-work', async () => {
+    const script = async ({ driver }) => {
+      for (const message of ['Monday', 'Tuesday', 'Wednesday', 'Thursday']) await driver.run('s', message);
+    };
+    const held = gate(call());
+    const first = setup(['DONE', 'DONE', held.step]);
+    const cutShort = script(first).catch(() => {});
+    await held.reached;
+    const closing = first.driver.close();
+    held.open();
+    await Promise.all([closing, cutShort]);
+    const next = setup(() => 'DONE', {}, {}, first.store);
+    await script(next);
+    expect(next.asked()).toEqual(['Wednesday', 'Thursday']);
   });
 
   it('sends a message to a session that was paused before its first run, and waits for the answer', async () => {
@@ -263,12 +289,11 @@ describe('driveLoop', () => {
   it('withdraws a round that waits behind the run of a user', async () => {
     const [one, two] = [gate('one'), gate('DONE')];
     const { driver, loop, asked } = setup([one.step, two.step]);
-    const start = vi.spyOn(loop, 'start');
     void loop.run('First', { sessionId: 's' });
     void loop.run('Second', { sessionId: 's' });
     await one.reached;
     await driver.resume(S);
-    await vi.waitFor(() => expect(start).toHaveBeenCalled());
+    await expect.poll(async () => (await driver.status(S)).phase).toMatch(/sent|working/);
     one.open();
     await two.reached;
     two.open();
@@ -339,12 +364,11 @@ describe('driveLoop', () => {
 
   it("stores no run of the host's before the trigger's record of it", async () => {
     const store = new MemoryCheckpointStore();
-    const doomed = mortal(store, (_, [{ type }]) => type === 'user');
+    const doomed = mortal(store, (_, [{ type }]) => type === 'follow');
     const append = vi.spyOn(doomed.store, 'append');
     const { loop, model } = setup(['one'], {}, {}, doomed.store);
-    void loop.run('Hello', { sessionId: 's' });
-    await doomed.died;
-    expect(append.mock.calls.map(([, , [{ type }]]) => type)).toEqual(['user']);
+    expect(await loop.run('Hello', { sessionId: 's' })).toMatchObject({ reason: 'store_error' });
+    expect(append.mock.calls.map(([, , [{ type }]]) => type)).toEqual(['follow']);
     expect(model.requests).toEqual([]);
   });
 

@@ -99,7 +99,7 @@ describe('the records', () => {
   });
 
   it.each([
-    ['unsupported_version', { v: 2 }],
+    ['unsupported_version', { v: 3 }],
     ['damaged_journal', { at: 'noon' }],
   ])('are refused as %s, and hold up no other session', async (code, change) => {
     const before = harness();

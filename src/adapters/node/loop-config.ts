@@ -32,8 +32,11 @@ export interface LoadLoopConfigOptions<Name extends string = string, Context = u
 
 /** The loop options that a file sets. A key that the file does not set is absent, so it spreads over your own. */
 export interface LoopFileConfig<Name extends string = never, Context = unknown> {
-  readonly stopWhen?: readonly StopCondition<Name | 'max_iterations' | 'timeout', RunView<Context>>[];
-  readonly retry?: LoopOptions['retry'];
+  /** The file's limits. They have a key of their own, so that a spread leaves your `stopWhen` and `retry` in place. */
+  readonly overrides?: {
+    readonly stopWhen?: readonly StopCondition<Name | 'max_iterations' | 'timeout', RunView<Context>>[];
+    readonly retry?: LoopOptions['retry'];
+  };
   readonly toolErrorHint?: string;
   readonly store?: CheckpointStore;
 }
@@ -80,9 +83,9 @@ export function loadLoopConfig<Name extends string = never, Context = unknown>(
   const stopWhen = [...own.filter(({ name }) => !limits.some((one) => one.name === name)), ...named, ...limits];
   const retry = maxRetries === undefined ? options.retry : { ...options.retry, tools: new RetryPolicy({ maxRetries }) };
   const keeps = checkpointPath !== undefined && settings.cache_intermediate !== false;
+  const overrides = { ...(stopWhen.length > 0 && { stopWhen: [...new Set(stopWhen)] }), ...(retry && { retry }) };
   return {
-    ...(stopWhen.length > 0 && { stopWhen: [...new Set(stopWhen)] }),
-    ...(retry && { retry }),
+    ...(Object.keys(overrides).length > 0 && { overrides }),
     ...(fallback !== undefined && { toolErrorHint: fallback }),
     ...(keeps && { store: new FileCheckpointStore(journalFolder(file, checkpointPath)) }),
   };

@@ -1,6 +1,6 @@
-import { LoopwrightError } from '../support/errors.js';
-import { type Awaitable, isThenable, Scope } from '../support/scope.js';
-import { startTimer } from '../support/timer.js';
+import { LoopwrightError } from './errors.js';
+import { type Awaitable, isThenable, Scope } from './scope.js';
+import { startTimer } from './timer.js';
 
 /** Calls the host's code, and gives up on it when `parent` aborts or `limitMs` is over, even if it ignores its signal. */
 export async function callHook<Value>(

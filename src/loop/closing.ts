@@ -1,0 +1,38 @@
+import type { CallResult, RunFact } from '../journal/entry.js';
+import { abandonedResult, UNDER_WAY } from '../journal/results.js';
+import { type OpenCall, openCalls } from '../journal/run-state.js';
+import { childOf, uncountedUsage, waitingIn } from '../sessions/tree.js';
+import type { ActiveRun } from './active-run.js';
+import { unfinishedChildResult } from './child-result.js';
+import { observe, resultFact } from './observe.js';
+import { postedResult } from './posts.js';
+import { failed } from './result.js';
+
+/** Gives a result to every call that still lacks one, so that the history can be sent. */
+export function closeOpenCalls(run: ActiveRun, why: string): void {
+  for (const call of openCalls(run.state.run)) observe(run, call.part, closingResult(run, call, why));
+}
+
+/** What ends an unfinished run that a new message follows. A job that is under way is left to go on. */
+export function supersedingFacts(run: ActiveRun): RunFact[] {
+  const results = openCalls(run.state.run).map((call) => {
+    const isJob = waitingIn(run, [call]).some(({ needs }) => needs === 'result');
+    return resultFact(run.config, call.part, isJob ? UNDER_WAY : closingResult(run, call, 'a new message came first'));
+  });
+  const { ending } = failed('superseded', 'A new message took the session over');
+  return [...childUsageFacts(run), ...results, { type: 'end', ending, interrupted: true }];
+}
+
+/** Counts what the run's children spent just before a crash. */
+export function childUsageFacts({ state, children }: ActiveRun): RunFact[] {
+  return [...(children ?? [])].flatMap(([child, tree]) => {
+    const usage = uncountedUsage(state, tree);
+    return usage ? [{ type: 'usage', usage, child }] : [];
+  });
+}
+
+function closingResult(run: ActiveRun, call: OpenCall, why: string): CallResult {
+  const child = childOf(run, call);
+  if (child) return unfinishedChildResult(call.part.name, child, 'run-ended', why);
+  return postedResult(run.state, call) ?? abandonedResult(call, why);
+}

@@ -1,0 +1,197 @@
+import { type Ending, isOver, type RunFact, type RunMessage } from '../journal/entry.js';
+import { sessionKey } from '../journal/keys.js';
+import { fold } from '../journal/session-state.js';
+import { dueWork, queuedEnding } from '../sessions/due.js';
+import { entriesAfter, type SessionLog } from '../sessions/journals.js';
+import { denyInChildren, ifNotPending, postDecision, postMessage } from '../sessions/posting.js';
+import { isUnfinished, waitingIn } from '../sessions/tree.js';
+import { randomId } from '../support/random-id.js';
+import type { ActiveRun } from './active-run.js';
+import { supersedingFacts } from './closing.js';
+import type { LoopEvent } from './events.js';
+import { READ_GRACE_MS, WRITE_GRACE_MS, withGrace } from './grace.js';
+import { checkAgent, namedRun, planFor } from './plan.js';
+import type { Request, Task } from './task.js';
+
+/** How often a task that waits for another process's run looks at it. */
+const LIVE_POLL_MS = 100;
+
+/** The run's first write is stored, so the session is its own. */
+export interface Opened {
+  readonly type: 'opened';
+  /** How the run stood before it was claimed. Absent for a new one. */
+  readonly claimed?: { readonly ending: Ending | undefined };
+  /** What the write did to the run before. */
+  readonly events: readonly LoopEvent[];
+}
+
+/** What came of a task that began or claimed no run. `after-due` asks for another try once the due work is done. */
+export type Unopened =
+  { readonly type: 'result'; readonly ending: Ending } | { readonly type: 'after-due' | 'nothing' };
+
+/**
+ * Takes a session for a run. It decides from what is stored and writes that only if nothing came between, so it acts
+ * on every post and never on a stale view. A live run is left to its owner.
+ */
+export class Opening {
+  readonly #run: ActiveRun;
+  readonly #request: Request;
+  #log: SessionLog;
+  #holding: Promise<string> | undefined;
+  /** The run of another process that this one has waited for. */
+  #awaited: number | undefined;
+
+  constructor(run: ActiveRun, request: Request) {
+    this.#run = run;
+    this.#request = request;
+    this.#log = run.loop.journals.takeLog(run.sessionId);
+  }
+
+  async open(): Promise<Opened | Unopened> {
+    const run = this.#run;
+    const { task, named } = this.#request;
+    if (named) await this.#read();
+    else run.state = this.#log.state;
+    if (task.type === 'resume' && task.approvals) await this.#decide(task);
+
+    for (;;) {
+      const outcome = await this.#try(task);
+      if (outcome) return outcome;
+      await this.#read();
+    }
+  }
+
+  /** Keeps the fold for the session's next run. The run's state must equal what is stored. */
+  remember(): void {
+    this.#run.loop.journals.giveBack(this.#log);
+  }
+
+  /** Lets others see that the run is no longer at work. */
+  async release(): Promise<void> {
+    const holding = this.#holding;
+    this.#holding = undefined;
+    if (holding) await this.#run.loop.journals.presence.release(await holding);
+  }
+
+  /** Resolves to nothing if the session must be read again. */
+  async #try(task: Task): Promise<Opened | Unopened | undefined> {
+    const run = this.#run;
+    const { state } = run;
+    const { journals } = run.loop;
+    const about = namedRun(state, task);
+    const wanted = about ?? this.#awaited;
+    if (wanted !== undefined && wanted < state.run.number) return this.#earlierRun(wanted);
+
+    const mayBeLive =
+      state.run.number > 0 && !state.run.ending && !run.parent && !(task.type === 'resume' && task.takeOver);
+    if (mayBeLive && (await this.#reading(journals.presence.isAlive(state.run.owner)))) {
+      if (task.type === 'due') return { type: 'nothing' };
+      if (about !== undefined || (task.type === 'resume' && task.messageId === undefined))
+        this.#awaited = state.run.number;
+      return void (await run.scope.sleep(LIVE_POLL_MS));
+    }
+
+    const plan = planFor(run, task, this.#awaited !== undefined);
+    if (plan.type === 'begin') return this.#begin(plan.message);
+    if (plan.type === 'continue') return this.#claim();
+    if (plan.type === 'queue') {
+      const { content, history, unattended, messageId = randomId() } = plan.message;
+      const message = { content, history, unattended, messageId };
+      await withGrace(run.scope, postMessage(journals, 'run', run.sessionId, message, false), WRITE_GRACE_MS);
+    }
+    if (plan.type === 'after-due' || plan.type === 'nothing') return { type: plan.type };
+    return { type: 'result', ending: plan.type === 'recorded' ? (state.run.ending as Ending) : queuedEnding(run) };
+  }
+
+  async #read(): Promise<void> {
+    const run = this.#run;
+    const read = async (): Promise<ActiveRun['children']> =>
+      (await run.loop.journals.treeOf(await this.#log.refresh())).children;
+    run.children = await this.#reading(read());
+    run.state = this.#log.state;
+  }
+
+  #reading<Value>(work: Promise<Value>): Promise<Value> {
+    return withGrace(this.#run.scope, work, READ_GRACE_MS);
+  }
+
+  /** Posts the decisions that came with a `resume`. One that comes too late, or for an earlier run, changes nothing. */
+  async #decide(task: Task & { type: 'resume' }): Promise<void> {
+    const run = this.#run;
+    if ((namedRun(run.state, task) ?? Infinity) < run.state.run.number) return;
+    const asked = new Set(waitingIn(run).map(({ call }) => call.callId));
+    const decisions = Object.entries(task.approvals ?? {}).filter(([callId]) => asked.has(callId));
+    if (decisions.length === 0) return;
+    checkAgent(run, task, dueWork(run));
+    for (const [callId, decision] of decisions) {
+      const posting = postDecision(run.loop.journals, run.sessionId, callId, decision).catch(ifNotPending);
+      await withGrace(run.scope, posting, WRITE_GRACE_MS);
+    }
+    await this.#read();
+  }
+
+  /** The session as an earlier run left it. */
+  async #earlierRun(number: number): Promise<Unopened> {
+    const run = this.#run;
+    const entries = await this.#reading(run.loop.journals.store.load(sessionKey(run.sessionId)));
+    let runs = 0;
+    const next = entries.findIndex(({ type }) => type === 'run' && ++runs > number);
+    run.state = fold(run.sessionId, entries.slice(0, next));
+    return { type: 'result', ending: run.state.run.ending as Ending };
+  }
+
+  async #begin(message: RunMessage): Promise<Opened | undefined> {
+    const run = this.#run;
+    const { sessionId, iteration, state } = run;
+    const { content, messageId, history, unattended } = message;
+    let { budget, route } = message;
+    for (const beforeRun of this.#request.named && !run.parent ? run.loop.beforeRun : []) {
+      const added = await withGrace(run.scope, beforeRun(sessionId, message), READ_GRACE_MS);
+      budget = added?.budget ?? budget;
+      route = added?.route ? { ...route, ...added.route } : route;
+    }
+
+    const closing = isUnfinished(state) ? supersedingFacts(run) : [];
+    const events = closing.flatMap((fact): LoopEvent[] => {
+      if (fact.type !== 'result') return [];
+      const { callId, status, output, files } = fact;
+      const name = state.run.calls?.find(({ part }) => part.id === callId)?.part.name as string;
+      return [{ type: 'observe', sessionId, iteration, callId, name, status, output, files, durationMs: 0 }];
+    });
+    const begins = { type: 'run', content, messageId, history, unattended, budget, route } as const;
+    if (!(await this.#write(closing, begins))) return undefined;
+    if (!unattended && run.children && state.jobs?.size) {
+      await withGrace(
+        run.scope,
+        denyInChildren(run.loop.journals, sessionId, 'A new message came first.'),
+        WRITE_GRACE_MS,
+      );
+    }
+    return { type: 'opened', events };
+  }
+
+  async #claim(): Promise<Opened | undefined> {
+    const { state, loop, sessionId } = this.#run;
+    const { finished, ending, stopped } = state.run;
+    if (!finished && !(stopped && !isOver(ending))) {
+      // This process ran it, and kept none of its iterations, which its conditions now need.
+      this.#log = loop.journals.takeLog(sessionId);
+      return undefined;
+    }
+    return (await this.#write([], { type: 'claim' })) ? { type: 'opened', claimed: { ending }, events: [] } : undefined;
+  }
+
+  async #write(closing: readonly RunFact[], opening: RunFact & { type: 'run' | 'claim' }): Promise<boolean> {
+    const { state, config, loop, parent, scope } = this.#run;
+    const write = async (): Promise<boolean> => {
+      if (!parent) this.#holding ??= loop.journals.presence.hold();
+      const owner = parent ? parent.state.run.owner : await this.#holding;
+      // Any loop may record a stop, and the session stays its agent's.
+      const isStop = opening.type === 'claim' && state.run.stopped;
+      const agent = isStop || state.agent?.id === config.agent.id ? undefined : config.agent;
+      const facts = [...closing, { ...opening, owner, agent }];
+      return this.#log.append(entriesAfter(state, facts, ({ type }) => (type === 'run' ? 0 : state.run.elapsedMs)));
+    };
+    return withGrace(scope, write(), WRITE_GRACE_MS);
+  }
+}

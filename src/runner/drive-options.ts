@@ -1,0 +1,28 @@
+import * as z from 'zod';
+import type { RunResult } from '../loop/result.js';
+import { callback, identifier } from '../support/options.js';
+import type { TriggerOptions } from '../trigger/options.js';
+import type { ReplyOutcome } from '../trigger/records.js';
+import type { WithContextSource } from './runner.js';
+
+/** What any driver takes: the trigger's options, less its transport. `store` is by default the loop's. */
+export interface RoundOptions extends Omit<TriggerOptions, 'send' | 'resumeTurn' | 'unanswered'> {
+  /** The agent of every session, or of each; a session with none is not driven. Default `main`. */
+  readonly agentId?: string | ((sessionId: string) => string | undefined) | undefined;
+  /** Starts each round with an empty history. Default false. */
+  readonly freshContext?: boolean | undefined;
+  /** Your own reading of a run's result. With `undefined`, the standard one stands. */
+  readonly outcomeOf?: ((result: RunResult<unknown>) => ReplyOutcome | undefined) | undefined;
+}
+
+/** Options of `driveLoop`. `context` goes to its runs: one value, or a function that gives one for each session. */
+export type DriveOptions<Context = unknown> = RoundOptions & WithContextSource<Context>;
+
+export const driveSchema = z.looseObject({
+  agentId: z.union([identifier, callback], 'expected a non-empty string or a function').optional(),
+  freshContext: z.boolean().optional(),
+  outcomeOf: callback.optional(),
+  send: z.undefined('the loop is the transport').optional(),
+  resumeTurn: z.undefined('the loop resumes its own runs').optional(),
+  unanswered: z.undefined('a loop always resumes its round').optional(),
+});

@@ -1,0 +1,150 @@
+import { isChild, rootOf, sessionIdOf } from '../journal/keys.js';
+import { readAfter } from '../journal/log.js';
+import { isUnreadable } from '../journal/parse.js';
+import type { Journals } from '../sessions/journals.js';
+import { startTimer, unref } from '../support/timer.js';
+import type { Runner, Service } from './runner.js';
+
+/** The least time between two passes over the store, with and without a store that reports its changes. */
+const SWEEP_MS = { watched: 2000, unwatched: 300 };
+/** A pass is followed by a rest this many times as long, so that a large store keeps the process nearly idle. */
+const REST_FACTOR = 100;
+const FIRST_RETRY_MS = 250;
+const LAST_RETRY_MS = 10_000;
+
+export interface LocalServiceOptions {
+  /** Hears of a failure, which is tried again unless the journal is unreadable. It must not throw. */
+  readonly onError: (error: unknown, sessionId: string | undefined) => void;
+  /** Whether the process stays up when there is nothing to do. */
+  readonly keepAlive: boolean;
+}
+
+interface Visit {
+  /** The runner is at work on the session, and is to look once more if `again`. */
+  looking: boolean;
+  again: boolean;
+  failures: number;
+  cancelTimer: (() => void) | undefined;
+}
+
+/** Wakes a runner from this process: by timers, by what the store reports, and by a pass over it now and then. */
+export class LocalService implements Service {
+  readonly runner: Runner;
+  readonly #journals: Journals;
+  readonly #options: LocalServiceOptions;
+  /** The sessions that are being looked at, or have a time to be. */
+  readonly #visits = new Map<string, Visit>();
+  /** How far each journal reached at the last pass. An unreadable one is left alone until the store reports a change. */
+  #seen = new Map<string, { readonly epoch: string; readonly length: number } | undefined>();
+  readonly #stopListening: ((() => void) | undefined)[] = [];
+  #sweepTimer: ReturnType<typeof setTimeout> | undefined;
+  #starting: Promise<void> | undefined;
+  #closed = false;
+
+  constructor(runner: Runner, journals: Journals, options: LocalServiceOptions) {
+    this.runner = runner;
+    this.#journals = journals;
+    this.#options = options;
+  }
+
+  /** Resolves after the first pass. */
+  start(): Promise<void> {
+    if (this.#starting || this.#closed) return this.#starting ?? Promise.resolve();
+    const { presence, store } = this.#journals;
+    this.#stopListening.push(
+      presence.listen((sessionId) => this.wake(rootOf(sessionId))),
+      store.watch?.((key) => this.#wakeKey(key)),
+    );
+    this.#starting = this.#sweepAndRest();
+    return this.#starting;
+  }
+
+  wake(sessionId: string): void {
+    if (this.#closed) return;
+    const visit = this.#visits.get(sessionId) ?? { looking: false, again: false, failures: 0, cancelTimer: undefined };
+    this.#visits.set(sessionId, visit);
+    // After a failure the session waits out its delay, though the failed run has itself changed it.
+    if (visit.failures > 0 && visit.cancelTimer) return;
+    visit.again = true;
+    if (!visit.looking) void this.#look(sessionId, visit);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#sweepTimer);
+    for (const stop of this.#stopListening.splice(0)) stop?.();
+    for (const { cancelTimer } of this.#visits.values()) cancelTimer?.();
+    await this.runner.close();
+  }
+
+  #wakeKey(key: string): void {
+    const sessionId = isChild(key) ? rootOf(key) : sessionIdOf(key);
+    if (sessionId !== undefined) this.wake(sessionId);
+  }
+
+  async #look(sessionId: string, visit: Visit): Promise<void> {
+    visit.looking = true;
+    visit.cancelTimer?.();
+    visit.cancelTimer = undefined;
+    let at = Infinity;
+    try {
+      while (visit.again && !this.#closed) {
+        visit.again = false;
+        at = await this.runner.takeUp(sessionId);
+      }
+      visit.failures = 0;
+    } catch (error) {
+      this.#options.onError(error, sessionId);
+      at = isUnreadable(error)
+        ? Infinity
+        : Date.now() + Math.min(FIRST_RETRY_MS * 2 ** visit.failures++, LAST_RETRY_MS);
+    }
+    visit.looking = false;
+    if (at === Infinity || this.#closed) return void this.#visits.delete(sessionId);
+    visit.cancelTimer = startTimer(at - Date.now(), () => {
+      visit.cancelTimer = undefined;
+      this.wake(sessionId);
+    });
+  }
+
+  async #sweepAndRest(): Promise<void> {
+    const isFirst = this.#sweepTimer === undefined;
+    const startedAt = performance.now();
+    await this.#sweep().catch((error: unknown) => this.#closed || this.#options.onError(error, undefined));
+    if (this.#closed) return;
+    // The first pass reads every journal whole, and says nothing of what the next will cost.
+    const restMs = isFirst ? 0 : (performance.now() - startedAt) * REST_FACTOR;
+    const leastMs = this.#journals.store.watch ? SWEEP_MS.watched : SWEEP_MS.unwatched;
+    this.#sweepTimer = setTimeout(
+      () => void this.#sweepAndRest(),
+      Math.max(leastMs, Math.min(restMs, this.#seen.size * 10)),
+    );
+    if (!this.#options.keepAlive) unref(this.#sweepTimer);
+  }
+
+  async #sweep(): Promise<void> {
+    const { store } = this.#journals;
+    const seen = new Map<string, { readonly epoch: string; readonly length: number } | undefined>();
+    for await (const key of store.list()) {
+      if (this.#closed) return;
+      // A post to a child is found here only if the store reports none.
+      const sessionId = isChild(key) && !store.watch ? key : sessionIdOf(key);
+      if (sessionId === undefined) continue;
+      let mark = this.#seen.get(key);
+      try {
+        const isSame = mark ? (await readAfter(store, key, mark))?.length === 0 : this.#seen.has(key);
+        if (!isSame) {
+          const { epoch, length } = await this.#journals.read(sessionId);
+          mark = { epoch, length };
+          this.#wakeKey(key);
+        }
+        seen.set(key, mark);
+      } catch (error) {
+        // The runner's own read reports it.
+        if (isUnreadable(error)) seen.set(key, undefined);
+        this.#wakeKey(key);
+      }
+    }
+    this.#seen = seen;
+  }
+}

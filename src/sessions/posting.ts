@@ -1,0 +1,154 @@
+import * as z from 'zod';
+import type { CallOutcome, Post } from '../journal/entry.js';
+import { isChild, rootOf } from '../journal/keys.js';
+import type { QueuedMessage } from '../journal/posts.js';
+import type { SessionState } from '../journal/session-state.js';
+import { describeError, LoopwrightError } from '../support/errors.js';
+import { isObject, type JsonObject, toJson } from '../support/json.js';
+import { describeIssues, misuse } from '../support/options.js';
+import { printable } from '../support/text.js';
+import { dueWork } from './due.js';
+import type { Journals } from './journals.js';
+import { isRedelivery } from './message.js';
+import { isUnfinished, jobsOf, sessionsIn, unknownIn, waitingIn, waitingOf } from './tree.js';
+
+/**
+ * A person's decision on one call. The model is shown the reason for a denial. With `input`, the call is approved with
+ * that input in place of the model's.
+ */
+export type Decision = boolean | { readonly deny: string } | { readonly input: object };
+
+export const decisionSchema: z.ZodType<Decision> = z.union(
+  [z.boolean(), z.strictObject({ deny: z.string() }), z.strictObject({ input: z.custom<object>(isObject) })],
+  'expected true, false, { deny } or { input }',
+);
+
+export function unknownSession(sessionId: string): LoopwrightError {
+  return new LoopwrightError(
+    'unknown_session',
+    `sessionId: there is no session "${printable(sessionId)}". One is kept if the run is given a sessionId, or the loop a store`,
+  );
+}
+
+/** Queues a message, unless the session has had it. If it may `steer`, it joins the run that is under way. */
+export function postMessage(
+  journals: Journals,
+  owner: string,
+  sessionId: string,
+  message: Omit<QueuedMessage, 'type' | 'steers'>,
+  steer: boolean,
+): Promise<boolean> {
+  refuseChild(owner, sessionId);
+  return journals.post(sessionId, (state) => {
+    if (isRedelivery(owner, state, message)) return undefined;
+    const joins = steer && isUnfinished(state) && !(state.run.ending && message.unattended);
+    return { type: 'message', ...message, steers: joins ? state.run.number : undefined };
+  });
+}
+
+export function postDecision(journals: Journals, sessionId: string, callId: string, decision: Decision): Promise<void> {
+  return postAnswer(journals, sessionId, callId, 'a decision', (state) => {
+    const open = state.run.stopped ? [] : jobsOf(state).map((job) => waitingOf(state, job));
+    const asked = open.find((waiting) => waiting?.needs === 'decision' && waiting.call.callId === callId);
+    if (!asked || asked.expiresAt <= Date.now()) return undefined;
+
+    const post = { type: 'decision', callId: asked.job.part.id } as const;
+    if (typeof decision === 'boolean') return { ...post, approved: decision };
+    if ('deny' in decision) return { ...post, approved: false, reason: decision.deny.toWellFormed() };
+    return { ...post, approved: true, input: readEdit(state, asked.call.name, decision.input) };
+  });
+}
+
+export function postOutcome(
+  journals: Journals,
+  sessionId: string,
+  callId: string,
+  outcome: CallOutcome,
+): Promise<void> {
+  return postAnswer(journals, sessionId, callId, 'a result', (state) => {
+    if (state.posts?.outcomes.has(callId)) return undefined;
+    const job = jobsOf(state).find(({ part }) => part.id === callId);
+    if (!job) {
+      const call = unknownIn({ state, children: undefined }, false).find((one) => one.callId === callId);
+      return call && { type: 'outcome', callId, name: call.name, outcome };
+    }
+    // A call that has started takes its result early, before it waits, and late, when it would be unknown.
+    const isWaiting = job.wait !== undefined && (job.wait.expiresAt ?? Infinity) > Date.now();
+    const hasStarted = job.attempts > 0 && !job.child && !job.wait?.onExpiry;
+    return isWaiting || hasStarted ? { type: 'outcome', callId, name: job.part.name, outcome } : undefined;
+  });
+}
+
+/** Stops a message's run or, without one, the run that is unfinished or next. Resolves to whether there was any. */
+export function postStop(journals: Journals, sessionId: string, messageId: string | undefined): Promise<boolean> {
+  return journals.post(sessionId, (state) => {
+    if (state.length === 0) throw unknownSession(sessionId);
+    const { run, posts, messageIds, jobs } = state;
+    const stopRun = isUnfinished(state) ? ({ type: 'stop', run: run.number } as const) : undefined;
+    if (messageId !== undefined) {
+      if (posts?.messages.has(messageId)) return { type: 'stop', messageId };
+      return messageIds?.get(messageId)?.run === run.number ? stopRun : undefined;
+    }
+    const next = dueWork({ state, children: undefined });
+    if (next?.type === 'message' && !stopRun) return { type: 'stop', messageId: next.message.messageId };
+    return stopRun ?? ([...(jobs?.values() ?? [])].some(({ quiet }) => !quiet) ? { type: 'stop' } : undefined);
+  });
+}
+
+/** Denies every call of the session's children that waits for a decision. */
+export async function denyInChildren(journals: Journals, sessionId: string, reason: string): Promise<void> {
+  for (const { needs, call } of waitingIn(await journals.readTree(sessionId))) {
+    if (needs === 'decision')
+      await postDecision(journals, sessionId, call.callId, { deny: reason }).catch(ifNotPending);
+  }
+}
+
+/** For a `catch` that lets a late answer pass. */
+export function ifNotPending(error: unknown): void {
+  if ((error as LoopwrightError | undefined)?.code !== 'not_pending') throw error;
+}
+
+export function refuseChild(owner: string, sessionId: string): void {
+  if (!isChild(sessionId)) return;
+  throw misuse(owner, `sessionId: it is a subagent's session. Use its parent's, "${printable(rootOf(sessionId))}"`);
+}
+
+/** Posts to whichever session of a family has the call. Each call belongs to one journal, so the first answer wins. */
+async function postAnswer(
+  journals: Journals,
+  sessionId: string,
+  callId: string,
+  answer: string,
+  postFor: (state: SessionState) => Post | undefined,
+): Promise<void> {
+  const tree = await journals.readTree(rootOf(sessionId));
+  if (tree.state.length === 0) throw unknownSession(sessionId);
+  const owner = [...sessionsIn(tree)].find((state) => postFor(state));
+  const isCancelled = owner !== tree.state && tree.state.run.stopped && answer === 'a decision';
+  if (owner && !isCancelled && (await journals.post(owner.sessionId, postFor))) return;
+  const problem = `The session "${printable(sessionId)}" has no call "${printable(callId)}" that waits for ${answer}`;
+  throw new LoopwrightError('not_pending', problem);
+}
+
+/** Checks an edit against the tool's recorded schema, so that a mistake leaves the call waiting. */
+function readEdit({ agent }: SessionState, name: string, given: object): JsonObject {
+  let input: JsonObject;
+  try {
+    input = toJson(given) as JsonObject;
+  } catch (error) {
+    throw misuse('decide', `input: ${describeError(error)}`);
+  }
+  const issues = issuesOf(agent?.tools.find((tool) => tool.name === name)?.inputSchema, input);
+  if (issues) throw misuse('decide', `input: ${issues}`);
+  return input;
+}
+
+function issuesOf(schema: JsonObject | undefined, input: JsonObject): string | undefined {
+  try {
+    const { error } = z.fromJSONSchema(schema ?? {}).safeParse(input);
+    return error && describeIssues(error.issues);
+  } catch {
+    // Not every JSON Schema converts. The tool's own schema has the last word in any case.
+    return undefined;
+  }
+}

@@ -1,0 +1,31 @@
+import { type AgentSession, recordsKey, triggerSessions } from '../journal/keys.js';
+import { Log } from '../journal/log.js';
+import type { CheckpointStore } from '../journal/store.js';
+import { describeError } from '../support/errors.js';
+import type { RoundCondition } from './conditions.js';
+import type { TriggerRecord } from './records.js';
+import { TriggerState, type TriggerStatus } from './state.js';
+
+export type TriggerLog = Log<TriggerState, TriggerRecord>;
+
+export function openLog(
+  store: CheckpointStore | undefined,
+  session: AgentSession,
+  conditions: readonly RoundCondition[],
+): TriggerLog {
+  return new Log(store, recordsKey(session), () => new TriggerState(session, conditions));
+}
+
+/** The status of every session in a trigger's store. It only reads, so any process may call it at any time. */
+export async function* readTriggerSessions(store: CheckpointStore): AsyncIterable<TriggerStatus> {
+  for await (const session of triggerSessions(store)) {
+    const reading = openLog(store, session, []).refresh();
+    yield await reading.then(({ status }) => status).catch((error: unknown) => unreadableStatus(session, error));
+  }
+}
+
+/** How a listing shows a session whose records cannot be read, so that it hides no other. */
+export function unreadableStatus(session: AgentSession, error: unknown): TriggerStatus {
+  const { status } = new TriggerState(session, []);
+  return { ...status, phase: 'parked', reason: 'unreadable', detail: describeError(error) };
+}
