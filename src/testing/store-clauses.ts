@@ -4,7 +4,7 @@ import { conflicts, holds, lists, RACERS, race, same, together } from './store-a
 import { AWKWARD_IDS, AWKWARD_VALUES, batch, entry } from './store-samples.js';
 
 /** `other` is a second handle on the same data, or the same store again. */
-type Clause = (store: CheckpointStore, other: CheckpointStore) => Promise<void>;
+export type Clause = (store: CheckpointStore, other: CheckpointStore) => Promise<void>;
 
 /** What a `CheckpointStore` must do, by name. */
 export const clauses: Record<string, Clause> = {
@@ -149,6 +149,19 @@ export const clauses: Record<string, Clause> = {
     await lists(other, ids);
     for await (const id of store.list()) await store.delete(id);
     await lists(other, []);
+  },
+
+  async 'list with a prefix gives at least the ids that begin with it'(store, other) {
+    const child = '$loopwright/child/["a_%\\",';
+    const long = 'x'.repeat(300);
+    const ids = ['a', 'A', '-a', 'é😀', 'a\0b', `${child}"1"]`, `${child}2]`, '$loopwright/trigger/é', `${long}y`];
+    for (const id of ids) await store.append(id, 0, batch(0, 1));
+    for (const prefix of ['', 'a', 'A', '-', 'é', 'é\ud83d', 'a\0', child, '$loopwright/', long, 'none']) {
+      const listed: string[] = [];
+      for await (const id of other.list(prefix)) listed.push(id);
+      const matching = (all: string[]): string[] => all.filter((id) => id.startsWith(prefix)).sort();
+      same(`the list with the prefix ${show(prefix)}`, matching(ids), matching(listed));
+    }
   },
 
   ...Object.fromEntries(

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { type CheckpointStore, checkOptions, describeError, optionKinds } from '../index.js';
 import { clauses } from './store-clauses.js';
+import { optionalClauses } from './store-optional-clauses.js';
 
 /** Hooks for a store that keeps its data outside the object. */
 export interface StoreContractOptions<Store> {
@@ -29,7 +30,7 @@ export function storeContract<Store extends CheckpointStore>(
   options: StoreContractOptions<Store> = {},
 ): StoreCheck[] {
   checkOptions('storeContract', schema, { ...options, create });
-  return Object.entries(clauses).map(([name, clause]) => ({
+  return Object.entries({ ...clauses, ...optionalClauses }).map(([name, clause]) => ({
     name,
     async run(): Promise<void> {
       const store = await create();

@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, openSync, readSync, writeSync } from 'node:fs';
+import { closeSync, constants, fstatSync, openSync, readSync, writeSync } from 'node:fs';
 import { type Entry, LoopwrightError, newerFormat } from '../../index.js';
 import {
   couldBeTorn,
@@ -11,6 +11,7 @@ import {
   versionOf,
   wholePart,
 } from './line.js';
+import { ifPresent } from './missing.js';
 
 const NEWLINE = 0x0a;
 /** How much is read first from either end of a file. It grows fourfold until it holds what is sought. */
@@ -142,6 +143,16 @@ export class JournalFile {
       filled += count;
     }
     return bytes.subarray(0, filled);
+  }
+}
+
+/** Reads a journal file and closes it. `undefined` if there is no such file. */
+export function reading<Value>(path: string, read: (file: JournalFile) => Value): Value | undefined {
+  const file = ifPresent(() => new JournalFile(path, constants.O_RDONLY));
+  try {
+    return file && read(file);
+  } finally {
+    file?.close();
   }
 }
 

@@ -8,11 +8,15 @@ const JOURNAL_NAME = /^([a-z0-9_-]*)-[0-9a-f]{24}\.jsonl$/;
  */
 export function fileNameOf(id: string): string {
   const hash = createHash('sha256').update(id, 'utf16le').digest('hex').slice(0, 24);
-  const label = id
+  return `${labelFor(id)}-${hash}.jsonl`;
+}
+
+/** The readable part of the name. The label for an id begins with the label for any prefix of that id. */
+export function labelFor(id: string): string {
+  return id
     .slice(0, 64)
     .replace(/[^\w-]+|^-/g, '_')
     .toLowerCase();
-  return `${label}-${hash}.jsonl`;
 }
 
 /** The readable part of a journal's file name. `undefined` for a foreign file. */

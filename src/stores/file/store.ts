@@ -5,19 +5,16 @@ import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { crc32 } from 'node:zlib';
 import * as z from 'zod';
-import {
-  type CheckpointStore,
-  ConflictError,
-  checkOptions,
-  describeError,
-  type Entry,
-  optionKinds,
-  printable,
-} from '../../index.js';
+import { type CheckpointStore, ConflictError, checkOptions, type Entry, optionKinds, printable } from '../../index.js';
 import { checkArguments } from '../arguments.js';
-import { JournalFile } from './journal-file.js';
-import { idsIn } from './line.js';
-import { fileNameOf, labelOf } from './name.js';
+import { Holds } from '../holds.js';
+import { Watchers } from '../watchers.js';
+import { FolderChanges } from './folder-changes.js';
+import { HoldFiles } from './hold-files.js';
+import { JournalFile, reading } from './journal-file.js';
+import { idOfFile, READ_BATCH } from './journal-id.js';
+import { ifPresent, unlessMissing } from './missing.js';
+import { fileNameOf, labelFor } from './name.js';
 
 /** Options of `FileCheckpointStore`. */
 export interface FileStoreOptions {
@@ -28,22 +25,21 @@ export interface FileStoreOptions {
 const OWNER = 'FileCheckpointStore';
 const optionsSchema = z.strictObject({ sync: z.boolean().default(true) });
 
-const { O_APPEND, O_CREAT, O_RDONLY, O_RDWR } = constants;
+const { O_APPEND, O_CREAT, O_RDWR } = constants;
 const syncData = promisify(fdatasync);
-/** How many files `list` reads before it lets other work run. */
-const LIST_BATCH = 100;
-/** Errors that say nothing about the file, so that `list` must not pass over it. */
-const OUT_OF_RESOURCES: readonly unknown[] = ['EMFILE', 'ENFILE', 'ENOMEM'];
 
 /** Journals as JSON Lines files in a folder on a local disk, one file each. Any number of processes may share it. */
 export class FileCheckpointStore implements CheckpointStore {
   readonly #dir: string;
   readonly #sync: boolean;
+  readonly #holds: Holds;
+  readonly #watchers = new Watchers(() => new FolderChanges(this.#dir));
 
   /** The folder is created on the first write. */
   constructor(dir: string, options: FileStoreOptions = {}) {
     this.#dir = resolve(checkOptions(`${OWNER}: dir`, optionKinds.identifier, dir));
     this.#sync = checkOptions(OWNER, optionsSchema, options).sync;
+    this.#holds = new Holds(OWNER, new HoldFiles(this.#dir, () => this.#makeFolder()));
   }
 
   async load(id: string, from: number = 0): Promise<Entry[]> {
@@ -61,7 +57,7 @@ export class FileCheckpointStore implements CheckpointStore {
     return inLane(path, async () => {
       if (creates) await this.#makeFolder();
       const flags = O_RDWR | O_APPEND;
-      const file = creates ? new JournalFile(path, flags | O_CREAT) : openExisting(path, flags);
+      const file = creates ? new JournalFile(path, flags | O_CREAT) : ifPresent(() => new JournalFile(path, flags));
       try {
         const won = file ? file.append(id, expectedLength, epoch, json) : expectedLength === 0;
         if (!won) throw new ConflictError(id);
@@ -73,12 +69,14 @@ export class FileCheckpointStore implements CheckpointStore {
     });
   }
 
-  async *list(): AsyncIterable<string> {
+  async *list(prefix: string = ''): AsyncIterable<string> {
+    const label = labelFor(prefix);
     const found = (await readdir(this.#dir, { withFileTypes: true }).catch(unlessMissing)) ?? [];
-    for (const [index, item] of found.entries()) {
-      const id = item.isDirectory() ? undefined : this.#idOf(item.name);
-      if (id !== undefined) yield id;
-      if (index % LIST_BATCH === LIST_BATCH - 1) await setImmediate();
+    const files = found.filter((item) => item.name.startsWith(label) && !item.isDirectory());
+    for (const [index, { name }] of files.entries()) {
+      const id = idOfFile(this.#dir, name, warnOfUnknownId);
+      if (id?.startsWith(prefix)) yield id;
+      if (index % READ_BATCH === READ_BATCH - 1) await setImmediate();
     }
   }
 
@@ -88,31 +86,24 @@ export class FileCheckpointStore implements CheckpointStore {
     return inLane(path, () => unlink(path).then(() => this.#syncFolder(this.#dir), unlessMissing));
   }
 
-  #pathOf(id: string): string {
-    return join(this.#dir, fileNameOf(id));
+  hold(token: string): Promise<void> {
+    return this.#holds.hold(token);
   }
 
-  /**
-   * An unreadable journal is listed too, so that whoever resumes it hears why. One whose id cannot be told gets a
-   * warning, since an error would keep every other session from resuming.
-   */
-  #idOf(fileName: string): string | undefined {
-    const label = labelOf(fileName);
-    if (label === undefined) return undefined;
-    const path = join(this.#dir, fileName);
-    let cause = 'it is damaged or renamed';
-    let opening: Buffer | undefined;
-    try {
-      opening = reading(path, (file) => file.opening());
-      if (!opening) return undefined;
-    } catch (error) {
-      if (OUT_OF_RESOURCES.includes((error as NodeJS.ErrnoException).code)) throw error;
-      cause = describeError(error);
-    }
-    if (fileNameOf(label) === fileName) return label;
-    for (const id of opening ? idsIn(opening) : []) if (fileNameOf(id) === fileName) return id;
-    console.warn(`loopwright: ${printable(`${path} is not listed, since its id cannot be read: ${cause}`, 1000)}`);
-    return undefined;
+  release(token: string): Promise<void> {
+    return this.#holds.release(token);
+  }
+
+  isHeld(token: string): Promise<boolean> {
+    return this.#holds.isHeld(token);
+  }
+
+  watch(listener: (id: string) => void): () => void {
+    return this.#watchers.add(listener);
+  }
+
+  #pathOf(id: string): string {
+    return join(this.#dir, fileNameOf(id));
   }
 
   async #makeFolder(): Promise<void> {
@@ -123,11 +114,17 @@ export class FileCheckpointStore implements CheckpointStore {
     }
   }
 
-  /** Makes a new or removed name durable. Windows cannot sync a folder. */
+  /** Makes a new or removed name durable. Windows cannot sync a folder, nor can the mounts that answer EINVAL. */
   async #syncFolder(path: string): Promise<void> {
     if (!this.#sync || process.platform === 'win32') return;
     const folder = await open(path, 'r');
-    await folder.sync().finally(() => folder.close());
+    try {
+      await folder.sync();
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EINVAL') throw error;
+    } finally {
+      await folder.close();
+    }
   }
 }
 
@@ -142,24 +139,7 @@ function inLane(path: string, write: () => Promise<void>): Promise<void> {
   return done;
 }
 
-function reading<Value>(path: string, read: (file: JournalFile) => Value): Value | undefined {
-  const file = openExisting(path, O_RDONLY);
-  try {
-    return file && read(file);
-  } finally {
-    file?.close();
-  }
-}
-
-function openExisting(path: string, flags: number): JournalFile | undefined {
-  try {
-    return new JournalFile(path, flags);
-  } catch (error) {
-    return unlessMissing(error);
-  }
-}
-
-function unlessMissing(error: unknown): undefined {
-  if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
-  return undefined;
+/** A warning, since an error would keep every other session from resuming. */
+function warnOfUnknownId(path: string, cause: string): void {
+  console.warn(`loopwright: ${printable(`${path} is not listed, since its id cannot be read: ${cause}`, 1000)}`);
 }

@@ -46,18 +46,19 @@ export function once<Value>(work: () => Promise<Value>): () => Promise<Value> {
 /** A table that is created on first use. */
 export class Table {
   readonly #pool: PostgresPool;
-  readonly #ready: () => Promise<void>;
+  /** Resolves once the table exists. */
+  readonly ready: () => Promise<void>;
 
   /** `definition` is the statements that create the table, if it does not exist. */
   constructor(pool: PostgresPool, name: string, definition: string) {
     this.#pool = pool;
-    this.#ready = once(() => ensureTable(pool, name, definition));
+    this.ready = once(() => ensureTable(pool, name, definition));
     // A pool reports a lost idle connection, which it has already dropped. Unheard, that would end the process.
     if (pool.listenerCount('error') === 0) pool.on('error', () => {});
   }
 
   async query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
-    await this.#ready();
+    await this.ready();
     return (await this.#pool.query(text, values)).rows as Row[];
   }
 }

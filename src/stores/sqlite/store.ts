@@ -9,7 +9,12 @@ import {
   optionKinds,
 } from '../../index.js';
 import { checkArguments } from '../arguments.js';
-import { type SqliteDatabase, Tables } from './tables.js';
+import { Holds } from '../holds.js';
+import { Watchers } from '../watchers.js';
+import type { SqliteDatabase } from './database.js';
+import { HoldRows } from './hold-rows.js';
+import { NewRows } from './new-rows.js';
+import { Tables } from './tables.js';
 
 /** Options of `SqliteCheckpointStore`. */
 export interface SqliteStoreOptions {
@@ -34,6 +39,9 @@ const optionsSchema = z.strictObject({
 export class SqliteCheckpointStore implements CheckpointStore {
   readonly #db: SqliteDatabase;
   readonly #busyTimeoutMs: number;
+  readonly #holds = new Holds(OWNER, new HoldRows((work) => this.#whenFree(({ sql }) => work(sql))));
+  // A poll does not wait for the database, since the next one comes soon.
+  readonly #watchers = new Watchers(() => new NewRows((work) => this.#whenFree(({ sql }) => work(sql), 0)));
   #tables: Tables | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
 
@@ -58,9 +66,9 @@ export class SqliteCheckpointStore implements CheckpointStore {
     if (!won) throw new ConflictError(id);
   }
 
-  async *list(): AsyncIterable<string> {
+  async *list(prefix: string = ''): AsyncIterable<string> {
     // Read at once, so that no cursor holds the host's connection, and journals that the caller adds do not prolong it.
-    yield* await this.#whenFree((tables) => tables.ids());
+    yield* await this.#whenFree((tables) => tables.ids(prefix));
   }
 
   async delete(id: string): Promise<void> {
@@ -68,16 +76,35 @@ export class SqliteCheckpointStore implements CheckpointStore {
     return this.#inOrder((tables) => tables.delete(id));
   }
 
+  hold(token: string): Promise<void> {
+    return this.#holds.hold(token);
+  }
+
+  release(token: string): Promise<void> {
+    return this.#holds.release(token);
+  }
+
+  isHeld(token: string): Promise<boolean> {
+    return this.#holds.isHeld(token);
+  }
+
+  watch(listener: (id: string) => void): () => void {
+    return this.#watchers.add(listener);
+  }
+
   /** Writes keep their order while the database is busy, so that a late append cannot bring a deleted journal back. */
   #inOrder<Value>(write: (tables: Tables) => Value): Promise<Value> {
-    const calledAt = performance.now();
-    const done = this.#lastWrite.then(() => this.#whenFree(write, calledAt));
+    const deadline = performance.now() + this.#busyTimeoutMs;
+    const done = this.#lastWrite.then(() => this.#whenFree(write, deadline));
     this.#lastWrite = done.catch(() => {});
     return done;
   }
 
   /** Runs `work` outside any transaction of the host, whose rollback would undo a write that was acknowledged. */
-  async #whenFree<Value>(work: (tables: Tables) => Value, calledAt: number = performance.now()): Promise<Value> {
+  async #whenFree<Value>(
+    work: (tables: Tables) => Value,
+    deadline: number = performance.now() + this.#busyTimeoutMs,
+  ): Promise<Value> {
     const db = this.#db;
     for (let pauseMs = 1; ; pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS)) {
       let cause: unknown;
@@ -90,7 +117,7 @@ export class SqliteCheckpointStore implements CheckpointStore {
         if (!isBusy(error)) throw error;
         cause = error;
       }
-      if (performance.now() - calledAt >= this.#busyTimeoutMs) {
+      if (performance.now() >= deadline) {
         const why = cause ? 'The database was still busy' : "The host's transaction on this connection was still open";
         throw new LoopwrightError('timeout', `${why} after ${this.#busyTimeoutMs} ms (busyTimeoutMs)`, { cause });
       }

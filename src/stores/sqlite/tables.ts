@@ -1,19 +1,8 @@
 import { type Entry, LoopwrightError, newerFormat, printable } from '../../index.js';
+import { jsonPrefixOf } from '../json-prefix.js';
+import { type SqliteDatabase, Statements } from './database.js';
 
-/** What the store needs of a database. `DatabaseSync` of node:sqlite and `Database` of better-sqlite3 both fit. */
-export interface SqliteDatabase {
-  exec(sql: string): unknown;
-  prepare(sql: string): SqliteStatement;
-  /** node:sqlite's word for an open transaction. */
-  readonly isTransaction?: boolean;
-  /** better-sqlite3's word for it. */
-  readonly inTransaction?: boolean;
-}
-
-interface SqliteStatement {
-  run(...parameters: (string | number)[]): { readonly changes: number | bigint };
-  all(...parameters: (string | number)[]): unknown[];
-}
+export type { SqliteDatabase };
 
 /** The entries of one append. */
 interface Row {
@@ -43,13 +32,11 @@ const QUERIES = {
   // the row is ignored. `INSERT … SELECT … WHERE` would say the same, at the cost of a temporary table.
   append: `INSERT OR IGNORE INTO loopwright_journal (id, position, count, epoch, entries) VALUES (?,
     CASE WHEN coalesce((SELECT position + count = ? AND epoch = ? ${LAST_ROW}), ? = 0) THEN ? END, ?, ?, ?)`,
-  // One seek a journal, where `SELECT DISTINCT` would visit every row.
-  ids: `WITH RECURSIVE found (id) AS (SELECT min(id) FROM loopwright_journal UNION ALL
-    SELECT (SELECT min(id) FROM loopwright_journal WHERE id > found.id) FROM found WHERE id IS NOT NULL)
+  // One seek a journal, where `SELECT DISTINCT` would visit every row. It ends at the first id past the prefix.
+  ids: `WITH RECURSIVE found (id) AS (SELECT min(id) FROM loopwright_journal WHERE id >= ? UNION ALL
+    SELECT (SELECT min(id) FROM loopwright_journal WHERE id > found.id) FROM found WHERE instr(id, ?) = 1)
     SELECT id FROM found WHERE id IS NOT NULL`,
   delete: 'DELETE FROM loopwright_journal WHERE id = ?',
-  savepoint: 'SAVEPOINT loopwright',
-  release: 'RELEASE loopwright',
 };
 
 /** Ids and epochs are stored as JSON text, because a driver may cut a string at a NUL or replace a lone surrogate. */
@@ -57,21 +44,20 @@ const quote: (text: string) => string = JSON.stringify;
 
 /** The store's tables, a row for each append. A method that finds the database busy changes nothing, and can be retried. */
 export class Tables {
-  readonly #statements: Record<keyof typeof QUERIES, SqliteStatement>;
+  readonly sql: Statements;
 
   constructor(db: SqliteDatabase) {
+    this.sql = new Statements(db);
     db.exec(FORMAT_TABLE);
-    const version = Number(rowsOf(db.prepare('SELECT max(version) FROM loopwright_format'))[0]?.[0]);
+    const version = Number(this.sql.rows('SELECT max(version) FROM loopwright_format')[0]?.[0]);
     if (version > TABLES_VERSION) throw newerFormat('The table loopwright_journal', version, TABLES_VERSION);
     db.exec(JOURNAL_TABLE);
     if (version !== TABLES_VERSION) db.exec(`INSERT OR IGNORE INTO loopwright_format VALUES (${TABLES_VERSION})`);
-    const prepared = Object.entries(QUERIES).map(([name, sql]) => [name, db.prepare(sql)]);
-    this.#statements = Object.fromEntries(prepared);
   }
 
   entries(id: string, from: number): Entry[] {
     let length: number | undefined;
-    return rowsOf(this.#statements.load, quote(id), quote(id), from).flatMap(([column, json]) => {
+    return this.sql.rows(QUERIES.load, quote(id), quote(id), from).flatMap(([column, json]) => {
       const position = Number(column);
       length ??= Math.min(position, from);
       if (position !== length) throw damaged(id, length, 'its row is missing');
@@ -83,34 +69,24 @@ export class Tables {
   }
 
   length(id: string): number {
-    return Number(rowsOf(this.#statements.length, quote(id))[0]?.[0] ?? 0);
+    return Number(this.sql.rows(QUERIES.length, quote(id))[0]?.[0] ?? 0);
   }
 
   /** Compares and appends. Returns false if the journal is not as expected. */
   append(id: string, position: number, { count, epoch, json }: Row): boolean {
     const [key, tag] = [quote(id), quote(epoch)];
-    return this.#write(this.#statements.append, key, position, tag, key, position, position, count, tag, json) > 0;
+    return this.sql.write(QUERIES.append, key, position, tag, key, position, position, count, tag, json) > 0;
   }
 
-  ids(): string[] {
-    return rowsOf(this.#statements.ids).map(([id]) => JSON.parse(id as string));
+  ids(prefix: string): string[] {
+    const start = jsonPrefixOf(prefix);
+    const ids: string[] = this.sql.rows(QUERIES.ids, start, start).map(([id]) => JSON.parse(id as string));
+    return ids.filter((id) => id.startsWith(prefix));
   }
 
   delete(id: string): void {
-    this.#write(this.#statements.delete, quote(id));
+    this.sql.write(QUERIES.delete, quote(id));
   }
-
-  #write(statement: SqliteStatement, ...parameters: (string | number)[]): number {
-    // A half-read `INSERT … RETURNING` of the host would hold back our commit. A savepoint is "busy" in just that case.
-    this.#statements.savepoint.run();
-    this.#statements.release.run();
-    return Number(statement.run(...parameters).changes);
-  }
-}
-
-/** Each row's columns in order, whether the host's handle returns objects or arrays. */
-function rowsOf(statement: SqliteStatement, ...parameters: (string | number)[]): unknown[][] {
-  return statement.all(...parameters).map((row) => Object.values(row as object));
 }
 
 function parseEntries(json: unknown): Entry[] | undefined {

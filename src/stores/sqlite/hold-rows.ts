@@ -1,0 +1,62 @@
+import type { HoldBackend, HoldRecord } from '../holds.js';
+import type { Statements } from './database.js';
+
+const CREATE = `CREATE TABLE IF NOT EXISTS loopwright_holds (
+  token TEXT PRIMARY KEY,
+  holder TEXT NOT NULL,
+  at INTEGER NOT NULL
+) WITHOUT ROWID`;
+const EXISTS = "SELECT 1 FROM sqlite_master WHERE name = 'loopwright_holds'";
+const WRITE = 'INSERT OR REPLACE INTO loopwright_holds (token, holder, at) SELECT value, ?, ? FROM json_each(?)';
+const REMOVE = 'DELETE FROM loopwright_holds WHERE token IN (SELECT value FROM json_each(?))';
+const READ_ALL = 'SELECT token, holder, at FROM loopwright_holds';
+const READ = `${READ_ALL} WHERE token = ?`;
+
+/** Runs `work` once the database is free. */
+type WhenFree = <Value>(work: (sql: Statements) => Value) => Promise<Value>;
+
+/** A row for each hold. The first hold creates the table, so that a database can be read without being changed. */
+export class HoldRows implements HoldBackend {
+  readonly trustsLivingProcess = true;
+  readonly #whenFree: WhenFree;
+  #exists = false;
+
+  constructor(whenFree: WhenFree) {
+    this.#whenFree = whenFree;
+  }
+
+  add(token: string, holder: string): Promise<void> {
+    return this.refresh([token], holder);
+  }
+
+  refresh(tokens: readonly string[], holder: string): Promise<void> {
+    return this.#whenFree((sql) => {
+      if (!this.#exists) sql.write(CREATE);
+      this.#exists = true;
+      sql.write(WRITE, holder, Date.now(), JSON.stringify(tokens));
+    });
+  }
+
+  async remove(tokens: readonly string[]): Promise<void> {
+    await this.#whenFree((sql) => sql.write(REMOVE, JSON.stringify(tokens)));
+  }
+
+  async read(token: string): Promise<HoldRecord | undefined> {
+    return (await this.#records(READ, token))[0];
+  }
+
+  readAll(): Promise<HoldRecord[]> {
+    return this.#records(READ_ALL);
+  }
+
+  #records(query: string, ...parameters: string[]): Promise<HoldRecord[]> {
+    return this.#whenFree((sql) => {
+      this.#exists ||= sql.rows(EXISTS).length > 0;
+      return (this.#exists ? sql.rows(query, ...parameters) : []).map(([token, holder, at]) => ({
+        token: String(token),
+        holder: String(holder),
+        ageMs: Date.now() - Number(at),
+      }));
+    });
+  }
+}

@@ -1,0 +1,92 @@
+import type { CheckpointStore } from '../index.js';
+import { randomId } from '../support/random-id.js';
+import { show } from './difference.js';
+import { lists, RACERS, same, together } from './store-assertions.js';
+import type { Clause } from './store-clauses.js';
+import { batch, entry } from './store-samples.js';
+
+const HOLD_METHODS = ['hold', 'release', 'isHeld'] as const;
+const WATCH_TRIES = 20;
+const WATCH_PAUSE_MS = 250;
+
+type With<Method extends keyof CheckpointStore> = CheckpointStore & Required<Pick<CheckpointStore, Method>>;
+
+/** A clause that a store without these methods passes. */
+function ifItHas<Method extends keyof CheckpointStore>(
+  methods: readonly Method[],
+  clause: (store: With<Method>, other: With<Method>) => Promise<void>,
+): Clause {
+  return async (store, other) => {
+    if (methods.every((method) => store[method])) await clause(store as With<Method>, other as With<Method>);
+  };
+}
+
+/** What a `CheckpointStore` must do if it has the optional methods, by name. */
+export const optionalClauses: Record<string, Clause> = {
+  async 'a store has all of hold, release and isHeld, or none'(store) {
+    const found = HOLD_METHODS.filter((method) => store[method]);
+    if (found.length > 0) same('the methods', HOLD_METHODS, found);
+  },
+
+  'a token is held from hold until release, if the store has holds': ifItHas(HOLD_METHODS, async (store, other) => {
+    const token = randomId();
+    const isHeld = (): Promise<boolean[]> => together([store.isHeld(token), other.isHeld(token)]);
+    same('isHeld before hold', [false, false], await isHeld());
+    await store.hold(token);
+    try {
+      same('isHeld after hold', [true, true], await isHeld());
+    } finally {
+      await store.release(token);
+    }
+    same('isHeld after release', [false, false], await isHeld());
+  }),
+
+  'each hold ends on its own, if the store has holds': ifItHas(HOLD_METHODS, async (store, other) => {
+    const tokens = Array.from({ length: RACERS }, randomId);
+    await together(tokens.map((token) => store.hold(token)));
+    for (const [released, token] of tokens.entries()) {
+      const expected = tokens.map((_, index) => index >= released);
+      same(`isHeld after ${released} releases`, expected, await together(tokens.map((one) => other.isHeld(one))));
+      await store.release(token);
+    }
+  }),
+
+  'a hold is not a journal, if the store has holds': ifItHas(HOLD_METHODS, async (store, other) => {
+    const token = randomId();
+    await store.hold(token);
+    try {
+      await lists(other, []);
+      await store.append(token, 0, batch(0, 1));
+      await other.delete(token);
+      same('isHeld after a journal of the same name is deleted', true, await other.isHeld(token));
+    } finally {
+      await store.release(token);
+    }
+  }),
+
+  'watch reports a message to each listener until it is ended, if the store can watch': ifItHas(
+    ['watch'],
+    async (store, other) => {
+      const [first, second] = [new Set<string>(), new Set<string>()];
+      const endFirst = store.watch((id) => void first.add(id));
+      const endSecond = store.watch((id) => void second.add(id));
+      try {
+        await postUntilHeard(other, 'Chat/会话 "1"', [first, second]).finally(endFirst);
+        await postUntilHeard(other, 'later', [second]);
+        same('whether a listener that was ended heard of a later append', false, first.has('later'));
+      } finally {
+        endSecond();
+      }
+    },
+  ),
+};
+
+/** A watch may miss an append, as when it is still connecting, so this appends more than once. */
+async function postUntilHeard(store: CheckpointStore, id: string, heard: readonly Set<string>[]): Promise<void> {
+  for (let length = 0; length < WATCH_TRIES; length++) {
+    await store.append(id, length, [{ ...entry(length), type: 'message' }]);
+    await new Promise((resolve) => setTimeout(resolve, WATCH_PAUSE_MS));
+    if (heard.every((ids) => ids.has(id))) return;
+  }
+  throw new Error(`a listener heard of none of ${WATCH_TRIES} appends to ${show(id)}`);
+}
