@@ -8,6 +8,7 @@ import { ExecutionLoop, tool } from '../../dist/index.js';
 import { SqliteCheckpointStore } from '../../dist/node/index.js';
 import { scriptedModel, storeContract } from '../../dist/testing/index.js';
 import { raceProcesses } from '../../test/crash/race.mjs';
+import { message, processChecks, until } from '../../test/stores/process-checks.mjs';
 import { drivers, stores } from './stores.mjs';
 
 const root = mkdtempSync(join(tmpdir(), 'loopwright-'));
@@ -30,6 +31,84 @@ for (const [driver, connect] of Object.entries(drivers)) {
       return latest.store;
     };
     for (const { name, run } of storeContract(create, { reopen: () => open({}, latest.path).store })) test(name, run);
+
+    const openShared = () => {
+      const { db, path, store } = open();
+      db.exec('PRAGMA journal_mode = WAL; PRAGMA busy_timeout = 10000');
+      return {
+        store,
+        cwd: import.meta.dirname,
+        source: `import { SqliteCheckpointStore } from '../../dist/node/index.js';
+          import { drivers } from './stores.mjs';
+          const store = new SqliteCheckpointStore(drivers['${driver}'](${JSON.stringify(path)}))`,
+        records: () => db.prepare('SELECT token, holder FROM loopwright_holds').all(),
+        put(token, holder, ageMs) {
+          db.exec('CREATE TABLE IF NOT EXISTS loopwright_holds (token TEXT PRIMARY KEY, holder TEXT, at INTEGER)');
+          db.prepare('REPLACE INTO loopwright_holds VALUES (?, ?, ?)').run(token, holder, Date.now() - ageMs);
+        },
+        drop: (token) => db.prepare('DELETE FROM loopwright_holds WHERE token = ?').run(token),
+      };
+    };
+    for (const { name, run } of processChecks(openShared, { trustsLivingProcess: true })) test(name, run);
+
+    const heardBy = (store, context) => {
+      const heard = [];
+      context.after(store.watch((id) => heard.push(id)));
+      return heard;
+    };
+
+    test('watch reports an append that reuses the rowid of a deleted one, and not the old journals', async (context) => {
+      const { db, store } = open();
+      db.exec('PRAGMA synchronous = OFF');
+      for (let n = 0; n < 100; n++) await store.append(`old-${n}`, 0, [message]);
+      for (let n = 0; n < 5; n++) await store.append('deleted', n, [message]);
+      const heard = heardBy(store, context);
+      await store.delete('deleted');
+      // As many rows as were deleted, so that the highest rowid is the same again.
+      const added = ['a', 'b', 'c', 'd', 'e'];
+      for (const id of added) await store.append(id, 0, [message]);
+      await until('they are heard', () => heard.length > 0);
+      assert.deepEqual(heard.filter((id) => !/^old-9\d$/.test(id)).sort(), added);
+    });
+
+    test("watch does not read inside the host's transaction, and goes on after it", async (context) => {
+      const { db, store } = open();
+      const heard = heardBy(store, context);
+      db.exec(`BEGIN; INSERT INTO loopwright_journal VALUES ('"undone"', 0, 1, '"e"', '[]')`);
+      await sleep(500);
+      db.exec('ROLLBACK');
+      await store.append('s', 0, [message]);
+      await until('it is heard', () => heard.length > 0);
+      assert.deepEqual(heard, ['s']);
+    });
+
+    test('a watch on a closed database throws nothing', async (context) => {
+      const { db, store } = open();
+      db.close();
+      const heard = heardBy(store, context);
+      await sleep(500);
+      assert.deepEqual(heard, []);
+    });
+
+    test('a release that fails ends the hold here at once, and for others when the database is free', async () => {
+      const { db, path, store } = open({ busyTimeoutMs: 10 });
+      await store.hold('t');
+      db.exec('BEGIN');
+      await assert.rejects(store.release('t'), { code: 'timeout' });
+      assert.deepEqual([await store.isHeld('t'), await open({}, path).store.isHeld('t')], [false, false]);
+      db.exec('COMMIT');
+      await until('its row is gone', () => db.prepare('SELECT * FROM loopwright_holds').all().length === 0);
+    });
+
+    test('a version 1 database can be asked for holds without being written to', async () => {
+      const { db, store } = open();
+      db.exec(`${fixture('journal-v1.sql')}; PRAGMA query_only = ON`);
+      assert.equal(await store.isHeld('t'), false);
+      db.exec('PRAGMA query_only = OFF');
+      await store.hold('t');
+      assert.equal(await new SqliteCheckpointStore(db).isHeld('t'), true);
+      await store.release('t');
+    });
 
     test('of four processes that race from an empty database, exactly one wins each position', async () => {
       const dir = newDir();

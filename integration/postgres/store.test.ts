@@ -1,14 +1,30 @@
+import { randomUUID } from 'node:crypto';
+import { fileURLToPath } from 'node:url';
 import { ExecutionLoop, tool } from 'loopwright';
 import { PostgresCheckpointStore } from 'loopwright/postgres';
 import { scriptedModel, storeContract } from 'loopwright/testing';
 import pg from 'pg';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { message, processChecks } from '../../test/stores/process-checks.mjs';
 import { type Database, usePostgres } from './support/database.ts';
 
 const createDatabase = usePostgres();
 const entry = (text, epoch = 'e') => ({ v: 1, epoch, type: 'note', text });
 const range = (length) => Array.from({ length }, (_, index) => index);
 const outcomes = async (promises) => (await Promise.allSettled(promises)).map(({ reason }) => reason?.code ?? 'ok');
+const rowsOf = async (pool, query) => (await pool.query(query)).rows;
+
+async function all(iterable) {
+  const items = [];
+  for await (const item of iterable) items.push(item);
+  return items;
+}
+
+function heardBy(store) {
+  const heard = [];
+  onTestFinished(store.watch((id) => heard.push(id)));
+  return heard;
+}
 
 describe('the store contract', () => {
   let database: Database;
@@ -46,6 +62,228 @@ test.for([
   });
   const { reason } = await loopOn(pool, [{ call: 'pay' }, 'done']).run('go', { sessionId: 's' });
   expect([reason, execute.mock.calls.length]).toEqual([expected.reason, expected.calls]);
+});
+
+test.for([
+  ['a post', 'ok', (other) => other.append('s', 1, [message, { ...message, type: 'stop' }])],
+  ['a post and a claim', 'conflict', (other) => other.append('s', 1, [message, { ...message, type: 'claim' }])],
+  ['a delete', 'conflict', (other) => other.delete('s')],
+  ['a new journal', 'conflict', (other) => other.delete('s').then(() => other.append('s', 0, [entry('a', 'new')]))],
+])('a slow intent that is followed by %s ends as %s', async ([, outcome, follow]) => {
+  const { pool, newPool } = await createDatabase();
+  const store = new PostgresCheckpointStore(pool);
+  await store.load('ready');
+  onTestFinished(() => void vi.useRealTimers());
+  const query = pool.query.bind(pool);
+  vi.spyOn(pool, 'query').mockImplementationOnce(async (text, values) => {
+    const answer = await query(text, values);
+    await follow(new PostgresCheckpointStore(newPool()));
+    vi.setSystemTime(Date.now() + 12_000);
+    return answer;
+  });
+  expect(await outcomes([store.append('s', 0, [{ ...message, type: 'intent' }])])).toEqual([outcome]);
+});
+
+describe('holds', () => {
+  const open = async () => {
+    const { url, pool } = await createDatabase();
+    const store = new PostgresCheckpointStore(pool);
+    await store.load('ready');
+    const put = `insert into loopwright_holds values ($1, $2, now() - $3 * interval '1 millisecond')
+      on conflict (token) do update set holder = excluded.holder, at = excluded.at`;
+    return {
+      store,
+      cwd: fileURLToPath(new URL('.', import.meta.url)),
+      source: `import pg from 'pg';
+        import { PostgresCheckpointStore } from 'loopwright/postgres';
+        const pool = new pg.Pool({ connectionString: ${JSON.stringify(url)} });
+        const store = new PostgresCheckpointStore(pool)`,
+      close: 'await pool.end()',
+      records: () => rowsOf(pool, 'select token, holder from loopwright_holds'),
+      put: (...values) => pool.query(put, values),
+      drop: (token) => pool.query('delete from loopwright_holds where token = $1', [token]),
+    };
+  };
+  test.for(processChecks(open, { trustsLivingProcess: false }))('$name', ({ run }) =>
+    expect(run()).resolves.toBeUndefined(),
+  );
+
+  test('concurrent ones share statements, and leave the commits of appends durable', async () => {
+    const { pool } = await createDatabase();
+    const store = new PostgresCheckpointStore(pool);
+    await store.hold('first');
+    await store.release('first');
+    const query = vi.spyOn(pool, 'query');
+    await Promise.all(range(200).map((n) => store.hold(`t${n}`)));
+    await Promise.all(range(200).map((n) => store.release(`t${n}`)));
+    expect(query.mock.calls.length).toBeLessThan(10);
+    expect(await rowsOf(pool, 'select from loopwright_holds')).toEqual([]);
+    expect(await rowsOf(pool, 'show synchronous_commit')).toEqual([{ synchronous_commit: 'on' }]);
+  });
+
+  test('a release that fails ends the hold here at once, and for others when the database is back', async () => {
+    const { pool, newPool } = await createDatabase();
+    const [store, other] = [new PostgresCheckpointStore(pool), newPool()];
+    await store.hold('t');
+    const query = vi.spyOn(pool, 'query').mockRejectedValue(new Error('down'));
+    await expect(store.release('t')).rejects.toThrow('down');
+    expect([await store.isHeld('t'), await new PostgresCheckpointStore(other).isHeld('t')]).toEqual([false, false]);
+    query.mockRestore();
+    await expect.poll(() => rowsOf(other, 'select from loopwright_holds')).toEqual([]);
+  });
+
+  test('a slow refresh does not bring a released hold back', async () => {
+    const { pool } = await createDatabase();
+    const store = new PostgresCheckpointStore(pool);
+    await store.hold('t');
+    const query = pool.query.bind(pool);
+    let refreshed: Promise<unknown> | undefined;
+    await new Promise((refreshBegan) => {
+      vi.spyOn(pool, 'query').mockImplementation((text, values) => {
+        if (refreshed || !text.includes('insert into loopwright_holds')) return query(text, values);
+        refreshBegan();
+        refreshed = query('select pg_sleep(0.3)').then(() => query(text, values));
+        return refreshed;
+      });
+    });
+    await Promise.all([store.release('t'), refreshed]);
+    expect(await rowsOf(pool, 'select from loopwright_holds')).toEqual([]);
+  });
+});
+
+describe('posts', () => {
+  const postedIn = async (store) => (await all(store.posted())).map(({ id, length }) => `${id}:${length}`).sort();
+
+  test('only an append that wins and holds a post is recorded, until its journal is deleted', async () => {
+    const store = new PostgresCheckpointStore((await createDatabase()).pool);
+    const types = ['decision', 'message', 'outcome', 'stop'];
+    const appends = [...types, 'reply'].map((type) => store.append(type, 0, [entry('a'), { ...message, type }]));
+    expect((await outcomes([...appends, store.append('lost', 3, [message])])).at(-1)).toBe('conflict');
+    expect(await postedIn(store)).toEqual(types.map((type) => `${type}:2`));
+    await store.append('stop', 2, [message]);
+    await store.append('outcome', 2, [entry('a')]);
+    await store.delete('decision');
+    expect(await postedIn(store)).toEqual(['message:2', 'outcome:2', 'stop:3']);
+  });
+
+  test('a post that cannot be recorded is not appended', async () => {
+    const { pool } = await createDatabase();
+    const store = new PostgresCheckpointStore(pool);
+    await store.load('ready');
+    await pool.query('alter table loopwright_posts add check (false)');
+    expect([await outcomes([store.append('s', 0, [message])]), await store.load('s')]).toEqual([['23514'], []]);
+  });
+
+  test('a row is cleared only if its journal has not been posted to since', async () => {
+    const store = new PostgresCheckpointStore((await createDatabase()).pool);
+    await Promise.all(range(1500).map((n) => store.append(`s${n}`, 0, [message])));
+    const posted = new Map((await all(store.posted())).map((row) => [row.id, row]));
+    expect(posted.size).toBe(1500);
+    await store.append('s1', 1, [message]);
+    await store.delete('s2');
+    await store.append('s2', 0, [message]);
+    expect(await Promise.all(range(3).map((n) => store.clearPosted(posted.get(`s${n}`))))).toEqual([
+      true,
+      false,
+      false,
+    ]);
+    expect(await all(store.posted())).toHaveLength(1499);
+  });
+
+  test('a row goes after 30 days', async () => {
+    const { pool } = await createDatabase();
+    const store = new PostgresCheckpointStore(pool);
+    for (const days of ['29', '31']) await store.append(days, 0, [message]);
+    await pool.query(`update loopwright_posts set at = now() - (trim(id, '"') || ' days')::interval`);
+    await new PostgresCheckpointStore(pool).append('new', 0, [message]);
+    await expect.poll(() => postedIn(store)).toEqual(['29:1', 'new:1']);
+  });
+
+  test('watch reports a post that commits after a later one, each once, and outlives a restart', async () => {
+    const { pool, newPool, disrupt } = await createDatabase();
+    const store = new PostgresCheckpointStore(pool);
+    await store.load('ready');
+    const heard = heardBy(store);
+    const client = await newPool().connect();
+    const slow = { query: client.query.bind(client), on() {}, listenerCount: () => 1, options: {} };
+    try {
+      await client.query('begin');
+      await new PostgresCheckpointStore(slow).append('slow', 0, [message]);
+      await store.append('quick', 0, [message]);
+      await expect.poll(() => heard).toEqual(['quick']);
+      await client.query('commit');
+    } finally {
+      client.release(true);
+    }
+    await expect.poll(() => heard).toEqual(['quick', 'slow']);
+    await disrupt();
+    await new PostgresCheckpointStore(newPool()).append('after', 0, [message]);
+    await expect.poll(() => heard).toEqual(['quick', 'slow', 'after']);
+  });
+});
+
+test.for([
+  [
+    'has only the tables of format 1',
+    'drop table loopwright_holds, loopwright_posts; drop index loopwright_journal_id',
+  ],
+  ['has newer tables that the role may not use', 'select'],
+])('a role that may not create tables works on a database that %s', async ([, change]) => {
+  const { pool, url } = await createDatabase();
+  await new PostgresCheckpointStore(pool).append('s', 0, [entry('a')]);
+  const role = `loopwright_test_${randomUUID().replaceAll('-', '')}`;
+  await pool.query(`${change}; revoke create on schema public from public; create role ${role};
+    grant select, insert, update, delete on loopwright_journal, loopwright_deleted to ${role}`);
+  const limited = new pg.Pool({ connectionString: url, options: `-c role=${role}` });
+  onTestFinished(async () => {
+    await limited.end();
+    await pool.query(`drop owned by ${role}; drop role ${role}`);
+  });
+
+  const store = new PostgresCheckpointStore(limited);
+  await expect(store.hold('t')).rejects.toMatchObject({ code: '42501' });
+  await store.append('s', 1, [message]);
+  expect(await store.load('s')).toEqual([entry('a'), message]);
+  expect([await store.isHeld('t'), await all(store.posted()), await all(store.list('s'))]).toEqual([false, [], ['s']]);
+  await store.delete('s');
+  expect(await store.load('s')).toEqual([]);
+
+  await new PostgresCheckpointStore(pool).load('any');
+  await pool.query(`grant select, insert, update, delete on loopwright_holds, loopwright_posts to ${role}`);
+  const granted = new PostgresCheckpointStore(limited);
+  await granted.hold('t');
+  await granted.append('s', 0, [message]);
+  expect(await all(granted.posted())).toMatchObject([{ id: 's', length: 1 }]);
+  await granted.release('t');
+});
+
+describe('a WIN1252 database', () => {
+  const create = async () => {
+    const { pool, url } = await createDatabase();
+    const name = `${new URL(url).pathname.slice(1)}_1252`;
+    await pool.query(`create database ${name} encoding 'WIN1252' locale 'C' template template0`);
+    const latin = new pg.Pool({ connectionString: Object.assign(new URL(url), { pathname: name }).href });
+    onTestFinished(async () => {
+      await latin.on('error', () => {}).end();
+      await pool.query(`drop database ${name} with (force)`);
+    });
+    return new PostgresCheckpointStore(latin);
+  };
+  test.for(storeContract(create))('$name', (check) => expect(check.run()).resolves.toBeUndefined());
+});
+
+test('a list with a prefix reads the index, and only the rows that fit', async () => {
+  const { pool } = await createDatabase();
+  const store = new PostgresCheckpointStore(pool);
+  const child = '$loopwright/child/["根_1","call"]';
+  const ids = [child, '$loopwright/child/["根21","call"]', ...range(3000).map(String)];
+  await Promise.all(ids.map((id) => store.append(id, 0, [entry('a')])));
+  await pool.query('analyze loopwright_journal');
+  const query = vi.spyOn(pool, 'query');
+  expect(await all(store.list('$loopwright/child/["根_1",'))).toEqual([child]);
+  expect(query.mock.settledResults.map(({ value }) => value.rowCount)).toEqual([1]);
+  const [text, values] = query.mock.calls[0];
+  expect(JSON.stringify((await pool.query(`explain ${text}`, values)).rows)).toContain('loopwright_journal_id');
 });
 
 test('many pools create the table at once', async () => {

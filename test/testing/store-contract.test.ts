@@ -89,6 +89,67 @@ test.each([
   expect(await failures(() => storeWith(flaw))).toContain(message);
 });
 
+/** A memory store whose methods are its own, so that a test can replace or remove some. */
+function memoryWith(replace) {
+  const memory = new MemoryCheckpointStore();
+  const methods = ['load', 'append', 'list', 'delete', 'hold', 'release', 'isHeld', 'watch'];
+  const store = Object.fromEntries(methods.map((name) => [name, memory[name].bind(memory)]));
+  return { ...store, ...replace(store) };
+}
+
+function oneHoldAtATime() {
+  const held = [];
+  return {
+    hold: async (token) => void held.splice(0, 1, token),
+    release: async () => void held.pop(),
+    isHeld: async (token) => held.includes(token),
+  };
+}
+
+const holdsAsJournals = (store) => ({
+  hold: (token) => store.append(`hold/${token}`, 0, [{ v: 1, epoch: 'e', type: 'hold' }]),
+  release: (token) => store.delete(`hold/${token}`),
+  isHeld: async (token) => (await store.load(`hold/${token}`)).length > 0,
+});
+
+function watchThatNeverEnds(store) {
+  const watch = (listener) => {
+    store.watch(listener);
+    return () => {};
+  };
+  return { watch };
+}
+
+function oneListenerAtATime(store) {
+  let end = () => {};
+  const watch = (listener) => {
+    end();
+    end = store.watch(listener);
+    return end;
+  };
+  return { watch };
+}
+
+test.concurrent.for([
+  ['has hold without release', () => ({ release: undefined }), 'all of hold, release and isHeld'],
+  ['calls every token held', () => ({ isHeld: async () => true }), 'isHeld before hold'],
+  ['forgets a hold', () => ({ hold: async () => {} }), 'isHeld after hold'],
+  ['never releases', () => ({ release: async () => {} }), 'isHeld after release'],
+  ['keeps one hold at a time', oneHoldAtATime, 'each hold ends on its own'],
+  ['lists its holds', holdsAsJournals, 'a hold is not a journal'],
+  ['reports a changed id', (s) => ({ watch: (hear) => s.watch((id) => hear(id.toLowerCase())) }), 'heard of none'],
+  ['keeps one listener at a time', oneListenerAtATime, 'heard of none'],
+  ['cannot end a watch', watchThatNeverEnds, 'a listener that was ended'],
+  ['lists too little for a prefix', (s) => ({ list: (prefix) => s.list(prefix?.toLowerCase()) }), 'the prefix "A"'],
+])('it catches a store that %s', async ([, replace, message], { expect }) => {
+  expect(await failures(() => memoryWith(replace))).toContain(message);
+});
+
+test('`reopen` catches holds that other processes cannot see', async () => {
+  const reopen = (store) => memoryWith(() => ({ ...store, isHeld: async () => false }));
+  expect(await failures(() => memoryWith(() => ({})), { reopen })).toContain('isHeld after hold');
+});
+
 test('`reopen` catches a store that trusts its own cache', async () => {
   const caching = (journals) => {
     const store = storeWith({}, journals);
