@@ -7,8 +7,9 @@ const CREATE = `CREATE TABLE IF NOT EXISTS loopwright_holds (
   at INTEGER NOT NULL
 ) WITHOUT ROWID`;
 const EXISTS = "SELECT 1 FROM sqlite_master WHERE name = 'loopwright_holds'";
-const WRITE = 'INSERT OR REPLACE INTO loopwright_holds (token, holder, at) SELECT value, ?, ? FROM json_each(?)';
-const REMOVE = 'DELETE FROM loopwright_holds WHERE token IN (SELECT value FROM json_each(?))';
+const ADD = 'REPLACE INTO loopwright_holds (holder, at, token) VALUES (?, ?, ?)';
+const REFRESH = 'REPLACE INTO loopwright_holds (holder, at, token) SELECT ?, ?, value FROM json_each(?)';
+const REMOVE = 'DELETE FROM loopwright_holds WHERE token = ?';
 const READ_ALL = 'SELECT token, holder, at FROM loopwright_holds';
 const READ = `${READ_ALL} WHERE token = ?`;
 
@@ -26,19 +27,15 @@ export class HoldRows implements HoldBackend {
   }
 
   add(token: string, holder: string): Promise<void> {
-    return this.refresh([token], holder);
+    return this.#write(ADD, holder, token);
   }
 
   refresh(tokens: readonly string[], holder: string): Promise<void> {
-    return this.#whenFree((sql) => {
-      if (!this.#exists) sql.write(CREATE);
-      this.#exists = true;
-      sql.write(WRITE, holder, Date.now(), JSON.stringify(tokens));
-    });
+    return this.#write(REFRESH, holder, JSON.stringify(tokens));
   }
 
   async remove(tokens: readonly string[]): Promise<void> {
-    await this.#whenFree((sql) => sql.write(REMOVE, JSON.stringify(tokens)));
+    for (const token of tokens) await this.#whenFree((sql) => sql.write(REMOVE, token));
   }
 
   async read(token: string): Promise<HoldRecord | undefined> {
@@ -47,6 +44,14 @@ export class HoldRows implements HoldBackend {
 
   readAll(): Promise<HoldRecord[]> {
     return this.#records(READ_ALL);
+  }
+
+  #write(statement: string, holder: string, tokens: string): Promise<void> {
+    return this.#whenFree((sql) => {
+      if (!this.#exists) sql.write(CREATE);
+      this.#exists = true;
+      sql.write(statement, holder, Date.now(), tokens);
+    });
   }
 
   #records(query: string, ...parameters: string[]): Promise<HoldRecord[]> {
