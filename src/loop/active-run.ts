@@ -28,6 +28,8 @@ export class ActiveRun implements SessionTree, WriterListener {
   readonly loop: LoopCore;
   readonly config: LoopConfig;
   readonly sessionId: string;
+  /** The caller chose the session's id. */
+  readonly named: boolean;
   readonly context: unknown;
   readonly publish: (event: LoopEvent) => void;
   /** The run whose call this one is. */
@@ -56,6 +58,7 @@ export class ActiveRun implements SessionTree, WriterListener {
     this.loop = loop;
     this.config = loop.config;
     this.sessionId = request.sessionId;
+    this.named = request.named;
     this.context = request.context;
     this.publish = publish;
     this.parent = parent;

@@ -28,8 +28,9 @@ export function callModel(run: ActiveRun, model: Model, request: ModelRequest, p
   });
 }
 
-function callIdsOf({ state, config }: ActiveRun): CallIds {
-  return { used: state.prompt.callIds, epoch: state.epoch, recorded: recordedModels.has(config.model) };
+function callIdsOf({ state, config, named }: ActiveRun): CallIds {
+  const epoch = named ? state.epoch : undefined;
+  return { used: state.prompt.callIds, epoch, recorded: recordedModels.has(config.model) };
 }
 
 /** The models that play a journal back, for `replay`. */

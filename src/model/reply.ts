@@ -23,10 +23,11 @@ interface RejectedCall {
   readonly detail?: string | undefined;
 }
 
-/** The ids that a session's calls have had, and its epoch, which makes a new id unlike any of an earlier life. */
+/** What it takes to give a session's calls their ids. */
 export interface CallIds {
   readonly used: ReadonlySet<string>;
-  readonly epoch: string;
+  /** Set if the session's id may have been used before. It makes a call's id unlike any of an earlier life. */
+  readonly epoch: string | undefined;
   /** The reply is played from a journal, so its ids are the session's own. */
   readonly recorded?: boolean | undefined;
 }
@@ -89,9 +90,9 @@ export function cleanReply(
     let clean: MessagePart;
     if (part.type === 'tool-call') {
       let id = typeof part.id === 'string' ? part.id.toWellFormed() : '';
-      if (!recorded && mayComeAgain(id, part.name)) id = '';
+      if (epoch && !recorded && mayComeAgain(id, part.name)) id = '';
       for (let n = used.size + ids.size; isBlank(id) || used.has(id) || ids.has(id); n++)
-        id = `call_${epoch.slice(0, 8)}_${n}`;
+        id = epoch ? `call_${epoch.slice(0, 8)}_${n}` : `call_lw${n}`;
       ids.add(id);
       const { input = {}, problem } = readInput(part.input);
       if (reply.finish === 'length') rejected.push({ callId: id, cause: 'cut-off', output: CUT_OFF });
