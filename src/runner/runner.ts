@@ -29,10 +29,10 @@ export type WithContextSource<Context> = undefined extends Context
 type AnyContext = ((run: ContextRequest) => unknown) | NonNullable<unknown> | null;
 
 export interface RunnerOptions {
-  readonly context?: unknown;
+  readonly context: unknown;
   /** Ends the runs at once, as `user_interrupted`. */
   readonly signal?: AbortSignal | undefined;
-  readonly onResult?: (result: RunResult<unknown>) => void;
+  readonly onResult?: ((result: RunResult<unknown>) => void) | undefined;
 }
 
 /** What a driver adds to a runner. */
