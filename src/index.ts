@@ -26,6 +26,7 @@ export {
   textOf,
 } from './model/message.js';
 export type { Delta, Finish, Model, ModelCall, ModelReply, ModelRequest, ToolChoice, ToolSpec } from './model/model.js';
+export type { BilledUsage, PriceFunction, Prices } from './model/usage.js';
 export { addUsage, type ModelUsage, type Price, type Usage } from './model/usage.js';
 export {
   type Compaction,

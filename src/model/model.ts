@@ -1,6 +1,6 @@
 import type { JsonObject } from '../support/json.js';
 import type { Message, Part } from './message.js';
-import type { ModelUsage } from './usage.js';
+import type { BilledUsage } from './usage.js';
 
 /** A tool as the model sees it. */
 export interface ToolSpec {
@@ -52,7 +52,7 @@ export const FINISHES: readonly Finish[] = ['stop', 'tool-calls', 'length', 'ref
 export interface ModelReply {
   readonly content: readonly Part[];
   readonly finish: Finish;
-  readonly usage?: ModelUsage | undefined;
+  readonly usage?: BilledUsage | undefined;
   readonly modelId?: string | undefined;
 }
 

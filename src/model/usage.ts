@@ -9,6 +9,18 @@ export interface ModelUsage {
   readonly costUsd?: number | undefined;
 }
 
+/** A reply's usage, with what else its cost depends on. These further fields are not stored. */
+export interface BilledUsage extends ModelUsage {
+  /** How many of `cacheWriteTokens` are kept for an hour. */
+  readonly cacheWrite1hTokens?: number | undefined;
+  /** Searches that the provider ran, and bills one by one. */
+  readonly webSearches?: number | undefined;
+  /** Who sends the bill, such as `groq.chat`. One model has different prices on different hosts. */
+  readonly provider?: string | undefined;
+  /** The shares of the token counts that other models used, such as an advisor that the provider consulted. */
+  readonly byOtherModels?: readonly (ModelUsage & { readonly modelId: string })[] | undefined;
+}
+
 /** A sum of reported usage. */
 export interface Usage extends Readonly<Record<keyof ModelUsage, number>> {
   /** `inputTokens` plus `outputTokens`. */
@@ -28,9 +40,21 @@ export interface Price {
   readonly output: number;
   /** Default: the `input` price, which errs on the high side. */
   readonly cachedInput?: number | undefined;
-  /** Default: 1.25 times the `input` price, the usual rate where cache writes are reported. */
+  /** Default: 1.25 times the `input` price, the usual rate. A write for an hour costs at least twice `input`. */
   readonly cacheWrite?: number | undefined;
 }
+
+/** Usage whose input and output were both counted. */
+export type MeasuredUsage = BilledUsage & { readonly inputTokens: number; readonly outputTokens: number };
+
+/** Gives a model's price, or what this usage cost in US dollars, or `undefined` if it knows neither. */
+export type PriceFunction = (modelId: string | undefined, usage: MeasuredUsage) => Price | number | undefined;
+
+/** One price for every model, one for each `modelId`, or a function. */
+export type Prices = Price | { readonly [modelId: string]: Price } | PriceFunction;
+
+/** What one reply is priced by. The `modelId` is left out for the model that made the reply. */
+export type Pricing = Price | ((usage: MeasuredUsage, modelId?: string) => Price | number | undefined);
 
 export const NO_USAGE: Usage = Object.freeze({
   inputTokens: 0,
@@ -58,27 +82,57 @@ export function addUsage(sum: Usage, more: UsageReport = {}): Usage {
   };
 }
 
-export function isMeasured(usage: ModelUsage): usage is ModelUsage & { inputTokens: number; outputTokens: number } {
+export function isMeasured(usage: ModelUsage): usage is MeasuredUsage {
   return usage.inputTokens !== undefined && usage.outputTokens !== undefined;
 }
 
 export const USAGE_KEYS = ['inputTokens', 'outputTokens', 'cachedInputTokens', 'cacheWriteTokens', 'costUsd'] as const;
 
+const TOKEN_KEYS = ['inputTokens', 'outputTokens', 'cachedInputTokens', 'cacheWriteTokens'] as const;
+
 /** Keeps the figures that can be trusted, and works out the cost if the model gave none. */
-export function readUsage(reported: ModelUsage | undefined, price?: Price): ModelUsage {
-  const usage: { -readonly [Key in keyof ModelUsage]: number } = {};
+export function readUsage(reported: BilledUsage | undefined, pricing?: Pricing): ModelUsage {
+  const usage = figuresOf(reported);
+  if (!pricing || usage.costUsd !== undefined || !isMeasured(usage)) return usage;
+  const others = Array.isArray(reported?.byOtherModels) ? reported.byOtherModels : [];
+  const own = { ...reported, ...usage, byOtherModels: undefined };
+  for (const key of TOKEN_KEYS) {
+    own[key] = Math.max(
+      0,
+      others.reduce((left, other) => left - (figuresOf(other)[key] ?? 0), usage[key] ?? 0),
+    );
+  }
+  let costUsd = costOf(own, pricing);
+  for (const other of others) costUsd += costOf({ provider: own.provider, ...other }, pricing, other?.modelId);
+  return isFigure(costUsd) ? { ...usage, costUsd } : usage;
+}
+
+function figuresOf(reported: ModelUsage | undefined): Partial<Record<keyof ModelUsage, number>> {
+  const usage: ReturnType<typeof figuresOf> = {};
   for (const key of USAGE_KEYS) {
     const figure = reported?.[key];
-    if (figure !== undefined && Number.isFinite(figure) && figure >= 0) usage[key] = figure;
-  }
-  if (price && usage.costUsd === undefined && isMeasured(usage)) {
-    const { inputTokens, outputTokens, cachedInputTokens = 0, cacheWriteTokens = 0 } = usage;
-    const perMillion =
-      Math.max(0, inputTokens - cachedInputTokens - cacheWriteTokens) * price.input +
-      cachedInputTokens * (price.cachedInput ?? price.input) +
-      cacheWriteTokens * (price.cacheWrite ?? price.input * 1.25) +
-      outputTokens * price.output;
-    return { ...usage, costUsd: perMillion / 1e6 };
+    if (isFigure(figure)) usage[key] = figure;
   }
   return usage;
+}
+
+function isFigure(value: unknown): value is number {
+  return typeof value === 'number' && Number.isFinite(value) && value >= 0;
+}
+
+/** `NaN` if it is not known. */
+function costOf(usage: BilledUsage, pricing: Pricing, modelId?: string): number {
+  if (!isMeasured(usage)) return NaN;
+  const price = (typeof pricing === 'function' ? pricing(usage, modelId) : pricing) ?? NaN;
+  if (typeof price === 'number') return price;
+  const { inputTokens, outputTokens, cachedInputTokens = 0, cacheWriteTokens = 0, cacheWrite1hTokens } = usage;
+  const { input, output, cachedInput = input, cacheWrite = input * 1.25 } = price;
+  const hourTokens = isFigure(cacheWrite1hTokens) ? Math.min(cacheWrite1hTokens, cacheWriteTokens) : 0;
+  const perMillion =
+    Math.max(0, inputTokens - cachedInputTokens - cacheWriteTokens) * input +
+    cachedInputTokens * cachedInput +
+    (cacheWriteTokens - hourTokens) * cacheWrite +
+    hourTokens * Math.max(cacheWrite, input * 2) +
+    outputTokens * output;
+  return perMillion / 1e6;
 }
