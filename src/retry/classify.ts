@@ -1,6 +1,8 @@
-import { type Evidence, gatherEvidence } from './evidence.js';
+import { type Evidence, field, gatherEvidence } from './evidence.js';
+import { isControlSignal, isProgrammingError } from './local-errors.js';
 import { isOutcomeUnknown } from './outcome.js';
-import { waitHintMs } from './wait-hint.js';
+import { resetTimeMs, waitHintMs } from './wait-hint.js';
+import { says } from './wording.js';
 
 /** What an error means for a retry. */
 export interface Classification {
@@ -15,10 +17,10 @@ export interface Classification {
 type Kind = Classification['kind'];
 
 const BILLING =
-  /^(insufficient_quota|credit_balance_exhausted|billing_(error|not_active|hard_limit_reached)|\w+_(spend|usage)_limit_(exceeded|reached))$/;
+  /^(insufficient_(quota|funds|credits?|balance)|credit_balance_exhausted|usage_not_included|billing_(error|not_active|hard_limit_reached)|budget_exceeded|(\w+_)?(spend|usage)_limit_(exceeded|reached))$/;
 const OVERFLOW =
-  /^(context_length_exceeded|model_context_window_exceeded|exceed_context_size_error|request_too_large)$/;
-const RATE_LIMIT = /^(rate_limit_(exceeded|error)|slow_down|RESOURCE_EXHAUSTED|ThrottlingException|retry_later)$/;
+  /^(context_length_exceeded|model_context_window_exceeded|exceed_context_size_error|request_too_large|model_max_prompt_tokens_exceeded|ContextWindowExceededError)$/;
+const RATE_LIMIT = /^(rate_limit_(exceeded|error)|slow_down|RESOURCE_EXHAUSTED|[Tt]hrottlingException|retry_later)$/;
 const OVERLOAD = /^(overloaded_error|server_is_overloaded)$/;
 
 /** A mistake in the calling code: this library's codes, then the AI SDK's names. */
@@ -29,41 +31,44 @@ const MISUSE =
 const REFUSED =
   /^((invalid_request|authentication|permission|not_found)_error|invalid_(api_key|prompt)|INVALID_ARGUMENT|FAILED_PRECONDITION|PERMISSION_DENIED|UNAUTHENTICATED)$/;
 
-/** Anthropic reports spent credit and a limit of your own as a plain 400. Gemini's limit of 0 never resets. */
-const BILLING_MESSAGE = /credit balance is too low|reached your specified (\w+ )?API usage limits|, limit: 0(?![\d.])/i;
-
-/** For the providers that give an overflow no code of its own. */
-const OVERFLOW_MESSAGES: readonly RegExp[] = [
-  /prompt is too long|exceed context limit/i, // Anthropic
-  /maximum context length|exceeds the context window/i, // OpenAI, DeepSeek, Mistral, OpenRouter, vLLM
-  /input token count.{0,40} exceeds the maximum/i, // Gemini
-  /input is too long for requested model/i, // Bedrock
-  /maximum prompt length is \d/i, // xAI
-  /reduce the length of the messages/i, // Groq
-  /exceeds the (available context size|context length)/i, // llama.cpp, Ollama
-];
+/** The server checked the model's own output and refused it. The next attempt may do better. */
+const BAD_GENERATION = /^(tool_use_failed|output_parse_failed|json_validate_failed)$/;
 
 /** Reads an error from an SDK, `fetch` or a socket. One that it does not recognise is `transient`. Never throws. */
 export function classifyError(error: unknown): Classification {
   const evidence = gatherEvidence(error);
-  const kind = hopelessKind(evidence) ?? advisedKind(evidence);
+  const kind = kindByCode(evidence) ?? kindByWording(evidence) ?? advisedKind(evidence);
   const outcomeUnknown = isOutcomeUnknown(evidence);
   const isRetried = kind === 'transient' || kind === 'rate-limit';
   const retryAfterMs = isRetried ? waitHintMs(evidence, kind === 'rate-limit') : undefined;
   return retryAfterMs === undefined ? { kind, outcomeUnknown } : { kind, retryAfterMs, outcomeUnknown };
 }
 
-/** What no wait can cure, whatever the status and the headers advise. */
-function hopelessKind({ codes, messages, statuses: [status] }: Evidence): Kind | undefined {
-  if (matches(codes, MISUSE)) return 'permanent';
-  if (matches(codes, BILLING) || status === 402) return 'quota';
-  if (status !== undefined && status < 500 && matches(messages, BILLING_MESSAGE)) return 'quota';
-  if (matches(codes, OVERFLOW)) return 'context-overflow';
-  if (status === 429 || matches(codes, RATE_LIMIT)) {
-    return messages.some(exceedsWholeLimit) ? 'context-overflow' : undefined;
-  }
-  const overflows = status === 413 || OVERFLOW_MESSAGES.some((pattern) => matches(messages, pattern));
-  return overflows ? 'context-overflow' : undefined;
+/** What a code settles, whatever the words, the status and the headers say. */
+function kindByCode(evidence: Evidence): Kind | undefined {
+  const { codes, statuses } = evidence;
+  if (matches(codes, MISUSE) || isControlSignal(evidence) || isProgrammingError(evidence)) return 'permanent';
+  if (matches(codes, BAD_GENERATION)) return 'transient';
+  if (matches(codes, BILLING) || statuses[0] === 402) return spentKind(evidence);
+  return matches(codes, OVERFLOW) ? 'context-overflow' : undefined;
+}
+
+/** For the servers that give a cause no code of its own. */
+function kindByWording(evidence: Evidence): Kind | undefined {
+  const { codes, messages } = evidence;
+  const [status] = evidence.statuses;
+  const isLimited = status === 429 || matches(codes, RATE_LIMIT);
+  const isRefused = status === undefined ? isLimited || matches(codes, REFUSED) : status < 500;
+  if (isRefused && says(messages, 'spent-credit')) return spentKind(evidence);
+  if (isLimited) return messages.some(exceedsWholeLimit) ? 'context-overflow' : undefined;
+  if (status === 413 || says(messages, 'overflow')) return 'context-overflow';
+  if (says(messages, 'bad-generation')) return 'transient';
+  return says(messages, 'unreadable-file') ? 'permanent' : undefined;
+}
+
+/** An allowance that says when it comes back can be waited for. */
+function spentKind(evidence: Evidence): Kind {
+  return resetTimeMs(evidence) === undefined ? 'quota' : 'rate-limit';
 }
 
 function advisedKind(evidence: Evidence): Kind {
@@ -73,13 +78,15 @@ function advisedKind(evidence: Evidence): Kind {
   return advice === 'true' && kind === 'permanent' ? 'transient' : kind;
 }
 
-function usualKind({ codes, statuses: [status], headers }: Evidence): Kind {
+function usualKind({ codes, statuses: [status], headers, records }: Evidence): Kind {
   if (matches(codes, OVERLOAD)) return 'transient';
   if (matches(codes, RATE_LIMIT) || status === 429) return 'rate-limit';
   if (status === undefined) return matches(codes, REFUSED) ? 'permanent' : 'transient';
   // GitHub and others refuse with 403 when a rate limit is spent.
   if (status === 403 && (headers.get('x-ratelimit-remaining') === '0' || headers.has('retry-after')))
     return 'rate-limit';
+  // The AI SDK's packages mark the statuses that are their own provider's way to say "try again".
+  if ([...records].some((record) => field(record, 'isRetryable') === true)) return 'transient';
   return status >= 500 || status === 408 || status === 409 ? 'transient' : 'permanent';
 }
 

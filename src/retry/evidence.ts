@@ -23,6 +23,8 @@ const MAX_BODY_CHARS = 100_000;
 const NESTED = [
   ...['cause', 'lastError', 'errors', 'error', 'original', 'originalError', 'detail'],
   ...['response', 'responseBody', 'body', 'data', '$metadata', 'details', 'violations', 'parameters'],
+  // OpenRouter passes on the error and the headers of the provider behind it.
+  ...['metadata', 'raw'],
 ];
 const CODES = ['code', 'error_code', 'type', 'status', 'name'];
 const STATUSES = ['status', 'statusCode', 'httpStatusCode', 'error_code', 'code'];

@@ -6,8 +6,13 @@ const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: HOUR_
 
 const NUMBER = /^\d+(\.\d+)?$/;
 const TERM = /(\d+(?:\.\d+)?) ?(ms|milliseconds?|s|sec(?:ond)?s?|m|min(?:ute)?s?|h|hours?|d|days?)(?![a-z])/gi;
-const ADVICE = new RegExp(`\\b(?:try again|retry) (?:in|after) ((?:${TERM.source} ?){1,4})`, 'i');
+const ADVICE = new RegExp(`\\b(?:try again|retry|resets?) (?:in|after) ((?:${TERM.source} ?){1,4})`, 'i');
 const RESET_HEADER = /^(x|anthropic)-ratelimit-(.+-)?reset(-(?!after).+)?$/;
+/** Each holds seconds, a duration or a time. */
+const RESET_FIELDS = [
+  ...['resets_at', 'reset_at', 'resetsAt', 'resetAt', 'reset_time', 'quotaResetTimeStamp'],
+  ...['resets_in_seconds', 'reset_seconds', 'reset_after', 'quotaResetDelay'],
+];
 
 /** How long the server asked us to wait: by a header, else in its body, else by when a spent limit resets. */
 export function waitHintMs(evidence: Evidence, rateLimited: boolean): number | undefined {
@@ -15,16 +20,23 @@ export function waitHintMs(evidence: Evidence, rateLimited: boolean): number | u
   const asked =
     scaled(headers.get('retry-after-ms'), 1) ??
     timeMs(headers.get('retry-after')) ??
-    bodyHintMs(evidence, rateLimited) ??
+    longest([bodyHintMs(evidence, rateLimited), rateLimited ? resetTimeMs(evidence) : undefined]) ??
     (rateLimited ? resetMs(headers) : undefined);
   // A daily quota can come with a hint of a few seconds, after which it is still spent.
   return longest([asked, rateLimited && namesDailyQuota(evidence) ? untilPacificMidnightMs() : undefined]);
 }
 
+/** How long until a spent limit resets, by a field of the response's body. */
+export function resetTimeMs({ records }: Evidence): number | undefined {
+  const given = [...records].flatMap((record) => RESET_FIELDS.map((key) => field(record, key)));
+  return longest(given.map((value) => (/^(string|number)$/.test(typeof value) ? timeMs(String(value)) : undefined)));
+}
+
 function bodyHintMs({ records, messages, codes, statuses }: Evidence, rateLimited: boolean): number | undefined {
   const hints: (number | undefined)[] = [];
   for (const record of records) {
-    hints.push(durationMs(field(record, 'retryDelay')), scaled(field(record, 'retry_after'), 1000));
+    hints.push(durationMs(field(record, 'retryDelay')), scaled(field(record, 'retry_after_ms'), 1));
+    for (const key of ['retry_after', 'retry_after_seconds']) hints.push(scaled(field(record, key), 1000));
     const resumeAt = field(record, 'resumeAt');
     if (typeof resumeAt === 'number' && codes.includes('retry_later')) hints.push(Math.max(0, resumeAt - Date.now()));
   }

@@ -50,7 +50,7 @@ describe('backoff', () => {
     }
   });
 
-  test.for([new Error('last'), new TypeError('last'), 'text', { status: 500 }, null, undefined])(
+  test.for([new Error('last'), new TypeError('fetch failed'), 'text', { status: 500 }, null, undefined])(
     'retries a thrown %o twice, then rejects with it unchanged',
     async (thrown) => {
       const outcome = await finish({}, [thrown, thrown, thrown]);
