@@ -1,9 +1,12 @@
 import * as z from 'zod';
 import { classifyError } from '../retry/classify.js';
+import { gatherEvidence } from '../retry/evidence.js';
 import { fileRefusal } from '../retry/file-refusal.js';
-import { hasCode } from '../support/errors.js';
+import { isControlSignal } from '../retry/local-errors.js';
+import { RetryLaterError } from '../retry/retry-policy.js';
+import { describeError, hasCode } from '../support/errors.js';
 import { amount, callback, checkOptions } from '../support/options.js';
-import type { Model } from './model.js';
+import type { Model, ModelCall, ModelReply, ModelRequest } from './model.js';
 import { checkReply } from './reply.js';
 
 /** Options of `fallback`. */
@@ -14,45 +17,108 @@ export interface FallbackOptions {
 
 const argumentsSchema = z.strictObject({ primary: callback, backup: callback, restMs: amount.optional() });
 
+/** The longest wait that a default `RetryPolicy` sits out, and how many attempts it makes. */
+const SHORT_WAIT_MS = 60_000;
+const USUAL_ATTEMPTS = 3;
+
+/** These refuse one request, and say nothing about the model's health. */
+const BAD_REQUEST: readonly unknown[] = [400, 422];
+
+type Attempt = { readonly reply: ModelReply } | { readonly error: unknown };
+
 /**
  * A model that turns to `backup` when `primary` fails, and then rests `primary` for a while. Nest it for a longer
- * chain. If both fail, the backup's error is thrown.
+ * chain. If both fail, it throws the error from which the run can best recover.
  */
 export function fallback(primary: Model, backup: Model, options: FallbackOptions = {}): Model {
   const { restMs = 60_000 } = checkOptions('fallback', argumentsSchema, { ...options, primary, backup });
   let restUntil = 0;
-  /** The part of the rest that the primary's server asked for. */
-  let notBefore = 0;
+  /** The part of the rest that the primary's server asked for, and the error in which it did. */
+  let wait: { readonly until: number; readonly error?: unknown } = { until: 0 };
+  /** Since its last reply. */
+  let backupFailures = 0;
+
   const rest = (error: unknown): void => {
-    const { kind, retryAfterMs = 0 } = classifyError(error);
-    // One session's oversized prompt or bad file says nothing about the model's health.
-    if (kind === 'context-overflow' || fileRefusal(error, kind)) return;
-    notBefore = Date.now() + retryAfterMs;
-    restUntil = Math.max(Date.now() + restMs, notBefore);
+    if (isAboutRequest(error)) return;
+    wait = { until: Date.now() + (classifyError(error).retryAfterMs ?? 0), error };
+    restUntil = Math.max(Date.now() + restMs, wait.until);
+  };
+  /** With the backup down there is nothing to spare the primary for. */
+  const endRest = (): void => {
+    restUntil = wait.until;
+    backupFailures++;
+  };
+  const tryPrimary = (request: ModelRequest, call: ModelCall): Promise<Attempt> =>
+    attempt(primary, request, call, rest);
+  const tryBackup = async (request: ModelRequest, call: ModelCall): Promise<Attempt> => {
+    const outcome = await attempt(backup, request, call, endRest);
+    if ('reply' in outcome) backupFailures = 0;
+    return outcome;
   };
 
   return async (request, call) => {
-    const { signal } = call;
-    if (Date.now() >= restUntil) {
-      // A stalled model may never settle. The loop aborts the attempt, and its retry must find the model resting.
-      const onAbort = (): void => void (hasCode(signal.reason, 'timeout') && rest(signal.reason));
-      signal.addEventListener('abort', onAbort);
-      try {
-        return checkReply(await primary(request, call));
-      } catch (error) {
-        if (signal.aborted) throw error;
-        rest(error);
-        call.onRestart?.(error);
-      } finally {
-        signal.removeEventListener('abort', onAbort);
-      }
-    }
-    try {
-      return await backup(request, call);
-    } catch (error) {
-      // With both down there is nothing to spare the primary for: the retry tries it again, if it may.
-      if (!signal.aborted) restUntil = notBefore;
-      throw error;
-    }
+    const isResting = Date.now() < restUntil;
+    const first = await (isResting ? tryBackup : tryPrimary)(request, call);
+    if ('reply' in first) return first.reply;
+    const waitMs = isResting ? wait.until - Date.now() : 0;
+    // The backup is worth its retries. After those the run waits for the primary, as it would without a backup.
+    if (waitMs > SHORT_WAIT_MS && backupFailures % USUAL_ATTEMPTS > 0 && isRetriedSoon(first.error)) throw first.error;
+    call.onRestart?.(first.error);
+    if (waitMs > 0) throw new RetryLaterError(waitMs, wait.error);
+
+    const second = await (isResting ? tryPrimary : tryBackup)(request, call);
+    if ('reply' in second) return second.reply;
+    restUntil = wait.until;
+    const isFirstBetter = isResting
+      ? !prefersPrimary(second.error, first.error)
+      : prefersPrimary(first.error, second.error);
+    if (!isFirstBetter) throw second.error;
+    call.onRestart?.(second.error);
+    // Its usage has been counted, and would be again.
+    throw Object(first.error).usage ? new Error(describeError(first.error), { cause: first.error }) : first.error;
   };
+}
+
+async function attempt(
+  model: Model,
+  request: ModelRequest,
+  call: ModelCall,
+  onFailure: (error: unknown) => void,
+): Promise<Attempt> {
+  const { signal } = call;
+  // A stalled model may never settle. The loop aborts the attempt, and its retry must go to the other one.
+  const onAbort = (): void => void (hasCode(signal.reason, 'timeout') && onFailure(signal.reason));
+  signal.addEventListener('abort', onAbort);
+  try {
+    return { reply: checkReply(await model(request, call)) };
+  } catch (error) {
+    if (signal.aborted || isControlSignal(gatherEvidence(error))) throw error;
+    onFailure(error);
+    return { error };
+  } finally {
+    signal.removeEventListener('abort', onAbort);
+  }
+}
+
+function isAboutRequest(error: unknown): boolean {
+  const { kind } = classifyError(error);
+  if (kind === 'quota' || kind === 'rate-limit') return false;
+  return (
+    kind === 'context-overflow' || BAD_REQUEST.includes(gatherEvidence(error).statuses[0]) || !!fileRefusal(error, kind)
+  );
+}
+
+/** Whether the run does at least as well on the primary's error as on the backup's. */
+function prefersPrimary(primary: unknown, backup: unknown): boolean {
+  const { kind } = classifyError(primary);
+  if (kind === 'context-overflow' || isRetriedSoon(primary) || fileRefusal(primary, kind)) return true;
+  // A long wait pauses the run, which only a quick retry of the backup can better.
+  if (kind === 'rate-limit' || kind === 'transient') return !isRetriedSoon(backup);
+  const other = classifyError(backup).kind;
+  return kind === 'quota' && other === 'permanent' && !fileRefusal(backup, other);
+}
+
+function isRetriedSoon(error: unknown): boolean {
+  const { kind, retryAfterMs = 0 } = classifyError(error);
+  return (kind === 'transient' || kind === 'rate-limit') && retryAfterMs <= SHORT_WAIT_MS;
 }
