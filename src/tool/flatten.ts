@@ -1,4 +1,5 @@
 import { canonicalJson, deepFreeze, isObject, type Json, type JsonObject } from '../support/json.js';
+import { resolve } from './subschemas.js';
 
 /** At the top of a tool's schema, these make a provider refuse the whole request, with every other tool in it. */
 const REFUSED_AT_TOP: readonly string[] = ['anyOf', 'oneOf', 'allOf', 'not', 'enum', '$ref'];
@@ -81,13 +82,6 @@ function ownShape({ properties, required }: Readonly<Record<string, unknown>>): 
     properties: new Map(isObject(properties) ? Object.entries(properties as JsonObject) : []),
     required: listOf(required),
   };
-}
-
-/** The target of a reference to the schema's own definitions. */
-function resolve(reference: unknown, root: JsonObject): unknown {
-  const [, section = '', name = ''] =
-    /^#\/(\$defs|definitions)\/([^/]+)$/.exec(typeof reference === 'string' ? reference : '') ?? [];
-  return Object(root[section])[name];
 }
 
 function both(shapes: readonly Shape[]): Shape {

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { describeError } from '../support/errors.js';
 import { deepFreeze, isObject, type JsonObject, toJson } from '../support/json.js';
 import { type Issue, misuse } from '../support/options.js';
+import { portableSchema } from './portable-schema.js';
 
 export type Validation<Value> =
   { readonly value: Value; readonly issues?: undefined } | { readonly issues: readonly Issue[] };
@@ -40,7 +41,10 @@ export function compileSchema<Value>(
     const checker = (isStandard ? schema : fromJsonSchema(schema)) as StandardSchema<Value>;
     const standard = checker['~standard'];
     const { $schema: _dialect, ...json } = shown ?? (isStandard ? toJsonSchema(checker) : schema);
-    return { json: deepFreeze(toJson(json) as JsonObject), validate: (value) => standard.validate(value) };
+    return {
+      json: deepFreeze(portableSchema(toJson(json) as JsonObject)),
+      validate: (value) => standard.validate(value),
+    };
   } catch (error) {
     throw misuse(owner, `${key}: ${describeError(error)}`);
   }
