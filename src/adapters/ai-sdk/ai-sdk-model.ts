@@ -1,17 +1,15 @@
-import type {
-  LanguageModelV3,
-  LanguageModelV3CallOptions,
-  SharedV3ProviderOptions,
-  SharedV3Warning,
-} from '@ai-sdk/provider';
-import { type Model, type ModelRequest, type Part, printable } from '../../index.js';
+import type { LanguageModelV3, LanguageModelV3CallOptions, SharedV3Warning } from '@ai-sdk/provider';
+import { classifyError, type Model, type ModelCall, type ModelRequest, type Part, printable } from '../../index.js';
+import { Approvals } from './approvals.js';
 import { markBreakpoints } from './cache.js';
-import { type Dialect, dialectOf, shortHash } from './dialect.js';
+import { dialectOf, shortHash } from './dialect.js';
 import { type AiSdkLanguageModel, type AiSdkOptions, checkArguments } from './options.js';
 import { PromptWriter } from './prompt.js';
+import { withContainer, withDefaults } from './provider-options.js';
 import { toReply } from './reply.js';
-import { readStream } from './stream.js';
+import { type Generated, readStream } from './stream.js';
 import { loopName, toolOptions } from './tools.js';
+import { UsageMeter } from './usage.js';
 
 const MAX_WARNINGS = 100;
 
@@ -25,48 +23,65 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}
   const provider = model as LanguageModelV3;
   const dialect = dialectOf(model, checked);
   const warn = warnOnce(model, onWarning);
-  const writer = new PromptWriter(dialect, warn);
-  const providerOptions = withDefaults(checked.providerOptions as SharedV3ProviderOptions | undefined, dialect);
+  const approvals = new Approvals(dialect.author);
+  const writer = new PromptWriter({ dialect, providerTools, approvals, warn });
+  const defaults = withDefaults(checked, dialect);
   // A host that asks the provider for caching has taken it over, and mixed lifetimes can be refused.
-  const ttl = dialect.claude && (cache ?? (providerOptions?.anthropic?.cacheControl ? false : '5m'));
-  // Raw chunks are the only sign of a server's pings.
-  const constant = { ...passed, providerOptions, includeRawChunks: stream };
+  const hostsCache = defaults?.anthropic?.cacheControl;
+  const wanted = dialect.cacheMarker && (cache ?? (hostsCache ? false : '5m'));
+  const ttl = wanted && dialect.cacheMarker === 'bedrock-first-message' ? '5m' : wanted;
+  const cachesForAnHour = (ttl || Object(hostsCache).ttl) === '1h';
+  const mayHaveContainer = Object.keys(providerTools).length > 0;
+  // The id that the host wrote, and keys its prices by; the server answers with a dated one.
+  const { modelId } = model;
+
+  const generate = async (sent: LanguageModelV3CallOptions, call: ModelCall, meter: UsageMeter): Promise<Generated> => {
+    if (stream) return readStream((await provider.doStream(sent)).stream, call, meter);
+    const whole = await provider.doGenerate(sent);
+    meter.readTotal(whole);
+    return whole;
+  };
 
   return async (request, call) => {
     const tools = toolOptions(request, providerTools, dialect);
     // Claude's signatures cover the system prompt and the tools, which a later release of the agent may change.
-    const prefix = dialect.claude ? shortHash(JSON.stringify([request.system, tools.tools])) : undefined;
-    const prompt = writer.write(request, prefix);
-    if (ttl && !isOneOff(request)) markBreakpoints(prompt, ttl);
-    const sent: LanguageModelV3CallOptions = { prompt, abortSignal: call.signal, ...tools, ...constant };
-    const generated = stream
-      ? await readStream((await provider.doStream(sent)).stream, call)
-      : await provider.doGenerate(sent);
-    for (const warning of generated.warnings) warn(describeWarning(warning));
-    const { content: parts, finish, usage } = toReply(generated, dialect);
-    const content = parts.map((part): Part => {
-      if (part.type === 'tool-call') return { ...part, name: loopName(part.name, request, dialect) };
-      if (part.type !== 'reasoning' || !prefix || !part.providerData) return part;
-      return { ...part, providerData: { ...(part.providerData as object), loopwright: { prefix } } };
-    });
-    // The id that the host wrote, and keys its prices by; the server answers with a dated one.
-    return { content, finish, usage, modelId: model.modelId };
+    const prefix = dialect.signsPrefix ? shortHash(JSON.stringify([request.system, tools.tools])) : undefined;
+    const prompt = writer.write(request, { prefix, callsAsText: !tools.tools && !dialect.takesCallsWithoutTools });
+    if (ttl && !isOneOff(request)) markBreakpoints(prompt, dialect.cacheMarker, ttl);
+    const providerOptions = mayHaveContainer ? withContainer(defaults, request.messages, dialect) : defaults;
+    // Raw chunks are the only sign of a server's pings, and of the usage of a stream that breaks off.
+    const sent = { ...passed, ...tools, prompt, providerOptions, abortSignal: call.signal, includeRawChunks: stream };
+
+    const meter = new UsageMeter(dialect.provider, cachesForAnHour);
+    const withdrawApprovals = approvals.send(request.messages);
+    try {
+      const generated = await generate(sent, call, meter);
+      for (const warning of generated.warnings) warn(describeWarning(warning));
+      const { content: parts, finish } = toReply(generated, dialect, prefix);
+      const content = parts.map(
+        (part): Part => (part.type === 'tool-call' ? { ...part, name: loopName(part.name, request, dialect) } : part),
+      );
+      return { content, finish, usage: meter.usage, modelId };
+    } catch (error) {
+      if (wasRefused(error)) withdrawApprovals();
+      const { usage } = meter;
+      // A signal's reason is shared with other calls, and so cannot carry this one's usage.
+      if (usage && error instanceof Error && error !== call.signal.reason) Object.assign(error, { usage, modelId });
+      throw error;
+    }
   };
+}
+
+/** Whether the provider turned the request down before it did any of the work. */
+function wasRefused(error: unknown): boolean {
+  return (
+    Object(error).name === 'AI_APICallError' && Object(error).statusCode !== 200 && !classifyError(error).outcomeUnknown
+  );
 }
 
 /** A request for a summary, whose prompt is never sent again. Caching it would only cost more. */
 function isOneOff({ messages, tools, toolChoice }: ModelRequest): boolean {
   return toolChoice === 'none' && tools.length === 0 && messages.length === 1;
-}
-
-/** By default the Responses API is sent references to items that it stores, which expire. The journal does not. */
-function withDefaults(
-  options: SharedV3ProviderOptions | undefined,
-  dialect: Dialect,
-): SharedV3ProviderOptions | undefined {
-  if (!dialect.responses) return options;
-  const key = options?.azure && dialect.provider.includes('azure') ? 'azure' : 'openai';
-  return { ...options, [key]: { ...options?.[key], store: options?.[key]?.store ?? false } };
 }
 
 function describeWarning(warning: SharedV3Warning): string {

@@ -1,58 +1,43 @@
 import type { AiSdkLanguageModel, CheckedOptions } from './options.js';
+import { DEFAULT_RULES, PROFILES, type Rules } from './profiles.js';
 
-/** What the provider packages leave to their caller to get right. */
-export interface Dialect {
+/** The rules of every profile that applies to one model. */
+export interface Dialect extends Rules {
   readonly provider: string;
   readonly spec: 'v3' | 'v4';
-  /** Claude, by any route: it caches only at breakpoints, and signs its reasoning against the whole prefix. */
-  readonly claude: boolean;
-  /** The Responses API, of any server. */
-  readonly responses: boolean;
-  /** OpenAI's own, directly or through Azure. */
-  readonly openAiResponses: boolean;
-  /** A tool result can hold files. Elsewhere they would be sent as base64 text. */
-  readonly filesInResults: boolean;
-  /** Set where call ids and tool names may hold only letters, digits, `_` and `-`. */
-  readonly maxIdChars: number | undefined;
-  readonly mediaTypes: readonly string[];
-  /** In base64. */
-  readonly maxImageChars: number;
+  /** Stored with reasoning and signatures, so that they go back only to a model that can read them. */
+  readonly author: string;
 }
 
+/** OpenAI's limit, and the lowest. */
 const MAX_NAME_CHARS = 64;
-const MIB = 2 ** 20;
-const COMMON_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp', 'application/pdf'];
-const GEMINI_TYPES = ['image/*', 'audio/*', 'video/*', 'application/pdf'];
 
 export function dialectOf(model: AiSdkLanguageModel, options: CheckedOptions): Dialect {
   const { provider, modelId, specificationVersion: spec } = model;
-  const anthropic = provider.includes('anthropic');
-  const claude = anthropic || /claude/i.test(modelId);
-  const responses = provider.endsWith('.responses');
-  const openAiResponses = /^(openai|azure)\.responses$/.test(provider);
-  const openAiChat = /^(openai|azure)\.chat$/.test(provider);
-  const mediaTypes = options.mediaTypes ?? (provider.startsWith('google') && !claude ? GEMINI_TYPES : COMMON_TYPES);
-  return {
-    provider,
-    spec,
-    claude,
-    responses,
-    openAiResponses,
-    filesInResults: anthropic || openAiResponses,
-    maxIdChars: openAiChat ? 40 : claude || responses ? 64 : undefined,
-    mediaTypes: mediaTypes.map((type) => type.toLowerCase()),
-    maxImageChars: !claude ? Infinity : provider.startsWith('anthropic') ? 10 * MIB : 5 * MIB,
-  };
+  const applying = PROFILES.filter(
+    (profile) =>
+      (profile.provider?.test(provider) ?? true) &&
+      (profile.modelId?.test(modelId) ?? true) &&
+      (profile.spec ?? spec) === spec,
+  );
+  const values = applying.flatMap(({ rules }) => Object.entries(rules).map(([name, [value]]) => [name, value]));
+  const rules: Rules = { ...DEFAULT_RULES, ...Object.fromEntries(values) };
+  const mediaTypes = options.mediaTypes?.map((type) => type.toLowerCase()) ?? rules.mediaTypes;
+  return { ...rules, mediaTypes, provider, spec, author: `${provider}/${rules.reasoningGroup ?? modelId}` };
 }
 
 /** A call's id, which another model may have made up, in a form that this provider takes. */
-export function acceptedId(id: string, { maxIdChars }: Dialect): string {
-  return maxIdChars === undefined ? id : plain(id, maxIdChars);
+export function acceptedId(id: string, { callIds }: Dialect): string {
+  if (typeof callIds === 'number') return plain(id, callIds);
+  if (callIds === 'any' || /^[a-zA-Z0-9]{9}$/.test(id)) return id;
+  return `${shortHash(id)}${shortHash(`${id.length}${id}`).slice(-2)}`.padStart(9, 'X');
 }
 
 /** The same for a tool's name. */
-export function acceptedName(name: string, { maxIdChars }: Dialect): string {
-  return maxIdChars === undefined ? name : plain(name, MAX_NAME_CHARS);
+export function acceptedName(name: string, { namesStartWithLetter }: Dialect): string {
+  const isRefused = namesStartWithLetter && /^[\d-]/.test(name);
+  // The dot is replaced, which adds the hash that keeps the name apart from a tool's that begins with `_`.
+  return plain(isRefused ? `.${name}` : name, MAX_NAME_CHARS);
 }
 
 function plain(name: string, maxChars: number): string {

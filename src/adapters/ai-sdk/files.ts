@@ -21,7 +21,7 @@ export function toUserFile(file: FilePart, dialect: Dialect, warn: (message: str
     warn(note);
     return { type: 'text', text: `[${note}]` };
   };
-  const isRead = mediaTypes.includes(mediaType) || mediaTypes.includes(mediaType.replace(/\/.*/s, '/*'));
+  const isRead = isAmong(mediaType, mediaTypes);
   if (!isRead && !TEXT_TYPE.test(mediaType)) return leftOut('the model cannot read that type');
   if (mediaType.startsWith('image/') && file.data.length > maxImageChars) {
     return leftOut(`it is over ${maxImageChars} characters of base64`);
@@ -35,6 +35,10 @@ export function toUserFile(file: FilePart, dialect: Dialect, warn: (message: str
   }
   const bytes = Uint8Array.from(binary, (char) => char.charCodeAt(0));
   return { type: 'text', text: `[A file of type ${mediaType}:]\n${new TextDecoder().decode(bytes)}` };
+}
+
+export function isAmong(mediaType: string, patterns: readonly string[]): boolean {
+  return [mediaType, mediaType.replace(/\/.*/s, '/*'), '*/*'].some((pattern) => patterns.includes(pattern));
 }
 
 function decoded(base64: string): string | undefined {

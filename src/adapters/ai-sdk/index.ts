@@ -1,2 +1,3 @@
 export { aiSdkModel } from './ai-sdk-model.js';
 export type { AiSdkLanguageModel, AiSdkOptions } from './options.js';
+export { type Source, sourcesOf } from './stored.js';

@@ -28,11 +28,12 @@ export interface AiSdkOptions {
   readonly reasoning?: (typeof EFFORTS)[number] | undefined;
   /** With `false`, each reply is fetched whole, and there are no deltas and no idle timeout. Default `true`. */
   readonly stream?: boolean | undefined;
-  /** How long Anthropic keeps the prompt in its cache, or `false` for no breakpoints. Default `'5m'`. */
+  /** How long Claude keeps the prompt in its cache, or `false` for no breakpoints. Default `'5m'`. */
   readonly cache?: '5m' | '1h' | false | undefined;
   /**
    * The types of file that the model can read, such as `audio/*`. A text file is sent as text, and any other is
-   * replaced by a note. Default: PNG, JPEG, GIF, WebP and PDF, and for Gemini all images, audio and video too.
+   * replaced by a note. Default: PNG, JPEG, GIF, WebP and, where the provider takes it, PDF. Gemini takes all images,
+   * audio and video too.
    */
   readonly mediaTypes?: readonly string[] | undefined;
   /** The provider's own tools by name, such as `{ web_search: openai.tools.webSearch() }`. */
@@ -80,6 +81,7 @@ const optionsSchema = z
   .partial();
 
 export type CheckedOptions = z.output<typeof optionsSchema>;
+export type ProviderTools = NonNullable<CheckedOptions['providerTools']>;
 
 export function checkArguments(model: AiSdkLanguageModel, options: AiSdkOptions): CheckedOptions {
   checkOptions('aiSdkModel', z.object({ model: modelSchema }), { model });

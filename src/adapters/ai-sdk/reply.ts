@@ -1,8 +1,10 @@
-import type { LanguageModelV3Content, LanguageModelV3FinishReason, LanguageModelV3Usage } from '@ai-sdk/provider';
-import { type Finish, type Json, LoopwrightError, type ModelReply, type ModelUsage, type Part } from '../../index.js';
+import type { LanguageModelV3Content, LanguageModelV3ToolCall } from '@ai-sdk/provider';
+import type { Json, ModelReply, Part } from '../../index.js';
+import { isBlank } from '../../support/text.js';
 import type { Dialect } from './dialect.js';
 import { base64Of } from './files.js';
-import type { AssistantPart, Carried } from './prompt.js';
+import { toFinish } from './finish.js';
+import type { AssistantPart, Carried, Label } from './stored.js';
 import type { Generated } from './stream.js';
 
 /** Spec v4 adds two kinds of part, which go back much as they came. */
@@ -14,37 +16,43 @@ type Content = (
   providerMetadata?: object;
 };
 
-/** Other servers' words for a normal end, which the OpenAI packages do not know. */
-const PLAIN_STOP = /^(stop|stop_sequence|end_turn|eos|eos_token|complete|tool_call|tool_use)$/i;
-
-export function toReply({ content, finishReason, usage }: Generated, dialect: Dialect): ModelReply {
+/** `prefix` is given for a model that signs its reasoning against one. */
+export function toReply(generated: Generated, dialect: Dialect, prefix: string | undefined): ModelReply {
+  const { content, finishReason, providerMetadata } = generated;
+  const { provider, author } = dialect;
   const finish = toFinish(finishReason, dialect);
-  // A provider's own call that the token limit left without a result would be refused in every later request.
-  const answered = new Set(content.flatMap((part) => (part.type === 'tool-result' ? part.toolCallId : [])));
   const parts = content.flatMap((part) => {
-    const abandoned = part.type === 'tool-call' && part.providerExecuted && !answered.has(part.toolCallId);
-    return (abandoned && finish === 'length' ? undefined : toPart(part, dialect)) ?? [];
+    if (part.type === 'tool-call' && part.providerExecuted) {
+      const about = content.filter(
+        (other) => other !== part && 'toolCallId' in other && other.toolCallId === part.toolCallId,
+      );
+      const request = about.find((other) => other.type === 'tool-approval-request');
+      if (request) return toHostedCall(part, { author, approvalId: request.approvalId });
+      // The token limit may have cut its input short, and the provider would run it when it came back.
+      if (finish === 'length' && about.length === 0) return [];
+    }
+    return toPart(part, provider, part.type === 'reasoning' ? { author, prefix } : { author }) ?? [];
   });
-  return { content: parts, finish, usage: toUsage(usage) };
+
+  // These say nothing themselves, and must not make an empty reply look as if it did.
+  if (parts.some((part) => (part.type === 'text' ? !isBlank(part.text) : part.type !== 'reasoning'))) {
+    for (const source of content) if (source.type === 'source') parts.push(opaque({ provider, source }));
+    const container = providerMetadata?.anthropic?.container as Carried['container'];
+    if (container) parts.push(opaque({ provider, container }));
+  }
+  return { content: parts, finish };
 }
 
-function toFinish({ unified, raw }: LanguageModelV3FinishReason, dialect: Dialect): Finish {
-  if (raw === 'pause_turn' || raw === 'compaction') return 'continue';
-  if (unified === 'length') return 'length';
-  if (unified === 'content-filter') return 'refusal';
-  // The Responses API gives a reason only for a reply that is incomplete.
-  if ((unified === 'stop' || unified === 'tool-calls') && !(dialect.openAiResponses && raw)) return unified;
-  if (unified === 'other' && PLAIN_STOP.test(raw ?? '')) return 'stop';
-  const how = raw ? `early, with the reason ${raw}` : 'without a finish reason';
-  throw new LoopwrightError('invalid_reply', `The model's reply ended ${how}`);
+/** A call that the provider runs once it is approved. The loop sees it as a call, so that it can ask. */
+function toHostedCall({ toolCallId: id, toolName: name, input }: LanguageModelV3ToolCall, label: Label): Part {
+  return { type: 'tool-call', id, name, input, providerData: { loopwright: label } as Json };
 }
 
-function toPart(part: Content, { provider }: Dialect): Part | undefined {
-  const providerData = part.providerMetadata as Json | undefined;
-  const opaque = (fields: object): Part => {
-    const carried: Carried = { provider, part: { ...fields, providerOptions: providerData } as AssistantPart };
-    return { type: 'opaque', providerData: carried as unknown as Json };
-  };
+function toPart(part: Content, provider: string, label: Label): Part | undefined {
+  const isLabelled = part.providerMetadata || (part.type === 'reasoning' && !isBlank(part.text));
+  const providerData = isLabelled ? ({ ...part.providerMetadata, loopwright: label } as Json) : undefined;
+  const carry = (fields: object): Part =>
+    opaque({ provider, part: { ...fields, providerOptions: part.providerMetadata } as AssistantPart });
   switch (part.type) {
     case 'text':
     case 'reasoning':
@@ -52,13 +60,13 @@ function toPart(part: Content, { provider }: Dialect): Part | undefined {
     case 'tool-call': {
       const { type, toolCallId, toolName, input, providerExecuted } = part;
       if (!providerExecuted) return { type, id: toolCallId, name: toolName, input, providerData };
-      return opaque({ type, toolCallId, toolName, input: parseInput(input), providerExecuted });
+      return carry({ type, toolCallId, toolName, input: parseInput(input), providerExecuted });
     }
     case 'tool-result': {
       const { type, toolCallId, toolName, result: value, isError, preliminary } = part;
       if (preliminary) return undefined;
       const output = { type: isError ? 'error-json' : typeof value === 'string' ? 'text' : 'json', value };
-      return opaque({ type, toolCallId, toolName, output });
+      return carry({ type, toolCallId, toolName, output });
     }
     case 'file': {
       const data = base64Of(part.data);
@@ -68,14 +76,18 @@ function toPart(part: Content, { provider }: Dialect): Part | undefined {
       const data = base64Of(part.data);
       return data === undefined
         ? undefined
-        : opaque({ ...part, providerMetadata: undefined, data: { type: 'data', data } });
+        : carry({ ...part, providerMetadata: undefined, data: { type: 'data', data } });
     }
     case 'custom':
       // This one only repeats the usage. Kept, it would make an empty reply look as if it said something.
-      return part.kind === 'anthropic.message_start' ? undefined : opaque({ type: 'custom', kind: part.kind });
+      return part.kind === 'anthropic.message_start' ? undefined : carry({ type: 'custom', kind: part.kind });
     default:
       return undefined;
   }
+}
+
+function opaque(carried: Carried): Part {
+  return { type: 'opaque', providerData: carried as unknown as Json };
 }
 
 function parseInput(input: string): unknown {
@@ -84,16 +96,4 @@ function parseInput(input: string): unknown {
   } catch {
     return {};
   }
-}
-
-function toUsage({ inputTokens: input, outputTokens: output, raw }: LanguageModelV3Usage): ModelUsage {
-  // Gemini's OpenAI endpoint bills for thinking, but counts it only in the total.
-  const total = raw?.total_tokens;
-  const implied = typeof total === 'number' && input.total !== undefined ? total - input.total : 0;
-  return {
-    inputTokens: input.total,
-    outputTokens: output.total === undefined ? undefined : Math.max(output.total, implied),
-    cachedInputTokens: input.cacheRead,
-    cacheWriteTokens: input.cacheWrite,
-  };
 }

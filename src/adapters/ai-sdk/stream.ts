@@ -6,26 +6,42 @@ import type {
   SharedV3Warning,
 } from '@ai-sdk/provider';
 import { describeError, LoopwrightError, type ModelCall } from '../../index.js';
+import { isCutShort } from './finish.js';
+import type { UsageMeter } from './usage.js';
 
 /** A whole reply, streamed or not. */
-export type Generated = Pick<LanguageModelV3GenerateResult, 'content' | 'finishReason' | 'usage' | 'warnings'>;
+export type Generated = Pick<
+  LanguageModelV3GenerateResult,
+  'content' | 'finishReason' | 'warnings' | 'providerMetadata'
+>;
 
 type Block = { type: 'text' | 'reasoning'; text: string; providerMetadata?: SharedV3ProviderMetadata };
 type OpenCall = Extract<LanguageModelV3Content, { type: 'tool-call' }>;
 
 /** The parts that arrive whole. The last two are new in spec v4. */
-const WHOLE_PARTS = new Set(['tool-call', 'tool-result', 'file', 'custom', 'reasoning-file']);
+const WHOLE_PARTS = new Set([
+  'tool-call',
+  'tool-result',
+  'tool-approval-request',
+  'source',
+  'file',
+  'custom',
+  'reasoning-file',
+]);
 
 /** Reads a stream to its end. Throws if it carries an error, is aborted, or stops short of its finish. */
 export async function readStream(
   stream: ReadableStream<LanguageModelV3StreamPart>,
   call: ModelCall,
+  meter: UsageMeter,
 ): Promise<Generated> {
   const reader = stream.getReader();
   const assembly = new Assembly();
   try {
     for (let next = await reader.read(); !next.done; next = await reader.read()) {
       const part = next.value;
+      if (part.type === 'raw') meter.readChunk(part.rawValue);
+      else if (part.type === 'finish') meter.readTotal(part);
       assembly.add(part);
       if (part.type === 'text-delta') call.onDelta({ type: 'text', text: part.delta });
       else if (part.type === 'reasoning-delta') call.onDelta({ type: 'reasoning', text: part.delta });
@@ -86,13 +102,13 @@ class Assembly {
 
   finish(): Generated {
     if (!this.#end) throw new LoopwrightError('invalid_reply', "The model's stream ended without a finish reason");
-    const { finishReason, usage } = this.#end;
+    const { finishReason, providerMetadata } = this.#end;
     const open = [...this.#openCalls.values()];
-    // With these two reasons the loop runs no call, and after `length` it tells the model which one was cut off.
-    if (open[0] && finishReason.unified !== 'length' && finishReason.unified !== 'content-filter') {
+    // After a reply that was cut short the loop runs no call, and after `length` it tells the model which one was cut off.
+    if (open[0] && !isCutShort(finishReason)) {
       throw new LoopwrightError('invalid_reply', `The model's stream ended inside a call to ${open[0].toolName}`);
     }
-    return { content: [...this.#content, ...open], finishReason, usage, warnings: this.#warnings };
+    return { content: [...this.#content, ...open], finishReason, providerMetadata, warnings: this.#warnings };
   }
 
   /** Providers use an id again once its block has ended, so a start always opens a new one. */

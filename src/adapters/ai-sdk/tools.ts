@@ -1,14 +1,15 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3FunctionTool } from '@ai-sdk/provider';
 import type { ModelRequest, ToolSpec } from '../../index.js';
 import { acceptedName, type Dialect } from './dialect.js';
-import type { CheckedOptions } from './options.js';
+import type { ProviderTools } from './options.js';
 
 /** A provider's tool with the name of one of the loop's takes its place in the list, and the loop's tool runs it. */
 export function toolOptions(
   request: ModelRequest,
-  providerTools: NonNullable<CheckedOptions['providerTools']>,
+  providerTools: ProviderTools,
   dialect: Dialect,
 ): Pick<LanguageModelV3CallOptions, 'tools' | 'toolChoice'> {
+  if (request.toolChoice === 'none' && !dialect.takesCallsWithoutTools) return {};
   const own = request.tools.filter(({ name }) => !Object.hasOwn(providerTools, name));
   const tools = [
     ...own.map((spec) => toFunction(spec, dialect)),
@@ -30,7 +31,6 @@ function toFunction({ name, description, inputSchema }: ToolSpec, dialect: Diale
     description,
     // Anthropic refuses a schema without its `type`, and OpenAI one without `properties`.
     inputSchema: { type: 'object', properties: {}, ...inputSchema },
-    // Left to itself, the Responses API makes a schema strict, and so each optional argument required.
-    strict: dialect.openAiResponses ? false : undefined,
+    strict: dialect.strictByDefault ? false : undefined,
   };
 }
