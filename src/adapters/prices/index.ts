@@ -1,0 +1,1 @@
+export { contextWindow, type GenaiPricesOptions, genaiPrices } from './genai-prices.js';
