@@ -57,6 +57,7 @@ const PYDANTIC_BEDROCK = 'pydantic-ai, providers/bedrock.py';
 const PI_BEDROCK = '@earendil-works/pi-ai, providers/amazon-bedrock.js';
 const GEMINI_SIGNATURES = 'ai.google.dev/gemini-api/docs/thought-signatures';
 const CLAUDE_THINKING = 'platform.claude.com/docs/build-with-claude/preserved-thinking';
+const VISION = 'platform.claude.com/docs/en/build-with-claude/vision';
 const converter = (name: string): string => `@ai-sdk/${name}, its conversion of a prompt`;
 
 /** For local servers, and any other that no profile matches. */
@@ -91,7 +92,7 @@ const CLAUDE: Profile['rules'] = {
   signsPrefix: [true, CLAUDE_THINKING],
   takesBlankText: [false, 'anomalyco/opencode#31259'],
   continuesReply: [true, 'platform.claude.com/docs/build-with-claude/handling-stop-reasons'],
-  maxImageChars: [5 * MIB, 'the limit of hosts other than Anthropic'],
+  maxImageChars: [5 * MIB, VISION],
   cacheMarker: ['anthropic', '@ai-sdk/anthropic and @openrouter/ai-sdk-provider both read anthropic.cacheControl'],
 };
 
@@ -194,7 +195,7 @@ export const PROFILES: readonly Profile[] = [
   {
     family: 'Anthropic',
     provider: /^anthropic/,
-    rules: { maxImageChars: [10 * MIB, "the limit of Anthropic's own API"] },
+    rules: { maxImageChars: [10 * MIB, VISION] },
   },
   {
     family: 'Bedrock Converse',
