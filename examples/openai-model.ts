@@ -57,7 +57,8 @@ export function openAiModel(client: OpenAI, model: string): Model {
     }
     // The client's stream ends without an error when it is aborted or cut short.
     signal.throwIfAborted();
-    if (!finish) throw new Error('The stream ended without a finish reason');
+    // The loop counts the usage that an error carries.
+    if (!finish) throw Object.assign(new Error('The stream ended without a finish reason'), { usage, modelId: model });
     return {
       content: [{ type: 'text', text }, ...calls.values()],
       finish: refused ? 'refusal' : finish,

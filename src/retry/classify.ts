@@ -21,7 +21,7 @@ const BILLING =
 const OVERFLOW =
   /^(context_length_exceeded|model_context_window_exceeded|exceed_context_size_error|request_too_large|model_max_prompt_tokens_exceeded|ContextWindowExceededError)$/;
 const RATE_LIMIT = /^(rate_limit_(exceeded|error)|slow_down|RESOURCE_EXHAUSTED|[Tt]hrottlingException|retry_later)$/;
-const OVERLOAD = /^(overloaded_error|server_is_overloaded)$/;
+const OVERLOAD = /^(overloaded_error|server_is_overloaded|capacity_exceeded|[Mm]odelStreamErrorException)$/;
 
 /** A mistake in the calling code: this library's codes, then the AI SDK's names. */
 const MISUSE =

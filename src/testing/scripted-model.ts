@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import {
+  type BilledUsage,
   checkOptions,
   describeError,
   type Finish,
@@ -7,7 +8,6 @@ import {
   type ModelCall,
   type ModelReply,
   type ModelRequest,
-  type ModelUsage,
   optionKinds,
   type Part,
   printable,
@@ -36,7 +36,7 @@ export interface ScriptedReply extends Partial<ScriptedCall> {
   readonly stall?: boolean | undefined;
   /** Default: `tool-calls` if there are any, else `stop`. */
   readonly finish?: Finish | undefined;
-  readonly usage?: ModelUsage | undefined;
+  readonly usage?: BilledUsage | undefined;
   readonly modelId?: string | undefined;
 }
 

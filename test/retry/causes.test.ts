@@ -85,6 +85,10 @@ test('a refusal of the model’s own bad call is tried again, whatever the model
   expect(kindOf(failure({ status: 424 }, 'Model produced invalid sequence as part of ToolUse'))).toBe('transient');
 });
 
+test('Groq’s own status for a full tier is an overload', () => {
+  expect(kindOf(withBody(498, { code: 'capacity_exceeded' }))).toBe('transient');
+});
+
 test('a status that the provider’s package marks as passing is tried again', () => {
   expect([true, false].map((isRetryable) => kindOf(failure({ statusCode: 424, isRetryable })))).toEqual([
     'transient',
