@@ -242,7 +242,7 @@ export class ActiveRun implements SessionTree, WriterListener {
 
   async reportUsage(usage: ModelUsage, modelId: string | undefined): Promise<boolean> {
     if (!this.open) return false;
-    this.addUsage(readUsage(usage, this.config.priceOf(modelId)), modelId);
+    this.addUsage(readUsage(usage, this.config.priceOf, modelId), modelId);
     try {
       await this.save();
       return (await this.check()).stops.length === 0;

@@ -23,7 +23,7 @@ export function callModel(run: ActiveRun, model: Model, request: ModelRequest, p
     const onDelta = (delta: Delta): void => watch.delta(scope, delta);
     const onRestart = (error: unknown): void => watch.restart(scope, { attempt, delayMs: 0, error });
     return Promise.resolve(model(request, withSignal(scope, { onDelta, onRestart }))).then((reply) =>
-      cleanReply(checkReply(reply), callIdsOf(run), run.config.priceOf(reply.modelId)),
+      cleanReply(checkReply(reply), callIdsOf(run), run.config.priceOf),
     );
   });
 }
@@ -73,8 +73,8 @@ class CallWatch implements RetryTerms {
     const modelId = typeof id === 'string' ? id.toWellFormed() : undefined;
     // A stream that breaks has often reported its prompt and no more, which is then all that there is to count.
     const known = readUsage(reported);
-    const counts = { inputTokens: 0, outputTokens: 0, ...known };
-    const usage = Object.keys(known).length > 0 ? readUsage(counts, run.config.priceOf(modelId)) : undefined;
+    const counts = { ...reported, inputTokens: 0, outputTokens: 0, ...known };
+    const usage = Object.keys(known).length > 0 ? readUsage(counts, run.config.priceOf, modelId) : undefined;
     run.record({ type: 'attempt', error: clip(describeError(error), MAX_ERROR_CHARS), usage, modelId });
     if (usage) {
       run.publish({ type: 'usage', sessionId: run.sessionId, iteration: run.iteration, usage, modelId });

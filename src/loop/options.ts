@@ -3,7 +3,8 @@ import type { AgentRecord } from '../journal/entry.js';
 import { type CheckpointStore, storeOption } from '../journal/store.js';
 import type { Message } from '../model/message.js';
 import type { Model, ToolSpec } from '../model/model.js';
-import type { Price } from '../model/usage.js';
+import { priceFunction, pricesOption } from '../model/prices.js';
+import type { PriceFunction, Prices } from '../model/usage.js';
 import { type Compaction, compactionOption, ON_OVERFLOW_ONLY } from '../policies/compaction-options.js';
 import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
 import { type Budget, budgetOf } from '../stop/budget.js';
@@ -74,8 +75,8 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
   readonly idleTimeoutMs?: number | undefined;
   /** How often a crashed run is resumed without progress before it fails as `crash_loop`. Default 5. */
   readonly maxCrashes?: number | undefined;
-  /** For replies that report no cost: one price, or one for each `modelId`. */
-  readonly prices?: Price | { readonly [modelId: string]: Price } | undefined;
+  /** For replies that report no cost: one price, one for each `modelId`, or a function. */
+  readonly prices?: Prices | undefined;
   /** Default: cut the older half of the history when the model says that it overflows. `false` never cuts. */
   readonly compaction?: Compaction | false | undefined;
 
@@ -95,9 +96,6 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
   /** Lets an empty reply complete the run, for an agent that may have nothing to say. */
   readonly allowEmptyReply?: boolean | undefined;
 }
-
-const usd = z.number().min(0);
-const price = z.strictObject({ input: usd, output: usd, cachedInput: usd.optional(), cacheWrite: usd.optional() });
 
 const limitsShape = {
   stopWhen: conditionsOption.optional(),
@@ -120,9 +118,7 @@ const optionsSchema = z.strictObject({
   toolErrorHint: text.optional(),
   idleTimeoutMs: timeLimit.default(120_000),
   maxCrashes: count(0).default(5),
-  prices: z
-    .union([price, z.record(z.string(), price)], 'expected { input, output }, or one for each modelId')
-    .optional(),
+  prices: pricesOption.optional(),
   compaction: compactionOption.optional(),
   output: z.unknown().optional(),
   maxCorrections: count(0).default(2),
@@ -156,7 +152,7 @@ export interface LoopConfig
   readonly compaction: Compaction | undefined;
   readonly output: CompiledSchema<unknown> | undefined;
   readonly wrapUp: WrapUpOptions | undefined;
-  readonly priceOf: (modelId: string | undefined) => Price | undefined;
+  readonly priceOf: PriceFunction;
 }
 
 export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
@@ -167,7 +163,6 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
   const format = output && `Give your final answer as JSON alone, to this JSON Schema:\n${JSON.stringify(output.json)}`;
   const stopWhen = withDefaults(overrides?.stopWhen ?? [], membersOf(options.stopWhen ?? []));
   const conditions = withDefaults(stopWhen, [maxIterations(10), timeoutMs(300_000), errorThreshold(5), stuck()]);
-  const pricesById = new Map(Object.entries(prices));
   checkOver('ExecutionLoop: stopWhen', 'iterations', conditions);
   checkNames(conditions, [...tools.keys()], wrapUp);
   const system = [options.system, format].filter(Boolean).join('\n\n').toWellFormed() || undefined;
@@ -192,7 +187,7 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
     compaction: compaction || undefined,
     output,
     wrapUp: wrapUp === true ? {} : wrapUp || undefined,
-    priceOf: typeof prices.input === 'number' ? () => prices as Price : (modelId) => pricesById.get(modelId ?? ''),
+    priceOf: priceFunction(prices),
   };
 }
 

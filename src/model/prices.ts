@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { callback } from '../support/options.js';
-import type { Price, PriceFunction, Prices, Pricing } from './usage.js';
+import type { Price, PriceFunction, Prices } from './usage.js';
 
 const usd = z.number().min(0);
 const price = z.strictObject({ input: usd, output: usd, cachedInput: usd.optional(), cacheWrite: usd.optional() });
@@ -10,22 +10,18 @@ export const pricesOption: z.ZodType<unknown> = z.union(
   'expected { input, output }, one for each modelId, or a function',
 );
 
-/** What each model's replies are priced by. */
-export function pricingOf(prices: Prices = {}): (modelId: string | undefined) => Pricing {
-  const lookUp = toFunction(prices);
-  return (ownId) =>
-    (usage, modelId = ownId) => {
+/** The `prices` option as one function, which never throws. */
+export function priceFunction(prices: Prices): PriceFunction {
+  if (typeof prices === 'function') {
+    return (modelId, usage) => {
       try {
-        return lookUp(modelId, usage);
+        return prices(modelId, usage);
       } catch {
         // The reply is paid for, and must not be lost with its price. It counts as unpriced, which stops a budget.
         return undefined;
       }
     };
-}
-
-function toFunction(prices: Prices): PriceFunction {
-  if (typeof prices === 'function') return prices;
+  }
   if (typeof prices.input === 'number') return () => prices as Price;
   const byId = new Map<string | undefined, Price>(Object.entries(prices));
   return (modelId) => byId.get(modelId);

@@ -3,7 +3,7 @@ import { isObject, type JsonObject, MAX_CHARS, toJson } from '../support/json.js
 import { isBlank } from '../support/text.js';
 import type { MessagePart, Part } from './message.js';
 import { FINISHES, type Finish, type ModelReply } from './model.js';
-import { type ModelUsage, type Price, readUsage } from './usage.js';
+import { type ModelUsage, type PriceFunction, readUsage } from './usage.js';
 
 /** A reply that is fit for a history. */
 export interface CleanReply {
@@ -76,11 +76,7 @@ export function hasSubstance(content: readonly Part[]): boolean {
  * Copies a checked reply into plain, well-formed JSON. Blank text goes, unless it carries provider data. A call whose
  * id is missing, used or likely to come again gets a new one.
  */
-export function cleanReply(
-  reply: ModelReply,
-  { used, epoch, recorded }: CallIds,
-  price: Price | undefined,
-): CleanReply {
+export function cleanReply(reply: ModelReply, { used, epoch, recorded }: CallIds, priceOf: PriceFunction): CleanReply {
   const content: MessagePart[] = [];
   const rejected: RejectedCall[] = [];
   const ids = new Set<string>();
@@ -111,7 +107,13 @@ export function cleanReply(
 
   const modelId = typeof reply.modelId === 'string' ? reply.modelId.toWellFormed() : undefined;
   // A list that was pushed to keeps spare room, and this one stays in the history.
-  return { content: content.slice(), finish: reply.finish, usage: readUsage(reply.usage, price), modelId, rejected };
+  return {
+    content: content.slice(),
+    finish: reply.finish,
+    usage: readUsage(reply.usage, priceOf, modelId),
+    modelId,
+    rejected,
+  };
 }
 
 /**

@@ -53,9 +53,6 @@ export type PriceFunction = (modelId: string | undefined, usage: MeasuredUsage) 
 /** One price for every model, one for each `modelId`, or a function. */
 export type Prices = Price | { readonly [modelId: string]: Price } | PriceFunction;
 
-/** What one reply is priced by. The `modelId` is left out for the model that made the reply. */
-export type Pricing = Price | ((usage: MeasuredUsage, modelId?: string) => Price | number | undefined);
-
 export const NO_USAGE: Usage = Object.freeze({
   inputTokens: 0,
   outputTokens: 0,
@@ -91,9 +88,9 @@ export const USAGE_KEYS = ['inputTokens', 'outputTokens', 'cachedInputTokens', '
 const TOKEN_KEYS = ['inputTokens', 'outputTokens', 'cachedInputTokens', 'cacheWriteTokens'] as const;
 
 /** Keeps the figures that can be trusted, and works out the cost if the model gave none. */
-export function readUsage(reported: BilledUsage | undefined, pricing?: Pricing): ModelUsage {
+export function readUsage(reported: BilledUsage | undefined, priceOf?: PriceFunction, modelId?: string): ModelUsage {
   const usage = figuresOf(reported);
-  if (!pricing || usage.costUsd !== undefined || !isMeasured(usage)) return usage;
+  if (!priceOf || usage.costUsd !== undefined || !isMeasured(usage)) return usage;
   const others = Array.isArray(reported?.byOtherModels) ? reported.byOtherModels : [];
   const own = { ...reported, ...usage, byOtherModels: undefined };
   for (const key of TOKEN_KEYS) {
@@ -102,8 +99,8 @@ export function readUsage(reported: BilledUsage | undefined, pricing?: Pricing):
       others.reduce((left, other) => left - (figuresOf(other)[key] ?? 0), usage[key] ?? 0),
     );
   }
-  let costUsd = costOf(own, pricing);
-  for (const other of others) costUsd += costOf({ provider: own.provider, ...other }, pricing, other?.modelId);
+  let costUsd = costOf(own, priceOf, modelId);
+  for (const other of others) costUsd += costOf({ provider: own.provider, ...other }, priceOf, other?.modelId);
   return isFigure(costUsd) ? { ...usage, costUsd } : usage;
 }
 
@@ -121,9 +118,9 @@ function isFigure(value: unknown): value is number {
 }
 
 /** `NaN` if it is not known. */
-function costOf(usage: BilledUsage, pricing: Pricing, modelId?: string): number {
+function costOf(usage: BilledUsage, priceOf: PriceFunction, modelId: string | undefined): number {
   if (!isMeasured(usage)) return NaN;
-  const price = (typeof pricing === 'function' ? pricing(usage, modelId) : pricing) ?? NaN;
+  const price = priceOf(modelId, usage) ?? NaN;
   if (typeof price === 'number') return price;
   const { inputTokens, outputTokens, cachedInputTokens = 0, cacheWriteTokens = 0, cacheWrite1hTokens } = usage;
   const { input, output, cachedInput = input, cacheWrite = input * 1.25 } = price;
