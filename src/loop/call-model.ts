@@ -22,9 +22,12 @@ export function callModel(run: ActiveRun, model: Model, request: ModelRequest, p
     watch.attempt = scope;
     const onDelta = (delta: Delta): void => watch.delta(scope, delta);
     const onRestart = (error: unknown): void => watch.restart(scope, { attempt, delayMs: 0, error });
-    return Promise.resolve(model(request, withSignal(scope, { onDelta, onRestart }))).then((reply) =>
-      cleanReply(checkReply(reply), callIdsOf(run), run.config.priceOf),
-    );
+    const onUsage = (usage: ModelUsage, modelId?: string): void => watch.report(scope, { usage, modelId });
+    return Promise.resolve(model(request, withSignal(scope, { onDelta, onRestart, onUsage }))).then((reply) => {
+      const clean = cleanReply(checkReply(reply), callIdsOf(run), run.config.priceOf);
+      watch.report(scope, undefined);
+      return clean;
+    });
   });
 }
 
@@ -35,12 +38,16 @@ function callIdsOf({ state, config }: ActiveRun): CallIds {
 /** The models that play a journal back, for `replay`. */
 export const recordedModels = new WeakSet<Model>();
 
+type Spent = { readonly usage?: ModelUsage; readonly modelId?: unknown };
+
 /** Publishes a call's deltas and retries, and aborts an attempt whose stream stalls. */
 class CallWatch implements RetryTerms {
   /** The attempt under way. What an earlier one still sends is dropped. */
   attempt: Scope | undefined;
   readonly #run: ActiveRun;
   readonly #publish: boolean;
+  /** What the attempt has used, until its reply or its failure is counted. */
+  #spent: Spent | undefined;
   #silentTicks = 0;
   #ticker: ReturnType<typeof setInterval> | undefined;
 
@@ -58,6 +65,10 @@ class CallWatch implements RetryTerms {
     run.publish({ type: 'delta', sessionId: run.sessionId, iteration: run.iteration, kind: type, text });
   }
 
+  report(from: Scope, spent: Spent | undefined): void {
+    if (from === this.attempt && !from.aborted) this.#spent = spent;
+  }
+
   restart(from: Scope, event: Omit<RetryEvent, 'type'>): void {
     if (from !== this.attempt || from.aborted) return;
     this.#stopTicker();
@@ -69,7 +80,8 @@ class CallWatch implements RetryTerms {
   onFailure(error: unknown): boolean {
     if (error instanceof BudgetSpent) return false;
     const run = this.#run;
-    const { usage: reported, modelId: id } = Object(error) as { usage?: ModelUsage; modelId?: unknown };
+    const { usage: reported, modelId: id } = (Object(error).usage ? error : (this.#spent ?? Object(error))) as Spent;
+    this.#spent = undefined;
     const modelId = typeof id === 'string' ? id.toWellFormed() : undefined;
     // A stream that breaks has often reported its prompt and no more, which is then all that there is to count.
     const known = readUsage(reported);
@@ -90,6 +102,8 @@ class CallWatch implements RetryTerms {
   afterAttempt(): void {
     this.attempt = undefined;
     this.#stopTicker();
+    // A policy is told of no failure once the run is interrupted.
+    if (this.#spent && this.#run.scope.aborted) this.onFailure(new Error('The run was interrupted'));
   }
 
   onRetry(event: Omit<RetryEvent, 'type'>): void {

@@ -39,6 +39,8 @@ export interface ModelCall {
   readonly signal: AbortSignal;
   /** Reports streamed text. The first delta starts the idle timeout; an empty one only says "still alive". */
   onDelta(delta: Delta): void;
+  /** Reports all of the attempt's usage so far, which is counted if it then stalls, is aborted or fails. */
+  onUsage?(usage: BilledUsage, modelId?: string): void;
   /** For wrappers that try again within one call: says that the deltas so far are void, because of `error`. */
   onRestart?(error: unknown): void;
 }

@@ -52,7 +52,7 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}
     // Raw chunks are the only sign of a server's pings, and of the usage of a stream that breaks off.
     const sent = { ...passed, ...tools, prompt, providerOptions, abortSignal: call.signal, includeRawChunks: stream };
 
-    const meter = new UsageMeter(dialect.provider, cachesForAnHour);
+    const meter = new UsageMeter(dialect.provider, cachesForAnHour, (usage) => call.onUsage?.(usage, modelId));
     const withdrawApprovals = approvals.send(request.messages);
     try {
       const generated = await generate(sent, call, meter);

@@ -12,11 +12,13 @@ const XAI_TICKS_PER_USD = 1e10;
 export class UsageMeter {
   readonly #provider: string;
   readonly #cachesForAnHour: boolean;
+  readonly #onChange: (usage: BilledUsage) => void;
   /** The server's own figures, from the chunks so far. */
   #running: Fields | undefined;
   #total: Reported | undefined;
 
-  constructor(provider: string, cachesForAnHour: boolean) {
+  constructor(provider: string, cachesForAnHour: boolean, onChange: (usage: BilledUsage) => void) {
+    this.#onChange = onChange;
     this.#provider = provider;
     this.#cachesForAnHour = cachesForAnHour;
   }
@@ -26,6 +28,8 @@ export class UsageMeter {
     const raw = chunk.usage ?? chunk.usageMetadata ?? fields(chunk.message ?? chunk.response).usage;
     if (!isObject(raw)) return;
     this.#running = { ...this.#running, ...Object.fromEntries(Object.entries(raw).filter(([, one]) => one !== null)) };
+    const { usage } = this;
+    if (usage) this.#onChange(usage);
   }
 
   readTotal(total: Reported): void {
