@@ -58,6 +58,7 @@ export type Ending =
 export const NOTE_SOURCES = [
   'condition',
   'empty',
+  'failed-call',
   'cut-off',
   'output',
   'verify',

@@ -266,6 +266,7 @@ export class SessionState implements Folded<JournalEntry> {
     if (run.wrapUp) run.wrapUp.answered = true;
     if (run.corrections && !empty) run.corrections.empty = 0;
     if (run.corrections && finish !== 'length') run.corrections['cut-off'] = 0;
+    if (run.corrections && content.some(isCall)) run.corrections['failed-call'] = 0;
 
     const goesOn = finish !== 'refusal' && (parts.length > 0 || (finish === 'continue' && kept));
     run.answer = goesOn ? undefined : { text, finish, empty };

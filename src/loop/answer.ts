@@ -1,5 +1,6 @@
 import type { NoteSource } from '../journal/entry.js';
 import type { Answer } from '../journal/run-state.js';
+import { isFailedCall } from '../model/failed-call.js';
 import { describeError } from '../support/errors.js';
 import { describeIssues } from '../support/options.js';
 import { clip, isBlank } from '../support/text.js';
@@ -9,6 +10,7 @@ import { completed, failed, type Outcome } from './result.js';
 
 const MAX_EMPTY_NUDGES = 1;
 const MAX_CUT_OFF_NUDGES = 2;
+const MAX_FAILED_CALL_NUDGES = 2;
 
 /** Accepts a reply without calls as the final answer, or tells the model what is wrong with it. */
 export async function judge(run: ActiveRun, answer: Answer): Promise<Outcome | undefined> {
@@ -33,6 +35,11 @@ export async function judge(run: ActiveRun, answer: Answer): Promise<Outcome | u
   }
 
   const parsed = await parseAnswer(run, answer.text);
+  if ((parsed.issues || !config.output) && isFailedCall(answer, [...config.tools.keys()])) {
+    const text = 'Your tool call could not be read, so nothing was run. Make the call again, or give your answer.';
+    if (correct('failed-call', MAX_FAILED_CALL_NUDGES, text)) return undefined;
+    return failed('model_error', new Error("The model's tool calls keep arriving as text, or not at all"));
+  }
   if (parsed.issues) {
     const problem = describeIssues(parsed.issues);
     const text = `Your answer does not fit the schema: ${problem}\nGive it again, as JSON alone.`;

@@ -3,6 +3,7 @@ import { isObject, type JsonObject, MAX_CHARS, toJson } from '../support/json.js
 import { isBlank } from '../support/text.js';
 import type { MessagePart, Part } from './message.js';
 import { FINISHES, type Finish, type ModelReply } from './model.js';
+import { tidyText } from './reply-text.js';
 import { type ModelUsage, type PriceFunction, readUsage } from './usage.js';
 
 /** A reply that is fit for a history. */
@@ -81,7 +82,7 @@ export function cleanReply(reply: ModelReply, { used, epoch, recorded }: CallIds
   const rejected: RejectedCall[] = [];
   const ids = new Set<string>();
 
-  for (const part of reply.content) {
+  for (const part of tidyText(reply.content)) {
     let clean: MessagePart;
     if (part.type === 'tool-call') {
       let id = typeof part.id === 'string' ? part.id.toWellFormed() : '';
@@ -131,6 +132,8 @@ function readInput(raw: unknown): { input?: JsonObject; problem?: Pick<RejectedC
   try {
     const input = toJson(typeof raw === 'string' ? JSON.parse(isBlank(raw) ? '{}' : raw) : raw) ?? {};
     if (isObject(input)) return { input: input as JsonObject };
+    // Some servers encode the arguments twice.
+    if (typeof input === 'string' && /^\s*\{/.test(input)) return readInput(input);
     return { problem: { output: 'Not run: the arguments must be a JSON object.' } };
   } catch (error) {
     const detail = describeError(error);

@@ -4,6 +4,7 @@ import { policyOption, type RetryPolicy } from '../retry/retry-policy.js';
 import { amount, callback, checkOptions, misuse, timeLimit } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
 import { flattenSchema } from './flatten.js';
+import { withPlainReading } from './plain-reading.js';
 import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from './schema.js';
 import type { Wait, WaitOptions } from './wait.js';
 
@@ -116,5 +117,5 @@ export function tool<Input, Context>(options: ToolOptions<Input, Context>): Tool
   const flat = flattenSchema(json);
   if (!flat) throw misuse('tool', 'input: expected the schema of an object, since providers send arguments as one');
   if (flat.rule) behaviour.description = `${behaviour.description ?? ''}\n\n${flat.rule}`.trim();
-  return { ...behaviour, schema: { json: flat.json, validate } };
+  return { ...behaviour, schema: { json: flat.json, validate: withPlainReading({ json, validate }) } };
 }
