@@ -7,6 +7,7 @@ import { describeError } from '../support/errors.js';
 import { toJson } from '../support/json.js';
 import { describeIssues } from '../support/options.js';
 import { isThenable } from '../support/scope.js';
+import { hostedTool } from '../tool/hosted-call.js';
 import type { Tool } from '../tool/tool.js';
 import type { ActiveRun } from './active-run.js';
 import { subagentOf } from './child.js';
@@ -23,7 +24,7 @@ export interface ReadyCall {
 export async function admit(run: ActiveRun, call: OpenCall): Promise<ReadyCall | undefined> {
   const { part } = call;
   const { tools } = run.config;
-  const tool = tools.get(part.name);
+  const tool = hostedTool(part) ?? tools.get(part.name);
   const refuse = (result: CallResult): undefined => void observe(run, part, result);
 
   if (call.wait || call.approval?.state === 'asked') return undefined;

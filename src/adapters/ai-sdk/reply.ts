@@ -27,7 +27,7 @@ export function toReply(generated: Generated, dialect: Dialect, prefix: string |
         (other) => other !== part && 'toolCallId' in other && other.toolCallId === part.toolCallId,
       );
       const request = about.find((other) => other.type === 'tool-approval-request');
-      if (request) return toHostedCall(part, { author, approvalId: request.approvalId });
+      if (request) return toHostedCall(part, { author, approvalId: request.approvalId, asked: part.input });
       // The token limit may have cut its input short, and the provider would run it when it came back.
       if (finish === 'length' && about.length === 0) return [];
     }

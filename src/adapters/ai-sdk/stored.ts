@@ -12,6 +12,8 @@ export type Label = {
   readonly prefix?: string | undefined;
   /** On a call that the provider runs itself, once it is approved. */
   readonly approvalId?: string;
+  /** The input with which it would run, as JSON text. A person may edit the call's own. */
+  readonly asked?: string;
   /** On reasoning that the model wrote into its text, between `<think>` tags. */
   readonly inline?: boolean;
 };
