@@ -11,7 +11,8 @@ import {
 import { deepFreeze, type JsonObject } from '../support/json.js';
 import { clip } from '../support/text.js';
 
-const MAX_UNANSWERED_CHARS = 2000;
+/** It fits a window of 2,048 tokens even at a token for each character. */
+const MAX_UNANSWERED_CHARS = 500;
 
 /** For each message that was changed, the one that took its place. */
 export type StandIns = Map<Message | undefined, Message>;
