@@ -9,6 +9,7 @@ import { isUnfinished, type SessionTree } from '../sessions/tree.js';
 import { LoopwrightError } from '../support/errors.js';
 import { misuse } from '../support/options.js';
 import { printable } from '../support/text.js';
+import { hostedTool } from '../tool/hosted-call.js';
 import type { ActiveRun } from './active-run.js';
 import { JOB_ENDED } from './news.js';
 import type { LoopConfig } from './options.js';
@@ -114,7 +115,7 @@ function otherAgent(config: LoopConfig, { agent, run }: SessionState, work: Work
   if (work && (work.type !== 'continue' || work.stops)) return undefined;
   const lacking = openCalls(run).find(({ part, approval }) => {
     const wasKnown = approval !== undefined || agent?.tools.some((tool) => tool.name === part.name);
-    return wasKnown && !config.tools.has(part.name);
+    return wasKnown && !config.tools.has(part.name) && !hostedTool(part);
   });
   return lacking && `has a call to "${printable(lacking.part.name)}", a tool that this loop lacks`;
 }

@@ -35,7 +35,7 @@ export function fallback(primary: Model, backup: Model, options: FallbackOptions
   let restUntil = 0;
   /** The part of the rest that the primary's server asked for, and the error in which it did. */
   let wait: { readonly until: number; readonly error?: unknown } = { until: 0 };
-  /** Since its last reply. */
+  /** Since the last reply of either model. */
   let backupFailures = 0;
 
   const rest = (error: unknown): void => {
@@ -48,31 +48,30 @@ export function fallback(primary: Model, backup: Model, options: FallbackOptions
     restUntil = wait.until;
     backupFailures++;
   };
-  const tryPrimary = (request: ModelRequest, call: ModelCall): Promise<Attempt> =>
-    attempt(primary, request, call, rest);
-  const tryBackup = async (request: ModelRequest, call: ModelCall): Promise<Attempt> => {
-    const outcome = await attempt(backup, request, call, endRest);
+  const tryOne = async (isBackup: boolean, request: ModelRequest, call: ModelCall): Promise<Attempt> => {
+    const outcome = await attempt(isBackup ? backup : primary, request, call, isBackup ? endRest : rest);
     if ('reply' in outcome) backupFailures = 0;
     return outcome;
   };
+  /** While the primary has a long wait, the backup is worth its retries. After those the run waits for the primary. */
+  const isWorthRetry = (backupError: unknown): boolean =>
+    backupFailures % USUAL_ATTEMPTS > 0 && isRetriedSoon(backupError);
 
   return async (request, call) => {
     const isResting = Date.now() < restUntil;
-    const first = await (isResting ? tryBackup : tryPrimary)(request, call);
+    const first = await tryOne(isResting, request, call);
     if ('reply' in first) return first.reply;
     const waitMs = isResting ? wait.until - Date.now() : 0;
-    // The backup is worth its retries. After those the run waits for the primary, as it would without a backup.
-    if (waitMs > SHORT_WAIT_MS && backupFailures % USUAL_ATTEMPTS > 0 && isRetriedSoon(first.error)) throw first.error;
+    if (waitMs > SHORT_WAIT_MS && isWorthRetry(first.error)) throw first.error;
     call.onRestart?.(first.error);
     if (waitMs > 0) throw new RetryLaterError(waitMs, wait.error);
 
-    const second = await (isResting ? tryPrimary : tryBackup)(request, call);
+    const second = await tryOne(!isResting, request, call);
     if ('reply' in second) return second.reply;
     restUntil = wait.until;
-    const isFirstBetter = isResting
-      ? !prefersPrimary(second.error, first.error)
-      : prefersPrimary(first.error, second.error);
-    if (!isFirstBetter) throw second.error;
+    const [own, other] = isResting ? [second, first] : [first, second];
+    const thrown = prefersPrimary(own.error, other.error, isWorthRetry(other.error)) ? own : other;
+    if (thrown === second) throw second.error;
     call.onRestart?.(second.error);
     // Its usage has been counted, and would be again.
     throw Object(first.error).usage ? new Error(describeError(first.error), { cause: first.error }) : first.error;
@@ -109,11 +108,11 @@ function isAboutRequest(error: unknown): boolean {
 }
 
 /** Whether the run does at least as well on the primary's error as on the backup's. */
-function prefersPrimary(primary: unknown, backup: unknown): boolean {
+function prefersPrimary(primary: unknown, backup: unknown, mayRetryBackup: boolean): boolean {
   const { kind } = classifyError(primary);
   if (kind === 'context-overflow' || isRetriedSoon(primary) || fileRefusal(primary, kind)) return true;
   // A long wait pauses the run, which only a quick retry of the backup can better.
-  if (kind === 'rate-limit' || kind === 'transient') return !isRetriedSoon(backup);
+  if (kind === 'rate-limit' || kind === 'transient') return !mayRetryBackup;
   const other = classifyError(backup).kind;
   return kind === 'quota' && other === 'permanent' && !fileRefusal(backup, other);
 }

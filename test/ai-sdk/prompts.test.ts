@@ -7,7 +7,12 @@ import { expect, test } from 'vitest';
 function provider(middleware, calls = 0) {
   const doGenerate = async ({ prompt }) => {
     middleware(prompt);
-    const call = { type: 'tool-call', toolCallId: `c${calls}`, toolName: 'look', input: `{"n":${calls}}` };
+    const call = {
+      type: 'tool-call',
+      toolCallId: `call_aBcDeFgHiJkL${calls}`,
+      toolName: 'look',
+      input: `{"n":${calls}}`,
+    };
     return {
       content: [calls-- > 0 ? call : { type: 'text', text: 'Done' }],
       finishReason: { unified: 'stop' },

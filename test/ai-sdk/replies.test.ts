@@ -28,7 +28,7 @@ describe.each(['anthropic', 'chat', 'compatible'])('%s', (provider) => {
     expect(deltas).toEqual(stream ? ['It is s', 'unny ☀️'] : []);
     expect(requests[1]).toMatchObject({ headers: { 'x-team': 'a' }, body: { temperature: 0 } });
     expect(JSON.stringify(requests[1].body)).toContain('Be brief.');
-    expect(JSON.stringify(requests[1].body.messages.at(-1))).toMatch(/call_0_0.*sunny/);
+    expect(JSON.stringify(requests[1].body.messages.at(-1))).toMatch(/call_aBcDeFgHiJkL_0_0.*sunny/);
     expect(warnings).toEqual([]);
   });
 

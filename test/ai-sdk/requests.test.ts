@@ -41,7 +41,7 @@ describe('signed reasoning', () => {
     expect(second.requests[0].body.messages[1].content).toEqual([
       { type: 'thinking', thinking: 'Let me look.', signature: 'c2ln' },
       { type: 'text', text: 'Looking' },
-      { type: 'tool_use', id: 'call_0_0', name: 'look', input: { city: 'Oslo' } },
+      { type: 'tool_use', id: 'call_aBcDeFgHiJkL_0_0', name: 'look', input: { city: 'Oslo' } },
     ]);
   });
 

@@ -28,7 +28,7 @@ test('whatever the backup fails with, a run ends no worse than on the primary al
       if (alone.status === 'paused') expect(joined.status).toBe('paused');
     },
   );
-  await fc.assert(property, { seed: 1, numRuns: 400 });
+  await fc.assert(property, { seed: 1, numRuns: 1000 });
 });
 
 test.for([400, 413, 422])(

@@ -64,9 +64,9 @@ describe('arguments', () => {
   test('that are valid are never changed', async () => {
     const schema = z.object({ value: z.union([z.string(), z.array(z.unknown()), z.null()]).optional() });
     const value = fc.oneof(fc.json(), fc.constant(null), fc.array(fc.json()));
-    const property = fc.asyncProperty(value, async (value) =>
-      expect(await received(schema, { value })).toEqual({ value }),
-    );
+    const property = fc.asyncProperty(value, async (value) => {
+      expect(await received(schema, { value })).toEqual({ value });
+    });
     await fc.assert(property, { seed: 1 });
   });
 });

@@ -72,7 +72,7 @@ function respond({ path, body }: MockRequest, reply: MockReply, index: number, r
   if (reply.status) return sendJson(response, reply.status, reply.body ?? {}, reply.headers);
   const isAnthropic = path.includes('/messages');
   const calls = (reply.calls ?? []).map(({ id, name, input = {} }, position) => ({
-    id: id ?? `call_${index}_${position}`,
+    id: id ?? `call_aBcDeFgHiJkL_${index}_${position}`,
     name,
     text: typeof input === 'string' ? input : JSON.stringify(input),
   }));
