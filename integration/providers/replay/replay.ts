@@ -39,7 +39,7 @@ export async function replay(exchanges: readonly Exchange[], options: ReplayOpti
     // One more turn than was recorded shows what becomes of the last reply, and is refused.
     for (let turn = 0; turn <= exchanges.length && result?.status !== 'failed'; turn++) {
       if (options.restart) [loop, server.allowance] = [build(), 1];
-      while (result && 'resumeAt' in result && Date.now() < result.resumeAt) await setTimeout(1);
+      while (result && 'resumeAt' in result && Date.now() < (result.resumeAt ?? 0)) await setTimeout(1);
       const next = recorded[server.answered.length]?.at(-1);
       const text = next?.kind === 'user' ? next.text : 'Thank you';
       result = await (result?.status === 'paused' ? loop.resume('s') : loop.run(text, { sessionId: 's' }));

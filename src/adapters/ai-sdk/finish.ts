@@ -17,8 +17,8 @@ const REASONS: readonly (readonly [Finish, RegExp])[] = [
 function knownFinish({ unified, raw = '' }: LanguageModelV3FinishReason): Finish | undefined {
   if (raw === 'pause_turn' || raw === 'compaction') return 'continue';
   if (unified === 'content-filter') return 'refusal';
-  if (unified === 'error') return undefined;
-  return unified === 'other' ? REASONS.find(([, pattern]) => pattern.test(raw?.toLowerCase()))?.[0] : unified;
+  if (unified === 'stop' || unified === 'tool-calls' || unified === 'length') return unified;
+  return unified === 'other' ? REASONS.find(([, pattern]) => pattern.test(raw?.toLowerCase()))?.[0] : undefined;
 }
 
 /** By the token limit or by a filter. */
