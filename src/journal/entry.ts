@@ -191,7 +191,7 @@ export type RunFact =
       readonly type: 'approval';
       readonly callId: string;
       readonly state: 'asked' | 'granted';
-      /** What the person is shown, or what they edited it to, if that is not the call's own input. */
+      /** What the person is shown, with its defaults, or what they edited it to, if that is not the call's own input. */
       readonly input?: JsonObject | undefined;
       /** Digests of what the tool would be given, and of its schema. */
       readonly digest?: string | undefined;

@@ -25,7 +25,10 @@ export function callFingerprint({ name, input }: Call): string {
 /** The calls of a session whose outcome is unknown. It is nearly always empty, and then costs nothing. */
 export class UnknownCalls {
   #byFingerprint: Map<string, Equals> | undefined;
-  hasUntold = false;
+
+  get hasUntold(): boolean {
+    return Boolean(this.#byFingerprint?.size) && this.untold().length > 0;
+  }
 
   equalTo(call: Call): Equals | undefined {
     return this.#byFingerprint?.size ? this.#byFingerprint.get(callFingerprint(call)) : undefined;
@@ -88,13 +91,11 @@ export class UnknownCalls {
     for (const equals of this.#all()) {
       equals.untold = equals.calls.some(({ callId }) => !shown.has(callId));
       equals.blind ||= blind && equals.untold;
-      this.hasUntold ||= equals.untold;
     }
   }
 
   markTold(): void {
     for (const equals of this.#all()) equals.untold = false;
-    this.hasUntold = false;
   }
 
   #add(call: PendingCall, isOpen: boolean): void {

@@ -1,7 +1,7 @@
 import type { CallResult } from '../journal/entry.js';
 import { unknownResult } from '../journal/results.js';
 import type { OpenCall } from '../journal/run-state.js';
-import { askIfNeeded } from '../policies/approval.js';
+import { askIfNeeded, inputOf } from '../policies/approval.js';
 import { denyBlindRepeat } from '../policies/repeat-guard.js';
 import { describeError } from '../support/errors.js';
 import { toJson } from '../support/json.js';
@@ -41,7 +41,7 @@ export async function admit(run: ActiveRun, call: OpenCall): Promise<ReadyCall |
 
   try {
     // The tool gets a copy, which it is free to change.
-    const validating = tool.schema.validate(toJson(part.input));
+    const validating = tool.schema.validate(toJson(inputOf(call)));
     const checked = isThenable(validating) ? await run.scope.race(validating) : validating;
     if (checked.issues) {
       const detail = describeIssues(checked.issues);

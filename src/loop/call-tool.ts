@@ -3,7 +3,7 @@ import { unknownResult } from '../journal/results.js';
 import type { OpenCall } from '../journal/run-state.js';
 import type { ToolCallPart } from '../model/message.js';
 import type { ModelUsage } from '../model/usage.js';
-import { expiryOf } from '../policies/approval.js';
+import { expiryOf, inputOf } from '../policies/approval.js';
 import { reuseOr } from '../policies/cache.js';
 import { RetryPolicy, type RetryTerms } from '../retry/retry-policy.js';
 import { describeError } from '../support/errors.js';
@@ -91,7 +91,7 @@ async function execute(
   let returned: unknown;
   try {
     returned = await policy.executeIn(run.scope, terms, (scope, attempt) => {
-      if (attempt === 1) run.publish({ type: 'act', sessionId, iteration, callId, name, input: call.part.input });
+      if (attempt === 1) run.publish({ type: 'act', sessionId, iteration, callId, name, input: inputOf(call) });
       scope.throwIfAborted();
       running = true;
       const given = toolCall(run, scope, call, idempotencyKey);
@@ -122,8 +122,8 @@ export function returnedResult({ config }: ActiveRun, name: string, returned: un
 }
 
 /** A retry reads its input afresh, as one after a crash does, since the last attempt may have changed its copy. */
-async function executeAgain(tool: RunnableTool, { part }: OpenCall, given: ToolCall): Promise<unknown> {
-  const checked = await tool.schema.validate(toJson(part.input));
+async function executeAgain(tool: RunnableTool, call: OpenCall, given: ToolCall): Promise<unknown> {
+  const checked = await tool.schema.validate(toJson(inputOf(call)));
   if (checked.issues) throw misuse('Invalid arguments', describeIssues(checked.issues));
   given.signal.throwIfAborted();
   return tool.execute(checked.value, given);

@@ -85,6 +85,8 @@ async function attempt(
   onFailure: (error: unknown) => void,
 ): Promise<Attempt> {
   const { signal } = call;
+  // The loop aborts an attempt whose first model has used the budget up.
+  signal.throwIfAborted();
   // A stalled model may never settle. The loop aborts the attempt, and its retry must go to the other one.
   const onAbort = (): void => void (hasCode(signal.reason, 'timeout') && onFailure(signal.reason));
   signal.addEventListener('abort', onAbort);

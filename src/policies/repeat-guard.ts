@@ -17,7 +17,8 @@ const BLIND_REPEAT: CallResult = {
 
 /** Denies a call that repeats one whose outcome is unknown, unless a check has run or the user has written since. */
 export function denyBlindRepeat(state: SessionState, tool: Tool, call: ToolCallPart): CallResult | undefined {
-  return !tool.idempotent && state.unknown.equalTo(call)?.blind ? BLIND_REPEAT : undefined;
+  const equals = tool.idempotent ? undefined : state.unknown.equalTo(call);
+  return equals?.blind && equals.calls.length > 0 ? BLIND_REPEAT : undefined;
 }
 
 /** For a model whose prompt no longer shows these calls. */

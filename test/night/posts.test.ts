@@ -158,7 +158,7 @@ describe('a decision', () => {
   test.for([
     ['a new default', z.object({ usd: z.number(), to: z.string().default('all') }), { usd: 5, dryRun: true }],
     ['a key that is now dropped', z.object({ usd: z.number() }), { usd: 5, dryRun: true }],
-    ['a new transform', z.object({ usd: z.number().transform((usd) => usd * 100) }), { usd: 5 }],
+    ['a new coercion', z.object({ usd: z.coerce.number() }), { usd: '5' }],
   ])('is asked for again after %s', async ([, input, given]) => {
     const { boot, sessions, firstPending } = app(once({ call: 'pay', input: given }), { tools: { pay: guarded() } });
     await boot().run('Pay', S);
@@ -185,6 +185,21 @@ describe('a decision', () => {
       await sessions.decide('s', await firstPending(), true);
       expect(statuses(await boot({ tools: { pay: after } }).resume('s'))).toEqual(['ok']);
     }
+  });
+
+  test('runs the defaults that were shown, and is asked for once more, not for ever, when a transform moves', async () => {
+    const input = z.object({ at: z.number().default(() => Math.random()) });
+    const stamped = guarded(undefined, { input });
+    const first = app(once({ call: 'pay' }), { tools: { pay: stamped } });
+    const { pending } = await first.boot().run('Pay', S);
+    await first.boot().resume('s', { approvals: { [pending[0].callId]: true } });
+    expect(stamped.inputs).toEqual([pending[0].input]);
+
+    const pay = guarded(undefined, { input: z.object({ usd: z.number().transform((usd) => usd + Math.random()) }) });
+    const { boot, firstPending } = app(once({ call: 'pay', input: { usd: 5 } }), { tools: { pay } });
+    await boot().run('Pay', S);
+    const approve = async () => (await boot().resume('s', { approvals: { [await firstPending()]: true } })).reason;
+    expect([await approve(), await approve(), pay.calls.length]).toEqual(['approval', 'agent_declares_done', 1]);
   });
 
   test('is honoured before a message that came after it', async () => {
@@ -307,7 +322,9 @@ describe('a message', () => {
     let lost = false;
     const flaky = interceptedStore(async (write) => {
       await write();
-      if (!lost) throw (lost = new Error('connection lost'));
+      if (lost) return;
+      lost = true;
+      throw new Error('connection lost');
     }, store);
     const sessions = openSessions(flaky);
     await expect(sessions.send('s', 'a', { messageId: 'm' })).rejects.toThrow('connection lost');
