@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import { checkOptions, optionKinds, printable } from '../index.js';
-import { type CrashPoint, type CrashScenario, playTrial, type Scenario } from './crash-trial.js';
-import { changes, type Finding, failedCheck, failureOf, judge, type Outcome, outcomeOf } from './crash-verdict.js';
+import type { CrashPoint } from './crash-disk.js';
+import { type Outcome, outcomeOf } from './crash-outcome.js';
+import { type CrashScenario, playTrial, type Scenario } from './crash-trial.js';
+import { changes, type Finding, failedCheck, failureOf, judge } from './crash-verdict.js';
 
 /** Something that went wrong after one crash. */
 export interface CrashProblem extends CrashPoint, Finding {
@@ -35,12 +37,13 @@ const scenarioSchema = z.strictObject({
   context: optionKinds.callback.optional(),
   listen: optionKinds.callback.optional(),
   approve: optionKinds.callback.optional(),
+  resolve: optionKinds.callback.optional(),
   volatile: z.array(z.string()).optional(),
   check: optionKinds.callback.optional(),
 });
 
 /**
- * Kills an agent before and after each journal write in turn, resumes it in a new process, and compares the outcome
+ * Kills an agent before and after each journal write in turn, its subagents' and its posts too, resumes it in a new process, and compares the outcome
  * with that of a run without a crash. `setUp` makes a fresh world for each trial. Rejects with a `CrashTestError`, or
  * resolves to the number of crashes and how many of them left a call `unknown`.
  */
@@ -89,8 +92,11 @@ function neverActs({ calls, results }: Outcome): string | undefined {
 
 function describeWrite({ crash, calls }: Outcome): string {
   const labels = crash?.entries.map((entry) => {
-    const call = 'callId' in entry && calls.find(({ callId }) => callId === entry.callId);
+    const call =
+      'callId' in entry &&
+      calls.find(({ sessionId, callId }) => sessionId === crash.sessionId && callId === entry.callId);
     return call ? `${entry.type} of ${printable(call.name)}` : entry.type;
   });
-  return [...new Set(labels)].join(', ');
+  const caller = calls.find(({ childId }) => childId !== undefined && childId === crash?.sessionId);
+  return [...new Set(labels)].join(', ') + (caller ? `, in ${printable(caller.name)}` : '');
 }

@@ -1,69 +1,11 @@
-import { type CallStatus, describeError, type Json, type PendingCall, printable } from '../index.js';
-import type { Trial } from './crash-trial.js';
+import { describeError } from '../support/errors.js';
+import { printable } from '../support/text.js';
+import type { Call, Outcome } from './crash-outcome.js';
 import { describeDifference, firstDifference, show } from './difference.js';
-import { says } from './loop-texts.js';
-import { callsOf, ofType } from './recording.js';
 
 export interface Finding {
   readonly kind: 'ran_twice' | 'blind_repeat' | 'world_changed' | 'result_changed' | 'check_failed';
   readonly message: string;
-}
-
-interface Call extends PendingCall {
-  /** The same for calls of one tool with equal input. */
-  readonly key: string;
-  readonly status: CallStatus | undefined;
-  readonly output: Json | undefined;
-  /** In how many processes it was started. Retries within one are the host's own request. */
-  readonly starts: number;
-  readonly idempotent: boolean;
-}
-
-export interface Outcome extends Trial {
-  readonly calls: readonly Call[];
-  /** The calls that the crash left in doubt. */
-  readonly unknown: readonly Call[];
-  readonly world: unknown;
-  readonly endings: unknown;
-}
-
-export async function outcomeOf(trial: Trial): Promise<Outcome> {
-  // Idempotency keys hold the journal's epoch, which is random in each trial.
-  const epoch = trial.entries[0]?.epoch as string;
-  const steady = <Value>(value: Value): Value => JSON.parse(toText(value).replaceAll(epoch, '<epoch>'));
-  const results = new Map(ofType(trial.entries, 'result').map((result) => [result.callId, result]));
-  const calls = ofType(trial.entries, 'reply')
-    .flatMap(callsOf)
-    .map(({ id: callId, name, input }): Call => {
-      const starts = trial.starts.filter((start) => start.callId === callId);
-      const { status, output } = results.get(callId) ?? {};
-      const processes = new Set(starts.map(({ process }) => process)).size;
-      const call = { callId, name, input, status, output, key: toText([name, input]) };
-      return { ...steady(call), starts: processes, idempotent: starts.some(({ idempotent }) => idempotent) };
-    });
-
-  const stored = trial.entries.slice(0, trial.crash?.length ?? 0);
-  const open = new Set(ofType(stored, 'intent').map(({ callId }) => callId));
-  for (const { callId } of ofType(stored, 'result')) open.delete(callId);
-  return {
-    ...trial,
-    calls,
-    unknown: calls.filter(({ callId, status }) => status === 'unknown' && open.has(callId)),
-    world: steady(await trial.scenario.world()),
-    endings: steady(trial.results.map(({ status, reason, output }) => ({ reason, status, output }))),
-  };
-}
-
-/** JSON text that keeps the content of maps and sets, and does not depend on the order of keys or members. */
-function toText(value: unknown): string {
-  return JSON.stringify(value ?? null, (_, item: unknown) => {
-    if (typeof item === 'bigint') return `${item}`;
-    if (item instanceof Set) return [...item].sort((one, other) => (toText(one) < toText(other) ? -1 : 1));
-    if (typeof item !== 'object' || item === null || Array.isArray(item)) return item;
-    const pairs = item instanceof Map ? [...item] : Object.entries(item);
-    const named = pairs.map(([key, field]) => [typeof key === 'string' ? key : toText(key), field]);
-    return Object.fromEntries(named.sort(([one], [other]) => (one < other ? -1 : 1)));
-  });
 }
 
 export async function judge(clean: Outcome, outcome: Outcome): Promise<Finding[]> {
@@ -109,7 +51,7 @@ function repeats(clean: Outcome, { calls, unknown, world }: Outcome): Finding[] 
         'Have it check before it repeats an `unknown` call, or mark the tool `idempotent` if it is';
       findings.set(call.key, { kind: 'ran_twice', message });
     } else if (doubted && calls.filter(equal).length > clean.calls.filter(equal).length) {
-      if (!calls.some((one) => equal(one) && says(one, 'blindRepeat'))) continue;
+      if (!calls.some((one) => equal(one) && one.cause === 'blind-repeat')) continue;
       const message = `the agent repeated ${label} straight after \`unknown\`, without checking. The loop denied it`;
       findings.set(call.key, { kind: 'blind_repeat', message });
     }

@@ -1,21 +1,14 @@
 import * as z from 'zod';
-import {
-  addUsage,
-  checkOptions,
-  type Ending,
-  type Iteration,
-  type JournalEntry,
-  optionKinds,
-  type RunView,
-  readJournal,
-  type Session,
-  type Stop,
-  type StopCondition,
-  StopMonitor,
-} from '../index.js';
-import { type Check, momentsOf } from './moments.js';
+import type { Ending } from '../journal/entry.js';
+import { SessionState } from '../journal/session-state.js';
+import { budgetOf, overBudget } from '../stop/budget.js';
+import { membersOf, type StopCondition } from '../stop/condition.js';
+import { type Stop, StopMonitor } from '../stop/monitor.js';
+import type { RunView } from '../stop/views.js';
+import { callback, checkOptions } from '../support/options.js';
+import { momentsOf } from './moments.js';
 import { type ContextArgument, contextSchema } from './options.js';
-import { checkTimeMs, type Journal, ofType, openJournal, splitAt } from './recording.js';
+import { checkTimeMs, isCarriedUsage, type Journal, ofType, openJournal, type Recorded, splitAt } from './recording.js';
 import { type SketchedIteration, sketchJournal } from './sketch.js';
 
 /** What a run spent after the point at which it would have been stopped. */
@@ -58,7 +51,7 @@ type Conditions<Reason extends string, Context> =
   StopCondition<Reason, RunView<Context>> | readonly StopCondition<Reason, RunView<Context>>[];
 
 const over = z.literal('iterations', "expected a condition over iterations, not a trigger's rounds").optional();
-const conditionsSchema = z.array(z.looseObject({ watch: optionKinds.callback, over }, 'expected a StopCondition'));
+const conditionsSchema = z.array(z.looseObject({ watch: callback, over }, 'expected a StopCondition'));
 
 /** Checks conditions over hand-written iterations, at the moments when a live loop would. No default is added. */
 export async function dryRun<Reason extends string, Context = unknown>(
@@ -67,7 +60,7 @@ export async function dryRun<Reason extends string, Context = unknown>(
   ...[options]: ContextArgument<NoInfer<Context>>
 ): Promise<DryRun<Reason>> {
   const entries = sketchJournal(iterations);
-  return prepare('dryRun', stopWhen, options)({ sessionId: 'sketch', entries }, 0, entries);
+  return prepare('dryRun', stopWhen, options)(new SessionState('sketch'), entries);
 }
 
 /** Like `dryRun`, over every run of some recorded sessions. `saved` is the sum over the runs. */
@@ -82,12 +75,11 @@ export async function dryRunJournals<Reason extends string, Context = unknown>(
   const runs: RecordedDryRun<Reason>[] = [];
   let journal = 0;
   for await (const given of journals) {
-    const session = openJournal(`dryRunJournals: journals.${journal}`, given);
-    for (const [index, { start, entries }] of splitAt(session.entries, 'run').entries()) {
-      const last = ofType(entries, 'end', 'claim').at(-1);
-      const ending = last?.type === 'end' ? last.ending : undefined;
-      const found = await walkRun(session, start, entries);
-      runs.push({ journal, sessionId: session.sessionId, run: index + 1, ending, ...found });
+    const { sessionId, entries } = openJournal(`dryRunJournals: journals.${journal}`, given);
+    const state = new SessionState(sessionId);
+    for (const ofRun of splitAt(entries, 'run')) {
+      const found = await walkRun(state, ofRun);
+      runs.push({ journal, sessionId, run: state.run.number, ending: state.run.ending, ...found });
     }
     journal++;
   }
@@ -103,73 +95,85 @@ export async function dryRunJournals<Reason extends string, Context = unknown>(
   };
 }
 
-type Source = Pick<Session, 'sessionId' | 'entries'>;
-
 function prepare<Reason extends string, Context>(
   owner: string,
   stopWhen: Conditions<Reason, Context>,
   options: unknown = {},
-): (session: Source, start: number, entries: readonly JournalEntry[]) => Promise<DryRun<Reason>> {
+): (state: SessionState, entries: readonly Recorded[]) => Promise<DryRun<Reason>> {
   const conditions = [stopWhen].flat() as StopCondition<Reason>[];
   checkOptions(`${owner}: stopWhen`, conditionsSchema, conditions);
   const { context } = checkOptions(owner, contextSchema, options);
-  const { signal } = new AbortController();
-  return ({ sessionId, entries: all }, start, entries) =>
-    walk(new StopMonitor(conditions), entries, (index, progress) => ({
-      ...progress,
-      sessionId,
-      context,
-      signal,
-      get messages() {
-        return readJournal(all.slice(0, start + index + 1)).messages;
-      },
-    }));
+  return (state, entries) => walk(conditions, context, state, entries);
 }
 
-type Standing = Pick<RunView, 'iterations' | 'last' | 'usage' | 'elapsedMs'>;
-
+/** Folds a whole run into `state`, and checks the conditions on the way until one fires. */
 async function walk<Reason extends string>(
-  monitor: StopMonitor<Reason, RunView, Iteration>,
-  entries: readonly JournalEntry[],
-  viewAt: (index: number, progress: Standing) => RunView,
+  conditions: readonly StopCondition<Reason>[],
+  context: unknown,
+  state: SessionState,
+  entries: readonly Recorded[],
 ): Promise<DryRun<Reason>> {
-  const whole = readJournal(entries);
+  const monitor = new StopMonitor(conditions);
   const { deadline } = monitor;
+  const budget = budgetOf(membersOf(conditions));
+  const { signal } = new AbortController();
   const nudges: { iterations: number; text: string }[] = [];
-  let { usage } = readJournal([]);
-  let iterations = 0;
+  const moments = momentsOf(state, entries);
   let told: string[] = [];
-  let wasOpen = false;
 
-  const stopped = ({ reason, detail }: Stop<Reason>, at: Check | 'deadline', elapsedMs: number): DryRun<Reason> => {
-    const begun = iterations + Number(wasOpen);
+  const stopped = ({ reason, detail }: Stop, elapsedMs: number, isDeadline?: true): DryRun<Reason> => {
+    const { calls, usage } = state.run;
+    const at = isDeadline ? 'deadline' : calls ? 'before-tools' : 'before-model';
+    const iterations = state.run.iterations + (calls ? 1 : 0);
+    Array.from(moments); // folds the rest of the run
     const saved = {
-      iterations: ofType(entries, 'reply').length - begun,
-      totalTokens: whole.usage.totalTokens - usage.totalTokens,
-      costUsd: whole.usage.costUsd - usage.costUsd,
-      elapsedMs: Math.max(0, (entries.at(-1)?.ms ?? 0) - Math.floor(elapsedMs)),
+      iterations: ofType(entries, 'reply').length - iterations,
+      totalTokens: state.run.usage.totalTokens - usage.totalTokens,
+      costUsd: state.run.usage.costUsd - usage.costUsd,
+      elapsedMs: Math.max(0, state.run.elapsedMs - Math.floor(elapsedMs)),
     };
-    return { stop: { reason, detail, iterations: begun, at }, nudges, saved };
+    return { stop: { reason: reason as Reason, detail, iterations, at }, nudges, saved };
   };
 
-  for (const { index, entry, finishes, isOpen, check } of momentsOf(entries)) {
-    if (deadline && entry.ms >= deadline.ms) return stopped(deadline, 'deadline', deadline.ms);
-    if (entry.type === 'reply' || entry.type === 'usage') usage = addUsage(usage, entry.usage);
-    if (entry.type === 'claim') monitor.dropHeldNudges();
-    if (finishes) {
-      monitor.step(whole.iterations[iterations++] as Iteration);
+  for (const { index, finished, checks } of moments) {
+    const { iterations, last, usage, calls } = state.run;
+    if (entries[index]?.type === 'claim') monitor.dropHeldNudges();
+    if (finished) {
+      monitor.step(finished);
       told = [];
     }
-    wasOpen = isOpen;
-    if (!check) continue;
+    if (checks) {
+      const elapsedMs = checkTimeMs(entries, index);
+      const found = await monitor.check({
+        sessionId: state.sessionId,
+        context,
+        signal,
+        iterations,
+        last,
+        usage,
+        elapsedMs,
+        get messages() {
+          return state.sendableHistory();
+        },
+      });
+      if (found.stops[0]) return stopped(found.stops[0], elapsedMs);
+      const due = monitor.nudgesDue(found, told, calls !== undefined);
+      told.push(...due);
+      nudges.push(...due.map((text) => ({ iterations, text })));
+    }
 
-    const elapsedMs = checkTimeMs(entries, index);
-    const last = whole.iterations[iterations - 1];
-    const found = await monitor.check(viewAt(index, { iterations, last, usage, elapsedMs }));
-    if (found.stops[0]) return stopped(found.stops[0], check, elapsedMs);
-    const due = monitor.nudgesDue(found, told, check === 'before-tools');
-    told.push(...due);
-    nudges.push(...due.map((text) => ({ iterations, text })));
+    const next = entries[index + 1];
+    const spent = budget && next && needsBudget(state, next) && overBudget(budget, usage);
+    if (spent) return stopped(spent, state.run.elapsedMs);
+    if (deadline && next && next.ms >= deadline.ms) return stopped(deadline, deadline.ms, true);
   }
   return { stop: undefined, nudges, saved: { iterations: 0, totalTokens: 0, costUsd: 0, elapsedMs: 0 } };
+}
+
+/** Whether an entry comes of work that a spent budget forbids even between checks: a retry, a call or a subagent's step. */
+function needsBudget({ run }: SessionState, entry: Recorded): boolean {
+  if (run.wrapUp) return false;
+  if (entry.type === 'intent') return run.calls?.find(({ part }) => part.id === entry.callId)?.attempts === 0;
+  if (entry.type === 'usage') return entry.child === undefined ? !run.calls : !isCarriedUsage(entry);
+  return entry.type === 'attempt' || entry.type === 'reply';
 }

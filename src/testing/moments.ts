@@ -1,66 +1,45 @@
-import type { JournalEntry } from '../index.js';
-import { isInterruption, says } from './loop-texts.js';
-import { callsOf } from './recording.js';
-
-export type Check = 'before-model' | 'before-tools';
+import type { SessionState } from '../journal/session-state.js';
+import type { Iteration } from '../stop/views.js';
+import { hasCause, isAnswer, isCarriedUsage, isInterruption, isNews, type Recorded } from './recording.js';
 
 /** A run just after one of its entries. */
 interface Moment {
   readonly index: number;
-  readonly entry: JournalEntry;
-  /** The entry finishes an iteration. */
-  readonly finishes: boolean;
-  /** Some call has no result yet. */
-  readonly isOpen: boolean;
-  /** The check of the conditions that the loop made here. */
-  readonly check: Check | undefined;
+  /** The iteration that the entry finishes. */
+  readonly finished: Iteration | undefined;
+  /** The loop checked its conditions here. */
+  readonly checks: boolean;
 }
 
-/** Finds where in one run's entries the loop checked its conditions. */
-export function* momentsOf(entries: readonly JournalEntry[]): Generator<Moment> {
-  let open = 0;
-  /** The last reply may be the final one, which is judged and not checked. */
-  let answered = false;
+/** Folds one run's entries into `state`, one for each step of the iteration, and finds where the loop made its checks. */
+export function* momentsOf(state: SessionState, entries: readonly Recorded[]): Generator<Moment> {
   /** The loop has moved on since its last check. */
   let due = false;
-  let wrappingUp = false;
-
   for (const [index, entry] of entries.entries()) {
     const next = entries[index + 1];
-    if (entry.type === 'reply') {
-      open = callsOf(entry).length;
-      answered = entry.finish === 'refusal' || (open === 0 && entry.finish !== 'continue');
-    }
-    const finishes = (entry.type === 'reply' && open === 0) || (entry.type === 'result' && --open === 0);
-    const isReplyToAnswer = answered && (entry.type === 'note' || entry.type === 'deliver');
-    if (isReplyToAnswer || (entry.type === 'end' && entry.ending.status !== 'paused')) answered = false;
-    wrappingUp ||= entry.type === 'wrap-up';
-    due ||= isReplyToAnswer || ['run', 'claim', 'reply', 'compaction'].includes(entry.type);
-    due ||= entry.type === 'note' && entry.source === 'files';
-    if (entry.type === 'end') due = false;
-    if (entry.type === 'result' && finishes) due = !isClosing(entry, next);
+    const hadAnswer = state.run.answer !== undefined;
+    const finished = state.apply(entry, entry.ms);
+    const { calls, answer, wrapUp, ending } = state.run;
 
-    // These are recorded along with their reply or their claim, before the next check.
-    const waits =
-      says(next, 'cutOff', 'badArguments', 'denied') ||
-      (next?.type === 'approval' && next.state === 'granted') ||
-      (next?.type === 'note' && next.source === 'retry') ||
-      (next?.type === 'end' && next.ending.reason === 'crash_loop');
-    const checks: boolean = due && !waits && !answered && !wrappingUp;
+    due ||= hadAnswer || isAnswer(entry) || ['run', 'claim', 'reply', 'compaction'].includes(entry.type);
+    due ||= entry.type === 'note' && entry.source === 'files';
+    if (entry.type === 'result' && finished) due = !isClosing(entry, next);
+    if (ending) due = false;
+
+    const checks: boolean = due && !answer && !wrapUp && !precedesCheck(next, calls !== undefined);
     if (checks) due = false;
-    yield {
-      index,
-      entry,
-      finishes,
-      isOpen: open > 0,
-      check: !checks ? undefined : open ? 'before-tools' : 'before-model',
-    };
+    yield { index, finished, checks };
   }
 }
 
+/** Whether the loop records this entry on its way to a check. */
+function precedesCheck(entry: Recorded | undefined, callsAreOpen: boolean): boolean {
+  if (entry?.type === 'end') return entry.ending.reason === 'crash_loop';
+  if (entry?.type === 'usage') return isCarriedUsage(entry) || (entry.child !== undefined && !callsAreOpen);
+  return isAnswer(entry) || isNews(entry) || hasCause(entry, 'cut-off', 'bad-arguments');
+}
+
 /** Whether a result was given only because the run was ending. */
-function isClosing(result: JournalEntry & { type: 'result' }, next: JournalEntry | undefined): boolean {
-  if (result.status === 'ok' || result.status === 'error') return false;
-  if (next?.type !== 'end') return next?.type === 'wrap-up' && result.status === 'skipped';
-  return isInterruption(next.ending) || result.status === 'skipped' || says(result, 'endedUnapproved', 'endedUnknown');
+function isClosing(result: Recorded, next: Recorded | undefined): boolean {
+  return hasCause(result, 'run-ended', 'under-way') || (hasCause(result, 'interrupted') && isInterruption(next));
 }

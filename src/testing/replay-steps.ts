@@ -1,86 +1,60 @@
-import { type Ending, type JournalEntry, printable, type ToolCallPart } from '../index.js';
-import { show } from './difference.js';
-import { callsOf } from './recording.js';
-import { NOT_RECORDED } from './replay-player.js';
+import type { RunFact } from '../journal/entry.js';
+import type { RunState } from '../journal/run-state.js';
+import { printable } from '../support/text.js';
+import { firstDifference, show } from './difference.js';
 
-/** One decision of the agent's. Two steps are the same if their `action` and `text` are. */
+/** One decision of the agent's, in words. */
 export interface Step {
-  /** The position of its entry, in the entries given. */
-  readonly index: number;
   readonly action: string;
   /** What the model is told. */
   readonly text?: string;
   /** Shown, but not compared. */
   readonly remark?: string;
-  readonly callId?: string;
 }
 
-/**
- * The decisions in a stretch of a journal, up to its ending. The steps of one batch are put in call order, since the
- * order in which tools finish is not the agent's doing. `calls` holds every call of the session, in order.
- */
-export function stepsOf(entries: readonly JournalEntry[], calls: CallIndex): Step[] {
-  const steps: Step[] = [];
-  const started = new Set<string>();
-  let batch: Step[] = [];
-  const rank = ({ callId = '' }: Step): number => calls.get(callId)?.rank ?? 0;
-  const closeBatch = (): void => {
-    steps.push(...batch.sort((one, other) => rank(one) - rank(other)));
-    batch = [];
-  };
-
-  for (const [index, entry] of entries.entries()) {
-    if ('callId' in entry && entry.type !== 'note') {
-      const { callId } = entry;
-      const step = started.has(callId) ? undefined : callStep(entry, calls.get(callId)?.part);
-      if (step) batch.push({ index, callId, ...step });
-      if (entry.type === 'intent') started.add(callId);
-      continue;
-    }
-    const step = runStep(entry);
-    if (!step) continue;
-    closeBatch();
-    steps.push({ index, ...step });
-    if (entry.type === 'end') break;
-  }
-  closeBatch();
-  return steps;
-}
-
-export type CallIndex = ReadonlyMap<string, { readonly rank: number; readonly part: ToolCallPart }>;
-
-export function indexCalls(entries: readonly JournalEntry[]): CallIndex {
-  const parts = entries.flatMap((entry) => (entry.type === 'reply' ? callsOf(entry) : []));
-  return new Map(parts.map((part, rank) => [part.id, { rank, part }]));
-}
-
-function callStep(entry: JournalEntry, part: ToolCallPart | undefined): Omit<Step, 'index'> | undefined {
+/** The decision that a fact records, in a run that has yet to fold it. */
+export function stepOf(fact: RunFact, { calls }: RunState): Step {
+  const part = 'callId' in fact ? calls?.find(({ part }) => part.id === fact.callId)?.part : undefined;
   const call = `${printable(part?.name ?? '')} ${show(part?.input)}`;
-  if (entry.type === 'intent') return { action: `runs ${call}` };
-  if (entry.type === 'approval' && entry.state === 'asked') return { action: `asks for approval of ${call}` };
-  if (entry.type !== 'result') return undefined;
-  return { action: `does not run ${call}, and reports ${entry.status}`, remark: show(entry.output) };
-}
-
-function runStep(entry: JournalEntry): Omit<Step, 'index'> | undefined {
-  switch (entry.type) {
-    case 'reply':
-      return { action: 'asks the model' };
+  switch (fact.type) {
+    case 'intent':
+      return { action: `runs ${call}` };
+    case 'wait':
+      return { action: `waits for the result of ${call}` };
+    case 'approval':
+      return { action: `${fact.state === 'asked' ? 'asks for' : 'is given'} approval of ${call}` };
+    case 'result':
+      return { action: `does not run ${call}, and reports ${fact.status}`, remark: show(fact.output) };
+    case 'deliver':
+      return { action: "passes on the user's message" };
     case 'note':
-      return { action: 'tells the model', text: entry.text };
+      return { action: 'tells the model', text: fact.text };
     case 'wrap-up':
-      return { action: `wraps up (${printable(entry.reason)}), telling the model`, text: entry.text };
+      return { action: `wraps up (${printable(fact.reason)}), telling the model`, text: fact.text };
     case 'compaction':
-      return { action: `compacts the first ${entry.keepFrom} messages into`, text: entry.text };
-    case 'end':
-      return endStep(entry.ending);
+      return { action: `compacts the first ${fact.keepFrom} messages into`, text: fact.text };
+    case 'end': {
+      const { ending } = fact;
+      // What it waits for follows from its calls, or is up to a subagent.
+      if (ending.status === 'paused') return { action: 'ends as paused', remark: ending.reason };
+      const why = ending.status === 'stopped' ? ending.detail : ending.status === 'failed' ? ending.message : '';
+      return { action: `ends as ${ending.status} (${printable(ending.reason)})`, remark: printable(why) };
+    }
     default:
-      return undefined;
+      return { action: 'asks the model' };
   }
 }
 
-function endStep(ending: Ending): Omit<Step, 'index'> {
-  if (ending.status === 'failed' && ending.message === NOT_RECORDED) return { action: 'asks the model again' };
-  const why = ending.status === 'stopped' ? ending.detail : ending.status === 'failed' ? ending.message : '';
-  return { action: `ends as ${ending.status} (${printable(ending.reason)})`, remark: printable(why) };
+export function isSameStep(one: Step, other: Step): boolean {
+  return one.action === other.action && one.text === other.text;
+}
+
+/** Two steps that differ, each as a line. Two texts are shown from where they part. */
+export function contrast(was: Step, is: Step): { recorded: string; now: string } {
+  const texts = was.text && is.text ? firstDifference(was.text, is.text) : undefined;
+  return { recorded: words(was, texts?.expected), now: words(is, texts?.actual) };
+}
+
+function words({ action, text, remark }: Step, shown: string | undefined = text && show(text)): string {
+  return [action, shown || remark].filter(Boolean).join(': ');
 }

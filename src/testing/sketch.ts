@@ -1,5 +1,10 @@
 import * as z from 'zod';
-import { type CallStatus, checkOptions, type JournalEntry, type Json, type ModelUsage } from '../index.js';
+import { type RunFact, toEntry } from '../journal/entry.js';
+import { type CallStatus, userMessage } from '../model/message.js';
+import { type ModelUsage, USAGE_KEYS } from '../model/usage.js';
+import type { Json } from '../support/json.js';
+import { checkOptions } from '../support/options.js';
+import type { Recorded } from './recording.js';
 
 /** A call and its result, in short. */
 export interface SketchedCall {
@@ -33,13 +38,12 @@ const callSchema = z.strictObject({
   status: z.enum(['ok', 'error', 'denied', 'skipped', 'unknown']).optional(),
   polling: z.boolean().optional(),
 });
-const usageKeys = z.enum(['inputTokens', 'outputTokens', 'cachedInputTokens', 'cacheWriteTokens', 'costUsd']);
 const iterationSchema = callSchema
   .extend({
     calls: z.array(callSchema),
     text: z.string(),
     user: z.string().min(1),
-    usage: z.partialRecord(usageKeys, figure.optional()),
+    usage: z.partialRecord(z.enum(USAGE_KEYS), figure.optional()),
     durationMs: figure,
   })
   .partial()
@@ -49,22 +53,23 @@ const iterationSchema = callSchema
   );
 
 /** The journal of a run that had these iterations. A last one without calls is the agent's final answer. */
-export function sketchJournal(iterations: readonly SketchedIteration[]): JournalEntry[] {
+export function sketchJournal(iterations: readonly SketchedIteration[]): Recorded[] {
   checkOptions('dryRun: iterations', z.array(z.unknown()), iterations);
-  const entries: JournalEntry[] = [];
+  const entries: Recorded[] = [];
   let ms = 0;
-  const add = (fact: object): void => void entries.push({ v: 1, epoch: 'sketch', ms, ...fact } as JournalEntry);
+  const add = (fact: RunFact): void =>
+    void entries.push({ ...toEntry(fact, 'sketch', ms, ms), position: entries.length } as Recorded);
 
-  add({ type: 'run', at: 0, content: [{ type: 'text', text: 'The task' }] });
+  add({ type: 'run', content: userMessage('The task').content });
   for (const [index, given] of iterations.entries()) {
     const long = typeof given === 'string' ? { text: given } : given;
     const iteration = checkOptions(`dryRun: iteration ${index + 1}`, iterationSchema, long);
     const { text, user, usage = {}, durationMs = 0 } = iteration;
     const sketched = [...(iteration.call ? [iteration as SketchedCall] : []), ...(iteration.calls ?? [])];
     const calls = sketched.map((call, n) => ({ ...call, id: `call_${index + 1}_${n + 1}` }));
-    if (user) for (const fact of [{ type: 'steer', text: user }, { type: 'deliver' }]) add(fact);
+    if (user) for (const fact of [{ type: 'steer', text: user }, { type: 'deliver' }] as const) add(fact);
 
-    const parts = calls.map(({ id, call: name, input = {} }) => ({ type: 'tool-call', id, name, input }));
+    const parts = calls.map(({ id, call: name, input = {} }) => ({ type: 'tool-call', id, name, input }) as const);
     const finish = calls.length > 0 ? 'tool-calls' : index < iterations.length - 1 ? 'continue' : 'stop';
     if (calls.length === 0) ms += durationMs;
     add({ type: 'reply', content: text ? [{ type: 'text', text }, ...parts] : parts, finish, usage });

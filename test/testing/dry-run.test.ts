@@ -39,7 +39,7 @@ describe('it agrees with the live loop', () => {
     await fc.assert(
       fc.asyncProperty(plans, conditions, async (drawn, condition) => {
         const mishaps = drawn.mishaps.filter(([, what]) => what === 'steer');
-        const plan = { ...drawn, runs: 1, wrapUp: false, mishaps };
+        const plan = { ...drawn, runs: 1, wrapUp: false, mishaps, sharedTokens: undefined };
         const free = await record(plan, agentOf(plan, lifted));
         const limited = await record(plan, agentOf(plan, [condition, ...lifted]));
         const [whole, live] = [free.results.at(-1), limited.results.at(-1)];

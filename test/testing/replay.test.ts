@@ -17,6 +17,13 @@ import { agentOf, plans, record, verify } from './sessions.js';
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 
+const kindsOf = ({ type, ending, status, cause, child, state, input, usage, messageId, source }) => [
+  ...[type, ending?.reason, status, cause, child && 'child', source && `${source}-note`],
+  type === 'approval' && input && (state === 'granted' ? 'edited' : 'asked-again'),
+  type === 'attempt' && usage && 'paid-attempt',
+  type === 'steer' && messageId && 'posted-steer',
+];
+
 test('an unchanged agent replays any session, with no timer to wait for', async () => {
   const seen = new Set();
   const limits = fc.constantFrom(
@@ -32,14 +39,20 @@ test('an unchanged agent replays any session, with no timer to wait for', async 
         !(plan.wrapUp && stopWhen[0].name === 'late' && plan.mishaps.some(([, what]) => /stop|suspend/.test(what))),
       );
       const { session } = await record(plan, agentOf(plan, stopWhen));
-      for (const entry of session.entries) seen.add(entry.type).add(entry.ending?.reason).add(entry.status);
+      for (const entry of session.entries) for (const kind of kindsOf(entry)) seen.add(kind);
+      // Whether the recorded expiries now lie ahead or behind must not matter.
+      vi.setSystemTime(session.entries.length % 2 ? 0 : Date.now() + 1e10);
       await replay(JSON.parse(JSON.stringify(session)), { ...agentOf(plan, stopWhen), verify });
       expect(vi.getTimerCount()).toBe(0);
     }),
-    { seed: 5, numRuns: 100, endOnFailure: true },
+    { seed: 5, numRuns: 300, endOnFailure: true },
   );
-  const kinds = 'claim approval usage deliver note wrap-up compaction unknown denied superseded timeout quota late';
-  expect([...seen]).toEqual(expect.arrayContaining(kinds.split(' ')));
+  const kinds = [
+    'claim approval usage deliver note wrap-up compaction unknown denied superseded timeout quota late',
+    'message decision outcome stop wait waiting resolved expired under-way max_tokens',
+    'child edited asked-again paid-attempt posted-steer outcome-note',
+  ];
+  expect(kinds.flatMap((line) => line.split(' ')).filter((kind) => !seen.has(kind))).toEqual([]);
 });
 
 describe('a changed agent', () => {

@@ -4,8 +4,10 @@ import {
   ExecutionLoop,
   MemoryCheckpointStore,
   maxIterations,
+  openSessions,
   RetryLaterError,
   RetryPolicy,
+  readJournal,
   summaryCompaction,
   tool,
   windowCompaction,
@@ -16,6 +18,7 @@ import { vi } from 'vitest';
 import * as z from 'zod';
 
 const names = ['read', 'read', 'write', 'pay', 'broken', 'slow', 'cached', 'spend', 'picture', 'missing'];
+names.push('pay', 'offer', 'ask', 'job', 'nap', 'helper', 'helper');
 const call = fc.record({
   call: fc.constantFrom(...names),
   input: fc.constantFrom({ n: 1 }, { n: 1 }, { n: 1 }, { n: 2 }, { n: 2 }, { n: 'bad' }, '{"n":', '[1]'),
@@ -31,15 +34,35 @@ const step = fc.oneof(
     { call: 'read', finish: 'refusal' },
   ),
   fc.constantFrom('permanent', 'quota', 'context-overflow', 'transient', 'later').map((fault) => ({ fault })),
+  fc.constant({ fault: 'transient', paid: true }),
 );
-const mishap = fc.constantFrom('steer', 'steer', 'steer', 'abort', 'stop', 'suspend', 'crash', 'crash');
+const mishap = fc.constantFrom(
+  'steer',
+  'steer',
+  'steer',
+  'abort',
+  'stop',
+  'suspend',
+  'crash',
+  'crash',
+  'send',
+  'post-stop',
+  'resolve',
+);
 
 export const plans = fc.record({
   steps: fc.array(step, { minLength: 1, maxLength: 25, size: 'max' }),
   runs: fc.integer({ min: 1, max: 3 }),
   /** What befalls the session, each at its event of that number. */
   mishaps: fc.array(fc.tuple(fc.nat(60), mishap), { maxLength: 5 }),
-  decisions: fc.array(fc.constantFrom(true, true, false, { deny: 'Too much' }, 'ignore'), { minLength: 1 }),
+  /** What is done at each pause. `sleep` lets an hour pass, and `redeploy` approves after a change of schema. */
+  decisions: fc.array(
+    fc.constantFrom(true, true, false, { deny: 'Too much' }, { input: { n: 3 } }, 'ignore', 'sleep', 'redeploy'),
+    { minLength: 1 },
+  ),
+  /** The tokens that a driver allows each run. */
+  sharedTokens: fc.constantFrom(undefined, undefined, 350),
+  concurrency: fc.constantFrom(10, 10, 1, 2),
   compaction: fc.constantFrom('default', 'window', 'summary', 'none'),
   wrapUp: fc.boolean(),
 });
@@ -49,9 +72,31 @@ const wait = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export const verify = (output) => output !== 'Unchecked' || 'Check it.';
 
+const HOUR = 3_600_000;
+const input = z.object({ n: z.number() });
+
+/** A subagent that reads, or pays with approval, and then answers. */
+function helperTool() {
+  const model = scriptedModel(({ messages }) => {
+    const call = messages[0].content[0].text === 'Task 1' ? 'pay' : 'read';
+    return { ...(messages.length > 1 ? { text: 'Helped' } : { call, input: { n: 1 } }), usage, delayMs: 30 };
+  });
+  const tools = {
+    read: tool({ input, idempotent: true, execute: () => wait(10) }),
+    pay: tool({ input, needsApproval: true, expiresAfterMs: HOUR, execute: () => wait(10) }),
+  };
+  return new ExecutionLoop({ model, tools }).asTool();
+}
+
+const payTool = (fee) =>
+  tool({
+    input: input.extend({ fee: z.number().default(fee) }),
+    needsApproval: ({ n }) => n === 1,
+    execute: () => 'paid',
+  });
+
 export function agentOf(plan, stopWhen = [maxIterations(6)]) {
   let asked = 0;
-  const input = z.object({ n: z.number() });
   const compactions = {
     window: windowCompaction({ keepIterations: 1 }),
     summary: summaryCompaction({
@@ -66,7 +111,15 @@ export function agentOf(plan, stopWhen = [maxIterations(6)]) {
     tools: {
       read: tool({ input, idempotent: true, execute: ({ n }) => wait(20 * n).then(() => ({ n })) }),
       write: tool({ input, exclusive: true, execute: () => wait(30).then(() => 'x'.repeat(500)) }),
-      pay: tool({ input, needsApproval: ({ n }) => n === 1, execute: () => 'paid' }),
+      pay: payTool(0),
+      offer: tool({ input, needsApproval: true, expiresAfterMs: HOUR, execute: () => 'offered' }),
+      ask: tool({ input, expiresAfterMs: HOUR }),
+      job: tool({ input, execute: (_, call) => wait(15).then(() => call.wait({ expiresAt: Date.now() + HOUR })) }),
+      nap: tool({
+        input,
+        execute: (_, call) => call.wait({ expiresAt: Date.now() + 250, onExpiry: { output: 'Awake' } }),
+      }),
+      helper: helperTool(),
       broken: tool({ input, execute: () => Promise.reject(new Error('broken')) }),
       slow: tool({ input, timeoutMs: 50, execute: () => wait(60) }),
       cached: tool({ input, cache: true, execute: () => 'same' }),
@@ -80,12 +133,17 @@ export function agentOf(plan, stopWhen = [maxIterations(6)]) {
     compaction: compactions[plan.compaction],
     verify: (output) => wait(5).then(() => verify(output)),
     wrapUp: plan.wrapUp,
+    concurrency: plan.concurrency,
   };
 
   function nextStep() {
-    const { fault, ...reply } = plan.steps[asked++] ?? { text: 'Done' };
+    const { fault, paid, ...reply } = plan.steps[asked++] ?? { text: 'Done' };
     if (fault === 'later') return new RetryLaterError(1000, 'Slow down');
-    return fault ? Object.assign(new Error(fault), { kind: fault }) : { ...reply, usage, delayMs: 100 };
+    if (fault) return Object.assign(new Error(fault), { kind: fault }, paid && { usage });
+    const calls = reply.calls?.map((one) =>
+      one.call === 'helper' ? { ...one, input: { task: `Task ${one.input.n}` } } : one,
+    );
+    return { ...reply, calls, usage, delayMs: 100 };
   }
 }
 
@@ -100,7 +158,24 @@ export async function record(plan, agent) {
     append: (id, length, entries) =>
       crashing && length > 0 ? Promise.reject(new Error('killed')) : disk.append(id, length, entries),
   };
-  const loop = new ExecutionLoop({ ...agent, store });
+  const deploy = (tools) => {
+    const deployed = new ExecutionLoop({ ...agent, tools, store });
+    const budget = { totalTokens: plan.sharedTokens, spent: readJournal([]).usage };
+    if (plan.sharedTokens) deployed.core.beforeRun.add(async () => ({ budget }));
+    return deployed;
+  };
+  let loop = deploy(agent.tools);
+  // Another process, which no crash touches. An answer may come too late.
+  const sessions = openSessions(disk);
+  const tooLate = (error) => {
+    if (error.code !== 'not_pending' && error.code !== 'unknown_session') throw error;
+  };
+  const resolveOne = async () => {
+    const { waiting = [], unknown = [] } = (await sessions.status('s')) ?? {};
+    const callId = waiting[0] ?? unknown[0]?.callId;
+    if (callId)
+      await sessions.resolve('s', callId, events % 3 ? { output: 'Given' } : { error: 'Lost' }).catch(tooLate);
+  };
   const results = [];
   let events = 0;
   const play = async (start) => {
@@ -113,6 +188,9 @@ export async function record(plan, agent) {
       stop: () => run.stop(),
       suspend: () => run.suspend(),
       crash: () => (crashing = true),
+      send: () => sessions.send('s', `Sent ${events}`),
+      'post-stop': () => sessions.stop('s').catch(tooLate),
+      resolve: resolveOne,
     };
     run.on('*', () => {
       events++;
@@ -129,9 +207,14 @@ export async function record(plan, agent) {
     for (let turn = 0; turn < 8 && (result.status === 'paused' || result.status === 'failed'); turn++) {
       const decision = plan.decisions[turn % plan.decisions.length];
       if (decision === 'ignore') break;
-      const approvals = result.pending ? { [result.pending[0].callId]: decision } : {};
+      const [first] = result.pending ?? [];
+      const approvals = {};
+      if (decision === 'redeploy') loop = deploy({ ...agent.tools, pay: payTool(turn + 1) });
+      if (decision === 'sleep') vi.advanceTimersByTime(HOUR);
+      else if (result.reason === 'waiting') await resolveOne();
+      else if (first) approvals[first.callId] = decision === 'redeploy' || decision;
       result = await play((signal) => loop.startResume('s', { approvals, retryFailed: true, signal }));
     }
   }
-  return { session: await loop.sessions.read('s'), results };
+  return { session: await sessions.read('s'), results };
 }

@@ -1,0 +1,71 @@
+import type { JournalEntry } from '../journal/entry.js';
+import type { CheckpointStore } from '../journal/store.js';
+import { MemoryCheckpointStore } from '../stores/memory.js';
+import type { Process } from './crash-process.js';
+import type { Provider } from './crash-provider.js';
+
+/** A moment at which the process dies. */
+export interface CrashPoint {
+  readonly when: 'before' | 'after';
+  /** Counted from 1, over the journals of the session and its subagents. */
+  readonly write: number;
+}
+
+/** The write at which a process died. */
+export interface Crash {
+  readonly sessionId: string;
+  readonly entries: readonly JournalEntry[];
+  /** How long each journal was then. */
+  readonly lengths: ReadonlyMap<string, number>;
+}
+
+/** A trial's journals. They outlive its processes, one of which dies at a write. */
+export class Disk {
+  crash: Crash | undefined;
+  readonly #store = new MemoryCheckpointStore();
+  readonly #lengths = new Map<string, number>();
+  readonly #point: CrashPoint | undefined;
+  readonly #provider: Provider;
+  #writes = 0;
+
+  constructor(point: CrashPoint | undefined, provider: Provider) {
+    this.#point = point;
+    this.#provider = provider;
+  }
+
+  storeOf(process: Process): CheckpointStore {
+    const store = this.#store;
+    const append: CheckpointStore['append'] = async (sessionId, length, entries) => {
+      process.throwIfDead();
+      const when = ++this.#writes === this.#point?.write ? this.#point.when : undefined;
+      if (when) process.alive = false;
+      if (when !== 'before') {
+        this.#provider.stored(sessionId, process);
+        this.#lengths.set(sessionId, length + entries.length);
+      }
+      if (when) this.crash = { sessionId, entries: entries as JournalEntry[], lengths: new Map(this.#lengths) };
+      if (when !== 'before') await store.append(sessionId, length, entries);
+      process.throwIfDead();
+    };
+    return { load: store.load.bind(store), list: store.list.bind(store), delete: store.delete.bind(store), append };
+  }
+
+  /** Every journal, in the order in which they began. */
+  async journals(): Promise<Map<string, JournalEntry[]>> {
+    const journals = new Map<string, JournalEntry[]>();
+    for (const id of this.#lengths.keys()) journals.set(id, (await this.#store.load(id)) as JournalEntry[]);
+    return journals;
+  }
+
+  /** Moves every expiry up to `time` into the past, so that no clock need be touched. Resolves to the journals' ids. */
+  async expire(time: number): Promise<string[]> {
+    const expired = (entry: JournalEntry): JournalEntry =>
+      'expiresAt' in entry && (entry.expiresAt ?? Infinity) <= time ? { ...entry, expiresAt: 0 } : entry;
+    const journals = await this.journals();
+    for (const [id, entries] of journals) {
+      await this.#store.delete(id);
+      await this.#store.append(id, 0, entries.map(expired));
+    }
+    return [...journals.keys()];
+  }
+}

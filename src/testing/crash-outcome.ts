@@ -1,0 +1,93 @@
+import type { CallResult, PendingCall } from '../journal/entry.js';
+import { fold } from '../journal/session-state.js';
+import { isCall } from '../model/message.js';
+import { unknownIn } from '../sessions/tree.js';
+import { SESSION, type Trial } from './crash-trial.js';
+import { ofType } from './recording.js';
+
+/** A call of the agent's or of a subagent's. Its `input`, `output` and `key` are the same from trial to trial. */
+export interface Call extends PendingCall, Partial<Pick<CallResult, 'status' | 'output' | 'cause'>> {
+  readonly sessionId: string;
+  /** The session of the subagent that it ran. */
+  readonly childId: string | undefined;
+  /** The same for calls of one tool with equal input. */
+  readonly key: string;
+  /** In how many processes it was started. Retries within one are the host's own request. */
+  readonly starts: number;
+  readonly idempotent: boolean;
+}
+
+/** A trial, in a form that can be compared with another's. */
+export interface Outcome extends Trial {
+  /** A subagent's calls follow the call that ran it. */
+  readonly calls: readonly Call[];
+  /** The calls that the crash left in doubt. */
+  readonly unknown: readonly Call[];
+  readonly world: unknown;
+  readonly endings: unknown;
+}
+
+export async function outcomeOf(trial: Trial): Promise<Outcome> {
+  const { journals, crash } = trial;
+  const sessionIds = new Set<string>();
+  const found = callsIn(trial, SESSION, sessionIds);
+  const epochs = [...new Set([...sessionIds, ...journals.keys()])].flatMap((id) => journals.get(id)?.[0]?.epoch ?? []);
+  const steady = <Value>(value: Value): Value => JSON.parse(toText(value, epochs));
+  const calls = found.map((call): Call => {
+    const { name, input, output } = call;
+    return { ...call, ...steady({ input, output }), key: toText([name, input], epochs) };
+  });
+
+  const wasInFlight = ({ sessionId, callId }: Call): boolean => {
+    const state = fold(sessionId, journals.get(sessionId)?.slice(0, crash?.lengths.get(sessionId) ?? 0) ?? []);
+    const isOpen = state.run.calls?.some(({ part, result }) => part.id === callId && !result) === true;
+    return isOpen && unknownIn({ state, children: undefined }, true).some((call) => call.callId === callId);
+  };
+  return {
+    ...trial,
+    calls,
+    unknown: calls.filter((call) => call.status === 'unknown' && wasInFlight(call)),
+    world: steady(await trial.scenario.world()),
+    endings: steady(trial.results.map(({ status, reason, output }) => ({ reason, status, output }))),
+  };
+}
+
+function callsIn(trial: Trial, sessionId: string, seen: Set<string>): Omit<Call, 'key'>[] {
+  if (seen.has(sessionId)) return [];
+  seen.add(sessionId);
+  const entries = trial.journals.get(sessionId) ?? [];
+  const parts = ofType(entries, 'reply').flatMap(({ content }) => content.filter(isCall));
+  return parts.flatMap(({ id: callId, name, input }) => {
+    const own = entries.filter((entry) => 'callId' in entry && entry.callId === callId);
+    const edit = ofType(own, 'approval').findLast((approval) => approval.state === 'granted' && approval.input);
+    const childId = ofType(own, 'intent')[0]?.child?.sessionId;
+    const { status, output, cause } = ofType(own, 'result')[0] ?? {};
+    const starts = trial.starts.filter((start) => start.sessionId === sessionId && start.callId === callId);
+    const call = {
+      ...{ sessionId, childId, callId, name, input: edit?.input ?? input, status, output, cause },
+      starts: new Set(starts.map(({ process }) => process)).size,
+      idempotent: starts.some(({ idempotent }) => idempotent),
+    };
+    return [call, ...(childId === undefined ? [] : callsIn(trial, childId, seen))];
+  });
+}
+
+/**
+ * JSON text that keeps the content of maps and sets, and does not depend on the order of keys or members. Nor does it
+ * on the journals' random `epochs`, which idempotency keys hold whole and call ids in part.
+ */
+function toText(value: unknown, epochs: readonly string[]): string {
+  const textOf = (item: unknown): string => toText(item, epochs);
+  const text = JSON.stringify(value ?? null, (_, item: unknown) => {
+    if (typeof item === 'bigint') return `${item}`;
+    if (item instanceof Set) return [...item].sort((one, other) => (textOf(one) < textOf(other) ? -1 : 1));
+    if (typeof item !== 'object' || item === null || Array.isArray(item)) return item;
+    const pairs = item instanceof Map ? [...item] : Object.entries(item);
+    const named = pairs.map(([key, field]) => [typeof key === 'string' ? key : textOf(key), field]);
+    return Object.fromEntries(named.sort(([one], [other]) => (textOf(one) < textOf(other) ? -1 : 1)));
+  });
+  return epochs.reduce((steady, epoch, index) => {
+    const label = `<epoch ${index + 1}>`;
+    return steady.replaceAll(epoch, label).replaceAll(`call_${epoch.slice(0, 8)}`, `call_${label}`);
+  }, text);
+}

@@ -1,0 +1,104 @@
+import { BudgetSpent } from '../loop/call-model.js';
+import { subagentOf } from '../loop/child.js';
+import type { LoopConfig } from '../loop/options.js';
+import type { Part } from '../model/message.js';
+import type { ModelReply } from '../model/model.js';
+import type { Classification } from '../retry/classify.js';
+import { RetryLaterError, RetryPolicy } from '../retry/retry-policy.js';
+import { withFiles } from '../tool/output.js';
+import type { Tool, ToolCall } from '../tool/tool.js';
+import { hasCause } from './recording.js';
+import type { ReplayedRun } from './replay-run.js';
+
+/** A recorded failure, with the reading that the loop gave it. */
+class Failure extends Error {
+  readonly reading: Classification;
+
+  constructor(message: string, reading: Classification = { kind: 'permanent' }) {
+    super(message);
+    this.reading = reading;
+  }
+}
+
+/** Only the last attempt of a call is played. */
+const AS_RECORDED = new RetryPolicy({
+  maxRetries: 0,
+  classify: (error) => (error instanceof Failure ? error.reading : { kind: 'permanent' }),
+});
+
+/** An agent whose models and tools answer from the journal of the `current` run. */
+export function withStandIns(config: LoopConfig, current: () => ReplayedRun): LoopConfig {
+  const { compaction } = config;
+  const standIn = (tool: Tool<unknown>): Tool<unknown> => ({
+    ...tool,
+    retry: AS_RECORDED,
+    timeoutMs: undefined,
+    execute: tool.execute && (async (_, call) => outputOf(current(), call)),
+    // A subagent's call goes on after a pause or a crash, which an ordinary tool's does only if it is idempotent.
+    get idempotent() {
+      const { state, session } = current();
+      const hasChild = state.run.calls?.some(({ part, attempts }) => attempts > 0 && session.childCalls.has(part.id));
+      return tool.idempotent || (hasChild && subagentOf(tool) !== undefined);
+    },
+  });
+  return {
+    ...config,
+    store: undefined,
+    model: async () => replyOf(current()),
+    modelRetry: AS_RECORDED,
+    tools: new Map([...config.tools].map(([name, tool]) => [name, standIn(tool)])),
+    compaction: compaction?.summary
+      ? { ...compaction, summary: { model: async () => summaryOf(current()) } }
+      : compaction,
+  };
+}
+
+function outputOf({ cues }: ReplayedRun, call: ToolCall): unknown {
+  const cue = cues.nextOf(call.callId);
+  const entry = cue?.role === 'outcome' ? cue.entry : undefined;
+  if (entry?.type !== 'result' || hasCause(entry, 'run-ended', 'under-way')) return call.wait();
+  if (entry.status === 'ok') return entry.files ? withFiles(entry.output, entry.files) : entry.output;
+  throw new Failure('A recorded failure', { kind: 'permanent', outcomeUnknown: entry.status === 'unknown' });
+}
+
+function replyOf(run: ReplayedRun): ModelReply {
+  const entry = run.cues.next?.entry;
+  if (entry?.type === 'compaction' && entry.overflow) throw new Failure('Too long', { kind: 'context-overflow' });
+  if (entry?.type === 'note' && entry.source === 'files') throw new Failure(entry.detail ?? '');
+  throwRecordedFailure(run);
+  if (entry?.type !== 'reply') {
+    run.depart({ action: 'asks the model again' });
+    throw new Failure('The journal holds no reply');
+  }
+  // Arguments that could not be read are stored as `{}`, so they are made unreadable again.
+  const asSent = (part: Part): Part =>
+    part.type === 'tool-call' && hasCause(run.cues.nextOf(part.id ?? '')?.entry, 'bad-arguments')
+      ? { ...part, input: [] }
+      : part;
+  return { ...entry, content: entry.content.map(asSent) };
+}
+
+function summaryOf(run: ReplayedRun): ModelReply {
+  const entry = run.cues.next?.entry;
+  throwRecordedFailure(run);
+  const isRecorded = entry?.type === 'compaction' && entry.summaryFrom !== undefined;
+  return { content: [{ type: 'text', text: isRecorded ? entry.text.slice(entry.summaryFrom) : '…' }], finish: 'stop' };
+}
+
+/** Throws what a model call threw, if it gave no answer. */
+function throwRecordedFailure(run: ReplayedRun): void {
+  const entry = run.cues.next?.entry;
+  const ending = entry?.type === 'end' ? entry.ending : undefined;
+  if (ending?.reason === 'rate_limited') throw new RetryLaterError(0, 'A recorded rate limit');
+  if (ending?.status === 'failed') {
+    if (ending.reason === 'quota') throw new Failure(ending.message, { kind: 'quota' });
+    if (ending.reason === 'context_overflow') throw new Failure(ending.message, { kind: 'context-overflow' });
+    // The loop left no files out for this error, as it might if it were read as permanent.
+    if (ending.reason === 'model_error') throw new Failure(ending.message, { kind: 'transient' });
+  }
+  // A wrap-up call that fails leaves the run with the ending that it was to have.
+  const { wrapUp } = run.state.run;
+  if (wrapUp && ending?.reason === wrapUp.stop.reason) throw new Failure('No wrap-up', { kind: 'transient' });
+  run.foldAttempts();
+  if (run.overBudget()) throw new BudgetSpent();
+}
