@@ -48,6 +48,18 @@ const { crashes } = await crashTest(() => {
 });
 console.log(`Survived ${crashes} crashes`);
 
+// It also covers a pause. Here the refund needs approval, and a person lowers the amount.
+await crashTest(() => {
+  const bank: Bank = new Map();
+  return {
+    agent: () => refundAgent(scriptedModel(script), bank, 1000),
+    messages: ['My kettle arrived broken'],
+    approve: () => ({ input: { cents: 2000 } }),
+    world: () => bank,
+    check: () => assert.deepEqual([...bank.values()], [2000]),
+  };
+});
+
 // A replay holds the agent to a recorded session.
 const journal = await loop.sessions.read('kettle');
 await replay(journal, refundAgent(model, bank));

@@ -240,6 +240,137 @@ describe('it catches', () => {
   });
 });
 
+describe('subagents', () => {
+  const delegate = (task) => ({ call: 'mailer', input: { task } });
+  const withMailer = (sendTool, script = [send, 'Sent'], outer = [delegate('Mail ops'), 'Done']) => ({
+    script: outer,
+    agent() {
+      const inner = new ExecutionLoop({ model: scriptedModel(script), tools: { send: sendTool } });
+      return { tools: { mailer: inner.asTool() } };
+    },
+  });
+
+  test("a child's writes are killed too, and its keys and ids may be in the world", async () => {
+    const report = await outcome(() => {
+      const sent = new Set();
+      const execute = (_, { idempotencyKey, callId }) => void sent.add(`${idempotencyKey} ${callId}`);
+      const twice = [delegate('Mail ops'), delegate('Mail ops'), 'Done'];
+      return {
+        ...withMailer(tool({ idempotent: true, execute }), [send, 'Sent', send, 'Sent again'], twice),
+        world: () => sent,
+        check: () => expect(sent.size).toBe(2),
+      };
+    });
+    // The parent makes six writes, and each child four.
+    expect(report).toEqual({ crashes: 28, unknown: 0 });
+  });
+
+  test("a child's call is left unknown, and its approval is passed up", async () => {
+    const doubted = new Set();
+    const report = await outcome((effects) => ({
+      ...withMailer(tool({ needsApproval: true, execute: ({ to }) => void effects.push(to) })),
+      check: ({ unknown }) => unknown.map(({ name }) => doubted.add(name)),
+    }));
+    expect(report).toMatchObject({ unknown: 2 });
+    expect([...doubted]).toEqual(['send']);
+  });
+
+  test('children side by side, one of them waiting for its model at the crash, with a child of their own', async () => {
+    const report = await outcome(() => {
+      const sent = new Map();
+      const leaf = tool({ idempotent: true, execute: ({ task }, { idempotencyKey }) => void sent.set(idempotencyKey, task) });
+      const passOn = (tool) => {
+        const model = scriptedModel(({ messages }) => {
+          const task = messages[0].content[0].text;
+          return messages.length > 1 ? 'Done' : { call: 'next', input: { task }, delayMs: task.length };
+        });
+        return new ExecutionLoop({ model, tools: { next: tool } }).asTool();
+      };
+      return {
+        script: [{ calls: [delegate('A'), delegate('A longer one')] }, 'Done'],
+        agent: () => ({ tools: { mailer: passOn(passOn(leaf)) } }),
+        world: () => sent,
+      };
+    });
+    expect(report).toMatchObject({ unknown: 0 });
+    expect(report.crashes).toBeGreaterThan(40);
+  });
+
+  test.each([
+    ['an effect that it repeats', (effects) => void effects.push('mail')],
+    ['a key that changes', (effects, { idempotencyKey, attempt }) => void effects.push(`${idempotencyKey}/${attempt}`)],
+  ])('it catches %s', async (_, act) => {
+    const error = await outcome((effects) =>
+      withMailer(tool({ idempotent: true, execute: (_, call) => act(effects, call) })),
+    );
+    expect(error.problems[0]).toMatchObject({ kind: 'world_changed', message: expect.stringContaining('again: send') });
+    expect(error.problems).toContainEqual(expect.objectContaining({ writing: 'result of send, in mailer' }));
+  });
+
+  test('it catches a child that repeats an unknown call in other words', async () => {
+    const script = doubting(() => ({ call: 'send', input: { to: 'Ops' } }));
+    const error = await outcome((effects) => withMailer(tool({ execute: ({ to }) => void effects.push(to) }), script));
+    expect(kinds(error)).toEqual(['ran_twice']);
+  });
+});
+
+describe('calls that wait', () => {
+  const DAY = 86_400_000;
+  const outputs = ({ results }) => results[0].messages.flatMap(({ role, output }) => (role === 'tool' ? [output] : []));
+  const asking = (tools, rest) => ({
+    script: [{ calls: Object.keys(tools).map((call) => ({ call, input: { to: 'ops' } })) }, 'Done'],
+    agent: () => ({ tools }),
+    ...rest,
+  });
+
+  test('an edit and a result are each given once, and arrive whichever write is killed', async () => {
+    const report = await outcome((effects) => {
+      const execute = ({ to }) => {
+        effects.splice(0, 1, to);
+        return to;
+      };
+      const approve = vi.fn(() => ({ input: { to: 'boss' } }));
+      const resolve = vi.fn(({ name }) => ({ output: `${name}: yes` }));
+      const check = (trial) => {
+        expect(outputs(trial)).toEqual(['boss', 'ask: yes']);
+        expect([approve.mock.calls.length, resolve.mock.calls.length]).toEqual([1, 1]);
+      };
+      const tools = { send: tool({ needsApproval: true, idempotent: true, execute }), ask: tool({}) };
+      return asking(tools, { approve, resolve, check });
+    });
+    expect(report).toMatchObject({ unknown: 0 });
+    expect(report.crashes).toBeGreaterThanOrEqual(16);
+  });
+
+  test('a sleep and an approval that nobody gives expire in turn, with no timer advanced', async () => {
+    const execute = (_, call) => call.wait({ expiresAt: Date.now() + DAY, onExpiry: { output: 'Awake' } });
+    const tools = {
+      sleep: tool({ idempotent: true, execute }),
+      send: tool({ needsApproval: true, expiresAfterMs: 2 * DAY, execute: () => 'Sent' }),
+    };
+    const report = await crashTest(() => ({
+      agent: () => ({ model: scriptedModel(asking(tools).script), tools }),
+      messages: ['Go'],
+      world: () => null,
+      approve: () => undefined,
+      check: (trial) => expect(outputs(trial)).toEqual(['Awake', expect.stringContaining('nobody approved')]),
+    }));
+    expect(report).toMatchObject({ unknown: 0 });
+  });
+
+  test('it catches a job that is started again', async () => {
+    const error = await outcome((effects) => {
+      const job = tool({ idempotent: true, execute: (_, call) => effects.push('job') && call.wait() });
+      return asking({ job }, { resolve: () => ({ output: 'Built' }) });
+    });
+    expect(error.problems).toMatchObject([{ kind: 'world_changed', writing: expect.stringContaining('wait of job') }]);
+  });
+
+  test('a wait that nothing would end is refused', async () => {
+    expect((await outcome(() => asking({ ask: tool({}) }))).message).toContain('resolve: it is needed, since ask');
+  });
+});
+
 test('a scenario that cannot be judged is refused', async () => {
   const model = scriptedModel([send, 'Sent']);
   expect((await outcome(() => ({ agent: () => ({ model }) }))).message).toContain('inside setUp');

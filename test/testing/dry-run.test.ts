@@ -58,6 +58,22 @@ describe('it agrees with the live loop', () => {
     expect(stops).toBeGreaterThan(options.numRuns / 3);
   });
 
+  const paid = { fault: 'transient', paid: true };
+  const calls = (...names) => ({ calls: names.map((call) => ({ call, input: { n: 2 } })) });
+
+  test.each([
+    ['a retry', [paid, paid, { text: 'Done' }], 100, 'before-model'],
+    ["a subagent's next step", [calls('helper')], 200, 'before-tools'],
+    ['a call that waits for its turn', [calls('spend', 'write', 'spend')], 200, 'before-tools'],
+  ])('on a budget that forbids %s', async (_, steps, limit, at) => {
+    const plan = { steps, runs: 1, mishaps: [] };
+    const free = await record(plan, agentOf(plan, lifted));
+    const [live] = (await record(plan, agentOf(plan, [maxTokens(limit)]))).results;
+    const [{ stop, saved }] = (await dryRunJournals(maxTokens(limit), [free.session])).runs;
+    expect(stop).toEqual({ reason: live.reason, detail: live.detail, iterations: live.iterations, at });
+    expect(saved.totalTokens).toBe(free.results[0].usage.totalTokens - live.usage.totalTokens);
+  });
+
   test('on every nudge, through crashes, pauses and several runs', async () => {
     const chatty = stopCondition('chatty', ({ iterations, usage, messages }) => ({
       nudge: `${iterations} ${usage.totalTokens} ${messages.filter(({ role }) => role !== 'user').length}`,

@@ -140,6 +140,86 @@ describe('a changed agent', () => {
     });
   });
 
+  describe('with waits, subagents and budgets', () => {
+    const usage = { inputTokens: 90, outputTokens: 10 };
+    const inner = scriptedModel(({ messages }) => ({ ...(messages[1] ? { text: 'Done' } : call('refund', 8)), usage }));
+    const more = { ...tools, ask: tool({}), clerk: new ExecutionLoop({ model: inner, tools }).asTool() };
+
+    async function night(options = {}) {
+      const script = [{ call: 'ask' }, { call: 'clerk', input: { task: 'Refund' } }, call('refund', 9), { text: 'OK' }];
+      const model = scriptedModel(script.map((step) => ({ ...step, usage })));
+      const loop = new ExecutionLoop({ model, tools: more, ...options });
+      await loop.sessions.send('s', 'Go');
+      for (;;) {
+        const resuming = loop.resume('s');
+        await vi.advanceTimersByTimeAsync(5000);
+        const { reason, pending } = await resuming;
+        if (!pending) return loop.sessions.read('s');
+        if (reason === 'waiting') await loop.sessions.resolve('s', pending[0].callId, { output: 'Yes' });
+        else await loop.sessions.decide('s', pending[0].callId, { input: { order: 10 } });
+      }
+    }
+
+    test('the recorded result stands in for a subagent', async () => {
+      const journal = await night();
+      const asked = inner.requests.length;
+      expect(await replay(journal, { tools: more })).toEqual({ runs: 1, iterations: 4 });
+      expect(inner.requests.length).toBe(asked);
+    });
+
+    test.each([
+      ['a tool that no longer waits', { ask: tool({ execute }) }, 'waits for the result of ask', 'runs ask'],
+      ['a subagent that needs approval', { clerk: { ...more.clerk, needsApproval: true } }, 'runs clerk', 'asks for'],
+      [
+        'a schema that refuses the edit',
+        { refund: tool({ input: z.object({ order: z.number().max(9) }), needsApproval: true, execute }) },
+        'runs refund {"order":10}',
+        'Invalid arguments',
+      ],
+    ])('%s is found', async (_, change, recorded, now) => {
+      expect(await divergence(await night(), { tools: { ...more, ...change } })).toMatchObject({
+        recorded: expect.stringContaining(recorded),
+        now: expect.stringContaining(now),
+      });
+    });
+
+    test("a budget that the subagent's usage would spend is found", async () => {
+      const found = await divergence(await night(), { tools: more, stopWhen: [maxTokens(400)] });
+      expect(found).toMatchObject({ iteration: 2, now: expect.stringContaining('Used 400 of 400 tokens') });
+    });
+
+    test('a call that a spent budget skipped replays, and a larger budget is found', async () => {
+      const spend = tool({ exclusive: true, execute: (_, { reportUsage }) => reportUsage(usage) });
+      const agent = (limit) => ({ tools: { ...tools, spend }, stopWhen: [maxTokens(limit)] });
+      const model = scriptedModel([{ calls: [{ call: 'spend' }, { call: 'look_up', input: { order: 1 } }], usage }]);
+      const loop = new ExecutionLoop({ ...agent(150), model });
+      await loop.run('Go', { sessionId: 's' });
+      const journal = await loop.sessions.read('s');
+      expect(await replay(journal, agent(150))).toEqual({ runs: 1, iterations: 1 });
+      expect(await divergence(journal, agent(250))).toMatchObject({ now: 'runs look_up {"order":1}' });
+    });
+  });
+
+  test("a subagent's own journal replays, though its parent's limit stopped it", async () => {
+    const model = scriptedModel([{ call: 'look_up', input: { order: 7 }, usage: { inputTokens: 9, outputTokens: 1 } }]);
+    const clerk = new ExecutionLoop({ model, tools }).asTool();
+    const outer = scriptedModel([{ call: 'clerk', input: { task: 'Look' }, usage: { inputTokens: 1, outputTokens: 0 } }]);
+    const loop = new ExecutionLoop({ model: outer, tools: { clerk }, stopWhen: [maxTokens(5)] });
+    await loop.run('Go', { sessionId: 's' });
+    const { child } = (await loop.sessions.read('s')).entries.find(({ type }) => type === 'intent');
+    const journal = await loop.sessions.read(child.sessionId);
+    expect(journal.ending.reason).toBe('parent_limit');
+    expect(await replay(journal, { tools })).toEqual({ runs: 1, iterations: 1 });
+  });
+
+  test('a crash loop replays, and a higher limit is found', async () => {
+    const store = new MemoryCheckpointStore();
+    await store.append('s', 0, (await production()).entries.slice(0, 1));
+    await new ExecutionLoop({ model: scriptedModel([]), store, maxCrashes: 0 }).resume('s');
+    expect(await replay(await store.load('s'), { maxCrashes: 0 })).toEqual({ runs: 1, iterations: 0 });
+    expect(await divergence(await store.load('s'), {})).toMatchObject({ recorded: expect.stringContaining('crash_loop') });
+  });
+
   test('hooks get the context and the session id', async () => {
     const verify = vi.fn(() => true);
     await replay(await production(), { tools, verify }, { context: 'mine' });
@@ -151,6 +231,9 @@ describe('a changed agent', () => {
     await expect(replay(undefined, {})).rejects.toThrow('replay: journal');
     await expect(replay([], {})).rejects.toThrow('at least one');
     await expect(replay(entries.slice(1), {})).rejects.toMatchObject({ code: 'damaged_journal' });
+    const { sessions } = new ExecutionLoop({ model: scriptedModel([]) });
+    await sessions.send('queued', 'Hi');
+    await expect(replay(await sessions.read('queued'), {})).rejects.toThrow('has not begun a run');
     await expect(replay(entries, { stopwhen: [] })).rejects.toThrow('stopwhen');
     await expect(replay(entries, { tools }, { ctx: 1 })).rejects.toThrow('ctx');
   });
