@@ -184,6 +184,8 @@ export type RunFact =
   | {
       readonly type: 'attempt';
       readonly error: string;
+      /** The provider may have acted on the request. */
+      readonly outcomeUnknown?: boolean | undefined;
       readonly usage?: ModelUsage | undefined;
       readonly modelId?: string | undefined;
     }

@@ -61,7 +61,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
     entry('run', { ...message, ...ownership }),
     entry('claim', ownership),
     entry('reply', { content, finish: z.enum(FINISHES), usage, modelId: someText }),
-    entry('attempt', { error: text, usage: usage.optional(), modelId: someText }),
+    entry('attempt', { error: text, outcomeUnknown: flag, usage: usage.optional(), modelId: someText }),
     entry('approval', {
       callId,
       state: z.enum(['asked', 'granted']),

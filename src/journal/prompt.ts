@@ -27,6 +27,8 @@ export class Prompt {
   /** The first `measuredCount` messages took `measuredTokens`, by the model's last report. */
   measuredCount = 0;
   measuredTokens = 0;
+  /** A request has been lost since the last reply. */
+  mayHaveBeenSent = false;
   /** Where the last cut or replacement ends. */
   #cutAt = 0;
   /** Every call id of the session, including those that were cut. */

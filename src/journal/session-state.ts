@@ -8,7 +8,6 @@ import { deepFreeze } from '../support/json.js';
 import { isBlank } from '../support/text.js';
 import {
   type AgentRecord,
-  type Ending,
   type FactOf,
   isOver,
   isPost,
@@ -116,6 +115,7 @@ export class SessionState implements Folded<JournalEntry> {
         this.#approval(fact);
         break;
       case 'attempt':
+        this.prompt.mayHaveBeenSent ||= fact.outcomeUnknown === true;
         if (fact.usage) run.usage = addUsage(run.usage, fact.usage);
         break;
       case 'usage':
@@ -146,7 +146,7 @@ export class SessionState implements Folded<JournalEntry> {
         this.#claim(fact);
         break;
       case 'end':
-        this.#end(fact.ending);
+        this.#end(fact);
         break;
     }
     return undefined;
@@ -226,6 +226,7 @@ export class SessionState implements Folded<JournalEntry> {
   #claim(fact: FactOf<'claim'>): void {
     const { run } = this;
     if (!run.ending) run.crashes++;
+    this.prompt.mayHaveBeenSent ||= !run.ending && !run.calls;
     if (isOver(run.ending))
       Object.assign(run, { crashes: 0, corrections: undefined, overflowed: false, stopped: false });
     run.ending = undefined;
@@ -261,6 +262,7 @@ export class SessionState implements Folded<JournalEntry> {
 
     run.usage = addUsage(run.usage, usage);
     run.text = text;
+    prompt.mayHaveBeenSent = false;
     run.crashes = 0;
     run.overflowed = false;
     if (run.wrapUp) run.wrapUp.answered = true;
@@ -347,10 +349,11 @@ export class SessionState implements Folded<JournalEntry> {
     return run.last;
   }
 
-  #end(ending: Ending): void {
+  #end({ ending, interrupted }: FactOf<'end'>): void {
     this.transitions++;
     this.run.ending = ending;
     if (ending.status === 'paused') return;
+    this.prompt.mayHaveBeenSent ||= interrupted === true;
     this.#deliver();
     this.run.answer = undefined;
   }

@@ -88,7 +88,8 @@ class CallWatch implements RetryTerms {
     const known = readUsage(reported);
     const counts = { ...reported, inputTokens: 0, outputTokens: 0, ...known };
     const usage = Object.keys(known).length > 0 ? readUsage(counts, run.config.priceOf, modelId) : undefined;
-    run.record({ type: 'attempt', error: clip(describeError(error), MAX_ERROR_CHARS), usage, modelId });
+    const outcomeUnknown = run.config.modelRetry.classify(error).outcomeUnknown || undefined;
+    run.record({ type: 'attempt', error: clip(describeError(error), MAX_ERROR_CHARS), outcomeUnknown, usage, modelId });
     if (usage) {
       run.publish({ type: 'usage', sessionId: run.sessionId, iteration: run.iteration, usage, modelId });
       void run.trySave();

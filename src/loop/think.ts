@@ -36,12 +36,13 @@ export async function think(run: ActiveRun): Promise<Outcome | undefined> {
 }
 
 function nextRequest({ config, state }: ActiveRun): ModelRequest {
-  const { compactedCount } = state.prompt;
+  const { compactedCount, mayHaveBeenSent } = state.prompt;
   let messages: readonly Message[] = state.prompt.messages;
   if (messages.length <= MAX_COPIED_MESSAGES) messages = messages.slice();
   const toolChoice = state.run.wrapUp ? 'none' : 'auto';
   const request: ModelRequest = { system: config.system, messages, tools: config.toolSpecs, toolChoice };
-  return compactedCount > 0 ? { ...request, compactedCount } : request;
+  if (compactedCount === 0 && !mayHaveBeenSent) return request;
+  return { ...request, ...(compactedCount > 0 && { compactedCount }), ...(mayHaveBeenSent && { mayBeRepeat: true }) };
 }
 
 /** Calls that must not run get their results at once, so that no write can hold the reply without them. */

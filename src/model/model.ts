@@ -25,6 +25,11 @@ export interface ModelRequest {
    * so a provider that signs reasoning against its prefix will refuse theirs.
    */
   readonly compactedCount?: number;
+  /**
+   * A request since the last reply may have reached the provider, and its answer was lost. So whatever the provider
+   * does on reading the newest messages, such as running an approved call, may have been done.
+   */
+  readonly mayBeRepeat?: boolean;
 }
 
 /** A piece of a streamed reply. */

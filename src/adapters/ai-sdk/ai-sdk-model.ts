@@ -46,6 +46,7 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}
     const tools = toolOptions(request, providerTools, dialect);
     // Claude's signatures cover the system prompt and the tools, which a later release of the agent may change.
     const prefix = dialect.signsPrefix ? shortHash(JSON.stringify([request.system, tools.tools])) : undefined;
+    if (request.mayBeRepeat) approvals.send(request.messages);
     const prompt = writer.write(request, { prefix, callsAsText: !tools.tools && !dialect.takesCallsWithoutTools });
     if (ttl && !isOneOff(request)) markBreakpoints(prompt, dialect.cacheMarker, ttl);
     const providerOptions = mayHaveContainer ? withContainer(defaults, request.messages, dialect) : defaults;

@@ -34,7 +34,7 @@ export class Approvals {
     return isOwn && isSafe ? { approvalId, approved: true } : { problem: NOT_SHOWN };
   }
 
-  /** Notes the approvals that a request is the first to carry. Call the function returned if it is refused. */
+  /** Notes the approvals that a request is the first to carry, or that a lost one may have carried. Call the function returned if it is refused. */
   send(messages: readonly Message[]): () => void {
     const parts = messages.findLast(isReply)?.content ?? [];
     const ids = parts.flatMap((part) => labelOf(part).approvalId ?? []).filter((id) => !this.#sent.has(id));
