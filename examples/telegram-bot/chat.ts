@@ -1,168 +1,173 @@
 import { createHash } from 'node:crypto';
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { InlineKeyboard } from 'grammy';
-import type { ExecutionLoop, PendingCall, Run, RunResult, Session } from 'loopwright';
-import type { Outbox } from './outbox.js';
+import {
+  type Ending,
+  type LoopEvent,
+  LoopwrightError,
+  type PendingCall,
+  type RunResult,
+  type Sessions,
+  textOf,
+} from 'loopwright';
+import type { Outbox, Reply } from './outbox.js';
 
-/** A longer wait for a rate limit is made in steps, since a timer cannot hold every delay. */
-const MAX_WAIT_MS = 24 * 60 * 60 * 1000;
-
-/** Telegram numbers a chat's messages in order, and starts again for another bot. */
-export interface MessageNumber {
-  readonly botId: number;
-  readonly number: number;
-}
+const NOTHING_RUNNING = 'Nothing is running.';
+const TOO_LATE = 'That is no longer waiting for a decision.';
 
 export interface ChatOptions {
   readonly sessionId: string;
+  /** The forum topic, if the session is one's. */
+  readonly threadId: number | undefined;
   readonly outbox: Outbox;
-  /** This file exists from the start of a run until Telegram has its answer, which the journal cannot tell. */
+  /** While Telegram may lack the end of a run, this file holds the position in the journal from which to look. */
   readonly unsentFile: string;
-  readonly report: (error: unknown) => void;
 }
 
-/** One chat's session, and the run that is working on it. */
+/** One chat or forum topic: posts what its people write to its session, and shows them what the loop does. */
 export class Chat {
-  readonly #loop: ExecutionLoop;
-  readonly #sessionId: string;
-  readonly #outbox: Outbox;
-  readonly #unsentFile: string;
-  readonly #report: (error: unknown) => void;
-  #active: { readonly run: Run; readonly controller: AbortController } | undefined;
-  #latest: Run | undefined;
-  #wakeUp: NodeJS.Timeout | undefined;
-  #suspended = false;
+  readonly #sessions: Sessions;
+  readonly #options: ChatOptions;
+  #draft: Reply;
+  #lastReply: Reply | undefined;
+  #journalLength = 0;
 
-  constructor(loop: ExecutionLoop, { sessionId, outbox, unsentFile, report }: ChatOptions) {
-    this.#loop = loop;
-    this.#sessionId = sessionId;
-    this.#outbox = outbox;
-    this.#unsentFile = unsentFile;
-    this.#report = report;
+  constructor(sessions: Sessions, options: ChatOptions) {
+    this.#sessions = sessions;
+    this.#options = options;
+    this.#draft = this.#reply('');
   }
 
-  /** Steers the run in progress, or begins one. */
-  async send(text: string, message: MessageNumber): Promise<void> {
-    if ((await this.#storedNumbers(message)).includes(message.number)) return; // a redelivery
-    const messageId = `${message.botId}:${message.number}`;
-
-    const run = this.#active?.run;
-    if (await run?.steer(text, { messageId })) return;
-    await run?.result;
-    await this.#begin((signal) => this.#loop.start(text, { sessionId: this.#sessionId, messageId, signal }));
+  /** Telegram numbers a chat's messages in order, and starts again for another bot. A redelivery adds nothing. */
+  async send(text: string, botId: number, number: number): Promise<void> {
+    await this.#sessions.send(this.#options.sessionId, text, { messageId: `${botId}:${number}` });
   }
 
-  /** Ends the run at once, or cancels a paused one. */
-  async stop(message: MessageNumber): Promise<void> {
+  /** Ends the run that is under way or paused, and those of the messages that wait for their turn. */
+  async stop(botId: number, number: number): Promise<void> {
+    const { sessionId } = this.#options;
+    const session = await this.#sessions.read(sessionId);
+    if (!session) return this.say(NOTHING_RUNNING);
     // A redelivered /stop was not meant for a task that came after it.
-    if ((await this.#storedNumbers(message)).some((number) => number > message.number)) return;
-    const active = this.#active;
-    active?.controller.abort();
-    const result = await active?.run.result;
-    if (result && result.status !== 'paused') return;
-    if ((await this.#read())?.ending?.status !== 'paused') return this.say('Nothing is running.');
-    await this.#begin((signal) => {
-      const run = this.#loop.startResume(this.#sessionId, { signal });
-      run.stop();
-      return run;
-    });
+    for (const entry of session.entries) {
+      const [bot, later] = ('messageId' in entry && entry.messageId?.split(':')) || [];
+      if (Number(bot) === botId && Number(later) > number) return;
+    }
+    // A message that steers a run ends with that run.
+    const steering = session.entries.flatMap((entry) =>
+      entry.type === 'message' && entry.steers ? entry.messageId : [],
+    );
+    const { queued = [] } = (await this.#sessions.status(sessionId)) ?? {};
+    for (const { messageId } of queued) {
+      if (!steering.includes(messageId)) await this.#sessions.stop(sessionId, { messageId });
+    }
+    if (!(await this.#sessions.stop(sessionId)) && queued.length === 0) this.say(NOTHING_RUNNING);
   }
 
   /** Applies a button's data to this chat's own waiting call, and says what came of it. */
   async decide(data: string): Promise<string> {
+    const { sessionId } = this.#options;
     const [verdict, key] = data.split(':');
-    const ending = (await this.#read())?.ending;
-    const waiting = ending?.status === 'paused' && ending.reason === 'approval' ? ending.pending : [];
-    const call = waiting.find((call) => this.#keyOf(call) === key);
-    if (!call) return 'That is no longer waiting for a decision.';
-    const approvals = { [call.callId]: verdict === 'yes' };
-    await this.#begin((signal) => this.#loop.startResume(this.#sessionId, { approvals, signal }));
-    return verdict === 'yes' ? 'Approved.' : 'Denied.';
-  }
-
-  /** Continues a run that crashed or paused, asks again for an approval, or sends an answer that may not have arrived. */
-  async resume(): Promise<void> {
-    const session = await this.#read();
-    if (!session || this.#active) return;
-    if (session.ending && session.ending.status !== 'paused' && !existsSync(this.#unsentFile)) return;
-    await this.#begin((signal) => this.#loop.startResume(this.#sessionId, { signal }));
-  }
-
-  /** Pauses the run after its current iteration, and waits until the chat has been told all that there is. */
-  async suspend(): Promise<void> {
-    this.#suspended = true;
-    clearTimeout(this.#wakeUp);
-    this.#active?.run.suspend();
-    await this.#outbox.queue(async () => {});
+    const call = (await this.#sessions.status(sessionId))?.pending.find((call) => this.#keyOf(call) === key);
+    if (!call) return TOO_LATE;
+    try {
+      await this.#sessions.decide(sessionId, call.callId, verdict === 'yes');
+      return verdict === 'yes' ? 'Approved.' : 'Denied.';
+    } catch (error) {
+      if (error instanceof LoopwrightError && error.code === 'not_pending') return TOO_LATE;
+      throw error;
+    }
   }
 
   say(text: string): void {
-    this.#outbox.queue(() => this.#outbox.say(text));
+    this.#options.outbox.update(this.#reply(text));
   }
 
-  #read(): Promise<Session | undefined> {
-    return this.#loop.sessions.read(this.#sessionId);
-  }
-
-  /** The numbers of this bot's messages in the journal. If that is unreadable, a run will tell the chat so. */
-  async #storedNumbers({ botId }: MessageNumber): Promise<number[]> {
-    const session = await this.#read().catch(() => undefined);
-    return (session?.entries ?? []).flatMap((entry) => {
-      const [bot, number] = ('messageId' in entry && entry.messageId?.split(':')) || [];
-      return Number(bot) === botId ? [Number(number)] : [];
-    });
-  }
-
-  /** Resolves once the run's first write is stored. The run goes on in the background. */
-  async #begin(start: (signal: AbortSignal) => Run): Promise<void> {
-    clearTimeout(this.#wakeUp);
-    try {
-      writeFileSync(this.#unsentFile, '');
-    } catch (error) {
-      this.#report(error); // no reason to drop the message
+  /** Takes the events of the session's own runs. */
+  onEvent(event: LoopEvent<string>): void {
+    const { outbox, unsentFile } = this.#options;
+    if (event.type === 'delta' && event.kind === 'text') {
+      this.#draft.text += event.text;
+      outbox.update(this.#draft);
+    } else if (event.type === 'retry' && !event.call) {
+      this.#draft.text = '';
+    } else if (event.type === 'think') {
+      this.#draft.text = event.text;
+      outbox.update(this.#draft);
+      [this.#lastReply, this.#draft] = [this.#draft, this.#reply('')];
+    } else if (event.type === 'checkpoint') {
+      this.#journalLength = event.length;
+      if (!existsSync(unsentFile)) writeFileSync(unsentFile, String(event.length));
+    } else if (event.type === 'end') {
+      const { result } = event;
+      // The answer is on the screen already, unless a write failed or an earlier process stored it.
+      const answer = result.output === this.#lastReply?.text ? this.#lastReply : this.#reply(result.output);
+      [this.#lastReply, this.#draft] = [undefined, this.#reply('')];
+      // The runner tries again after a failure of the store.
+      if (result.reason !== 'store_error') this.#deliver([answer, this.#notice(result)]);
     }
-    const controller = new AbortController();
-    const run = start(controller.signal);
-    if (this.#suspended) run.suspend();
-    this.#active = { run, controller };
-    this.#latest = run;
-    const ended = run.result.then((result) => {
-      if (this.#active?.run !== run) return;
-      this.#active = undefined;
-      if (result.status !== 'paused' || result.reason !== 'rate_limited' || this.#suspended) return;
-      const waitMs = Math.min(result.resumeAt - Date.now(), MAX_WAIT_MS);
-      this.#wakeUp = setTimeout(() => this.resume().catch(this.#report), waitMs);
-    });
-    this.#outbox.queue(async () => {
-      await this.#conclude(await this.#outbox.stream(run));
-      if (this.#latest === run) rmSync(this.#unsentFile, { force: true });
-    });
-    await Promise.race([ended, new Promise((resolve) => run.on('checkpoint', resolve))]);
   }
 
-  async #conclude(result: RunResult): Promise<void> {
-    if (result.status === 'stopped') return this.#outbox.say(`Stopped (${result.reason}).`);
-    if (result.status === 'failed') {
-      this.#report(result.error);
-      return this.#outbox.say(`Failed (${result.reason}). The bot's log has the details.`);
+  /** Sends the answers that an earlier process may not have, and asks again for an approval. */
+  async sendUnsent(): Promise<void> {
+    const { sessionId, unsentFile, outbox } = this.#options;
+    if (existsSync(unsentFile)) {
+      const { entries = [] } = (await this.#sessions.read(sessionId)) ?? {};
+      // A crash can leave the file empty. Only the last entry is looked at then.
+      const from = Number(readFileSync(unsentFile, 'utf8')) || entries.length - 1;
+      const replies: Reply[] = [];
+      let answer = '';
+      for (const [position, entry] of entries.entries()) {
+        if (entry.type === 'run') answer = '';
+        if (entry.type === 'reply') answer = textOf(entry.content);
+        if (entry.type !== 'end' || position < from || entry.ending.status === 'paused') continue;
+        if (entry.ending.reason !== 'superseded') replies.push(this.#reply(answer), this.#notice(entry.ending));
+      }
+      this.#journalLength = entries.length;
+      this.#deliver(replies);
     }
-    if (result.reason === 'rate_limited') {
-      return this.#outbox.say(`The model is busy. I will go on at ${new Date(result.resumeAt).toUTCString()}.`);
+    const status = await this.#sessions.status(sessionId);
+    const call = status?.state === 'paused' && status.pending.find(({ callId }) => !status.waiting.includes(callId));
+    if (call) outbox.update(this.#question(call));
+  }
+
+  /** Shows the replies, and then notes that Telegram has all that the journal holds now. */
+  #deliver(replies: readonly Reply[]): void {
+    const { outbox, unsentFile } = this.#options;
+    const length = this.#journalLength;
+    outbox.queue(replies, () => {
+      if (this.#journalLength === length) rmSync(unsentFile, { force: true });
+      else writeFileSync(unsentFile, String(length));
+    });
+  }
+
+  #notice(ending: Ending | RunResult): Reply {
+    if (ending.status === 'stopped') return this.#reply(`Stopped (${ending.reason}).`);
+    if (ending.status === 'failed') return this.#reply(`Failed (${ending.reason}). The bot's log has the details.`);
+    if (ending.reason === 'rate_limited') {
+      return this.#reply(`The model is busy. I will go on at ${new Date(ending.resumeAt).toUTCString()}.`);
     }
     // One question at a time: a decision resumes the run, which pauses again for the next.
-    const call = result.reason === 'approval' && result.pending[0];
-    if (!call) return;
+    const call = ending.reason === 'approval' && ending.pending[0];
+    return call ? this.#question(call) : this.#reply('');
+  }
+
+  #question(call: PendingCall): Reply {
     const key = this.#keyOf(call);
     const buttons = new InlineKeyboard().text('Approve', `yes:${key}`).text('Deny', `no:${key}`);
     // Invisible characters are spelt out, so that the person reads what the tool will get.
     const input = JSON.stringify(call.input, null, 2).replace(/[\p{Cf}\p{DI}\p{Zl}\p{Zp}\x7f-\x9f]/gu, encodeURI);
-    await this.#outbox.say(`May I run ${call.name}?\n${input}`, buttons);
+    return { ...this.#reply(`May I run ${call.name}?\n${input}`), buttons };
+  }
+
+  #reply(text: string): Reply {
+    return { text, threadId: this.#options.threadId, shown: [] };
   }
 
   /** Ties a button to one chat, one call and its input, within the 64 bytes that a button can carry. */
   #keyOf({ callId, name, input }: PendingCall): string {
     return createHash('sha256')
-      .update(JSON.stringify([this.#sessionId, callId, name, input]))
+      .update(JSON.stringify([this.#options.sessionId, callId, name, input]))
       .digest('base64url');
   }
 }

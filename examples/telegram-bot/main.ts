@@ -24,8 +24,8 @@ if (!settings.success) {
 }
 const env = settings.data;
 
-/** Each chat has its own notes. A session's id is a chat's number, so it is safe in a path. */
-const notesOf = ({ sessionId }: ToolCall): string => `.loops/notes-${sessionId}.txt`;
+/** Each chat has its own notes, which its topics share. A session's id begins with its chat's number. */
+const notesOf = ({ sessionId }: ToolCall): string => `.loops/notes-${Number.parseInt(sessionId, 10)}.txt`;
 
 const provider = createOpenAICompatible({ name: 'model', baseURL: env.MODEL_URL, apiKey: env.MODEL_KEY });
 const loop = new ExecutionLoop({

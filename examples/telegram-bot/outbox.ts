@@ -1,16 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Api, GrammyError, type InlineKeyboard } from 'grammy';
-import { type Classification, RetryPolicy, type Run, type RunResult } from 'loopwright';
+import { type Classification, RetryPolicy } from 'loopwright';
 
 const MAX_MESSAGE_CHARS = 4096;
 
 /** No markup, so that text stays text. No preview, so that a link from the model is fetched only if someone opens it. */
 const PLAIN = { link_preview_options: { is_disabled: true } };
 
-/** A message that is on the screen. */
-interface Shown {
-  readonly id: number;
-  readonly text: string;
+/** A text for the chat. It can change after it has been shown, and takes as many messages as it needs: none if empty. */
+export interface Reply {
+  text: string;
+  readonly threadId: number | undefined;
+  /** They go under the last page, so they appear only if every page did. */
+  readonly buttons?: InlineKeyboard;
+  /** Its messages on the screen. */
+  readonly shown: { readonly id: number; text: string }[];
 }
 
 /** Writes to one chat: in order, and within Telegram's limits on length and rate. */
@@ -21,6 +25,7 @@ export class Outbox {
   readonly #report: (error: unknown) => void;
   /** A write whose answer was lost is sent again too: a message shown twice is better than one never shown. */
   readonly #retry = new RetryPolicy({ maxRetries: 8, maxDelayMs: 300_000, classify });
+  readonly #changed = new Set<Reply>();
   #tail: Promise<void> = Promise.resolve();
   #nextWriteAt = 0;
 
@@ -32,70 +37,72 @@ export class Outbox {
     this.#retry.on('retry', ({ error }) => report(error));
   }
 
-  /** Does `work` after all that was queued before it. A failure is reported, and does not hold up the rest. */
-  queue(work: () => Promise<void>): Promise<void> {
-    this.#tail = this.#tail.then(work).catch(this.#report);
+  /** Shows a reply as it reads when its turn comes, however often it has changed by then. */
+  update(reply: Reply): void {
+    if (this.#changed.has(reply)) return;
+    this.#changed.add(reply);
+    this.queue([reply]);
+  }
+
+  /** Shows replies after all that was queued before. A failure is reported, and then `onShown` is not called. */
+  queue(replies: readonly Reply[], onShown?: () => void): void {
+    this.#tail = this.#tail
+      .then(async () => {
+        for (const reply of replies) await this.#show(reply);
+        onShown?.();
+      })
+      .catch(this.#report);
+  }
+
+  /** Resolves once all that is queued has been shown, or has failed. */
+  flush(): Promise<void> {
     return this.#tail;
   }
 
-  /** The buttons go under the last page, so they appear only if every page did. */
-  async say(text: string, buttons?: InlineKeyboard): Promise<void> {
-    const pages = paginate(text);
-    for (const [index, page] of pages.entries()) {
-      const reply_markup = index === pages.length - 1 ? buttons : undefined;
-      await this.#paced(() => this.#api.sendMessage(this.#chatId, page, { ...PLAIN, reply_markup }));
-    }
-  }
-
-  /** Shows each of a run's replies as it grows. Rejects if the final answer could not be shown. */
-  async stream(run: Run): Promise<RunResult> {
-    let shown: Shown[] = [];
-    let text = '';
-    let lastReply: { readonly text: string; readonly shown: Shown[] } | undefined;
-    const show = (): Promise<void> => this.#show(shown, text).catch(this.#report);
-
-    for await (const event of run) {
-      if (event.type === 'delta' && event.kind === 'text') {
-        text += event.text;
-        if (performance.now() >= this.#nextWriteAt) await show();
-      } else if (event.type === 'retry' && !event.call) {
-        text = '';
-      } else if (event.type === 'think') {
-        text = event.text;
-        await show();
-        [lastReply, shown, text] = [{ text, shown }, [], ''];
-      }
-    }
-    const result = await run.result;
-    await show();
-    // The answer is on the screen already, unless a write failed or an earlier process stored it.
-    if (result.output) await this.#show(result.output === lastReply?.text ? lastReply.shown : [], result.output);
-    return result;
-  }
-
-  /** Sends, edits and deletes messages until they read as `text`. */
-  async #show(shown: Shown[], text: string): Promise<void> {
+  /** Sends, edits and deletes messages until they read as the reply's text. */
+  async #show(reply: Reply): Promise<void> {
+    await this.#untilNextWrite();
+    this.#changed.delete(reply);
+    const { text, threadId, buttons, shown } = reply;
     const pages = paginate(text);
     for (const [index, page] of pages.entries()) {
       const old = shown[index];
-      if (!old) {
-        const sent = await this.#paced(() => this.#api.sendMessage(this.#chatId, page, PLAIN));
-        shown.push({ id: sent.message_id, text: page });
-      } else if (old.text !== page) {
-        await this.#paced(() => this.#api.editMessageText(this.#chatId, old.id, page, PLAIN).catch(unlessUnchanged));
-        shown[index] = { id: old.id, text: page };
+      if (old && (old.text === page || (await this.#edit(old.id, page)))) {
+        old.text = page;
+        continue;
       }
+      // The pages that follow a lost one are sent afresh too, to stay in order.
+      await this.#delete(shown.splice(index));
+      const reply_markup = index === pages.length - 1 ? buttons : undefined;
+      const options = { ...PLAIN, message_thread_id: threadId, reply_markup };
+      const sent = await this.#paced(() => this.#api.sendMessage(this.#chatId, page, options));
+      shown.push({ id: sent.message_id, text: page });
     }
-    for (const { id } of shown.splice(pages.length)) await this.#paced(() => this.#api.deleteMessage(this.#chatId, id));
+    await this.#delete(shown.splice(pages.length));
+  }
+
+  /** Resolves to false if the message cannot be edited, as when someone has deleted it. */
+  async #edit(id: number, text: string): Promise<boolean> {
+    const refusal = await this.#paced(() => this.#api.editMessageText(this.#chatId, id, text, PLAIN).catch(ifRefused));
+    // Telegram refuses the retry of an edit that had gone through, and only its words tell that apart.
+    return !(refusal instanceof GrammyError) || refusal.description.includes('not modified');
+  }
+
+  async #delete(messages: Reply['shown']): Promise<void> {
+    for (const { id } of messages) await this.#paced(() => this.#api.deleteMessage(this.#chatId, id).catch(ifRefused));
   }
 
   async #paced<Value>(write: () => Promise<Value>): Promise<Value> {
-    await sleep(Math.max(0, this.#nextWriteAt - performance.now()));
+    await this.#untilNextWrite();
     try {
       return await this.#retry.execute(write);
     } finally {
       this.#nextWriteAt = performance.now() + this.#intervalMs;
     }
+  }
+
+  #untilNextWrite(): Promise<void> {
+    return sleep(Math.max(0, this.#nextWriteAt - performance.now()));
   }
 }
 
@@ -105,9 +112,10 @@ function classify(error: unknown): Classification {
   return { kind: 'rate-limit', retryAfterMs: (error.parameters.retry_after ?? 0) * 1000 };
 }
 
-/** Telegram refuses the retry of an edit that had gone through. */
-function unlessUnchanged(error: unknown): void {
-  if (!(error instanceof GrammyError && error.description.includes('not modified'))) throw error;
+/** Returns a "Bad Request", and throws any other error. */
+function ifRefused(error: unknown): GrammyError {
+  if (error instanceof GrammyError && error.error_code === 400) return error;
+  throw error;
 }
 
 /** Cuts at a line's end if one is near, and never inside a character. Telegram trims a message, and refuses an empty one. */

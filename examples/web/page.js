@@ -21,7 +21,7 @@ function dropDraft() {
 }
 
 function showState(running, result) {
-  waiting = running ? undefined : result?.pending?.[0];
+  waiting = result?.reason === 'approval' ? result.pending[0] : undefined;
   byId('status').textContent = running ? 'Working' : result ? `${result.status}: ${result.reason}` : 'Ready';
   byId('stop').disabled = !running && result?.status !== 'paused';
   byId('approval').hidden = !waiting;

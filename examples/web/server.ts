@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { describeError, type ExecutionLoop, printable, type Run, type Session } from 'loopwright';
+import { describeError, type ExecutionLoop, LoopwrightError, printable, type Sessions } from 'loopwright';
 import * as z from 'zod';
 
 const sessionId = 'web';
@@ -24,40 +24,24 @@ const commandSchema = z.discriminatedUnion('type', [
 /** Serves one session to the browsers of this machine: events at `GET /events`, commands at `POST /command`. */
 export async function serveAgent(loop: ExecutionLoop, port: number): Promise<{ url: string; server: Server }> {
   const pages = new Set<ServerResponse>();
-  const runs = new Map<Run, AbortController>();
-
   const broadcast = (event: object): void => {
     for (const page of pages) page.write(frame(event));
   };
 
-  function begin(start: (signal: AbortSignal) => Run): Run {
-    const controller = new AbortController();
-    const run = start(controller.signal);
-    runs.set(run, controller);
-    const forget = (): boolean => runs.delete(run);
-    run.result.then(forget, forget);
-    run.on('*', (event) => {
-      // Errors stay on the server, since they can quote a provider's request.
-      if (event.type === 'retry') return broadcast({ ...event, error: undefined });
-      if (event.type !== 'end') return broadcast(event);
-      if (event.result.status === 'failed') console.error(printable(describeError(event.result.error)));
-      broadcast({ type: 'end', result: { ...event.result, error: undefined, messages: undefined } });
-    });
-    return run;
-  }
+  loop.on('*', (event) => {
+    if (event.sessionId !== sessionId || event.path) return; // another session's, or a subagent's
+    // Errors stay on the server, since they can quote a provider's request.
+    if (event.type === 'retry') return broadcast({ ...event, error: undefined });
+    if (event.type !== 'end') return broadcast(event);
+    if (event.result.status === 'failed') report(event.result.error);
+    broadcast({ type: 'end', result: { ...event.result, error: undefined, messages: undefined } });
+  });
 
-  async function obey(command: z.output<typeof commandSchema>): Promise<void> {
-    if (command.type === 'message') {
-      broadcast({ type: 'user', text: command.text });
-      const [run] = runs.keys();
-      if (!(await run?.steer(command.text))) begin((signal) => loop.start(command.text, { sessionId, signal }));
-    } else if (command.type === 'stop' && runs.size > 0) {
-      for (const controller of runs.values()) controller.abort();
-    } else if (await loop.sessions.read(sessionId)) {
-      const approvals = command.type === 'decide' ? { [command.callId]: command.approve } : {};
-      const run = begin((signal) => loop.startResume(sessionId, { approvals, signal }));
-      if (command.type === 'stop') run.stop();
-    }
+  async function obey(command: z.output<typeof commandSchema>): Promise<unknown> {
+    if (command.type === 'stop') return loop.sessions.stop(sessionId);
+    if (command.type === 'decide') return loop.sessions.decide(sessionId, command.callId, command.approve);
+    await loop.sessions.send(sessionId, command.text);
+    return broadcast({ type: 'user', text: command.text });
   }
 
   async function respond(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
@@ -72,9 +56,9 @@ export async function serveAgent(loop: ExecutionLoop, port: number): Promise<{ u
       return response.writeHead(200, { 'content-type': `${file.type}; charset=utf-8` }).end(body);
     }
     if (method === 'GET' && url === '/events') {
-      const session = await loop.sessions.read(sessionId);
+      const history = await historyOf(loop.sessions);
       response.writeHead(200, { 'content-type': 'text/event-stream' });
-      response.write(frame({ type: 'history', ...historyOf(session), running: runs.size > 0 }));
+      response.write(frame(history));
       pages.add(response);
       return response.on('close', () => pages.delete(response));
     }
@@ -82,17 +66,19 @@ export async function serveAgent(loop: ExecutionLoop, port: number): Promise<{ u
     if (!(Number(headers['content-length']) <= MAX_BODY_BYTES)) return response.writeHead(413).end('Too long');
     const command = commandSchema.safeParse(await json(request).catch(() => undefined));
     if (!command.success) return response.writeHead(400).end(z.prettifyError(command.error));
-    await obey(command.data);
+    await obey(command.data).catch(unlessLate);
     return response.writeHead(204).end();
   }
 
   const server = createServer((request, response) => {
     respond(request, response).catch((error: unknown) => {
-      console.error(printable(describeError(error)));
+      report(error);
       response.destroy();
     });
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
+  const runner = loop.serve({ onError: report });
+  server.on('close', () => runner.close());
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, server };
 }
 
@@ -103,13 +89,28 @@ function isOurs({ method, headers: { host = '', origin } }: IncomingMessage): bo
 }
 
 /** A history gives a stand-in result to each call that is still open. The page is sent only the real ones. */
-function historyOf(session: Session | undefined): object {
-  const { messages = [], entries = [], ending } = session ?? {};
+async function historyOf(sessions: Sessions): Promise<object> {
+  const [session, status] = await Promise.all([sessions.read(sessionId), sessions.status(sessionId)]);
+  const { messages = [], entries = [] } = session ?? {};
   const answered = new Set(entries.flatMap((entry) => (entry.type === 'result' ? entry.callId : [])));
   return {
-    messages: messages.filter((message) => message.role !== 'tool' || answered.has(message.callId)),
-    result: ending && { ...ending, message: undefined },
+    type: 'history',
+    messages: [
+      ...messages.filter((message) => message.role !== 'tool' || answered.has(message.callId)),
+      ...(status?.queued ?? []).map(({ text }) => ({ role: 'user', content: [{ type: 'text', text }] })),
+    ],
+    result: status?.ending && { ...status.ending, message: undefined },
+    running: status !== undefined && !status.ending,
   };
+}
+
+/** A second click, or one on a page from before a restart, changes nothing. */
+function unlessLate(error: unknown): void {
+  if (!(error instanceof LoopwrightError && ['not_pending', 'unknown_session'].includes(error.code))) throw error;
+}
+
+function report(error: unknown): void {
+  console.error(printable(describeError(error)));
 }
 
 function frame(event: object): string {

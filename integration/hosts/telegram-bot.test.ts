@@ -26,7 +26,7 @@ function gate() {
 
 async function running(
   script,
-  { api, store = new MemoryCheckpointStore(), folder = tempDir(), writeIntervalMs = 0, ...options } = {},
+  { api, store = new MemoryCheckpointStore(), folder = tempDir(), writeIntervalMs = 0, tools: more, ...options } = {},
 ) {
   api ??= await botApi();
   const model = scriptedModel(script);
@@ -35,6 +35,7 @@ async function running(
   const tools = {
     work: tool({ execute: () => work }),
     pay: tool({ input: { type: 'object' }, needsApproval: true, execute: (input) => paid.push(input) }),
+    ...more,
   };
   const retry = { model: new RetryPolicy({ minDelayMs: 1, maxDelayMs: 50 }) };
   const loop = new ExecutionLoop({ model, tools, store, retry, ...options });
@@ -69,7 +70,7 @@ test('each chat has its own session, and only listed users in listed chats are s
   api.write(GROUP, 'c', ONE);
   await expect.poll(() => api.texts(ONE)).toEqual(['a']);
   api.write(ONE, 'd');
-  api.write(TWO, undefined);
+  api.write(TWO, { photo: [{ file_id: 'a' }] });
   await expect
     .poll(() => [ONE, TWO, GROUP].map(api.texts))
     .toEqual([['a', 'a+d'], ['b', 'I can only read text.'], ['c']]);
@@ -107,6 +108,78 @@ test('a long reply is split between characters, and a retry takes back what it v
   await expect.poll(() => api.texts(ONE).join('')).toBe(long);
   api.write(TWO, 'Go');
   await expect.poll(() => api.texts(TWO)).toEqual(['Short']);
+});
+
+test('a reply that someone deletes as it grows is sent afresh, with its pages in order', async () => {
+  const rest = gate();
+  const [first, second] = ['a'.repeat(4096), 'b'.repeat(10)];
+  const reply = async (_, { onDelta }) => {
+    onDelta({ type: 'text', text: first + second });
+    await rest;
+    return `c${first.slice(1)}${second}`;
+  };
+  const { api, logs } = await running([reply]);
+  api.write(ONE, 'Go');
+  await expect.poll(() => api.texts(ONE)).toEqual([first, second]);
+  api.remove(api.screen(ONE)[0]);
+  rest.open();
+  await expect.poll(() => api.texts(ONE)).toEqual([`c${first.slice(1)}`, second]);
+  expect(logs).toEqual(['Serving as @test_bot']);
+});
+
+test('each forum topic has its own session, and all that is said stays in it, also after a restart', async () => {
+  const inTopic = (id, text) => ({ text, message_thread_id: id, is_topic_message: true });
+  const script = (request) =>
+    request.messages.length === 1 && userTexts(request)[0] !== 'Hi' ? { call: userTexts(request)[0] } : 'Done';
+  const { api, store, folder, acting, stop } = await running(script);
+  const said = () => api.screen(GROUP).map(({ message_thread_id, text }) => [message_thread_id, text]);
+  api.write(GROUP, inTopic(7, 'work'), ONE);
+  await acting;
+  api.write(GROUP, inTopic(8, 'pay'), ONE);
+  const asked = await question(api, GROUP);
+  // Outside a forum, a reply to a message has a thread too, and Telegram refuses to send to it.
+  api.write(GROUP, { text: 'Hi', message_thread_id: 9 }, ONE);
+  await expect.poll(said).toHaveLength(2);
+  api.write(GROUP, inTopic(7, '/stop'), ONE);
+  await expect.poll(said).toHaveLength(3);
+  await stop();
+
+  const { paid } = await running(script, { api, store, folder });
+  await expect.poll(said).toHaveLength(4);
+  api.press(asked, 'Approve', { from: ONE });
+  await expect.poll(said).toEqual([
+    [8, 'May I run pay?\n{}'],
+    [undefined, 'Done'],
+    [7, 'Stopped (user_interrupted).'],
+    [8, 'May I run pay?\n{}'],
+    [8, 'Done'],
+  ]);
+  expect(paid).toEqual([{}]);
+});
+
+test("Telegram's service messages get no answer, and what a person sends does", async () => {
+  const { api, model } = await running([]);
+  api.write(GROUP, { new_chat_members: [{ id: TWO }] }, ONE);
+  api.write(GROUP, { pinned_message: { message_id: 1, text: 'Go' } }, ONE);
+  api.write(GROUP, { new_chat_photo: [{ file_id: 'a' }] }, ONE);
+  api.write(GROUP, { forum_topic_created: { name: 'New' }, message_thread_id: 7, is_topic_message: true }, ONE);
+  for (const kind of ['voice', 'sticker', 'location', 'poll']) api.write(GROUP, { [kind]: {} }, ONE);
+  api.write(GROUP, '/start', ONE);
+  await expect.poll(() => api.texts(GROUP).at(-1)).toContain('Tell me what to do');
+  expect(api.texts(GROUP).slice(0, -1)).toEqual(Array(4).fill('I can only read text.'));
+  expect(model.requests).toEqual([]);
+});
+
+test("a subagent's words stay out of the chat, and its approval is asked there", async () => {
+  const pay = tool({ needsApproval: true, execute: () => 'paid' });
+  const model = scriptedModel([{ stream: ['Inner'], call: 'pay' }, { stream: ['Inner answer'] }]);
+  const tools = { helper: new ExecutionLoop({ model, tools: { pay } }).asTool() };
+  const { api } = await running([{ call: 'helper', input: { task: 'Pay' } }, 'Outer'], { tools });
+  api.write(ONE, 'Go');
+  api.press(await question(api, ONE), 'Approve');
+  await expect.poll(() => api.texts(ONE)).toEqual(['May I run pay?\n{}', 'Outer']);
+  expect(api.writes).toHaveLength(2);
+  expect(model.requests[1].messages.at(-1).output).toBe('paid');
 });
 
 test('"too many requests" is waited out, and a failed write is retried, and logged without the token', async () => {
@@ -150,11 +223,11 @@ test('a message that is too late to steer begins a new run', async () => {
   const { api, loop } = await running(['First', 'Second'], { store });
   api.write(ONE, 'a');
   await closing;
-  const read = loop.sessions.read.bind(loop.sessions);
-  loop.sessions.read = (id) => read(id).finally(() => setImmediate(closed.open));
   api.write(ONE, 'b');
+  await expect.poll(api.confirmed).toBe(true);
+  closed.open();
   await expect.poll(() => api.texts(ONE)).toEqual(['First', 'Second']);
-  expect((await read('1')).entries.filter(({ type }) => type === 'run')).toHaveLength(2);
+  expect((await loop.sessions.read('1')).entries.filter(({ type }) => type === 'run')).toHaveLength(2);
 });
 
 test('/stop ends a hanging run, cancels a waiting call, and otherwise says so', async () => {
@@ -162,6 +235,7 @@ test('/stop ends a hanging run, cancels a waiting call, and otherwise says so', 
   api.write(ONE, '/stop');
   api.write(ONE, 'Go');
   await acting;
+  api.write(ONE, 'And this');
   api.write(ONE, '/stop@test_bot');
   await expect.poll(() => api.texts(ONE)).toEqual(['Nothing is running.', 'Stopped (user_interrupted).']);
   api.write(TWO, 'Pay');
@@ -171,6 +245,38 @@ test('/stop ends a hanging run, cancels a waiting call, and otherwise says so', 
   api.press(asked, 'Approve');
   await expect.poll(() => api.toasts).toEqual(['That is no longer waiting for a decision.']);
   expect(paid).toEqual([]);
+  expect(api.texts(ONE)).toHaveLength(2);
+});
+
+test('/stop also ends the messages that no run has taken up yet', async () => {
+  const store = new MemoryCheckpointStore();
+  const mayBegin = gate();
+  const append = store.append.bind(store);
+  store.append = async (id, length, entries) => {
+    if (entries.some(({ type }) => type === 'run')) await mayBegin;
+    return append(id, length, entries);
+  };
+  const { api, model } = await running([], { store });
+  for (const text of ['a', 'b', '/stop']) api.write(ONE, text);
+  await expect.poll(api.confirmed).toBe(true);
+  mayBegin.open();
+  await expect.poll(() => api.texts(ONE)).toEqual(Array(2).fill('Stopped (user_interrupted).'));
+  expect(model.requests).toEqual([]);
+});
+
+test('the chat hears of a message that cannot be stored, and not of a failure that the runner gets over', async () => {
+  const store = new MemoryCheckpointStore();
+  const failing = ['message', 'run'];
+  const append = store.append.bind(store);
+  store.append = async (id, length, entries) => {
+    if (entries[0].type === failing[0]) throw Object.assign(new Error(`No ${failing.shift()}`), { code: 'ENOSPC' });
+    return append(id, length, entries);
+  };
+  const { api, logs } = await running(['Done'], { store });
+  api.write(ONE, 'a');
+  api.write(ONE, 'b');
+  await expect.poll(() => api.texts(ONE)).toEqual(["I could not store that. The bot's log has the details.", 'Done']);
+  expect(logs.join()).toMatch(/No message.*No run/);
 });
 
 test('a redelivered /stop does not end the task that came after it', async () => {
@@ -219,6 +325,7 @@ test('only a listed user in the same chat can approve, once, and sees the whole 
   api.press(await question(api, GROUP), 'Deny', { from: TWO });
   await expect.poll(() => api.texts(GROUP).at(-1)).toBe('Done');
   expect(paid).toEqual([input]);
+  await expect.poll(() => api.toasts.filter((text) => text.includes('no longer'))).toHaveLength(2);
   await expect.poll(() => api.screen(GROUP).filter(({ reply_markup }) => reply_markup)).toEqual([]);
 });
 
@@ -243,19 +350,23 @@ test('a clean stop lets the tool finish, and the next start goes on', async () =
   await expect.poll(() => api.texts(ONE)).toEqual(['worked']);
 });
 
-test('an answer that Telegram never got is sent at the next start, and only then', async () => {
-  const { api, store, folder, logs, stop } = await running(['The answer']);
+test('the answers that Telegram never got are sent at the next start, and only then', async () => {
+  const { api, loop, store, folder, logs, stop } = await running(['Arrived', 'The answer', 'Another']);
+  const write = (text) => new Promise((resolve) => loop.on('end', resolve) && api.write(ONE, text));
+  await write('First');
+  await expect.poll(() => api.texts(ONE)).toEqual(['Arrived']);
   api.faults.push(...Array(9).fill({ ok: false, error_code: 403, description: 'Forbidden' }));
-  api.write(ONE, 'Go');
+  await write('Go');
+  await write('Go on');
   await expect.poll(() => logs.join()).toContain('Forbidden');
   await stop();
-  expect(api.texts(ONE)).toEqual([]);
+  expect(api.texts(ONE)).toEqual(['Arrived']);
   api.faults.length = 0;
   for (let boots = 0; boots < 2; boots++) {
     const next = await running([], { api, store, folder });
     await expect.poll(() => next.logs).toContain('Serving as @test_bot');
     await next.stop();
-    expect(api.texts(ONE)).toEqual(['The answer']);
+    expect(api.texts(ONE)).toEqual(['Arrived', 'The answer', 'Another']);
   }
 });
 

@@ -89,7 +89,7 @@ test('text streams as text, a message steers, and Stop ends a stalled run', asyn
   await page.reload();
   await status('Working');
   await say('Faster');
-  await expect.poll(async () => (await loop.sessions.read('web')).entries.at(-1).type).toBe('steer');
+  await expect.poll(async () => (await loop.sessions.status('web')).queued).toHaveLength(1);
   finish(html);
   await expect.poll(lines).toEqual(['Go', html, 'Faster', `work → ok: ${html}`, `${html} and`]);
   expect(await page.locator('#log img, #log b').count()).toBe(0);
@@ -106,6 +106,38 @@ test('an approval prompt spells out characters that cannot be seen', async () =>
   await say('Pay');
   await status('paused: approval');
   expect(await page.textContent('#input')).toContain('a%E2%80%AE%F3%A0%84%80b');
+});
+
+test("a subagent's words stay off the page, and a second decision changes nothing", async () => {
+  let payments = 0;
+  const pay = tool({ needsApproval: true, execute: () => ++payments });
+  const inner = scriptedModel([{ stream: ['Inner'], call: 'pay' }, 'Paid']);
+  const helper = new ExecutionLoop({ model: inner, tools: { pay } }).asTool();
+  const { url, loop } = await served([{ call: 'helper', input: { task: 'Pay' } }, 'Outer'], { helper });
+  const { status, say, lines } = await open(url);
+  await status('Ready');
+  await say('Go');
+  await status('paused: approval');
+  const [{ callId }] = (await loop.sessions.status('web')).pending;
+  for (const approve of [true, true, false]) {
+    const body = JSON.stringify({ type: 'decide', callId, approve });
+    expect((await fetch(`${url}/command`, { method: 'POST', headers: { origin: url }, body })).status).toBe(204);
+  }
+  await status('completed: agent_declares_done');
+  expect(await lines()).toEqual(['Go', 'helper → ok: Paid', 'Outer']);
+  expect(payments).toBe(1);
+});
+
+test('a call that waits for a result is not shown as an approval, and a reload keeps a message that waits', async () => {
+  const { url, loop } = await served([{ call: 'ask' }], { ask: tool({}) });
+  const { page, status, say, lines } = await open(url);
+  await status('Ready');
+  await say('Go');
+  await status('paused: waiting');
+  expect(await page.isHidden('#approval')).toBe(true);
+  await loop.sessions.send('web', 'Later', { unattended: true });
+  await page.reload();
+  await expect.poll(lines).toEqual(['Go', 'Later']);
 });
 
 test('a page of another origin can neither command nor read', async () => {

@@ -28,13 +28,21 @@ export async function botApi(botId = 123456) {
       arrivals.emit('update');
       return update;
     },
-    write(chat, text, from = chat) {
+    /** `content` is a text, or the message's own fields. */
+    write(chat, content, from = chat) {
+      const fields = typeof content === 'string' ? { text: content } : content;
+      const { text } = fields;
       const entities = text?.startsWith('/') ? [{ type: 'bot_command', offset: 0, length: text.length }] : undefined;
-      return api.deliver({ message: { message_id: ++lastId, chat: { id: chat }, from: { id: from }, text, entities } });
+      return api.deliver({
+        message: { message_id: ++lastId, chat: { id: chat }, from: { id: from }, entities, ...fields },
+      });
     },
-    press({ chat_id, message_id, reply_markup }, label, { chat = chat_id, from = chat } = {}) {
+    /** A person deletes one of the bot's messages. */
+    remove: ({ message_id }) => messages.delete(message_id),
+    press({ chat_id, message_id, message_thread_id, reply_markup }, label, { chat = chat_id, from = chat } = {}) {
       const data = reply_markup.inline_keyboard[0].find(({ text }) => text === label).callback_data;
-      const message = { message_id: chat === chat_id ? message_id : 0, date: 1, chat: { id: chat } };
+      const topic = message_thread_id && { message_thread_id, is_topic_message: true };
+      const message = { message_id: chat === chat_id ? message_id : 0, date: 1, chat: { id: chat }, ...topic };
       api.deliver({ callback_query: { id: String(++lastId), from: { id: from }, message, data } });
     },
   };
@@ -48,13 +56,22 @@ export async function botApi(botId = 123456) {
     return buttons.some(({ callback_data }) => Buffer.byteLength(callback_data) > 64) && 'BUTTON_DATA_INVALID';
   }
 
+  const badRequest = (problem) => ({ ok: false, error_code: 400, description: `Bad Request: ${problem}` });
+
   function show(body) {
+    const old = messages.get(body.message_id);
+    if (body.message_id && !old) return badRequest('message to edit not found');
     const problem = problemWith(body);
     if (problem) {
       api.refused.push(problem);
-      return { ok: false, error_code: 400, description: `Bad Request: ${problem}` };
+      return badRequest(problem);
     }
-    const message = { message_id: ++lastId, ...body, text: body.text.trim() };
+    const message = {
+      message_id: ++lastId,
+      message_thread_id: old?.message_thread_id,
+      ...body,
+      text: body.text.trim(),
+    };
     messages.set(message.message_id, message);
     return { ok: true, result: message };
   }
@@ -75,7 +92,7 @@ export async function botApi(botId = 123456) {
       const fault = api.faults.shift();
       return fault === 'reset' ? request.socket.destroy() : answer(fault ?? show(body));
     }
-    if (method === 'deleteMessage') messages.delete(body.message_id);
+    if (method === 'deleteMessage' && !api.remove(body)) return answer(badRequest('message to delete not found'));
     if (method === 'answerCallbackQuery') api.toasts.push(body.text);
     if (method === 'editMessageReplyMarkup' && messages.has(body.message_id)) {
       messages.set(body.message_id, { ...messages.get(body.message_id), reply_markup: undefined });
