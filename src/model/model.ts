@@ -1,6 +1,6 @@
 import type { JsonObject } from '../support/json.js';
 import type { Message, Part } from './message.js';
-import type { ModelUsage } from './usage.js';
+import type { BilledUsage } from './usage.js';
 
 /** A tool as the model sees it. */
 export interface ToolSpec {
@@ -39,6 +39,8 @@ export interface ModelCall {
   readonly signal: AbortSignal;
   /** Reports streamed text. The first delta starts the idle timeout; an empty one only says "still alive". */
   onDelta(delta: Delta): void;
+  /** Reports all of the attempt's usage so far, which is counted if it then stalls, is aborted or fails. */
+  onUsage?(usage: BilledUsage, modelId?: string): void;
   /** For wrappers that try again within one call: says that the deltas so far are void, because of `error`. */
   onRestart?(error: unknown): void;
 }
@@ -52,7 +54,7 @@ export const FINISHES: readonly Finish[] = ['stop', 'tool-calls', 'length', 'ref
 export interface ModelReply {
   readonly content: readonly Part[];
   readonly finish: Finish;
-  readonly usage?: ModelUsage | undefined;
+  readonly usage?: BilledUsage | undefined;
   readonly modelId?: string | undefined;
 }
 
