@@ -1,6 +1,8 @@
 import { spawn } from 'node:child_process';
+import { isAbsolute } from 'node:path';
 import * as z from 'zod';
 import { checkOptions } from '../index.js';
+import { redact } from '../support/text.js';
 import type { Feature } from './features.js';
 
 /** An end-to-end check of one feature. Only `true` passes; a string or a thrown error tells the agent why not. */
@@ -11,7 +13,7 @@ export type Verify = (
 
 /** Options of `verifyCommand`. */
 export interface VerifyCommandOptions {
-  /** Added to the environment. The host's own variables are passed on too, but for those named like secrets. */
+  /** Added to the environment. The host's own variables are passed on too, but for those that hold secrets. */
   readonly env?: Readonly<Record<string, string>> | undefined;
 }
 
@@ -19,7 +21,9 @@ const commandSchema = z.union([z.string().regex(/\S/, 'expected a command'), z.t
 const optionsSchema = z.strictObject({ env: z.record(z.string(), z.string()).optional() });
 
 const KEPT_OUTPUT_CHARS = 2000;
-const SECRET_NAME = /TOKEN|SECRET|PASSW|CREDENTIAL|(?:^|_|API)KEY/i;
+/** More is read than is kept, so that the cut does not part a secret from what gives it away. */
+const READ_OUTPUT_CHARS = 16_000;
+const SECRET_NAME = /TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(?:^|_|API)KEY|_(?:PASS|PWD|AUTH|PAT)$/i;
 /** Quoting does not keep a program from reading `--help` as an option, and passing, or `../x` as another folder. */
 const MORE_THAN_A_NAME = /^-|(?:^|[/\\])\.\.(?:[/\\]|$)/;
 /** How long output may still arrive after the exit, from a process that left the group and holds the pipes. */
@@ -40,7 +44,7 @@ export function verifyCommand(command: string | readonly string[], options: Veri
       signal.throwIfAborted();
       if (MORE_THAN_A_NAME.test(id))
         return resolve('It was not checked: an id must not begin with "-" or have a ".." part');
-      const inherited = Object.entries(process.env).filter(([name]) => !SECRET_NAME.test(name));
+      const inherited = Object.entries(process.env).filter(([name, value = '']) => !holdsSecret(name, value));
       const child = spawn(program, args, {
         cwd: dir,
         env: { ...Object.fromEntries(inherited), ...env, FEATURE_ID: id, FEATURE_DESCRIPTION: description },
@@ -52,7 +56,7 @@ export function verifyCommand(command: string | readonly string[], options: Veri
       let drain: NodeJS.Timeout | undefined;
       for (const pipe of pipes) {
         pipe.setEncoding('utf8').on('data', (chunk: string) => {
-          output = (output + chunk).slice(-KEPT_OUTPUT_CHARS);
+          output = (output + chunk).slice(-READ_OUTPUT_CHARS);
         });
       }
       const kill = (): void => {
@@ -74,7 +78,13 @@ export function verifyCommand(command: string | readonly string[], options: Veri
       child.on('close', (code, killedBy) => {
         clearTimeout(drain);
         signal.removeEventListener('abort', kill);
-        resolve(code === 0 || `${killedBy ? `killed by ${killedBy}` : `exit code ${code}`}\n${output}`.trim());
+        const ending = killedBy ? `killed by ${killedBy}` : `exit code ${code}`;
+        resolve(code === 0 || `${ending}\n${redact(output).slice(-KEPT_OUTPUT_CHARS)}`.trim());
       });
     });
+}
+
+/** By its name, or by its value, such as a URL with a password. A path is kept whatever its folders are called. */
+function holdsSecret(name: string, value: string): boolean {
+  return SECRET_NAME.test(name) || (!isAbsolute(value) && redact(value) !== value);
 }

@@ -37,6 +37,21 @@ test("withholds the host's secrets unless they are given", async () => {
   expect(await check(feature, call())).toContain('[] [given]');
 });
 
+test('withholds a variable whose value holds a password, whatever its name', async () => {
+  vi.stubEnv('DATABASE_URL', 'postgres://app:hunter@db.invalid/x');
+  vi.stubEnv('REMOTE', 'https://Made0Up1Value2Abcdefgh@host.invalid/r.git');
+  vi.stubEnv('CONNECTION', 'Server=db;Password=hunter');
+  vi.stubEnv('CACHE_URL', 'redis://cache.invalid:6379/0');
+  vi.stubEnv('TOOLS', '/opt/sk-tools-2026-01-01/bin');
+  const check = verifyCommand('echo "[$DATABASE_URL$REMOTE$CONNECTION] $CACHE_URL"; test -z "$TOOLS"');
+  expect(await check(feature, call())).toBe('exit code 1\n[] redis://cache.invalid:6379/0');
+});
+
+test('masks a key whose first line is before the part of the output that is kept', async () => {
+  const key = 'echo "-----BEGIN PRIVATE KEY-----"; yes Made0Up1Value2Abcdefgh | head -150';
+  expect(await verifyCommand(`${key}; false`)(feature, call())).not.toContain('Made0Up');
+});
+
 test('an abort ends the command, which may ignore SIGTERM', async () => {
   const [dir, controller] = [tempDir(), new AbortController()];
   const verdict = verifyCommand('trap "" TERM; touch began; sleep 600')(feature, { dir, signal: controller.signal });
