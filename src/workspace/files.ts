@@ -1,5 +1,6 @@
-import { randomUUID } from 'node:crypto';
-import { link, open, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
+import { link, open, readFile, realpath, rename, stat } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { removeAbandonedDrafts, withDraft } from './drafts.js';
 
 const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
@@ -12,8 +13,9 @@ function ifPresent<Value>(operation: Promise<Value>): Promise<Value | undefined>
   return operation.catch((error: unknown) => (hasCode(error, 'ENOENT') ? undefined : Promise.reject(error)));
 }
 
-/** A UTF-8 file's text, or `undefined` if there is no such file. */
+/** A UTF-8 file's text, or `undefined` if there is no such file. It first clears up after any write that was killed. */
 export async function readText(path: string, maxBytes: number = MAX_FILE_BYTES): Promise<string | undefined> {
+  await removeAbandonedDrafts(dirname(path));
   const stats = await ifPresent(stat(path));
   if (!stats) return undefined;
   if (!stats.isFile()) throw new Error('it is not a regular file');
@@ -47,8 +49,7 @@ async function publish(
   move: (draft: string) => Promise<void>,
   mode?: number,
 ): Promise<void> {
-  const draft = `${path}.${randomUUID()}.tmp`;
-  try {
+  await withDraft(dirname(path), async (draft) => {
     const file = await open(draft, 'wx', mode);
     try {
       // The umask narrows the mode that `open` is given.
@@ -59,7 +60,5 @@ async function publish(
       await file.close();
     }
     await move(draft);
-  } finally {
-    await rm(draft, { force: true });
-  }
+  });
 }
