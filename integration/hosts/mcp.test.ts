@@ -1,6 +1,10 @@
-import { readFileSync, realpathSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client as Client2, StreamableHTTPClientTransport as Http2 } from '@modelcontextprotocol/client';
 import { StdioClientTransport as Stdio2 } from '@modelcontextprotocol/client/stdio';
 import { Client as Client1 } from '@modelcontextprotocol/sdk/client/index.js';
@@ -11,7 +15,6 @@ import { mcpTools } from 'loopwright/mcp';
 import { scriptedModel } from 'loopwright/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { tempDir } from '../../test/support/temp-dir.js';
-import { serve } from './support/serve.js';
 import { withFilesServer } from './usage/mcp.js';
 
 const reference = (name) =>
@@ -28,7 +31,7 @@ describe.for([
   ['SDK 2', Client2, Stdio2, Http2],
 ])('with %s', ([, Client, Stdio, Http]) => {
   async function connect(...args) {
-    const client = new Client({ name: 'test', version: '1' });
+    const client = new Client({ name: 'test', version: '1' }, { capabilities: { elicitation: { form: {} } } });
     await client.connect(new Stdio({ command: process.execPath, args, stderr: 'ignore' }));
     onTestFinished(() => client.close());
     return client;
@@ -170,6 +173,78 @@ describe.for([
     await expect.poll(() => received('tools/call')).toHaveLength(4);
   });
 
+  test.for([
+    ['valid', ['odd__reply', 'odd__hang']],
+    ['refused', ['odd__reply']],
+    ['ignored', ['odd__reply']],
+  ])('an empty cursor is followed, and is %s', async ([kind, names]) => {
+    const { client, received } = await odd(`empty-cursor-${kind}`);
+    expect(Object.keys(await mcpTools({ odd: client }))).toEqual(names);
+    expect(received('tools/list').map(({ params }) => params.cursor)).toEqual([undefined, '']);
+  });
+
+  test('a file that the structured result repeats is shown once', async () => {
+    const folder = realpathSync(tempDir());
+    const tools = await mcpTools({ fs: await connect(reference('filesystem'), folder), odd: (await odd()).client });
+    const read = (name, bytes) => {
+      writeFileSync(join(folder, name), bytes);
+      return callOnce(tools, 'fs__read_media_file', { path: join(folder, name) });
+    };
+    const bytes = randomBytes(300_000);
+    const data = bytes.toString('base64');
+    expect(await read('a.png', bytes)).toMatchObject({ output: '', files: [{ mediaType: 'image/png', data }] });
+    expect((await read('a.wav', bytes)).output).toBe('[a file of type audio/wav was left out]');
+    expect((await read('a.bin', bytes)).output).toMatch(/a\.bin]\n\[a file of type \S+ was left out]$/);
+    expect((await read('a.txt', 'Grüße')).output).toMatch(/a\.txt]\nGrüße$/);
+
+    const structuredContent = { width: 3, url: `data:image/png;base64,${data}` };
+    const content = [
+      { type: 'image', mimeType: 'image/png', data },
+      { type: 'text', text: JSON.stringify(structuredContent) },
+    ];
+    const { output, files } = await callOnce(tools, 'odd__reply', { content, structuredContent });
+    expect(output).toEqual({ width: 3, url: 'data:image/png;base64,[the data of a file in this result]' });
+    expect(files).toHaveLength(1);
+  });
+
+  test.for([
+    ['text/plain', 'utf8'],
+    ['Text/CSV; charset=ISO-8859-1', 'latin1'],
+    ['application/json', 'utf8'],
+    [undefined, 'utf8'],
+  ])('a blob of type %s gives its text', async ([mimeType, encoding]) => {
+    const resource = { uri: 'a:b', mimeType, blob: Buffer.from('"Grüße"\n', encoding).toString('base64') };
+    const tools = await mcpTools({ odd: (await odd()).client });
+    const { output } = await callOnce(tools, 'odd__reply', { content: [{ type: 'resource', resource }] });
+    expect(output).toBe('[resource a:b]\n"Grüße"\n');
+  });
+
+  test("the time that a person takes over the server's question is not idle time", async () => {
+    const idleTimeoutMs = 1500;
+    const { client } = await odd();
+    const all = await connect(reference('everything'), 'stdio');
+    for (const each of [client, all]) {
+      each.fallbackRequestHandler = () => sleep(2 * idleTimeoutMs, { action: 'decline' });
+    }
+    const tools = await mcpTools({ odd: { client, idleTimeoutMs }, all: { client: all, idleTimeoutMs } });
+    const results = await Promise.all([
+      callOnce(tools, 'all__trigger-elicitation-request'),
+      callOnce(tools, 'odd__bare', { ask: true }),
+      callOnce(tools, 'odd__hang', { ask: true }),
+    ]);
+    expect(results.map(({ status }) => status)).toEqual(['ok', 'ok', 'unknown']);
+  });
+
+  test.for([{ ask: 'withdrawn' }, { ping: true }])('a silent server is given up on despite %j', async (input) => {
+    const { client } = await odd();
+    client.fallbackRequestHandler = () => new Promise(() => {});
+    const tools = await mcpTools({ odd: { client, idleTimeoutMs: 500 } });
+    expect(await callOnce(tools, 'odd__hang', input)).toMatchObject({
+      status: 'unknown',
+      output: expect.stringContaining('silent for 500 ms'),
+    });
+  });
+
   test('progress keeps a long call alive', async () => {
     const tools = await mcpTools({ odd: { client: (await odd()).client, idleTimeoutMs: 2000 } });
     expect((await callOnce(tools, 'odd__slow', { ticks: 60 })).output).toBe('ran slow');
@@ -184,8 +259,9 @@ describe.for([
     });
   });
 
-  test('over HTTP, a 4xx is an error, and a 5xx or a reset leaves the outcome unknown', async () => {
-    const url = await serve(async (request, response) => {
+  test('over HTTP, a 4xx or a refused connection is an error, and a 5xx or a reset is unknown', async () => {
+    const server = createServer(async (request, response) => {
+      response.setHeader('connection', 'close');
       if (request.method !== 'POST') return response.writeHead(405).end();
       const { id, method, params } = await json(request);
       if (method === 'tools/call') {
@@ -199,13 +275,20 @@ describe.for([
         .writeHead(200, { 'content-type': 'application/json' })
         .end(JSON.stringify({ jsonrpc: '2.0', id, result }));
     });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => server.close());
     const client = new Client({ name: 'test', version: '1' });
-    await client.connect(new Http(new URL(url)));
+    await client.connect(new Http(new URL(`http://127.0.0.1:${server.address().port}`)));
     onTestFinished(() => client.close());
     const tools = await mcpTools({ web: client });
     const outcomes = [];
     for (const status of [401, 429, 500, 504, 0]) outcomes.push((await callOnce(tools, 'web__pay', { status })).status);
     expect(outcomes).toEqual(['error', 'error', 'unknown', 'unknown', 'unknown']);
+    await once(server.close(), 'close');
+    expect(await callOnce(tools, 'web__pay')).toMatchObject({
+      status: 'error',
+      output: expect.stringContaining('ECONNREFUSED'),
+    });
   });
 
   test('aborting the run cancels the call at the server', async () => {

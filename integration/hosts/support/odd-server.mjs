@@ -32,10 +32,21 @@ const tools = [
   { description: 'It has no name.' },
 ];
 
+/** The calls that wait for the client's answer to a question, by the question's id. */
+const asking = new Map();
+
 function call(id, { name, arguments: input, _meta }) {
   if (name === 'die') process.exit(1);
+  if (input?.ping) setInterval(() => send({ id: `ping${Math.random()}`, method: 'ping' }), 50).unref();
+  if (input?.ask) {
+    const params = { message: 'Sure?', requestedSchema: { type: 'object', properties: {} } };
+    send({ id: `ask${id}`, method: 'elicitation/create', params });
+    if (input.ask === 'withdrawn') send({ method: 'notifications/cancelled', params: { requestId: `ask${id}` } });
+    return asking.set(`ask${id}`, () => call(id, { name }));
+  }
+  if (input?.die) process.exit(1);
   if (name === 'hang') return;
-  if (name === 'reject') return send({ id, error: { code: -32602, message: 'No such city' } });
+  if (name === 'reject') return send({ id, error: { code: -32602, message: 'No such city', ...input } });
   if (name === 'reply') return send({ id, result: input });
   const answer = () => send({ id, result: { content: [{ type: 'text', text: `ran ${name}` }] } });
   if (name !== 'slow') return answer();
@@ -55,9 +66,15 @@ for await (const line of createInterface({ input: process.stdin })) {
     const capabilities = mode === 'no-tools' ? {} : { tools: {} };
     const serverInfo = { name: 'odd', version: '1' };
     send({ id, result: { protocolVersion: params.protocolVersion, capabilities, serverInfo } });
+  } else if (method === 'tools/list' && mode.startsWith('empty-cursor')) {
+    const isSecond = params?.cursor === '';
+    if (isSecond && mode.endsWith('refused')) send({ id, error: { code: -32602, message: 'Invalid cursor' } });
+    else if (isSecond && mode.endsWith('valid')) send({ id, result: { tools: tools.slice(1, 2) } });
+    else send({ id, result: { tools: tools.slice(0, 1), nextCursor: '' } });
   } else if (method === 'tools/list') {
     const from = Number(params?.cursor ?? 0);
     const nextCursor = mode === 'endless' ? '0' : from + 4 < tools.length ? String(from + 4) : undefined;
     send({ id, result: { tools: tools.slice(from, from + 4), nextCursor } });
   } else if (method === 'tools/call') call(id, params);
+  else if (method === undefined) asking.get(id)?.();
 }

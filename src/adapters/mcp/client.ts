@@ -1,9 +1,13 @@
 import * as z from 'zod';
 import { describeError, LoopwrightError } from '../../index.js';
+import { MAX_TIMER_MS } from '../../support/timer.js';
+import { watchIdleTime } from './idle-time.js';
 
 /** A connected `Client` of the official SDK: `@modelcontextprotocol/sdk` 1 or `@modelcontextprotocol/client` 2. */
 export interface McpClient {
   readonly transport?: unknown;
+  /** Only version 2 has this. */
+  getProtocolEra?(): string | undefined;
   getServerCapabilities(): { readonly tools?: unknown } | undefined;
   request(request: never, resultSchema: never, options: never): Promise<unknown>;
   callTool(params: never, options: never): Promise<unknown>;
@@ -31,15 +35,23 @@ const MAX_PAGES = 1000;
 export async function listTools(client: McpClient, idleTimeoutMs: number): Promise<Map<string, ListedTool>> {
   const tools = new Map<string, ListedTool>();
   if (!client.getServerCapabilities()?.tools) return tools;
-  let params = {};
+  let cursor: string | undefined;
   for (let pages = 0; pages < MAX_PAGES; pages++) {
-    const page = pageSchema.parse(await request(client, 'tools/list', params, waiting(idleTimeoutMs)));
-    for (const entry of page.tools) {
-      const { data } = listedTool.safeParse(entry);
-      if (data && data.execution?.taskSupport !== 'required') tools.set(data.name, data);
+    // An empty cursor is a valid one, but some servers mean the end by it. They then refuse it, or start over.
+    const mayBeEnd = cursor === '';
+    const page = pageSchema.parse(
+      await request(client, 'tools/list', cursor === undefined ? {} : { cursor }, waiting(idleTimeoutMs)).catch(
+        (error: unknown) => (mayBeEnd && isAnswer(error) ? { tools: [] } : Promise.reject(error)),
+      ),
+    );
+    const listed = page.tools.flatMap((entry) => listedTool.safeParse(entry).data ?? []);
+    const startedOver =
+      mayBeEnd && (listed.length > 0 ? listed.every(({ name }) => tools.has(name)) : !page.nextCursor);
+    for (const tool of listed) tools.set(tool.name, tool);
+    cursor = page.nextCursor ?? undefined;
+    if (cursor === undefined || startedOver) {
+      return new Map([...tools].filter(([, { execution }]) => execution?.taskSupport !== 'required'));
     }
-    if (!page.nextCursor) return tools;
-    params = { cursor: page.nextCursor };
   }
   throw new Error(`The list has more than ${MAX_PAGES} pages`);
 }
@@ -56,15 +68,21 @@ export async function callTool(
 ): Promise<unknown> {
   if (!client.transport) throw refusal('The MCP server is not connected, so the call was not sent');
   const params = { name, arguments: input };
-  const options = { ...waiting(idleTimeoutMs), signal };
+  // In the 2026 protocol a question ends the request, so the SDK's own timer does not run while it is answered.
+  const idle = client.getProtocolEra?.() === 'modern' ? undefined : watchIdleTime(client.transport, idleTimeoutMs);
+  const options = idle
+    ? { timeout: MAX_TIMER_MS, onprogress: idle.restart, signal: AbortSignal.any([signal, idle.signal]) }
+    : { ...waiting(idleTimeoutMs), signal };
   try {
     // Newer protocols mirror some arguments into HTTP headers, which only version 2's `callTool` does.
-    return await ('getProtocolEra' in client
+    return await (client.getProtocolEra
       ? client.callTool(params as never, { ...options, toolDefinition: { name, inputSchema } } as never)
       : request(client, 'tools/call', params, options));
   } catch (error) {
-    if (isAnswer(error)) throw error;
+    if (isAnswer(error) || neverConnected(error)) throw error;
     throw new LoopwrightError('timeout', `The MCP server gave no answer: ${describeError(error)}`, { cause: error });
+  } finally {
+    idle?.stop();
   }
 }
 
@@ -82,7 +100,7 @@ function request(client: McpClient, method: string, params: object, options: obj
  * A server reports progress only to a caller that has a handler for it.
  */
 function waiting(idleTimeoutMs: number): object {
-  return { timeout: Math.min(idleTimeoutMs, 2 ** 31 - 1), resetTimeoutOnProgress: true, onprogress: () => {} };
+  return { timeout: Math.min(idleTimeoutMs, MAX_TIMER_MS), resetTimeoutOnProgress: true, onprogress: () => {} };
 }
 
 /** The JSON-RPC codes that version 1 of the SDK makes up itself: a closed connection, and its own timeout. */
@@ -94,4 +112,12 @@ function isAnswer(error: unknown): boolean {
   const number = status ?? code;
   if (typeof number !== 'number') return false;
   return number <= -32000 ? !NO_ANSWER.includes(number) : number >= 400 && number < 500 && number !== 408;
+}
+
+const NO_CONNECTION: readonly unknown[] = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN'];
+
+/** `fetch` puts the socket's error in `cause`, and the SDK may wrap that once more. */
+function neverConnected(error: unknown): boolean {
+  const { cause } = Object(error) as Error;
+  return [cause, Object(cause).cause].some((link) => NO_CONNECTION.includes(Object(link).code));
 }

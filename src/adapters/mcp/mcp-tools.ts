@@ -22,7 +22,7 @@ export interface McpServerOptions {
   readonly only?: readonly string[] | undefined;
   /** The tools that pause the run for a person: all, these, or all but those that a trusted server marks read-only. */
   readonly needsApproval?: boolean | readonly string[] | 'unless-read-only' | undefined;
-  /** How long the server may go without an answer or a report of progress. Default 60,000. */
+  /** How long the server may go without an answer or a report of progress, unless it waits for you. Default 60,000. */
   readonly idleTimeoutMs?: number | undefined;
 }
 
