@@ -39,5 +39,16 @@ try_install() (
 )
 
 try_install tarball "$tarball"
+
+echo "-- under Jest, in a CommonJS project"
+cp -r integration/package/jest "$scratch/jest"
+(
+  cd "$scratch/jest"
+  npm install --ignore-scripts "$tarball"
+  npx jest --no-cache
+  rm jest.config.js
+  NODE_OPTIONS=--experimental-vm-modules on_node24 npx jest --no-cache
+)
+
 # This installs the last commit, not the working tree.
 try_install git "git+file://$repo#$(git rev-parse HEAD)"

@@ -30,8 +30,13 @@ export function newerFormat(subject: string, found: number, known: number): Loop
   return new LoopwrightError('unsupported_version', `${message}. Upgrade loopwright`);
 }
 
+/** Unlike `instanceof`, this also knows an error of another realm, as Node's own are inside Jest's sandbox. */
+export function isError(value: unknown): value is Error {
+  return value instanceof Error || /^\[object (?:Error|DOMException)]$/.test(Object.prototype.toString.call(value));
+}
+
 export function hasCode(error: unknown, code: ErrorCode): boolean {
-  return error instanceof Error && 'code' in error && error.code === code;
+  return isError(error) && 'code' in error && error.code === code;
 }
 
 const MAX_CAUSES = 4;
@@ -44,7 +49,7 @@ export function describeError(error: unknown): string {
     for (let depth = 0; depth <= MAX_CAUSES && link !== undefined; depth++) {
       const message = messageOf(link);
       if (!messages.some((earlier) => earlier.includes(message))) messages.push(message);
-      link = link instanceof Error ? link.cause : undefined;
+      link = isError(link) ? link.cause : undefined;
     }
   } catch {
     // A cycle or a throwing getter: what was read so far is all there is to say.
@@ -61,9 +66,9 @@ function messageOf(error: unknown): string {
       ? `${message} (HTTP ${statusCode})`
       : message;
   }
-  return error instanceof Error ? error.name : JSON.stringify(toJson(error));
+  return isError(error) ? error.name : JSON.stringify(toJson(error));
 }
 
 export function toError(thrown: unknown): Error {
-  return thrown instanceof Error ? thrown : new Error(describeError(thrown), { cause: thrown });
+  return isError(thrown) ? thrown : new Error(describeError(thrown), { cause: thrown });
 }

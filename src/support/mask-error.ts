@@ -1,3 +1,4 @@
+import { isError } from './errors.js';
 import { isSecretField, MASK, redact } from './text.js';
 
 /** What lies deeper is not read, and is left out of a copy. */
@@ -20,7 +21,7 @@ export function maskError<Thrown>(thrown: Thrown): Thrown {
     }
     if (!hasFields(value)) return value;
     if (copies.has(value) || depth > MAX_DEPTH) return copies.get(value);
-    const copy = Array.isArray(value) ? [] : value instanceof Error ? new Error() : {};
+    const copy = Array.isArray(value) ? [] : isError(value) ? new Error() : {};
     copies.set(value, Object.setPrototypeOf(copy, Object.getPrototypeOf(value)));
     for (const key of keysOf(value)) {
       try {
@@ -45,11 +46,11 @@ export function maskError<Thrown>(thrown: Thrown): Thrown {
 /** Bytes, and objects such as a `Date` or `Headers` that keep their content to themselves, cannot be copied by field. */
 function hasFields(value: unknown): value is object {
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return false;
-  return value instanceof Error || Object.keys(value).length > 0;
+  return isError(value) || Object.keys(value).length > 0;
 }
 
 /** A `DOMException` has these three as getters that work on no other object, so a copy gets its own. */
 function keysOf(value: object): (string | symbol)[] {
-  if (!(value instanceof Error)) return Object.keys(value);
+  if (!isError(value)) return Object.keys(value);
   return [...new Set([...['name', 'message', 'code'].filter((key) => key in value), ...Reflect.ownKeys(value)])];
 }
