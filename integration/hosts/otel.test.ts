@@ -1,7 +1,8 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { context, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, metrics, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
+import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import * as conventions from '@opentelemetry/semantic-conventions/incubating';
 import { ExecutionLoop, maxIterations, RetryPolicy, stopCondition, timeoutMs, tool } from 'loopwright';
@@ -82,11 +83,60 @@ test('a run, its model calls and its tools are spans under the active one', asyn
     'gen_ai.usage.input_tokens': 100,
     'gen_ai.usage.output_tokens': 10,
     'gen_ai.usage.cache_read.input_tokens': 60,
-    'gen_ai.usage.cache_creation.input_tokens': 20,
+    'gen_ai.usage.cache_write.input_tokens': 20,
+    'gen_ai.usage.cost': 0.5,
     'loopwright.usage.cost_usd': 0.5,
   });
   expect(echo.attributes).toMatchObject({ 'gen_ai.tool.call.id': 'c1', 'loopwright.tool.status': 'ok' });
   expect(run.attributes).toMatchObject({ 'gen_ai.usage.input_tokens': 200, 'loopwright.run.status': 'completed' });
+});
+
+function metered() {
+  const reader = new (class extends MetricReader {
+    async onForceFlush() {}
+    async onShutdown() {}
+  })();
+  const provider = new MeterProvider({ readers: [reader] });
+  async function points() {
+    const all = (await reader.collect()).resourceMetrics.scopeMetrics.flatMap((scope) => scope.metrics);
+    return Object.fromEntries(all.map(({ descriptor, dataPoints }) => [descriptor.name, dataPoints]));
+  }
+  return { provider, points };
+}
+
+test('tokens and durations are metrics, under the model that replied and with no id', async () => {
+  const { provider, points } = metered();
+  const calls = [{ call: 'echo' }, { call: 'made up' }];
+  const { loop, spans } = traced([
+    { calls, usage, modelId: 'm' },
+    { stream: ['Do', 'ne'], usage, modelId: 'm' },
+    boom('No', { status: 400 }),
+  ]);
+  // As when an SDK starts after the loop was made.
+  metrics.setGlobalMeterProvider(provider);
+  onTestFinished(() => metrics.disable());
+  await loop.run('Go');
+  await loop.run('Again');
+
+  const chat = { 'gen_ai.operation.name': 'chat', 'gen_ai.request.model': 'm', 'gen_ai.response.model': 'm' };
+  const counted = (value) => [{ value, attributes: { ...chat, 'gen_ai.token.modality': 'unknown' } }];
+  const found = await points();
+  expect(found).toMatchObject({
+    'gen_ai.client.inference.usage.input_tokens': counted(200),
+    'gen_ai.client.inference.usage.output_tokens': counted(20),
+    'gen_ai.client.inference.usage.cache_read.input_tokens': counted(120),
+    'gen_ai.client.inference.usage.cache_write.input_tokens': counted(40),
+    'gen_ai.client.inference.operation.input_tokens': [{ value: { count: 2, sum: 200 } }],
+    'gen_ai.client.inference.operation.output_tokens': [{ value: { count: 2, sum: 20 } }],
+    'gen_ai.client.inference.duration': [{ value: { count: 2 } }, { attributes: { 'error.type': '400' } }],
+    'gen_ai.client.inference.time_to_first_chunk': [{ value: { count: 1 } }],
+    'gen_ai.execute_tool.duration': [{ value: { count: 1 }, attributes: { 'gen_ai.tool.name': 'echo' } }],
+    'gen_ai.invoke_agent.duration': [{ value: { count: 1 } }, { attributes: { 'error.type': 'model_error' } }],
+  });
+  const [{ attributes, value }] = found['gen_ai.client.inference.duration'];
+  expect(attributes).toEqual(chat);
+  expect(value.sum * 1000).toBeCloseTo(ms(spans('chat')[0].duration) + ms(spans('chat')[1].duration));
+  expect(spans('invoke_agent')[0].attributes['gen_ai.request.model']).toBe('m');
 });
 
 async function eventfulRun(options) {
@@ -130,7 +180,15 @@ test('captureContent records them, under the names of the conventions', async ()
   ]);
   expect(failed.status).toEqual({ code: SpanStatusCode.ERROR, message: 'PRIVATE refusal' });
   expect(stopped.attributes['loopwright.run.detail']).toBe('PRIVATE detail');
-  expect(JSON.parse(spans('chat')[0].attributes['gen_ai.output.messages'])).toMatchObject([
+  const [first, second] = spans('chat').map(({ attributes }) => attributes);
+  expect(first['gen_ai.input.messages']).toBe(failed.attributes['gen_ai.input.messages']);
+  expect(JSON.parse(second['gen_ai.input.messages'])).toMatchObject([
+    { role: 'tool', parts: [{ type: 'tool_call_response', response: { a: 'PRIVATE input' } }] },
+    { role: 'tool' },
+    { role: 'user', parts: [{ type: 'text', content: expect.stringContaining('PRIVATE nudge') }] },
+  ]);
+  expect(failed.attributes['gen_ai.output.messages']).toBe(first['gen_ai.output.messages']);
+  expect(JSON.parse(first['gen_ai.output.messages'])).toMatchObject([
     { role: 'assistant', parts: [{ content: 'PRIVATE reply' }, { type: 'tool_call', name: 'echo' }, { name: 'fail' }] },
   ]);
   expect(spans('execute_tool echo')[0].attributes).toMatchObject({
@@ -138,7 +196,8 @@ test('captureContent records them, under the names of the conventions', async ()
     'gen_ai.tool.call.result': '{"a":"PRIVATE input"}',
   });
 
-  const published = Object.values(conventions);
+  // The package keeps the names from before the conventions got a repository of their own.
+  const published = [...Object.values(conventions), 'gen_ai.usage.cache_write.input_tokens', 'gen_ai.usage.cost'];
   for (const { attributes } of spans()) {
     const unknown = Object.keys(attributes).filter((key) => !key.startsWith('loopwright.') && !published.includes(key));
     expect(unknown).toEqual([]);
@@ -241,5 +300,6 @@ test("the global provider is the default, and a finished run's spans are let go"
 
 test('an unknown or wrong option is named', () => {
   expect(() => otelListener({ content: true })).toThrow(/otelListener: .*content/);
+  expect(() => otelListener({ meter: {} })).toThrow('meter: expected a Meter');
   expect(() => otelListener({ tracer: {} })).toThrow('tracer: expected a Tracer');
 });

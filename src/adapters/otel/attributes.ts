@@ -1,11 +1,12 @@
 import type { Attributes } from '@opentelemetry/api';
 import { type Finish, type Message, type MessagePart, type ModelUsage, printable } from '../../index.js';
+import { isError } from '../../support/errors.js';
 
 const USAGE_NAMES: { readonly [Key in keyof ModelUsage]-?: string } = {
   inputTokens: 'gen_ai.usage.input_tokens',
   outputTokens: 'gen_ai.usage.output_tokens',
   cachedInputTokens: 'gen_ai.usage.cache_read.input_tokens',
-  cacheWriteTokens: 'gen_ai.usage.cache_creation.input_tokens',
+  cacheWriteTokens: 'gen_ai.usage.cache_write.input_tokens',
   costUsd: 'loopwright.usage.cost_usd',
 };
 
@@ -30,7 +31,7 @@ export const FINISH_REASONS: Readonly<Record<Finish, string>> = {
 export function errorType(error: unknown): string {
   const { status, statusCode = status } = Object(error) as { status?: unknown; statusCode?: unknown };
   if (typeof statusCode === 'number') return String(statusCode);
-  return error instanceof Error ? printable(String(error.name), 64) : '_OTHER';
+  return isError(error) ? printable(String(error.name), 64) : '_OTHER';
 }
 
 /** A reply as the value of `gen_ai.output.messages`. */
@@ -38,15 +39,24 @@ export function outputMessages(content: readonly MessagePart[], finish: Finish):
   return JSON.stringify([{ role: 'assistant', parts: content.flatMap(toPart), finish_reason: FINISH_REASONS[finish] }]);
 }
 
-/** The user's messages that led to the first of `replies`, as the value of `gen_ai.input.messages`. */
-export function inputMessages(history: readonly Message[], replies: WeakSet<object>): string {
-  let index = history.findIndex((message) => message.role === 'assistant' && replies.has(message.content));
-  if (index < 0) index = history.length;
-  const inputs: object[] = [];
-  for (let message = history[--index]; message?.role === 'user'; message = history[--index]) {
-    inputs.unshift({ role: 'user', parts: message.content.flatMap(toPart) });
-  }
-  return JSON.stringify(inputs);
+/** What came between the first of `replies` and the reply before it. */
+export function leadingTo(history: readonly Message[], replies: WeakSet<object>): Message[] {
+  const first = history.findIndex((message) => message.role === 'assistant' && replies.has(message.content));
+  const before = first < 0 ? history : history.slice(0, first);
+  return before.slice(before.findLastIndex(({ role }) => role === 'assistant') + 1);
+}
+
+/** Messages as the value of `gen_ai.input.messages`. */
+export function inputMessages(messages: readonly Message[]): string {
+  return JSON.stringify(
+    messages.map((message) => ({
+      role: message.role,
+      parts:
+        message.role === 'tool'
+          ? [{ type: 'tool_call_response', id: message.callId, response: message.output }]
+          : message.content.flatMap(toPart),
+    })),
+  );
 }
 
 /** The bytes of files and the provider's own data are left out. */

@@ -2,18 +2,28 @@ import {
   type Attributes,
   type Context,
   context,
+  type Meter,
   type Span,
   SpanKind,
   SpanStatusCode,
   type Tracer,
   trace,
 } from '@opentelemetry/api';
-import { describeError, type LoopEvent, printable, type RunResult } from '../../index.js';
-import { addUsageAttributes, errorType, FINISH_REASONS, inputMessages, outputMessages } from './attributes.js';
+import { describeError, type LoopEvent, type Message, printable, type RunResult } from '../../index.js';
+import {
+  addUsageAttributes,
+  errorType,
+  FINISH_REASONS,
+  inputMessages,
+  leadingTo,
+  outputMessages,
+} from './attributes.js';
+import { Metrics } from './metrics.js';
 
 /** The listener's options, with their defaults filled in. */
 export interface TraceSettings {
   readonly tracer: Tracer;
+  readonly meter?: Meter | undefined;
   readonly agentName?: string | undefined;
   readonly providerName?: string | undefined;
   readonly modelId?: string | undefined;
@@ -31,19 +41,33 @@ interface Thinking {
   firstChunkAt?: number | undefined;
 }
 
+/** A span, with what its metrics need and the API does not give back. */
+interface Operation {
+  readonly name: 'invoke_agent' | 'chat' | 'execute_tool';
+  readonly span: Span;
+  readonly startTime: number;
+  readonly attributes: Attributes;
+}
+
 /** The spans of one run, from its `start` to its `end`. */
 export class RunTrace {
   readonly #settings: TraceSettings;
   readonly #sessionId: string;
-  readonly #span: Span;
+  readonly #metrics: Metrics;
+  readonly #run: Operation;
   readonly #context: Context;
-  readonly #tools = new Map<string, Span>();
+  readonly #tools = new Map<string, Operation>();
   /** Summed here, since a resumed run's result also counts what its earlier spans reported. */
   readonly #usage: Record<string, number> = {};
   /** The content of each reply, by which it is found in the history. An empty reply is not kept there. */
   readonly #replies = new WeakSet<object>();
   /** After a compaction, the run's message may be gone, and a summary of earlier runs in its place. */
   #compacted = false;
+  #lastReply: EventOf<'think'> | undefined;
+  /** With `captureContent`: what the model has been given since its last reply. */
+  #added: Message[] = [];
+  /** With `captureContent`: only the run's result has the message that this span answered, so it waits for that. */
+  #firstChat: { readonly span: Span; readonly endTime: number } | undefined;
   #thinking: Thinking | undefined;
   /** The earliest that a model call now under way can have begun; `undefined` while a reply is being dealt with. */
   #readyAt: number | undefined = Date.now();
@@ -52,11 +76,12 @@ export class RunTrace {
     this.#settings = settings;
     this.#sessionId = sessionId;
     this.#context = context.active();
-    this.#span = this.#start('invoke_agent', settings.agentName, {
+    this.#metrics = new Metrics(settings.meter);
+    this.#run = this.#start('invoke_agent', settings.agentName, {
       ...this.#model(),
       'loopwright.run.resumed': resumed,
     });
-    this.#context = trace.setSpan(this.#context, this.#span);
+    this.#context = trace.setSpan(this.#context, this.#run.span);
   }
 
   record(event: Exclude<LoopEvent, { type: 'start' | 'end' }>): void {
@@ -79,8 +104,10 @@ export class RunTrace {
         break;
       case 'usage':
         addUsageAttributes(this.#usage, event.usage);
+        this.#metrics.tokens(event.usage, { ...this.#common('chat'), ...this.#model(event.modelId) });
         break;
       case 'nudge':
+        this.#add({ role: 'user', content: [{ type: 'text', text: event.text }] });
         this.#note('loopwright.nudge', { source: event.source, ...this.#content(() => ({ text: event.text })) });
         break;
       case 'compact':
@@ -93,25 +120,32 @@ export class RunTrace {
   end(result: RunResult<unknown>): void {
     const { status, reason, iterations, messages } = result;
     const error = result.status === 'failed' ? result.error : undefined;
+    const { captureContent } = this.#settings;
+    const opening = captureContent && !this.#compacted ? leadingTo(messages, this.#replies) : undefined;
+    this.#firstChat?.span.setAttributes({ 'gen_ai.input.messages': opening && inputMessages(opening) });
+    this.#firstChat?.span.end(this.#firstChat.endTime);
     if (this.#thinking || (this.#readyAt !== undefined && MODEL_FAILURES.includes(reason))) {
-      const span = this.#startChat(undefined, this.#readyAt ?? Date.now());
-      this.#fail(span, error ? errorType(error) : reason, error);
-      span.end();
+      const chat = this.#startChat(undefined, this.#readyAt ?? Date.now(), this.#lastReply ? this.#added : opening);
+      this.#fail(chat, error ? errorType(error) : reason, error);
+      this.#end(chat);
     }
-    for (const span of this.#tools.values()) span.end();
+    for (const tool of this.#tools.values()) this.#end(tool);
 
-    this.#span.setAttributes({
+    const last = this.#lastReply;
+    this.#run.span.setAttributes({
       ...this.#usage,
+      ...this.#model(last?.modelId),
       'loopwright.run.status': status,
       'loopwright.run.reason': reason,
       'loopwright.run.iterations': iterations,
       ...this.#content(() => ({
-        'gen_ai.input.messages': this.#compacted ? undefined : inputMessages(messages, this.#replies),
+        'gen_ai.input.messages': opening && inputMessages(opening.filter(({ role }) => role === 'user')),
+        'gen_ai.output.messages': last && outputMessages(last.content, last.finish),
         'loopwright.run.detail': result.status === 'stopped' ? result.detail : undefined,
       })),
     });
-    if (error) this.#fail(this.#span, reason, error);
-    this.#span.end();
+    if (error) this.#fail(this.#run, reason, error);
+    this.#end(this.#run);
   }
 
   #retried({ call, attempt, delayMs, error }: EventOf<'retry'>): void {
@@ -121,56 +155,77 @@ export class RunTrace {
       'error.type': errorType(error),
       ...this.#content(() => ({ 'exception.message': describeError(error) })),
     };
-    if (call) this.#tools.get(call.callId)?.addEvent('loopwright.retry', attributes);
+    if (call) this.#tools.get(call.callId)?.span.addEvent('loopwright.retry', attributes);
     else this.#thinking = { retries: [...(this.#thinking?.retries ?? []), { time: Date.now(), attributes }] };
   }
 
   /** No event marks the start of a model call, so its span is made when it ends, and dated back. */
-  #replied({ modelId, durationMs, usage, finish, content }: EventOf<'think'>): void {
-    const span = this.#startChat(modelId, Date.now() - Math.floor(durationMs));
-    span.setAttributes({
+  #replied(reply: EventOf<'think'>): void {
+    const { modelId, durationMs, usage, finish, content } = reply;
+    const endTime = Date.now();
+    const chat = this.#startChat(modelId, endTime - Math.floor(durationMs), this.#added);
+    chat.span.setAttributes({
       ...addUsageAttributes({}, usage),
-      'gen_ai.response.model': modelId,
+      // Not in the conventions, but Langfuse reads it. A run's span lacks it, so that a trace's sum is right.
+      'gen_ai.usage.cost': usage.costUsd,
       'gen_ai.response.finish_reasons': [FINISH_REASONS[finish]],
       ...this.#content(() => ({ 'gen_ai.output.messages': outputMessages(content, finish) })),
     });
-    span.end();
+    this.#metrics.tokens(usage, chat.attributes);
+    if (this.#settings.captureContent && !this.#lastReply) {
+      this.#measure(chat, endTime);
+      this.#firstChat = { span: chat.span, endTime };
+    } else this.#end(chat, endTime);
     addUsageAttributes(this.#usage, usage);
     this.#replies.add(content);
+    this.#lastReply = reply;
+    this.#added = [];
     this.#readyAt = undefined;
   }
 
   #observed(event: EventOf<'observe'>): void {
-    const { callId, status, output } = event;
-    const span = this.#tools.get(callId) ?? this.#startTool(event);
+    const { callId, name, status, output } = event;
+    const started = this.#tools.get(callId);
+    const tool = started ?? this.#startTool(event);
     this.#tools.delete(callId);
-    span.setAttribute('loopwright.tool.status', status);
+    tool.span.setAttribute('loopwright.tool.status', status);
     if (status === 'error' || status === 'unknown')
-      this.#fail(span, status === 'error' ? 'tool_error' : 'outcome_unknown', output);
-    else span.setAttributes(this.#content(() => ({ 'gen_ai.tool.call.result': JSON.stringify(output) })));
-    span.end();
+      this.#fail(tool, status === 'error' ? 'tool_error' : 'outcome_unknown', output);
+    else tool.span.setAttributes(this.#content(() => ({ 'gen_ai.tool.call.result': JSON.stringify(output) })));
+    // A call that never started has no duration, and a name that the model made up must not become a series.
+    if (started) this.#end(tool);
+    else tool.span.end(tool.startTime);
+    this.#add({ role: 'tool', callId, name, status, output });
     this.#readyAt = Date.now();
+  }
+
+  #add(message: Message): void {
+    if (this.#settings.captureContent) this.#added.push(message);
   }
 
   #note(name: string, attributes: Attributes): void {
-    this.#span.addEvent(name, attributes);
+    this.#run.span.addEvent(name, attributes);
     this.#thinking = undefined;
     this.#readyAt = Date.now();
   }
 
-  #startChat(modelId: string | undefined, startTime: number): Span {
+  #startChat(modelId: string | undefined, startTime: number, input: readonly Message[] | undefined): Operation {
     const { retries = [], firstChunkAt } = this.#thinking ?? {};
     this.#thinking = undefined;
+    const firstChunkMs = firstChunkAt && Math.max(0, firstChunkAt - startTime);
     const attributes = {
-      ...this.#model(),
-      'gen_ai.response.time_to_first_chunk': firstChunkAt && Math.max(0, firstChunkAt - startTime) / 1000,
+      ...this.#model(modelId ?? this.#lastReply?.modelId),
+      'gen_ai.response.model': modelId,
+      'gen_ai.response.time_to_first_chunk': firstChunkMs && firstChunkMs / 1000,
+      ...this.#content(() => ({ 'gen_ai.input.messages': input?.length ? inputMessages(input) : undefined })),
     };
-    const span = this.#start('chat', this.#settings.modelId ?? modelId, attributes, startTime);
-    for (const { attributes, time } of retries) span.addEvent('loopwright.retry', attributes, time);
-    return span;
+    const chat = this.#start('chat', this.#settings.modelId ?? modelId, attributes, startTime);
+    for (const { attributes, time } of retries) chat.span.addEvent('loopwright.retry', attributes, time);
+    if (firstChunkMs !== undefined) this.#metrics.duration('firstChunk', firstChunkMs, chat.attributes);
+    return chat;
   }
 
-  #startTool(event: EventOf<'act' | 'observe'>): Span {
+  #startTool(event: EventOf<'act' | 'observe'>): Operation {
     // The model can make a name up.
     const name = printable(event.name, 64);
     return this.#start('execute_tool', name, {
@@ -184,25 +239,45 @@ export class RunTrace {
   }
 
   /** Every span gets its start from the same clock, so that a child never seems to outlast its run. */
-  #start(operation: string, subject: string | undefined, own: Attributes, startTime: number = Date.now()): Span {
-    const { tracer, agentName } = this.#settings;
-    const attributes = {
-      'gen_ai.operation.name': operation,
+  #start(
+    name: Operation['name'],
+    subject: string | undefined,
+    own: Attributes,
+    startTime: number = Date.now(),
+  ): Operation {
+    const attributes = { ...this.#common(name), ...own };
+    const kind = name === 'chat' ? SpanKind.CLIENT : SpanKind.INTERNAL;
+    const title = subject ? `${name} ${subject}` : name;
+    const span = this.#settings.tracer.startSpan(title, { kind, attributes, startTime }, this.#context);
+    return { name, span, startTime, attributes };
+  }
+
+  #end(operation: Operation, endTime: number = Date.now()): void {
+    operation.span.end(endTime);
+    this.#measure(operation, endTime);
+  }
+
+  #measure({ name, startTime, attributes }: Operation, endTime: number): void {
+    this.#metrics.duration(name, endTime - startTime, attributes);
+  }
+
+  #common(name: Operation['name']): Attributes {
+    return {
+      'gen_ai.operation.name': name,
       'gen_ai.conversation.id': this.#sessionId,
-      'gen_ai.agent.name': agentName,
-      ...own,
+      'gen_ai.agent.name': this.#settings.agentName,
     };
-    const kind = operation === 'chat' ? SpanKind.CLIENT : SpanKind.INTERNAL;
-    const name = subject ? `${operation} ${subject}` : operation;
-    return tracer.startSpan(name, { kind, attributes, startTime }, this.#context);
   }
 
-  #model(): Attributes {
-    return { 'gen_ai.provider.name': this.#settings.providerName, 'gen_ai.request.model': this.#settings.modelId };
+  /** A model is a function, so only its reply says which one was asked. */
+  #model(replied?: string): Attributes {
+    const { providerName, modelId = replied } = this.#settings;
+    return { 'gen_ai.provider.name': providerName, 'gen_ai.request.model': modelId };
   }
 
-  #fail(span: Span, type: string, error: unknown): void {
+  #fail({ span, attributes }: Operation, type: string, error: unknown): void {
     const message = this.#settings.captureContent && error !== undefined ? describeError(error) : undefined;
+    attributes['error.type'] = type;
     span.setAttribute('error.type', type).setStatus({ code: SpanStatusCode.ERROR, message });
   }
 
