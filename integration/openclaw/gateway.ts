@@ -70,6 +70,10 @@ export class Gateway {
     return output;
   }
 
+  get url(): string {
+    return `http://127.0.0.1:${this.#port}`;
+  }
+
   /** Makes one gateway request, over a WebSocket of its own. */
   async call(method: string, params: object): Promise<Record<string, unknown>> {
     const socket = new WebSocket(`ws://127.0.0.1:${this.#port}`);
@@ -92,7 +96,7 @@ export class Gateway {
 
   async start(): Promise<void> {
     this.#server = this.#launch(['gateway', 'run'], (text) => (this.output += text));
-    const url = `http://127.0.0.1:${this.#port}/readyz`;
+    const url = `${this.url}/readyz`;
     await this.until('the gateway is ready', () =>
       fetch(url, { signal: AbortSignal.timeout(5000) }).then(
         ({ ok }) => ok,

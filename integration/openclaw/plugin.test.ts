@@ -1,7 +1,18 @@
 // The tests of one `describe` share a gateway, which is slow to boot, and run in order.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -16,9 +27,10 @@ const OWNER = 4242;
 /** May talk to the agent, but not give it commands. */
 const GUEST = 4343;
 
-const [documented, documentedWorkspaces] = [
-  ...readFileSync(join(ROOT, 'docs/openclaw.md'), 'utf8').matchAll(/```json\n(.*?)```/gs),
-].map(([, json = '']) => JSON.parse(json));
+const MANUAL = readFileSync(join(ROOT, 'docs/openclaw.md'), 'utf8');
+const [documented, documentedWorkspaces] = [...MANUAL.matchAll(/```json\n(.*?)```/gs)].map(([, json = '']) =>
+  JSON.parse(json),
+);
 const { defaultMessage, agents } = documented.plugins.entries[ID].config;
 
 let model: MockModel;
@@ -63,6 +75,24 @@ async function reload(config: object): Promise<void> {
     await sleep(2000);
   }
   assert.fail(`The config was never reloaded.\n${gateway.output.slice(-2000)}`);
+}
+
+/** Adds the package to a project with pnpm, and takes the manual's steps from there. */
+async function installFromPnpm(): Promise<void> {
+  const run = (cwd: string, program: string, ...args: string[]): string =>
+    execFileSync(program, args, { cwd, encoding: 'utf8', stdio: 'pipe' });
+  const { home } = gateway;
+  const packed = run(ROOT, 'npm', 'pack', '--silent', '--ignore-scripts', '--pack-destination', home);
+  writeFileSync(join(home, 'package.json'), '{}');
+  const store = ['--store-dir', join(home, 'store'), '--package-import-method', 'hardlink'];
+  const pnpm = join(import.meta.dirname, 'node_modules/.bin/pnpm');
+  run(home, pnpm, 'add', '--ignore-scripts', ...store, `./${packed.trim().split('\n').at(-1)}`);
+  assert.ok(statSync(join(home, 'node_modules/loopwright/dist/plugin/index.js')).nlink > 1);
+
+  const [, copy = '', install = ''] = /^(cp .*)\nopenclaw (plugins install .*)$/m.exec(MANUAL) ?? [];
+  run(home, 'sh', '-c', copy);
+  await gateway.cli(...install.split(' '), '--force', '--accept-capabilities');
+  for (const name of ['node_modules', ID]) rmSync(join(home, name), { recursive: true });
 }
 
 before(async () => {
@@ -250,10 +280,10 @@ describe('copied into extensions/, with the config from the manual', () => {
   });
 });
 
-describe('installed by `openclaw plugins install`, for the default agent', () => {
+describe('installed by `openclaw plugins install` from a pnpm project, for the default agent', () => {
   before(async () => {
     gateway = await Gateway.create(`${model.url}/v1`);
-    await gateway.cli('plugins', 'install', PLUGIN, '--force', '--accept-capabilities');
+    await installFromPnpm();
     gateway.configure({ plugins: { allow: [ID] } });
     setEntry({ hooks: { allowConversationAccess: false }, config: { delayMs: 300, agents: { main: 'Next, please' } } });
     await gateway.start();
@@ -309,5 +339,71 @@ describe('installed by `openclaw plugins install`, for the default agent', () =>
     // This answer is how the plugin catches up with a run that ends between two of its services.
     assert.partialDeepStrictEqual(await ending(), { status: 'ok', terminalReply: { text: 'Finished' } });
     assert.ok((await ending()).endedAt);
+  });
+});
+
+describe('beside runs that no person is in', () => {
+  const NEXT = 'Next, please';
+  const sessionsInLog = (): string[] => [
+    ...new Set(logOf('main').map((line) => /sessionId="(.*?)"/.exec(line)?.[1] ?? '')),
+  ];
+
+  before(async () => {
+    gateway = await Gateway.create(`${model.url}/v1`);
+    cpSync(PLUGIN, join(gateway.stateDir, 'extensions', ID), { recursive: true });
+    mkdirSync(join(gateway.stateDir, 'workspace'));
+    writeFileSync(join(gateway.stateDir, 'workspace/BOOT.md'), 'Check the boiler');
+    gateway.configure({
+      gateway: { http: { endpoints: { chatCompletions: { enabled: true } } } },
+      hooks: { internal: { enabled: true, entries: { 'boot-md': { enabled: true } } } },
+      tools: { toolSearch: false },
+      plugins: { allow: [ID] },
+    });
+    setEntry({
+      enabled: true,
+      hooks: { allowConversationAccess: true },
+      config: { delayMs: 500, defaultMessage: NEXT },
+    });
+    replies();
+    model.script = () => 'Working';
+    await gateway.start();
+  });
+  after(() => gateway.remove());
+
+  test("BOOT.md, an HTTP request and `infer` start no loop, and a person's new chat does", async () => {
+    model.script = ({ prompt }) => (prompt.includes(NEXT) ? 'DONE' : 'Working');
+    await gateway.until('BOOT.md has run', () => /run boot-\S+ ended/.test(gateway.output));
+    const response = await fetch(`${gateway.url}/v1/chat/completions`, {
+      method: 'POST',
+      headers: { authorization: `Bearer ${gateway.token}`, 'content-type': 'application/json' },
+      body: JSON.stringify({ model: 'openclaw', messages: [{ role: 'user', content: 'Over HTTP' }] }),
+    });
+    assert.match(await response.text(), /Working/);
+    assert.match(await gateway.cli('infer', 'model', 'run', '--gateway', '--prompt', 'Infer'), /Working/);
+
+    const log = follow('main');
+    const { key } = await gateway.call('sessions.create', { agentId: 'main' });
+    await gateway.call('chat.send', { sessionKey: key, message: 'Hello', idempotencyKey: randomUUID() });
+    await log.until('skipped-stop-token');
+    assert.match(String(key), /:dashboard:/);
+    assert.deepEqual([sessionsInLog(), prompted(NEXT)], [[key], 1]);
+  });
+
+  test('a visible subagent starts no loop', async () => {
+    const known = sessionsInLog();
+    const log = follow('main');
+    replies();
+    model.script = ({ prompt, afterTool }) => {
+      if (prompt.includes('Delegate') && !afterTool) {
+        return { tool: 'sessions_spawn', input: { task: 'Count the stairs', visible: true } };
+      }
+      return prompt.includes(NEXT) && /run announce:\S+ ended/.test(gateway.output)
+        ? 'DONE'
+        : `Step ${model.turns.length}`;
+    };
+    await write('main', 'Delegate');
+    await log.until('skipped-stop-token');
+    assert.ok(prompted('Count the stairs') > 0);
+    assert.deepEqual(sessionsInLog(), [...known, 'agent:main:main']);
   });
 });

@@ -1,6 +1,6 @@
 // A stand-in for the API that OpenClaw gives a plugin. The benchmark uses it too, so it is typed, and needs no vitest.
 import { join } from 'node:path';
-import type { AgentEvent, CliCommand, HostConfig, PluginApi } from '../../src/adapters/openclaw/host.js';
+import type { AgentEvent, CliCommand, HostConfig, PluginApi, SessionEntry } from '../../src/adapters/openclaw/host.js';
 
 /** What every copy of the plugin in one gateway sees. */
 export interface FakeGateway {
@@ -9,6 +9,8 @@ export interface FakeGateway {
   readonly stateDir: string;
   readonly listeners: Set<(event: AgentEvent) => void>;
   readonly errors: string[];
+  /** By key. Any other session was opened in the web chat. */
+  readonly sessions?: Readonly<Record<string, SessionEntry>>;
 }
 
 /** What a copy of the plugin registered. */
@@ -37,7 +39,10 @@ export function register(plugin: { register(api: PluginApi): void }, gateway: Fa
     pluginConfig,
     logger: { error: (line) => errors.push(line) },
     runtime: {
-      agent: { resolveAgentWorkspaceDir: (_config, id) => join(stateDir, `workspace-${id}`) },
+      agent: {
+        resolveAgentWorkspaceDir: (_config, id) => join(stateDir, `workspace-${id}`),
+        session: { getSessionEntry: ({ sessionKey }) => gateway.sessions?.[sessionKey] ?? { createdVia: 'operator' } },
+      },
       events: { onAgentEvent: (listener) => listeners.add(listener) && (() => listeners.delete(listener)) },
       state: { resolveStateDir: () => stateDir },
     },

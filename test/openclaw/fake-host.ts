@@ -28,7 +28,10 @@ for (let count = 0; count < 2; count++) {
 const { shared } = await import('../../src/adapters/openclaw/shared.js');
 beforeEach(() => shared.runs.clear());
 
-export async function startHost(settings = {}, { config: own = {}, stateDir = tempDir(), endings = {} } = {}) {
+export async function startHost(
+  settings = {},
+  { config: own = {}, stateDir = tempDir(), endings = {}, sessions = {} } = {},
+) {
   const plugins = {
     ...own.plugins,
     entries: { [ID]: { hooks: { allowConversationAccess: true } }, ...own.plugins?.entries },
@@ -37,7 +40,7 @@ export async function startHost(settings = {}, { config: own = {}, stateDir = te
   const listeners = new Set();
   const errors = [];
   const pluginConfig = { delayMs: 0, agents: { david: 'Next' }, ...settings };
-  const gateway = { config, pluginConfig, stateDir, listeners, errors };
+  const gateway = { config, pluginConfig, stateDir, listeners, errors, sessions };
   const [{ service, method }, { hooks, chat, cli }] = copies.map((plugin) => register(plugin, gateway));
 
   const host = {

@@ -46,6 +46,29 @@ describe('the loop', () => {
     expect(host.sent).toEqual([]);
   });
 
+  test.for([
+    ['dashboard:1', { createdVia: 'spawn' }, false],
+    ['dashboard:1', { createdVia: 'operator', createdActor: { type: 'agent' } }, false],
+    ['boot:1', { createdVia: 'run' }, false],
+    ['internal-session-effects:1', {}, false],
+    ['openai-user:direct:1', {}, false],
+    ['a-new-kind:1', { createdVia: 'a-new-way' }, false],
+    ['dashboard:1', { createdVia: 'operator' }, true],
+    ['voice:1', { createdVia: 'talk', createdActor: { type: 'human' } }, true],
+    ['main', { createdVia: 'cron' }, true],
+    ['main:thread:1', {}, true],
+    ['direct:1', {}, true],
+    ['telegram:work:direct:1', {}, true],
+  ])("the session %s, made as %j, is a person's: %s", async ([rest, entry, loops]) => {
+    const sessionKey = `agent:david:${rest}`;
+    const host = await startHost({ delayMs: HOUR }, { sessions: { [sessionKey]: entry } });
+    host.say('Hello', { sessionKey });
+    host.run({ sessionKey });
+    await expect.poll(() => host.chat('status', { sessionKey })).toContain(loops ? 'next message' : 'not known to be');
+    await host.stop();
+    expect(host.log().includes('countdown-started')).toBe(loops);
+  });
+
   test('a group loops if configured, and no longer once that is taken back', async () => {
     const first = await startHost({ groups: true, delayMs: HOUR });
     first.run({ sessionKey: GROUP });

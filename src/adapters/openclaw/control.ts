@@ -26,7 +26,7 @@ export async function control(flag: StopFiles, { action, agentId, sessionId }: R
   const { service } = shared;
   if (typeof service === 'string') return `The autonomous loop is off. ${service}`;
   const named = agentId && sessionId ? { agentId, sessionId } : undefined;
-  const refusal = agentId && service.refusal(named ?? { agentId, sessionId: '' });
+  const refusal = agentId && service.refusal({ agentId, sessionId });
   if (refusal) return refusal;
 
   if (action === 'resume') return named ? resumeSession(service, named) : resumeAgent(service, agentId);

@@ -23,6 +23,12 @@ export interface RunContext {
   readonly inputProvenance?: { readonly kind: string };
 }
 
+/** OpenClaw's record of how a session came to be. */
+export interface SessionEntry {
+  readonly createdVia?: string;
+  readonly createdActor?: { readonly type: string };
+}
+
 export interface MessageContext {
   readonly sessionKey?: string;
   readonly channelId?: string;
@@ -93,7 +99,10 @@ export interface PluginApi {
   readonly pluginConfig?: unknown;
   readonly logger: { error(message: string): void };
   readonly runtime: {
-    readonly agent: { resolveAgentWorkspaceDir(config: HostConfig, agentId: string): string };
+    readonly agent: {
+      resolveAgentWorkspaceDir(config: HostConfig, agentId: string): string;
+      readonly session: { getSessionEntry(query: { agentId: string; sessionKey: string }): SessionEntry | undefined };
+    };
     readonly events: { onAgentEvent(listener: (event: AgentEvent) => void): () => void };
     readonly state: { resolveStateDir(): string };
   };

@@ -24,15 +24,6 @@ export function sessionOf({ sessionKey, agentId }: RunContext): AgentSession | u
   return sessionKey && id ? { agentId: id, sessionId: sessionKey } : undefined;
 }
 
-export function isGroup({ sessionId }: AgentSession): boolean {
-  return /^agent:[^:]+:.*:(?:group|channel):/.test(sessionId);
-}
-
-/** A session of a subagent, a cron job or a webhook. Subagents report the trigger `user`, so only the key tells. */
-export function isBackground({ sessionId }: AgentSession): boolean {
-  return /^agent:[^:]+:(?:.*:)?(?:subagent|cron|hook):/.test(sessionId);
-}
-
 export function originOf({ runId = '', trigger, inputProvenance }: RunContext): Origin {
   if (runId.startsWith(RUN_PREFIX)) return 'loop';
   if (trigger !== 'user') return 'background';

@@ -9,11 +9,12 @@ import {
   roundCondition,
 } from '../../index.js';
 import { FileCheckpointStore, stopFiles, triggerLog } from '../node/index.js';
+import { belongsToPerson, isGroup } from './audience.js';
 import { isDamage, remedyFor } from './damage.js';
 import { describeSafely, sendRound } from './gateway.js';
 import type { AgentEvent, HostConfig, IncomingMessage, MessageContext, PluginApi } from './host.js';
 import { PLUGIN, type Settings } from './manifest.js';
-import { isBackground, isGroup, type RunNote, replyOf, sessionOf } from './runs.js';
+import { type RunNote, replyOf, sessionOf } from './runs.js';
 import { dataDir, readSettings, triggerOptionsOf } from './settings.js';
 
 /** A countdown that ran out during a restart is due before the gateway accepts requests, so the retries span a minute. */
@@ -46,13 +47,17 @@ export class LoopService {
     this.trigger.on('skipped-no-gateway-config', (event) => this.#complain(event.detail, event));
   }
 
-  /** Why a session does not loop. */
-  refusal(session: AgentSession): string | undefined {
+  /** Why a session does not loop, or without a `sessionId`, why none of an agent's does. */
+  refusal({ agentId, sessionId }: { agentId: string; sessionId?: string | undefined }): string | undefined {
     const { defaultMessage, agents = {}, workspaces = {}, groups } = this.settings;
-    if (isBackground(session)) return 'Subagent, cron and webhook sessions do not loop';
-    if (isGroup(session) && !groups) return 'Group chats loop only with `groups: true` in the config';
-    if (defaultMessage || [agents, workspaces].some((ids) => Object.hasOwn(ids, session.agentId))) return undefined;
-    return `The config has no message for ${printable(session.agentId)}: set \`agents\`, \`workspaces\` or \`defaultMessage\``;
+    if (!defaultMessage && ![agents, workspaces].some((ids) => Object.hasOwn(ids, agentId))) {
+      return `The config has no message for ${printable(agentId)}: set \`agents\`, \`workspaces\` or \`defaultMessage\``;
+    }
+    if (sessionId === undefined) return undefined;
+    const session = { agentId, sessionId };
+    if (!belongsToPerson(this.#api, session))
+      return "Only a person's chat loops, and this session is not known to be one";
+    return isGroup(session) && !groups ? 'Group chats loop only with `groups: true` in the config' : undefined;
   }
 
   /** If a session's records are damaged: how, and what to do about it. */
@@ -116,7 +121,9 @@ export class LoopService {
 
   /** Hooks do not wait for the trigger, and never throw into a run. */
   #report(session: AgentSession | undefined, tell: (session: AgentSession) => Promise<void>): void {
-    if (session && !this.refusal(session)) tell(session).catch((error: unknown) => this.#complain(error, session));
+    if (!session) return;
+    const tellIfAdmitted = async (): Promise<void> => (this.refusal(session) ? undefined : tell(session));
+    tellIfAdmitted().catch((error: unknown) => this.#complain(error, session));
   }
 
   #complain(error: unknown, session: AgentSession): void {
