@@ -54,7 +54,9 @@ test('a run, its model calls and its tools are spans under the active one', asyn
     {},
     { agentName: 'digest', providerName: 'anthropic', modelId: 'm' },
   );
-  await tracer.startActiveSpan('request', (span) => loop.run('Go', { sessionId: 's' }).finally(() => span.end()));
+  const { messages } = await tracer.startActiveSpan('request', (span) =>
+    loop.run('Go', { sessionId: 's' }).finally(() => span.end()),
+  );
 
   const [first, echo, second, run, request] = spans();
   expect(spans().map(({ name, kind }) => [name, kind])).toEqual([
@@ -87,7 +89,7 @@ test('a run, its model calls and its tools are spans under the active one', asyn
     'gen_ai.usage.cost': 0.5,
     'loopwright.usage.cost_usd': 0.5,
   });
-  expect(echo.attributes).toMatchObject({ 'gen_ai.tool.call.id': 'c1', 'loopwright.tool.status': 'ok' });
+  expect(echo.attributes).toMatchObject({ 'gen_ai.tool.call.id': messages[2].callId, 'loopwright.tool.status': 'ok' });
   expect(run.attributes).toMatchObject({ 'gen_ai.usage.input_tokens': 200, 'loopwright.run.status': 'completed' });
 });
 
@@ -232,6 +234,72 @@ test('a hundred sessions at once keep their spans apart', async () => {
   for (const { parentSpanContext, attributes } of children) {
     expect(parentSpanContext.spanId).toBe(runs.get(attributes['gen_ai.conversation.id']));
   }
+});
+
+/** A desk that calls billing, which calls a ledger. Every model gives its call the same id. */
+function nested(listening, ledgerCall = 'echo') {
+  const step =
+    (call, input) =>
+    ({ messages }) =>
+      messages.length === 1
+        ? { call, input, id: 'same', usage, modelId: 'm', delayMs: 1 }
+        : { text: 'Done', usage, modelId: 'm' };
+  const { provider, points } = metered();
+  const meter = provider.getMeter('m');
+  const { tracer, spans } = traced([]);
+  const ledger = new ExecutionLoop({ model: scriptedModel(step(ledgerCall, {})), tools });
+  const above = (name, inner) =>
+    new ExecutionLoop({ model: scriptedModel(step(name, { task: 'Go' })), tools: { [name]: inner.asTool() } });
+  const billing = above('ledger', ledger);
+  const loops = { ledger, billing, desk: above('billing', billing) };
+  for (const name of listening) loops[name].on('*', otelListener({ tracer, meter, agentName: name }));
+  const lineOf = (span) => {
+    const parent = spans().find((other) => idOf(other) === span.parentSpanContext?.spanId);
+    return parent ? [...lineOf(parent), span] : [span];
+  };
+  return { ...loops, spans, points, lineOf };
+}
+
+const CHAIN = [
+  'invoke_agent desk',
+  'execute_tool billing',
+  'invoke_agent billing',
+  'execute_tool ledger',
+  'invoke_agent ledger',
+];
+
+test.for([['desk'], ['desk', 'ledger'], ['desk', 'billing', 'ledger']].map((names) => [names]))(
+  "a subagent's run is under its call, and counts once, with listeners on %j",
+  async ([listening]) => {
+    const { desk, spans, points, lineOf } = nested(listening);
+    const ids = ['a', 'b "quoted"'];
+    const results = await Promise.all(ids.map((sessionId) => desk.run('Go', { sessionId })));
+
+    const lines = spans('execute_tool echo').map(lineOf);
+    expect(lines.map((line) => line.map(({ name }) => name))).toEqual(ids.map(() => [...CHAIN, 'execute_tool echo']));
+    expect(lines.map(([root]) => root.attributes['gen_ai.conversation.id']).sort()).toEqual(ids);
+    expect([spans('invoke_agent').length, spans('chat').length, spans('execute_tool').length]).toEqual([6, 12, 6]);
+    const tokens = lines[0].flatMap(({ attributes }) => attributes['gen_ai.usage.input_tokens'] ?? []);
+    expect([tokens, results[0].usage.inputTokens]).toEqual([[600, 400, 200], 600]);
+    const counted = (await points())['gen_ai.client.inference.usage.input_tokens'];
+    expect(counted.map(({ value }) => value)).toEqual([400, 400, 400]);
+  },
+);
+
+test('a listener on a subagent alone traces it and what it calls', async () => {
+  const { desk, spans, lineOf } = nested(['billing']);
+  await desk.run('Go');
+  expect(lineOf(spans('invoke_agent ledger')[0]).map(({ name }) => name)).toEqual(CHAIN.slice(2));
+});
+
+test('a subagent that is resumed after an approval is under its call again', async () => {
+  const { desk, spans, lineOf } = nested(['desk', 'ledger'], 'ask');
+  const { pending } = await desk.run('Go', { sessionId: 's' });
+  await desk.resume('s', { approvals: { [pending[0].callId]: true } });
+  expect(spans('invoke_agent ledger').map((span) => lineOf(span).map(({ name }) => name))).toEqual([CHAIN, CHAIN]);
+  expect(spans('invoke_agent desk').map(({ attributes }) => attributes['gen_ai.usage.input_tokens'])).toEqual([
+    300, 300,
+  ]);
 });
 
 const brokenStore = {

@@ -1,7 +1,7 @@
 import { type Meter, type Tracer, trace } from '@opentelemetry/api';
 import * as z from 'zod';
 import { checkOptions, type LoopEvent, optionKinds } from '../../index.js';
-import { RunTrace, type TraceSettings } from './run-trace.js';
+import { OpenRuns } from './open-runs.js';
 
 /** Options of `otelListener`. */
 export interface OtelOptions {
@@ -36,20 +36,6 @@ const optionsSchema = z.strictObject({
 
 /** A listener for `loop.on('*', …)` that gives spans and metrics for runs, model calls and tools. Make one for each loop. */
 export function otelListener(options: OtelOptions = {}): (event: LoopEvent) => void {
-  const settings: TraceSettings = checkOptions('otelListener', optionsSchema, options);
-  // A stack for each session: a run that is aborted while it waits for its turn starts and ends inside another.
-  const open = new Map<string, RunTrace[]>();
-
-  return (event) => {
-    const { sessionId } = event;
-    const runs = open.get(sessionId);
-    if (event.type === 'start') {
-      open.set(sessionId, [...(runs ?? []), new RunTrace(settings, event)]);
-    } else if (event.type === 'end') {
-      if (runs?.length === 1) open.delete(sessionId);
-      runs?.pop()?.end(event.result);
-    } else {
-      runs?.at(-1)?.record(event);
-    }
-  };
+  const runs = new OpenRuns(checkOptions('otelListener', optionsSchema, options));
+  return (event) => runs.take(event);
 }

@@ -9,7 +9,14 @@ import {
   type Tracer,
   trace,
 } from '@opentelemetry/api';
-import { describeError, type LoopEvent, type Message, printable, type RunResult } from '../../index.js';
+import {
+  describeError,
+  type LoopEvent,
+  type Message,
+  type ModelUsage,
+  printable,
+  type RunResult,
+} from '../../index.js';
 import {
   addUsageAttributes,
   errorType,
@@ -41,6 +48,11 @@ interface Thinking {
   firstChunkAt?: number | undefined;
 }
 
+interface Call {
+  readonly callId: string;
+  readonly name: string;
+}
+
 /** A span, with what its metrics need and the API does not give back. */
 interface Operation {
   readonly name: 'invoke_agent' | 'chat' | 'execute_tool';
@@ -54,8 +66,11 @@ export class RunTrace {
   readonly #settings: TraceSettings;
   readonly #sessionId: string;
   readonly #metrics: Metrics;
-  readonly #run: Operation;
-  readonly #context: Context;
+  readonly #resumed: boolean;
+  readonly #startTime: number = Date.now();
+  readonly #outerContext: Context = context.active();
+  #caller: { readonly trace: RunTrace; readonly call: Call } | undefined;
+  #run: Operation | undefined;
   readonly #tools = new Map<string, Operation>();
   /** Summed here, since a resumed run's result also counts what its earlier spans reported. */
   readonly #usage: Record<string, number> = {};
@@ -75,13 +90,29 @@ export class RunTrace {
   constructor(settings: TraceSettings, { sessionId, resumed }: EventOf<'start'>) {
     this.#settings = settings;
     this.#sessionId = sessionId;
-    this.#context = context.active();
+    this.#resumed = resumed;
     this.#metrics = new Metrics(settings.meter);
-    this.#run = this.#start('invoke_agent', settings.agentName, {
-      ...this.#model(),
-      'loopwright.run.resumed': resumed,
-    });
-    this.#context = trace.setSpan(this.#context, this.#run.span);
+  }
+
+  /** Makes this run a subagent's. It must come before `open`. */
+  nestUnder(trace: RunTrace, call: Call): void {
+    this.#caller = { trace, call };
+  }
+
+  isCalling(callId: string): boolean {
+    return this.#tools.has(callId);
+  }
+
+  /** The run's own span. It is made on first use, since a span cannot be given its parent afterwards. */
+  open(): Operation {
+    if (this.#run) return this.#run;
+    const caller = this.#caller;
+    const parent = caller
+      ? trace.setSpan(this.#outerContext, caller.trace.#toolOf(caller.call).span)
+      : this.#outerContext;
+    const attributes = { ...this.#model(), 'loopwright.run.resumed': this.#resumed };
+    this.#run = this.#start('invoke_agent', this.#settings.agentName, attributes, this.#startTime, parent);
+    return this.#run;
   }
 
   record(event: Exclude<LoopEvent, { type: 'start' | 'end' }>): void {
@@ -103,7 +134,7 @@ export class RunTrace {
         this.#observed(event);
         break;
       case 'usage':
-        addUsageAttributes(this.#usage, event.usage);
+        this.#count(event.usage);
         this.#metrics.tokens(event.usage, { ...this.#common('chat'), ...this.#model(event.modelId) });
         break;
       case 'nudge':
@@ -132,7 +163,7 @@ export class RunTrace {
     for (const tool of this.#tools.values()) this.#end(tool);
 
     const last = this.#lastReply;
-    this.#run.span.setAttributes({
+    this.open().span.setAttributes({
       ...this.#usage,
       ...this.#model(last?.modelId),
       'loopwright.run.status': status,
@@ -144,8 +175,8 @@ export class RunTrace {
         'loopwright.run.detail': result.status === 'stopped' ? result.detail : undefined,
       })),
     });
-    if (error) this.#fail(this.#run, reason, error);
-    this.#end(this.#run);
+    if (error) this.#fail(this.open(), reason, error);
+    this.#end(this.open());
   }
 
   #retried({ call, attempt, delayMs, error }: EventOf<'retry'>): void {
@@ -176,7 +207,7 @@ export class RunTrace {
       this.#measure(chat, endTime);
       this.#firstChat = { span: chat.span, endTime };
     } else this.#end(chat, endTime);
-    addUsageAttributes(this.#usage, usage);
+    this.#count(usage);
     this.#replies.add(content);
     this.#lastReply = reply;
     this.#added = [];
@@ -199,12 +230,24 @@ export class RunTrace {
     this.#readyAt = Date.now();
   }
 
+  /** A call whose subagent is resumed has no `act`. */
+  #toolOf(call: Call): Operation {
+    const tool = this.#tools.get(call.callId) ?? this.#startTool(call, this.#readyAt);
+    this.#tools.set(call.callId, tool);
+    return tool;
+  }
+
+  #count(usage: ModelUsage): void {
+    addUsageAttributes(this.#usage, usage);
+    if (this.#caller) this.#caller.trace.#count(usage);
+  }
+
   #add(message: Message): void {
     if (this.#settings.captureContent) this.#added.push(message);
   }
 
   #note(name: string, attributes: Attributes): void {
-    this.#run.span.addEvent(name, attributes);
+    this.open().span.addEvent(name, attributes);
     this.#thinking = undefined;
     this.#readyAt = Date.now();
   }
@@ -225,17 +268,22 @@ export class RunTrace {
     return chat;
   }
 
-  #startTool(event: EventOf<'act' | 'observe'>): Operation {
+  #startTool(event: Call & { readonly input?: unknown }, startTime?: number): Operation {
     // The model can make a name up.
     const name = printable(event.name, 64);
-    return this.#start('execute_tool', name, {
-      'gen_ai.tool.name': name,
-      'gen_ai.tool.type': 'function',
-      'gen_ai.tool.call.id': event.callId,
-      ...this.#content(() => ({
-        'gen_ai.tool.call.arguments': event.type === 'act' ? JSON.stringify(event.input) : undefined,
-      })),
-    });
+    return this.#start(
+      'execute_tool',
+      name,
+      {
+        'gen_ai.tool.name': name,
+        'gen_ai.tool.type': 'function',
+        'gen_ai.tool.call.id': event.callId,
+        ...this.#content(() => ({
+          'gen_ai.tool.call.arguments': JSON.stringify(event.input),
+        })),
+      },
+      startTime,
+    );
   }
 
   /** Every span gets its start from the same clock, so that a child never seems to outlast its run. */
@@ -244,11 +292,12 @@ export class RunTrace {
     subject: string | undefined,
     own: Attributes,
     startTime: number = Date.now(),
+    parent: Context = trace.setSpan(this.#outerContext, this.open().span),
   ): Operation {
     const attributes = { ...this.#common(name), ...own };
     const kind = name === 'chat' ? SpanKind.CLIENT : SpanKind.INTERNAL;
     const title = subject ? `${name} ${subject}` : name;
-    const span = this.#settings.tracer.startSpan(title, { kind, attributes, startTime }, this.#context);
+    const span = this.#settings.tracer.startSpan(title, { kind, attributes, startTime }, parent);
     return { name, span, startTime, attributes };
   }
 
