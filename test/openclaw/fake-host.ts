@@ -50,6 +50,7 @@ export async function startHost(
     /** The parameters of each `agent` request. */
     sent: [],
     onSend: () => {},
+    onWait: () => {},
     stop: () => service.stop(),
     log(agentId = 'david') {
       const path = join(stateDir, 'logs', `${ID}-${agentId}.log`);
@@ -91,7 +92,7 @@ export async function startHost(
     },
   };
   sdk.call = async (name, params) => {
-    if (name === 'agent.wait') return endings[params.runId] ?? { status: 'timeout' };
+    if (name === 'agent.wait') return host.onWait() ?? endings[params.runId] ?? { status: 'timeout' };
     if (name === 'agent') return host.sent.push(params) && host.onSend(params);
     return new Promise((resolve, reject) =>
       method({ params, respond: (ok, answer, error) => (ok ? resolve(answer) : reject(error)) }),

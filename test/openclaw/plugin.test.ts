@@ -191,13 +191,52 @@ describe('the loop', () => {
 });
 
 describe('sending', () => {
-  test('a failed send is retried under the same key, and no log gets the token', async () => {
+  const failure = (name, fields) => Object.assign(new Error('closed after plain words'), { name, ...fields });
+  const RESTARTING = failure('GatewayClientRequestError', { code: 'UNAVAILABLE', retryable: true });
+  const DROPPED = failure('GatewayTransportError', { kind: 'closed', code: 1006 });
+
+  test.for([
+    ['is restarting', RESTARTING],
+    ['is not listening', failure('GatewayTransportError', { kind: 'closed' })],
+  ])('while the gateway %s, a send is retried under the same key, and no log gets the token', async ([, error]) => {
     const host = await startHost({}, { config: { gateway: { auth: { token: 'plain words' } } } });
-    host.onSend = () => host.sent.length > 1 || Promise.reject(new Error('closed after plain words'));
+    host.onSend = () => host.sent.length > 1 || Promise.reject(error);
     host.run();
     await logged(host, 'message-sent');
     expect(host.sent[1]).toEqual(host.sent[0]);
     expect(host.log()).toContain('error="closed after [redacted]"');
+  });
+
+  test('a gateway that drops connections as it starts gets the round once it answers', async () => {
+    const host = await startHost();
+    host.onWait = vi.fn().mockRejectedValueOnce(DROPPED);
+    host.run();
+    await logged(host, 'message-sent');
+    expect([host.onWait.mock.calls.length, host.sent.length]).toEqual([2, 1]);
+  });
+
+  test.for([DROPPED, failure('GatewayTransportError', { kind: 'timeout' })])(
+    'a round that may have arrived is not sent again, and goes on if it did (%#)',
+    async (error) => {
+      const host = await startHost();
+      host.onSend = () => Promise.reject(error);
+      host.run();
+      await logged(host, 'reason="unanswered"');
+      host.run({ runId: host.sent[0].idempotencyKey, text: 'DONE' });
+      await logged(host, 'skipped-stop-token');
+      expect(host.sent).toHaveLength(1);
+    },
+  );
+
+  test('a round that a stopping gateway refused is sent after the restart', async () => {
+    const first = await startHost();
+    first.onSend = () => Promise.reject(RESTARTING);
+    first.run();
+    await expect.poll(() => first.sent.length).toBeGreaterThan(0);
+    await first.stop();
+    const host = await startHost({}, { stateDir: first.stateDir });
+    await logged(host, 'message-sent');
+    expect(host.sent).toEqual([first.sent[0]]);
   });
 
   test.for([
@@ -278,6 +317,24 @@ describe('the commands', () => {
     await expect.poll(() => host.sent.length).toBe(2);
     await host.cli('resume', 'david', { session: 'agent:david:old' });
     await expect.poll(() => host.sent.map(({ sessionKey }) => sessionKey)).toEqual([MAIN, MAIN, 'agent:david:old']);
+  });
+
+  test.for([
+    ['in the chat', (host) => host.chat('resume')],
+    ['in a terminal', (host) => host.cli('resume', 'david', {})],
+  ])('a spent budget is refilled by resume %s, and not by a restart', async ([, resume]) => {
+    const spend = () => ({ usage: { input: 100 } });
+    const first = await startHost({ maxTokens: 200 });
+    first.answer(spend);
+    first.run(spend());
+    await logged(first, 'reason="max_tokens"');
+    await first.stop();
+    const host = await startHost({ maxTokens: 200 }, { stateDir: first.stateDir });
+    host.answer(spend);
+    expect(await host.chat('status')).toMatch(/parked \(max_tokens.*tokens: 200/);
+    await resume(host);
+    await expect.poll(() => host.log().match(/reason="max_tokens"/g)).toHaveLength(2);
+    expect(host.sent).toHaveLength(2);
   });
 
   test('resume wakes a session whose message began no run, and leaves a run under way alone', async () => {
@@ -361,7 +418,7 @@ describe('the commands', () => {
   });
 
   test('resume keeps the records of a newer version', async () => {
-    const { host, path } = await spoiled(({ add }) => add({ v: 2 }));
+    const { host, path } = await spoiled(({ add }) => add({ v: 99 }));
     const before = readFileSync(path, 'utf8');
     const refusal = { text: expect.stringMatching(/Upgrade loopwright$/), exitCode: 1 };
     expect(await host.cli('resume', 'david', { session: MAIN })).toEqual(refusal);

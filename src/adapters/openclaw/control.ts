@@ -6,6 +6,9 @@ import { shared } from './shared.js';
 
 const id = optionKinds.identifier;
 
+/** A person who resumes a loop grants it a new budget. Nothing else in the plugin does, a restart least of all. */
+const BY_A_PERSON = { resetBudget: true };
+
 export const requestSchema = z.discriminatedUnion('action', [
   z.strictObject({ action: z.literal('status'), agentId: id.optional(), sessionId: id.optional() }),
   z.strictObject({ action: z.literal('resume'), agentId: id, sessionId: id.optional() }),
@@ -47,7 +50,7 @@ async function resumeAgent(service: LoopService, agentId: string): Promise<strin
   const unreadable: string[] = [];
   for (const session of sessions) {
     if (session.reason === 'unreadable') unreadable.push(describeSession(session));
-    else if (session.phase === 'parked') await service.trigger.resume(session);
+    else if (session.phase === 'parked') await service.trigger.resume(session, BY_A_PERSON);
   }
   const next = sessions.every(isIdle) ? ' It starts with your next message.' : '';
   return [`Resumed ${printable(agentId)}.${next}`, ...unreadable].join('\n');
@@ -63,7 +66,7 @@ async function resumeSession(service: LoopService, session: AgentSession): Promi
     await trigger.agentStarted(session);
   }
   const status = await trigger.status(session);
-  if (status.phase === 'parked' || isIdle(status)) await trigger.resume(session);
+  if (status.phase === 'parked' || isIdle(status)) await trigger.resume(session, BY_A_PERSON);
   const note = damage ? " The loop's damaged records were deleted. The conversation is kept." : '';
   return `Resumed ${printable(session.agentId)}.${note}`;
 }

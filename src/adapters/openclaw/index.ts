@@ -48,7 +48,7 @@ function registerService(api: PluginApi): void {
     async stop() {
       unsubscribe?.();
       if (shared.service === service) shared.service = NOT_RUNNING;
-      await service?.trigger.close();
+      await service?.stop();
     },
   });
 }

@@ -1,24 +1,15 @@
 import { AsyncResource } from 'node:async_hooks';
 import { join } from 'node:path';
-import {
-  type AgentSession,
-  AutonomousTrigger,
-  printable,
-  RetryPolicy,
-  type RoundMessage,
-  roundCondition,
-} from '../../index.js';
+import { type AgentSession, AutonomousTrigger, printable, type RoundMessage, roundCondition } from '../../index.js';
 import { FileCheckpointStore, stopFiles, triggerLog } from '../node/index.js';
 import { belongsToPerson, isGroup } from './audience.js';
 import { isDamage, remedyFor } from './damage.js';
-import { describeSafely, sendRound } from './gateway.js';
+import { describeSafely } from './gateway.js';
 import type { AgentEvent, HostConfig, IncomingMessage, MessageContext, PluginApi } from './host.js';
 import { PLUGIN, type Settings } from './manifest.js';
 import { type RunNote, replyOf, sessionOf } from './runs.js';
+import { RoundSender } from './sender.js';
 import { dataDir, readSettings, triggerOptionsOf } from './settings.js';
-
-/** A countdown that ran out during a restart is due before the gateway accepts requests, so the retries span a minute. */
-const SEND_RETRIES = { maxRetries: 6, minDelayMs: 1000 };
 
 /** Joins a running gateway to a trigger. It lives from the service's `start` to its `stop`. */
 export class LoopService {
@@ -26,11 +17,13 @@ export class LoopService {
   readonly settings: Settings;
   readonly #api: PluginApi;
   readonly #config: HostConfig;
+  readonly #sender: RoundSender;
 
   constructor(api: PluginApi, config: HostConfig) {
     const stateDir = api.runtime.state.resolveStateDir();
     this.#api = api;
     this.#config = config;
+    this.#sender = new RoundSender(config);
     this.settings = readSettings(api);
     const { stopWhen = [], ...options } = triggerOptionsOf(api, this.settings);
     this.trigger = new AutonomousTrigger({
@@ -38,13 +31,18 @@ export class LoopService {
       // A stored countdown may belong to a session that the settings no longer admit.
       stopWhen: [roundCondition('not_configured', (session) => this.refusal(session)), ...stopWhen],
       // A timer set during a run inherits that run's authority, which has expired by the time it fires.
-      send: AsyncResource.bind((round: RoundMessage) => sendRound(config, round)),
-      retry: new RetryPolicy(SEND_RETRIES),
+      send: AsyncResource.bind((round: RoundMessage) => this.#sender.send(round)),
+      retry: this.#sender.retry,
       stopFlag: stopFiles(stateDir),
       store: new FileCheckpointStore(join(dataDir(api), 'sessions')),
     });
     this.trigger.on('*', triggerLog(stateDir));
     this.trigger.on('skipped-no-gateway-config', (event) => this.#complain(event.detail, event));
+  }
+
+  async stop(): Promise<void> {
+    await this.#sender.stop();
+    await this.trigger.close();
   }
 
   /** Why a session does not loop, or without a `sessionId`, why none of an agent's does. */
