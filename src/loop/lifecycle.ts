@@ -30,8 +30,8 @@ export async function perform(
   hasTurn?: true,
 ): Promise<RunResult<unknown> | undefined> {
   const { turns, presence } = run.loop.journals;
-  const turn = hasTurn ? undefined : turns.take(run.sessionId);
   let opening: Opening | undefined;
+  const turn = hasTurn ? undefined : turns.take(run.sessionId, () => void opening?.release());
   try {
     let opened: Opened | Unopened;
     try {
