@@ -259,6 +259,24 @@ describe.for([
     });
   });
 
+  test('a trusted tool whose server dies stays unknown, though its retry was not sent', async () => {
+    const { client, received } = await odd();
+    const tools = await mcpTools({ odd: { client, trusted: true } });
+    expect((await callOnce(tools, 'odd__hang', { die: true }, { retry: eager })).status).toBe('unknown');
+    expect(received('tools/call')).toHaveLength(1);
+  });
+
+  test("an error's code decides its outcome, and its words do not", async () => {
+    const tools = await mcpTools({ odd: (await odd()).client });
+    const text = 'Timed out: connection closed, HTTP 504';
+    const results = [
+      await callOnce(tools, 'odd__reply', { isError: true, content: [{ type: 'text', text }] }),
+      await callOnce(tools, 'odd__reject', { message: text }),
+      await callOnce(tools, 'odd__reject', { code: -32001, message: 'No' }),
+    ];
+    expect(results.map(({ status }) => status)).toEqual(['error', 'error', 'unknown']);
+  });
+
   test('over HTTP, a 4xx or a refused connection is an error, and a 5xx or a reset is unknown', async () => {
     const server = createServer(async (request, response) => {
       response.setHeader('connection', 'close');

@@ -101,9 +101,9 @@ async function execute(
     if (running || (inDoubt && run.scope.aborted)) return unknownResult(name, 'interrupted', 'the run was interrupted');
     if (!lastFailure) return { status: 'skipped', output: 'Not run: the run was interrupted.', cause: 'interrupted' };
     const detail = describeError(lastFailure.error);
-    if (inDoubt && !tool.idempotent) return unknownResult(name, 'threw', detail);
+    if (inDoubt) return unknownResult(name, 'threw', detail);
     const output = [`${name} failed: ${detail}`, config.toolErrorHint].filter(Boolean).join('\n');
-    return { status: 'error', output, cause: 'threw', detail, inDoubt: inDoubt || undefined };
+    return { status: 'error', output, cause: 'threw', detail };
   }
   if (returned instanceof Wait) return void run.record({ type: 'wait', callId, ...returned.terms });
   return returnedResult(run, name, returned);
