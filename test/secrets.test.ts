@@ -1,4 +1,7 @@
-import { describeError, printable } from 'loopwright';
+import { execFile } from 'node:child_process';
+import { inspect, promisify } from 'node:util';
+import { AutonomousTrigger, describeError, ExecutionLoop, printable, RetryPolicy, tool } from 'loopwright';
+import { scriptedModel } from 'loopwright/testing';
 import { expect, test } from 'vitest';
 
 const S = 'Made0Up1Value2Abcdefgh3456789012';
@@ -69,3 +72,48 @@ test.for(['--token ', '-u a:', 'Authorization: ', 'password: "', '-----BEGIN PRI
     expect(describeError(new Error(label + 'a'.repeat(2e7)))).toMatch(/^.{0,30}\[redacted\]$/);
   },
 );
+
+class ApiError extends Error {
+  status = 503;
+  request = {
+    headers: { authorization: `Custom ${S}`, 'x-api-key': [S] },
+    url: new URL(`https://u:${S}@host.invalid`),
+  };
+  self = this;
+}
+
+const retry = new RetryPolicy({ maxRetries: 1, minDelayMs: 1 });
+const logged = (value) => inspect(value, { depth: null, showHidden: true, maxStringLength: null });
+
+test.for([
+  ["a command's error", () => promisify(execFile)('false', ['--token', S]).catch((error) => error)],
+  ['a request with its headers', () => new ApiError('Busy')],
+  ['a cause', () => new AggregateError([new Error('No', { cause: `password=${S}` })], 'All failed')],
+  ['a DOMException', () => new DOMException(`https://${S}@host.invalid`, 'NetworkError')],
+])('no event or result holds the secret in %s, and its class and code stay', async ([, make]) => {
+  const thrown = await make();
+  const before = logged(thrown);
+  const fail = () => Promise.reject(thrown);
+  const tools = { run: tool({ idempotent: true, execute: fail }) };
+  const model = scriptedModel([{ call: 'run' }, thrown, thrown]);
+  const loop = new ExecutionLoop({ model, tools, retry: { model: retry, tools: retry } });
+  const trigger = new AutonomousTrigger({ send: fail, retry, delayMs: 0, defaultMessage: 'Go on' });
+  const events = [];
+  for (const source of [loop, trigger]) source.on('*', (event) => events.push(event));
+  const result = await loop.run('Go');
+  const session = { agentId: 'a', sessionId: 's' };
+  await trigger.resume(session);
+  await trigger.settled(session);
+  await trigger.close();
+
+  expect(events.map(({ type }) => type)).toEqual(expect.arrayContaining(['retry', 'end', 'send-error']));
+  expect(logged([events, result])).not.toContain(S);
+  expect(result.error).toBeInstanceOf(thrown.constructor);
+  expect([result.error.code, result.error.status]).toEqual([thrown.code, thrown.status]);
+  expect(logged(thrown)).toBe(before);
+});
+
+test('an error with no secret is passed on as it was thrown', async () => {
+  const thrown = Object.assign(new Error('No'), { status: 400 });
+  expect((await new ExecutionLoop({ model: scriptedModel([thrown]) }).run('Go')).error).toBe(thrown);
+});

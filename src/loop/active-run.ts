@@ -10,6 +10,7 @@ import type { SessionTree } from '../sessions/tree.js';
 import { overBudget } from '../stop/budget.js';
 import { type Findings, type Stop, StopMonitor } from '../stop/monitor.js';
 import type { Iteration, RunView } from '../stop/views.js';
+import { maskError } from '../support/mask-error.js';
 import { type Awaitable, isThenable, Scope } from '../support/scope.js';
 import { startTimer } from '../support/timer.js';
 import type { LoopCore } from './core.js';
@@ -256,7 +257,7 @@ export class ActiveRun implements SessionTree, WriterListener {
 
   publishRetry({ attempt, delayMs, error }: Omit<RetryEvent, 'type'>, call?: { callId: string; name: string }): void {
     const { sessionId, iteration } = this;
-    this.publish({ type: 'retry', sessionId, iteration, call, attempt, delayMs, error });
+    this.publish({ type: 'retry', sessionId, iteration, call, attempt, delayMs, error: maskError(error) });
   }
 
   /** Lets go of the timers, the host's signal and the journal. */

@@ -4,6 +4,7 @@ import type { Message } from '../model/message.js';
 import type { Usage } from '../model/usage.js';
 import type { Stop } from '../stop/monitor.js';
 import { describeError, hasCode, toError } from '../support/errors.js';
+import { maskError } from '../support/mask-error.js';
 import { clip } from '../support/text.js';
 
 /** The reasons for which the library's own conditions and interruptions stop a run. */
@@ -70,7 +71,7 @@ export function isLost({ status, reason }: Pick<Ending, 'status' | 'reason'>): b
 
 export function failed(reason: FailureReason, thrown: unknown): Outcome {
   const message = clip(describeError(thrown), MAX_MESSAGE_CHARS);
-  return { ending: { status: 'failed', reason, message }, error: toError(thrown) };
+  return { ending: { status: 'failed', reason, message }, error: maskError(toError(thrown)) };
 }
 
 export function toResult(state: SessionState, { ending, output, error }: Outcome): RunResult<unknown> {

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { type AgentSession, recordsKey, triggerSessions } from '../journal/keys.js';
 import { callHook } from '../support/call-hook.js';
 import { Emitter } from '../support/emitter.js';
+import { maskError } from '../support/mask-error.js';
 import { checkOptions, misuse } from '../support/options.js';
 import { Scope } from '../support/scope.js';
 import { type Happening, TRIGGER_EVENTS, type TriggerEvent } from './events.js';
@@ -155,6 +156,10 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
   close(): Promise<void> {
     this.#closing ??= this.#shutDown();
     return this.#closing;
+  }
+
+  protected override emit(event: TriggerEvent): void {
+    super.emit('error' in event ? { ...event, error: maskError(event.error) } : event);
   }
 
   /** @internal The session that the argument of `method` names. */
