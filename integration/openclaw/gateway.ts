@@ -115,10 +115,10 @@ export class Gateway {
     }
   }
 
-  /** Ends every process that this home has running, as a crash would. */
-  async kill(): Promise<void> {
+  /** Ends every process that this home has running, by default as a crash would. */
+  async kill(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
     this.#server = undefined;
-    await Promise.all([...this.#children].map((child) => child.kill('SIGKILL') && once(child, 'exit')));
+    await Promise.all([...this.#children].map((child) => child.kill(signal) && once(child, 'exit')));
   }
 
   async remove(): Promise<void> {

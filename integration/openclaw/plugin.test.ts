@@ -406,4 +406,34 @@ describe('beside runs that no person is in', () => {
     assert.ok(prompted('Count the stairs') > 0);
     assert.deepEqual(sessionsInLog(), [...known, 'agent:main:main']);
   });
+
+  test("a round's DONE holds, whether a subagent's announcement ends before or after it", async () => {
+    const log = follow('main');
+    const announced = (): number => gateway.output.match(/run announce:\S+ ended/g)?.length ?? 0;
+    const earlier = announced();
+    replies();
+    model.script = ({ prompt, afterTool }) => {
+      if (prompt.includes('Delegate'))
+        return afterTool ? 'Delegated' : { tool: 'sessions_spawn', input: { task: 'Count' } };
+      return prompt.includes(NEXT) ? 'DONE' : 'Working';
+    };
+    await write('main', 'Delegate');
+    await log.until('skipped-stop-token');
+    await gateway.until('the announcement has ended', () => announced() > earlier);
+    assert.equal(log.events().filter((event) => event === 'message-sent').length, 1);
+    assert.match(await gateway.cli('autoloop', 'status'), /agent:main:main: idle \(stop_token/);
+  });
+
+  test('a gateway that is stopped and started in mid-loop gets each round once', async () => {
+    const log = follow('main');
+    replies();
+    model.script = () => (prompted(NEXT) < 3 ? `Step ${model.turns.length}` : 'DONE');
+    await reload({ delayMs: 3000 });
+    await write('main', 'Start');
+    await log.until('countdown-started');
+    await gateway.kill('SIGTERM');
+    await gateway.start();
+    await log.until('skipped-stop-token');
+    assert.deepEqual([prompted(NEXT), log.events().filter((event) => event === 'message-sent').length], [3, 3]);
+  });
 });

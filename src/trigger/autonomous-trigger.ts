@@ -69,6 +69,8 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
           const isRepeat = state.hasSeen(fact.replyId);
           ignored = !isRepeat && state.awaitsUser(fact.replyId);
           if (isRepeat || ignored) return [];
+          const { replyId, usage, outcome } = fact;
+          if (reply.aside && outcome !== 'aborted' && state.awaitsVerdict) return [{ type: 'aside', replyId, usage }];
           machine.confirmSend();
           return [reply.fingerprint === undefined ? await fingerprinted(fact) : fact];
         }),
@@ -93,7 +95,9 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
     const { replyId } = checkOptions('agentStarted', startSchema, turn);
     await this.#input(turn, (machine) =>
       beginTurn(machine, (state) =>
-        state.awaitsUser(replyId) || state.phase.name === 'sent' ? [] : [{ type: 'started', replyId }],
+        state.awaitsUser(replyId) || (replyId ? state.phase.name === 'sent' : state.awaitsVerdict)
+          ? []
+          : [{ type: 'started', replyId }],
       ),
     );
   }

@@ -48,6 +48,7 @@ type Change =
       readonly detail?: string | undefined;
       readonly resumeAt?: number | undefined;
     }
+  | { readonly type: 'aside'; readonly replyId: string; readonly usage: Usage }
   | { readonly type: 'countdown'; readonly dueAt: number; readonly nudges: readonly string[] }
   | { readonly type: 'round'; readonly message: string }
   | { readonly type: 'send-failed'; readonly detail: string; readonly resumeAt?: number | undefined }
@@ -83,6 +84,7 @@ function buildSchema(): z.ZodType<TriggerRecord> {
       detail: text.optional(),
       resumeAt: figure.optional(),
     }),
+    common.extend({ type: z.literal('aside'), replyId: text, usage }),
     common.extend({ type: z.literal('countdown'), dueAt: figure, nudges: z.array(text) }),
     common.extend({ type: z.literal('round'), message: text }),
     common.extend({ type: z.literal('send-failed'), detail: text, resumeAt: figure.optional() }),

@@ -27,6 +27,8 @@ export interface AgentReply extends AgentSession {
   readonly detail?: string | undefined;
   /** Nothing is sent before this time, in milliseconds since 1970. A `paused` turn is resumed at it. */
   readonly resumeAt?: number | undefined;
+  /** The turn answers no round, as one that a subagent's result began. It then leaves a round to its own reply. */
+  readonly aside?: boolean | undefined;
 }
 
 /** Other keys are let through, so that an event or a status can be passed as it is. */
@@ -50,6 +52,7 @@ export const replySchema = z.strictObject({
   reason: identifier.optional(),
   detail: z.string().optional(),
   resumeAt: z.number().min(0).optional(),
+  aside: z.boolean().optional(),
 });
 
 const MAX_TEXT_CHARS = 2000;

@@ -109,6 +109,12 @@ export class TriggerState implements Folded<TriggerRecord> {
     return this.#elapsedMs + (counting ? Math.max(0, Math.min(now, phase.dueAt) - this.since) : 0);
   }
 
+  /** Whether a round is out, or a stop token is being checked. No turn on the side may take either's place. */
+  get awaitsVerdict(): boolean {
+    const { phase } = this;
+    return phase.name === 'sent' || (phase.name === 'deciding' && phase.reply?.stopToken !== undefined);
+  }
+
   /** Whether nothing more happens until a person acts. */
   get isSettled(): boolean {
     return this.paused || ['idle', 'held', 'parked'].includes(this.phase.name);
@@ -159,6 +165,9 @@ export class TriggerState implements Folded<TriggerRecord> {
       case 'started':
         if (record.replyId !== undefined) this.#replyIds.delete(record.replyId);
         return { name: 'working' };
+      case 'aside':
+        this.#count(record);
+        return this.phase;
       case 'follow':
         return this.phase;
       case 'pause':
@@ -207,22 +216,26 @@ export class TriggerState implements Folded<TriggerRecord> {
   }
 
   #reply(reply: ReplyFact & TriggerRecord): Phase {
-    const { replyId, outcome, text, detail, fingerprint, resumeAt } = reply;
+    const { outcome, text, detail, fingerprint, resumeAt } = reply;
     if (outcome === 'paused') {
       this.interrupted = resumeAt !== undefined;
       if (this.open) this.open.resends = 0;
     } else {
       this.#closeRound();
       this.#overtaken = this.#overtaken === 'next-reply' ? 'last-reply' : undefined;
-      this.#replyIds.add(replyId);
-      if (this.#replyIds.size > REMEMBERED_REPLIES) this.#replyIds.delete(this.#replyIds.keys().next().value as string);
-      this.usage = addUsage(this.usage, reply.usage);
+      this.#count(reply);
       const progressed = outcome !== 'failed' && fingerprint !== this.#fingerprint;
       if (progressed) this.#fingerprint = fingerprint;
       this.#step({ outcome, text, detail, progressed });
     }
     this.notBefore = resumeAt ?? 0;
     return { name: 'deciding', reply, by: reply.by };
+  }
+
+  #count({ replyId, usage }: Pick<ReplyFact, 'replyId' | 'usage'>): void {
+    this.#replyIds.add(replyId);
+    if (this.#replyIds.size > REMEMBERED_REPLIES) this.#replyIds.delete(this.#replyIds.keys().next().value as string);
+    this.usage = addUsage(this.usage, usage);
   }
 
   #step(round: Omit<Round, 'round'>): void {

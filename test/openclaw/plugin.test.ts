@@ -90,6 +90,26 @@ describe('the loop', () => {
     await logged(host, 'reason="max_rounds"');
   });
 
+  test('an announcement that ends during a round leaves the round to its own reply', async () => {
+    const host = await startHost();
+    host.run();
+    await logged(host, 'message-sent');
+    host.run({ runId: 'announce:1', usage: { input: 7 } });
+    await expect.poll(() => host.chat('status')).toContain('sent; rounds: 1, tokens: 7');
+    host.run({ runId: host.sent[0].idempotencyKey, text: 'DONE' });
+    await logged(host, 'skipped-stop-token');
+    expect(host.sent).toHaveLength(1);
+  });
+
+  test("a run that takes a round's place answers it", async () => {
+    const host = await startHost();
+    host.answer(() => ({ data: { phase: 'error', stopReason: 'superseded' } }));
+    host.run();
+    await logged(host, 'message-sent');
+    host.run({ runId: 'announce:1', text: 'DONE' });
+    await logged(host, 'skipped-stop-token');
+  });
+
   test('a countdown outlives a command, a heartbeat and a reload, but not a message', async () => {
     const first = await startHost({ delayMs: HOUR });
     first.run();

@@ -18,6 +18,8 @@ export class LoopService {
   readonly #api: PluginApi;
   readonly #config: HostConfig;
   readonly #sender: RoundSender;
+  /** The sessions whose round will have no reply of its own, since another run takes its place. */
+  readonly #cutOff = new Set<string>();
 
   constructor(api: PluginApi, config: HostConfig) {
     const stateDir = api.runtime.state.resolveStateDir();
@@ -89,9 +91,12 @@ export class LoopService {
   runSettled(event: AgentEvent, { origin, session, work }: RunNote): void {
     this.#report(session, async () => {
       const reply = replyOf(event, work);
+      const key = JSON.stringify(session);
+      if (origin === 'loop' && !reply) this.#cutOff.add(key);
       if (!reply || origin === 'background' || (origin === 'follow-up' && !(await this.#isKnown(session)))) return;
       const detail = event.data.error ? describeSafely(this.#config, event.data.error) : undefined;
-      await this.trigger.agentEnded({ ...session, ...reply, detail });
+      const takesOver = this.#cutOff.delete(key);
+      await this.trigger.agentEnded({ ...session, ...reply, detail, aside: origin === 'follow-up' && !takesOver });
     });
   }
 
