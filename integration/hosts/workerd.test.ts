@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import workerd from 'workerd';
@@ -31,9 +32,11 @@ async function startWorker() {
   });
   writeFileSync(join(dir, 'config.capnp'), CONFIG);
   const args = ['serve', join(dir, 'config.capnp'), '--control-fd=3'];
-  const server = spawn(workerd, args, { env: {}, stdio: ['ignore', 'ignore', 'ignore', 'pipe'] });
+  const server = spawn(workerd, args, { env: {}, stdio: ['ignore', 'ignore', 'pipe', 'pipe'] });
   onTestFinished(() => void server.kill('SIGKILL'));
-  const { port } = JSON.parse((await once(server.stdio[3], 'data'))[0]);
+  const failed = text(server.stderr).then((output) => Promise.reject(new Error(output)));
+  const [listening] = await Promise.race([once(server.stdio[3], 'data'), failed]);
+  const { port } = JSON.parse(listening);
   const get = async (path) => {
     const response = await fetch(`http://127.0.0.1:${port}/${path}`);
     return response.ok ? response.json() : response.status;
