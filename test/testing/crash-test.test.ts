@@ -278,7 +278,10 @@ describe('subagents', () => {
   test('children side by side, one of them waiting for its model at the crash, with a child of their own', async () => {
     const report = await outcome(() => {
       const sent = new Map();
-      const leaf = tool({ idempotent: true, execute: ({ task }, { idempotencyKey }) => void sent.set(idempotencyKey, task) });
+      const leaf = tool({
+        idempotent: true,
+        execute: ({ task }, { idempotencyKey }) => void sent.set(idempotencyKey, task),
+      });
       const passOn = (tool) => {
         const model = scriptedModel(({ messages }) => {
           const task = messages[0].content[0].text;

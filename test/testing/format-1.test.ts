@@ -48,7 +48,14 @@ test.each([
 
 test('a session that paused in format 1 and went on in format 2 replays', async () => {
   const store = new lib.MemoryCheckpointStore();
-  await store.append('s', 0, journals.approved.slice(0, journals.approved.findIndex(({ type }) => type === 'claim')));
+  await store.append(
+    's',
+    0,
+    journals.approved.slice(
+      0,
+      journals.approved.findIndex(({ type }) => type === 'claim'),
+    ),
+  );
   const agent = agentOf(lib, 'approved');
   const loop = new lib.ExecutionLoop({ ...agent, store, model: scriptedModel(['Paid']) });
   let result = await loop.resume('s');

@@ -203,7 +203,9 @@ describe('a changed agent', () => {
   test("a subagent's own journal replays, though its parent's limit stopped it", async () => {
     const model = scriptedModel([{ call: 'look_up', input: { order: 7 }, usage: { inputTokens: 9, outputTokens: 1 } }]);
     const clerk = new ExecutionLoop({ model, tools }).asTool();
-    const outer = scriptedModel([{ call: 'clerk', input: { task: 'Look' }, usage: { inputTokens: 1, outputTokens: 0 } }]);
+    const outer = scriptedModel([
+      { call: 'clerk', input: { task: 'Look' }, usage: { inputTokens: 1, outputTokens: 0 } },
+    ]);
     const loop = new ExecutionLoop({ model: outer, tools: { clerk }, stopWhen: [maxTokens(5)] });
     await loop.run('Go', { sessionId: 's' });
     const { child } = (await loop.sessions.read('s')).entries.find(({ type }) => type === 'intent');
@@ -217,7 +219,9 @@ describe('a changed agent', () => {
     await store.append('s', 0, (await production()).entries.slice(0, 1));
     await new ExecutionLoop({ model: scriptedModel([]), store, maxCrashes: 0 }).resume('s');
     expect(await replay(await store.load('s'), { maxCrashes: 0 })).toEqual({ runs: 1, iterations: 0 });
-    expect(await divergence(await store.load('s'), {})).toMatchObject({ recorded: expect.stringContaining('crash_loop') });
+    expect(await divergence(await store.load('s'), {})).toMatchObject({
+      recorded: expect.stringContaining('crash_loop'),
+    });
   });
 
   test('hooks get the context and the session id', async () => {
