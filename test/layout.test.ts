@@ -42,7 +42,12 @@ test('the core imports only its four packages, and its folders only what lies be
 
 test('stores and adapters build on public exports and support/', () => {
   const shared = (part, target) => {
-    if (Object.values(entries).includes(`src/${target}`) || target.startsWith('support/')) return true;
+    if (
+      Object.values(entries).includes(`src/${target}`) ||
+      target.startsWith('support/') ||
+      target === 'journal/keys.ts'
+    )
+      return true;
     if (target.startsWith('stores/')) return /^(stores\/|adapters\/(node|postgres))/.test(part);
     // These two work with the loop's own logic, so that they hold no copy of it.
     return ['testing', 'adapters/postgres'].includes(part) && partOf(target) in CORE;

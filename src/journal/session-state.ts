@@ -1,4 +1,4 @@
-import { isCall, type Message, type MessagePart, textOf, userMessage } from '../model/message.js';
+import { answerOf, isCall, type Message, type MessagePart, textOf, userMessage } from '../model/message.js';
 import { hasSubstance } from '../model/reply.js';
 import { addUsage, isMeasured, NO_USAGE, type Usage } from '../model/usage.js';
 import type { FinishedCall, Iteration } from '../stop/views.js';
@@ -254,7 +254,7 @@ export class SessionState implements Folded<JournalEntry> {
     this.#expectNoOpenCalls();
     const { run, prompt } = this;
     const parts = content.filter(isCall);
-    const text = textOf(content);
+    const text = answerOf(content);
     const kept = hasSubstance(content);
     const empty = parts.length === 0 && isBlank(text) && !content.some((part) => part.type === 'file');
     if (kept) prompt.push({ role: 'assistant', content });

@@ -25,10 +25,8 @@ export function callFingerprint({ name, input }: Call): string {
 /** The calls of a session whose outcome is unknown. It is nearly always empty, and then costs nothing. */
 export class UnknownCalls {
   #byFingerprint: Map<string, Equals> | undefined;
-
-  get hasUntold(): boolean {
-    return Boolean(this.#byFingerprint?.size) && this.untold().length > 0;
-  }
+  /** Whether `untold` may have anything. */
+  mayHaveUntold = false;
 
   equalTo(call: Call): Equals | undefined {
     return this.#byFingerprint?.size ? this.#byFingerprint.get(callFingerprint(call)) : undefined;
@@ -91,11 +89,13 @@ export class UnknownCalls {
     for (const equals of this.#all()) {
       equals.untold = equals.calls.some(({ callId }) => !shown.has(callId));
       equals.blind ||= blind && equals.untold;
+      this.mayHaveUntold ||= equals.untold;
     }
   }
 
   markTold(): void {
     for (const equals of this.#all()) equals.untold = false;
+    this.mayHaveUntold = false;
   }
 
   #add(call: PendingCall, isOpen: boolean): void {

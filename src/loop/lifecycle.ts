@@ -31,7 +31,7 @@ export async function perform(
 ): Promise<RunResult<unknown> | undefined> {
   const { turns, presence } = run.loop.journals;
   let opening: Opening | undefined;
-  const turn = hasTurn ? undefined : turns.take(run.sessionId, () => void opening?.release());
+  const turn = hasTurn ? undefined : turns.take(run.sessionId, run.named ? () => void opening?.release() : undefined);
   try {
     let opened: Opened | Unopened;
     try {

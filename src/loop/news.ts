@@ -11,7 +11,7 @@ import { continueChild } from './child.js';
 export const JOB_ENDED = 'A call that you made earlier is no longer waiting.';
 
 export function hasNews({ state }: ActiveRun): boolean {
-  return Boolean(state.posts?.outcomes.size || state.jobs?.size || state.unknown.hasUntold) && !state.run.wrapUp;
+  return Boolean(state.posts?.outcomes.size || state.jobs?.size || state.unknown.mayHaveUntold) && !state.run.wrapUp;
 }
 
 /** Tells the model what has become of calls that already have a result, and of unknown ones that its prompt has lost. */
@@ -28,7 +28,8 @@ export async function tellNews(run: ActiveRun): Promise<void> {
     const result = await resultIfDue(run, job);
     if (result) tell(job.part.name, job.part.id, result);
   }
-  if (state.unknown.hasUntold) run.tell('unknown', unknownCallsNote(state.unknown.untold()));
+  const untold = state.unknown.untold();
+  if (untold.length > 0) run.tell('unknown', unknownCallsNote(untold));
 }
 
 async function resultIfDue(run: ActiveRun, job: Job): Promise<CallResult | undefined> {

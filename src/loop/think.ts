@@ -41,6 +41,7 @@ function nextRequest({ config, state }: ActiveRun): ModelRequest {
   if (messages.length <= MAX_COPIED_MESSAGES) messages = messages.slice();
   const toolChoice = state.run.wrapUp ? 'none' : 'auto';
   const request: ModelRequest = { system: config.system, messages, tools: config.toolSpecs, toolChoice };
+  if (config.output) Object.assign(request, { output: config.output.json });
   if (compactedCount === 0 && !mayHaveBeenSent) return request;
   return { ...request, ...(compactedCount > 0 && { compactedCount }), ...(mayHaveBeenSent && { mayBeRepeat: true }) };
 }

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../support/json.js';
+import { isBlank } from '../support/text.js';
 
 interface Carried {
   /** The provider's own data, such as a reasoning signature. It is stored and sent back untouched. */
@@ -22,6 +23,8 @@ export interface FilePart extends Carried {
 /** A provider's own item, such as a server-side search, which is only carried and sent back. */
 export interface OpaquePart extends Carried {
   readonly type: 'opaque';
+  /** The model used a tool of the provider's here, so the text before it is not its answer. */
+  readonly toolUse?: boolean | undefined;
 }
 
 /** A call as it stands in a history: its id is unique in the session and its input is parsed. */
@@ -77,6 +80,13 @@ export function textOf(content: readonly Part[]): string {
   let text = '';
   for (const part of content) if (part.type === 'text') text += part.text;
   return text;
+}
+
+/** The text after the model's last use of a provider's tool or, if there is none, all of it. */
+export function answerOf(content: readonly Part[]): string {
+  const lastUse = content.findLastIndex((part) => part.type === 'opaque' && part.toolUse);
+  const after = lastUse < 0 ? '' : textOf(content.slice(lastUse));
+  return isBlank(after) ? textOf(content) : after;
 }
 
 export function isCall(part: MessagePart): part is ToolCallPart {

@@ -10,8 +10,11 @@ export interface ToolSpec {
   readonly inputSchema: JsonObject;
 }
 
-/** Whether the model may call tools. With `none` they are still listed, so that the prompt's prefix holds. */
-export type ToolChoice = 'auto' | 'none';
+/**
+ * Whether the model may call tools, must call one, or must call this one. With `none` they are still listed, so that the
+ * prompt's prefix holds.
+ */
+export type ToolChoice = 'auto' | 'none' | 'required' | { readonly tool: string };
 
 /** The prompt for one model call. */
 export interface ModelRequest {
@@ -20,6 +23,8 @@ export interface ModelRequest {
   readonly messages: readonly Message[];
   readonly tools: readonly ToolSpec[];
   readonly toolChoice: ToolChoice;
+  /** The JSON Schema of the final answer, for a provider that can hold a reply to one. `system` asks for it too. */
+  readonly output?: JsonObject;
   /**
    * How many leading messages were kept through a compaction. They were written after a prefix that is now gone,
    * so a provider that signs reasoning against its prefix will refuse theirs.

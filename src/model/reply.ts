@@ -99,7 +99,7 @@ export function cleanReply(reply: ModelReply, { used, epoch, recorded }: CallIds
     } else if (part.type === 'file') {
       clean = { type: 'file', mediaType: part.mediaType.toWellFormed(), data: part.data.toWellFormed() };
     } else if (part.type === 'opaque') {
-      clean = { type: 'opaque' };
+      clean = part.toolUse ? { type: 'opaque', toolUse: true } : { type: 'opaque' };
     } else {
       if (part.providerData === undefined && isBlank(part.text)) continue;
       clean = { type: part.type, text: part.text.toWellFormed() };

@@ -3,6 +3,7 @@ import pTimeout from 'p-timeout';
 import * as z from 'zod';
 import { Emitter } from '../support/emitter.js';
 import { describeError, LoopwrightError } from '../support/errors.js';
+import { maskError } from '../support/mask-error.js';
 import {
   abortSignal,
   amount,
@@ -193,7 +194,7 @@ export class RetryPolicy extends Emitter<RetryEvent> {
     const backoffMs = minDelayMs * 2 ** Math.min(attempt - 1, 50) * (1 + Math.random() / 2);
     const delayMs = Math.ceil(retryAfterMs > 0 ? retryAfterMs : Math.min(backoffMs, maxDelayMs));
     const event: RetryEvent = { type: 'retry', attempt, delayMs, error };
-    this.emit(event);
+    this.emit({ ...event, error: maskError(error) });
     terms.onRetry?.(event);
     await scope.sleep(delayMs);
   }

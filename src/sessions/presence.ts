@@ -9,7 +9,8 @@ const byStore = new WeakMap<CheckpointStore, Presence>();
 /** What this process knows of the runs on one store: which are alive, and when one of its own changes a session. */
 export class Presence {
   readonly #store: CheckpointStore;
-  readonly #prefix = `${shortRandomId()}-`;
+  /** Made on first use, since workerd forbids random values at module scope. */
+  #prefix: string | undefined;
   readonly #live = new Set<string>();
   readonly #listeners = new Set<(sessionId: string) => void>();
   #count = 0;
@@ -26,6 +27,7 @@ export class Presence {
 
   /** Gives a run its token. Liveness is only advice, so a store that cannot hold one keeps no run from starting. */
   async hold(): Promise<string> {
+    this.#prefix ??= `${shortRandomId()}-`;
     let token = this.#prefix + ++this.#count;
     try {
       if (this.#store.hold) await this.#store.hold(token);
@@ -48,7 +50,7 @@ export class Presence {
 
   /** Whether the run with this token is being worked on, or `undefined` if nobody here can tell. */
   async isAlive(token: string | undefined): Promise<boolean | undefined> {
-    if (token?.includes(this.#prefix)) return this.#live.has(token);
+    if (this.#prefix && token?.includes(this.#prefix)) return this.#live.has(token);
     return token === undefined || token.startsWith(UNHELD) ? undefined : this.#store.isHeld?.(token);
   }
 

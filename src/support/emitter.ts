@@ -1,5 +1,6 @@
 import { EventEmitter } from 'eventemitter3';
 import { describeError } from './errors.js';
+import { maskError } from './mask-error.js';
 import { misuse } from './options.js';
 import { isThenable } from './scope.js';
 import { printable } from './text.js';
@@ -60,7 +61,11 @@ export class Emitter<Event extends { readonly type: string }> {
   }
 
   #report(during: string, error: unknown): void {
-    if (during !== 'listener-error' && this.emitListenerError({ type: 'listener-error', during, error })) return;
+    if (
+      during !== 'listener-error' &&
+      this.emitListenerError({ type: 'listener-error', during, error: maskError(error) })
+    )
+      return;
     console.error(`loopwright: a listener for "${during}" failed: ${printable(describeError(error), 500)}`);
   }
 }

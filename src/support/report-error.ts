@@ -1,4 +1,5 @@
 import { describeError } from './errors.js';
+import { maskError } from './mask-error.js';
 import { printable } from './text.js';
 
 const QUIET_MS = 5000;
@@ -14,5 +15,5 @@ export function errorReporter(
     loggedAt = performance.now();
     console.error(`loopwright: ${owner}: ${printable(describeError(error), 500)}`);
   };
-  return onError ? (error) => void (async () => onError(error))().catch(log) : log;
+  return onError ? (error) => void (async () => onError(maskError(error)))().catch(log) : log;
 }

@@ -31,7 +31,7 @@ export class Turns {
     return this.#last.has(sessionId);
   }
 
-  /** `onAbandoned` is called if the runtime cancels the caller before it releases the turn. */
+  /** `onAbandoned` is called if the runtime cancels the caller before it releases the turn. Without it, the turn is not probed. */
   take(sessionId: string, onAbandoned?: () => void): Turn {
     const previous = this.#last.get(sessionId);
     const turn: Turn = {
@@ -44,7 +44,7 @@ export class Turns {
       previous,
       next: undefined,
     };
-    answerProbes(turn);
+    if (onAbandoned) answerProbes(turn);
     if (previous) {
       previous.next = turn;
       turn.ready = this.#wait(sessionId, turn);
@@ -88,7 +88,7 @@ export class Turns {
         timer = setTimeout(resolve, PROBE_INTERVAL_MS);
       });
       clearTimeout(timer);
-      missed = previous === turn.previous && previous.answers === answers ? missed + 1 : 0;
+      missed = previous.probe && previous === turn.previous && previous.answers === answers ? missed + 1 : 0;
       if (missed < MAX_MISSED_PROBES) continue;
       missed = 0;
       previous.onAbandoned?.();

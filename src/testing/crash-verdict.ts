@@ -21,7 +21,7 @@ interface Call extends PendingCall {
 
 export interface Outcome extends Trial {
   readonly calls: readonly Call[];
-  /** The calls that the crash left in doubt. */
+  /** The calls that the crash left in doubt. One that ran again and failed is its tool's fault, and not among them. */
   readonly unknown: readonly Call[];
   readonly world: unknown;
   readonly endings: unknown;
@@ -48,7 +48,7 @@ export async function outcomeOf(trial: Trial): Promise<Outcome> {
   return {
     ...trial,
     calls,
-    unknown: calls.filter(({ callId, status }) => status === 'unknown' && open.has(callId)),
+    unknown: calls.filter(({ callId, status, starts }) => status === 'unknown' && open.has(callId) && starts < 2),
     world: steady(await trial.scenario.world()),
     endings: steady(trial.results.map(({ status, reason, output }) => ({ reason, status, output }))),
   };

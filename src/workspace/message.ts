@@ -1,4 +1,4 @@
-import { printable } from '../index.js';
+import { oneLine } from '../support/text.js';
 import { named, type Review } from './review.js';
 import { nextTask } from './tasks.js';
 
@@ -21,7 +21,7 @@ const WRAP_UP =
 export function composeMessage(dir: string, goal: string | undefined, review: Review, remarks: string[]): string {
   const failures = review.failures.map(
     ({ id, output }) =>
-      `The end-to-end check of "${printable(id)}" failed, so it was set back to failing:\n${output.replace(/^/gm, '  > ')}`,
+      `The end-to-end check of "${oneLine(id)}" failed, so it was set back to failing:\n${output.replace(/^/gm, '  > ')}`,
   );
   const feedback = [...listed(review.problems), ...listed(remarks), ...listed(failures, MAX_FAILURES)];
   return [
@@ -38,7 +38,7 @@ function assignment({ tasks, features, problems }: Review): string {
   const task = nextTask(tasks);
   if (task) {
     const verb = task.status === 'in-progress' ? 'Continue the task in progress' : 'Take this task';
-    return `${verb}, and no other: ${printable(task.title, 500)}`;
+    return `${verb}, and no other: ${oneLine(task.title, 500)}`;
   }
   if (problems.length > 0) return 'The repair above is the task of this round.';
   const failing = features.filter(({ status }) => status === 'failing').map(named);

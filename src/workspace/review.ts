@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import pTimeout from 'p-timeout';
 import { describeError, printable } from '../index.js';
+import { oneLine, redact } from '../support/text.js';
 import { type Feature, parseFeatures, withChanges } from './features.js';
 import { readText, replaceFile } from './files.js';
 import { type Memory, updateMemory } from './memory.js';
@@ -69,7 +70,7 @@ export async function review(settings: ReviewSettings, confirmed: Set<string>, s
 
 /** A feature as one safe line. */
 export function named({ id, description }: Pick<Feature, 'id' | 'description'>): string {
-  return `"${printable(id)}" (${printable(description, 500)})`;
+  return `"${oneLine(id)}" (${oneLine(description, 500)})`;
 }
 
 async function read<Item>(dir: string, name: string, parse: (text: string) => Item[]): Promise<Parsed<Item>> {
@@ -108,8 +109,8 @@ async function checkAll(
 
 /** The first line, which says how it failed, and the last ones, with secrets masked. */
 function excerpt(output: string): string {
-  const [first = '', ...rest] = stripVTControlCharacters(output).trim().split(/\s*\n/);
-  return [first, ...rest.slice(-MAX_FAILURE_LINES)].map((line) => printable(line)).join('\n');
+  const [first = '', ...rest] = redact(stripVTControlCharacters(output)).trim().split(/\s*\n/);
+  return [first, ...rest.slice(-MAX_FAILURE_LINES)].map((line) => oneLine(line)).join('\n');
 }
 
 function changesFor(

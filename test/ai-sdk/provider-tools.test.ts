@@ -3,6 +3,7 @@ import { createOpenAI } from '@ai-sdk/openai';
 import { ExecutionLoop, MemoryCheckpointStore, maxIterations, RetryPolicy, tool } from 'loopwright';
 import { aiSdkModel, sourcesOf } from 'loopwright/ai-sdk';
 import { describe, expect, test } from 'vitest';
+import { dyingBefore } from '../loop/support.js';
 import { claude, responses, said, text, wire } from '../support/wire.js';
 
 const tools = { look: tool({ execute: () => 'sunny' }) };
@@ -194,6 +195,17 @@ describe('a hosted tool’s request for approval', () => {
     await loop.run('Thanks', session);
     expect(sent.map(verdicts)).toEqual([[], [true], [true], [], []]);
     expect(JSON.stringify(sent[3].input)).toContain('may already have happened');
+  });
+
+  test('a yes is not sent again by the process that resumes a run which died in that request', async () => {
+    const store = new MemoryCheckpointStore();
+    const first = onOpenAi([asks, done], hosted);
+    const { pending } = await new ExecutionLoop({ model: first.model, store }).run('Refund it', session);
+    const dying = new ExecutionLoop({ model: first.model, store: dyingBefore(({ type }) => type === 'reply', store) });
+    await dying.resume('s', { approvals: { [pending[0].callId]: true } });
+    const second = onOpenAi([done], hosted);
+    expect((await new ExecutionLoop({ model: second.model, store }).resume('s')).status).toBe('completed');
+    expect([...first.sent, ...second.sent].map(verdicts)).toEqual([[], [true], []]);
   });
 
   test('cannot work without stored items, which is said at once', () => {

@@ -136,7 +136,7 @@ describe('retries of a tool', () => {
       1,
       'unknown',
     ]);
-    expect(await attempts(undefined, { timeoutMs: 5, idempotent: true }, asked)).toEqual([3, 'error']);
+    expect(await attempts(undefined, { timeoutMs: 5, idempotent: true }, asked)).toEqual([3, 'unknown']);
   });
 });
 

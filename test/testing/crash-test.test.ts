@@ -184,7 +184,7 @@ describe('it catches', () => {
       const execute = () => (effects.length ? Promise.reject(new Error('exists')) : effects.push('row'));
       return { agent: () => ({ tools: { send: tool({ idempotent: true, execute }) } }) };
     });
-    expect(error.message).toContain('at status, expected "ok", got "error"');
+    expect(error.message).toContain('at status, expected "ok", got "unknown"');
   });
 
   test.each([

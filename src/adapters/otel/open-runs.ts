@@ -1,4 +1,5 @@
 import type { LoopEvent } from '../../index.js';
+import { rootOf } from '../../journal/keys.js';
 import { RunTrace, type TraceSettings } from './run-trace.js';
 
 type Start = Extract<LoopEvent, { type: 'start' }>;
@@ -70,6 +71,6 @@ export class OpenRuns {
 
 /** Call ids repeat from one session to the next, so a place also names the outermost session. */
 function placeOf(sessionId: string, path: Path): string {
-  const root = /^\$loopwright\/child\/\[("(?:[^"\\]|\\.)*")/.exec(sessionId)?.[1] ?? JSON.stringify(sessionId);
+  const root = JSON.stringify(rootOf(sessionId));
   return path.length === 0 ? root : root + JSON.stringify(path.map(({ callId }) => callId));
 }
