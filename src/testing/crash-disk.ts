@@ -1,6 +1,4 @@
-import type { JournalEntry } from '../journal/entry.js';
-import type { CheckpointStore } from '../journal/store.js';
-import { MemoryCheckpointStore } from '../stores/memory.js';
+import { type CheckpointStore, type JournalEntry, MemoryCheckpointStore } from '../index.js';
 import type { Process } from './crash-process.js';
 import type { Provider } from './crash-provider.js';
 

@@ -27,7 +27,8 @@ export interface Outcome extends Trial {
   readonly endings: unknown;
 }
 
-export async function outcomeOf(trial: Trial): Promise<Outcome> {
+/** `clean` is the outcome without a crash. */
+export async function outcomeOf(trial: Trial, clean?: Outcome): Promise<Outcome> {
   const { journals, crash } = trial;
   const sessionIds = new Set<string>();
   const found = callsIn(trial, SESSION, sessionIds);
@@ -43,10 +44,13 @@ export async function outcomeOf(trial: Trial): Promise<Outcome> {
     const isOpen = state.run.calls?.some(({ part, result }) => part.id === callId && !result) === true;
     return isOpen && unknownIn({ state, children: undefined }, true).some((call) => call.callId === callId);
   };
+  // A call that works only the first time is its tool's fault, and not the crash's.
+  const failsWhenRerun = ({ cause, key }: Call): boolean =>
+    cause === 'threw' && !clean?.calls.some((call) => call.key === key && call.cause === 'threw');
   return {
     ...trial,
     calls,
-    unknown: calls.filter((call) => call.status === 'unknown' && wasInFlight(call)),
+    unknown: calls.filter((call) => call.status === 'unknown' && wasInFlight(call) && !failsWhenRerun(call)),
     world: steady(await trial.scenario.world()),
     endings: steady(trial.results.map(({ status, reason, output }) => ({ reason, status, output }))),
   };

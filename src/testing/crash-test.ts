@@ -51,10 +51,10 @@ export async function crashTest<Context = unknown, Output = string>(
   setUp: () => CrashScenario<Context, Output> | Promise<CrashScenario<Context, Output>>,
 ): Promise<{ crashes: number; unknown: number }> {
   checkOptions('crashTest: setUp', optionKinds.callback, setUp);
-  const play = async (point?: CrashPoint): Promise<Outcome> => {
+  const play = async (point?: CrashPoint, clean?: Outcome): Promise<Outcome> => {
     const scenario = (await setUp()) as Scenario;
     checkOptions('crashTest', scenarioSchema, scenario);
-    return outcomeOf(await playTrial(scenario, point));
+    return outcomeOf(await playTrial(scenario, point), clean);
   };
 
   const clean = await play();
@@ -72,7 +72,7 @@ export async function crashTest<Context = unknown, Output = string>(
   const report = { crashes: 0, unknown: 0 };
   for (let n = 0; ; n++) {
     const point: CrashPoint = { when: n % 2 ? 'after' : 'before', write: Math.floor(n / 2) + 1 };
-    const outcome = await play(point);
+    const outcome = await play(point, clean);
     if (!outcome.crash) break;
     report.crashes++;
     if (outcome.unknown.length > 0) report.unknown++;

@@ -96,6 +96,11 @@ describe('it passes', () => {
     expect(report).toEqual({ crashes: 8, unknown: 2 });
   });
 
+  test('an idempotent tool that always fails, and so is unknown after a crash', async () => {
+    const failing = tool({ idempotent: true, execute: () => Promise.reject(new Error('No such address')) });
+    expect(await outcome(() => ({ agent: () => ({ tools: { send: failing } }) }))).toEqual({ crashes: 8, unknown: 2 });
+  });
+
   test('equal calls that the agent means to make', async () => {
     expect(await outcome(() => ({ script: [send, send, 'Sent twice'] }))).toMatchObject({ unknown: 4 });
   });
@@ -184,7 +189,7 @@ describe('it catches', () => {
       const execute = () => (effects.length ? Promise.reject(new Error('exists')) : effects.push('row'));
       return { agent: () => ({ tools: { send: tool({ idempotent: true, execute }) } }) };
     });
-    expect(error.message).toContain('at status, expected "ok", got "error"');
+    expect(error.message).toContain('at status, expected "ok", got "unknown"');
   });
 
   test.each([
@@ -306,8 +311,12 @@ describe('subagents', () => {
     const error = await outcome((effects) =>
       withMailer(tool({ idempotent: true, execute: (_, call) => act(effects, call) })),
     );
-    expect(error.problems[0]).toMatchObject({ kind: 'world_changed', message: expect.stringContaining('again: send') });
-    expect(error.problems).toContainEqual(expect.objectContaining({ writing: 'result of send, in mailer' }));
+    expect(kinds(error)).toEqual(['world_changed']);
+    expect(error.problems.at(-1)).toMatchObject({
+      when: 'before',
+      writing: 'result of send, in mailer',
+      message: expect.stringContaining('again: send'),
+    });
   });
 
   test('it catches a child that repeats an unknown call in other words', async () => {

@@ -23,7 +23,7 @@ const changed = (name, change) => {
 test.each([
   ['approved', (tools) => ({ tools: { ...tools, pay: { ...tools.pay, needsApproval: false } } }), 'runs pay'],
   ['blindRepeat', (tools) => ({ tools: { ...tools, send: { ...tools.send, idempotent: true } } }), 'runs send'],
-  ['summary', () => ({ compaction: lib.windowCompaction({ keepIterations: 1 }) }), 'compacts'],
+  ['summary', () => ({ compaction: lib.windowCompaction({ keepIterations: 1, afterIterations: 1 }) }), 'compacts'],
   ['refusedFile', () => ({ compaction: false }), 'failed (model_error)'],
   ['deadline', () => ({ stopWhen: [lib.maxIterations(1)] }), 'max_iterations'],
 ])('a change to the agent of "%s" is found', async (name, change, now) => {
