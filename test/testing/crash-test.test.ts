@@ -98,7 +98,8 @@ describe('it passes', () => {
 
   test('an idempotent tool that always fails, and so is unknown after a crash', async () => {
     const failing = tool({ idempotent: true, execute: () => Promise.reject(new Error('No such address')) });
-    expect(await outcome(() => ({ agent: () => ({ tools: { send: failing } }) }))).toEqual({ crashes: 8, unknown: 2 });
+    // Each of its three attempts has a write of its own.
+    expect(await outcome(() => ({ agent: () => ({ tools: { send: failing } }) }))).toEqual({ crashes: 12, unknown: 6 });
   });
 
   test('equal calls that the agent means to make', async () => {
