@@ -1,3 +1,4 @@
+import type { PendingCall } from './journal/entry.js';
 import type { CheckpointStore } from './journal/store.js';
 import { ActiveRun } from './loop/active-run.js';
 import { type AsToolOptions, loopAsTool, type Subagent } from './loop/as-tool.js';
@@ -5,7 +6,7 @@ import type { LoopCore } from './loop/core.js';
 import { LOOP_EVENTS, type LoopEvent } from './loop/events.js';
 import { perform, resumeWithPosts } from './loop/lifecycle.js';
 import { configure, type LoopOptions } from './loop/options.js';
-import type { RunResult, StopReason } from './loop/result.js';
+import type { RunResult } from './loop/result.js';
 import { Run } from './loop/run.js';
 import {
   messageTask,
@@ -24,9 +25,12 @@ import { Emitter } from './support/emitter.js';
 import { randomId } from './support/random-id.js';
 
 /** Thinks, acts and observes until the agent is done or a condition stops it. One loop serves any number of sessions. */
-export class ExecutionLoop<Context = unknown, Output = string, Reason extends string = StopReason> extends Emitter<
-  LoopEvent<Output, Reason>
-> {
+export class ExecutionLoop<
+  Context = unknown,
+  Output = string,
+  Reason extends string = string,
+  Call extends PendingCall = PendingCall,
+> extends Emitter<LoopEvent<Output, Reason, Call>> {
   /** The sessions in the loop's store, to look at and post to. */
   readonly sessions: Sessions;
   /** The store that the loop was given, if any. */
@@ -38,7 +42,7 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
     super(LOOP_EVENTS);
     const config = configure(options as LoopOptions<unknown, unknown>);
     const journals = new Journals(config.store ?? new MemoryCheckpointStore());
-    const publish = (event: LoopEvent): void => this.emit(event as LoopEvent<Output, Reason>);
+    const publish = (event: LoopEvent): void => this.emit(event as LoopEvent<Output, Reason, Call>);
     this.core = { config, journals, publish, beforeRun: new Set() };
     this.store = config.store;
     this.sessions = new Sessions(journals, config.agent.name);
@@ -48,18 +52,18 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
   run(
     input: RunInput,
     ...[options]: OptionsArgument<RunOptions<Context>, Context>
-  ): Promise<RunResult<Output, Reason>> {
+  ): Promise<RunResult<Output, Reason, Call>> {
     // It is not `async`, which would have each live run hold one more promise.
     try {
       const request = messageRequest(input, options);
-      return perform(new ActiveRun(this.core, request), request) as Promise<RunResult<Output, Reason>>;
+      return perform(new ActiveRun(this.core, request), request) as Promise<RunResult<Output, Reason, Call>>;
     } catch (error) {
       return Promise.reject(error);
     }
   }
 
   /** Like `run`, but returns a handle at once, to listen to, steer or stop the run. */
-  start(input: RunInput, ...[options]: OptionsArgument<RunOptions<Context>, Context>): Run<Output, Reason> {
+  start(input: RunInput, ...[options]: OptionsArgument<RunOptions<Context>, Context>): Run<Output, Reason, Call> {
     return this.#handle(messageRequest(input, options));
   }
 
@@ -70,21 +74,24 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
   async resume(
     sessionId: string,
     ...[options]: OptionsArgument<ResumeOptions<Context>, Context>
-  ): Promise<RunResult<Output, Reason>> {
-    return resumeWithPosts(this.core, resumeRequest(sessionId, options)) as Promise<RunResult<Output, Reason>>;
+  ): Promise<RunResult<Output, Reason, Call>> {
+    return resumeWithPosts(this.core, resumeRequest(sessionId, options)) as Promise<RunResult<Output, Reason, Call>>;
   }
 
   /** Like `resume`, but takes up one run only, and returns its handle at once. */
-  startResume(sessionId: string, ...[options]: OptionsArgument<ResumeOptions<Context>, Context>): Run<Output, Reason> {
+  startResume(
+    sessionId: string,
+    ...[options]: OptionsArgument<ResumeOptions<Context>, Context>
+  ): Run<Output, Reason, Call> {
     return this.#handle(resumeRequest(sessionId, options));
   }
 
   /** Takes up everything that is due now, in every session, and leaves live runs to their owners. */
   async resumeAll(
     ...[options]: OptionsArgument<ResumeAllOptions<Context>, Context>
-  ): Promise<RunResult<Output, Reason>[]> {
+  ): Promise<RunResult<Output, Reason, Call>[]> {
     const results = await resumeAll(this.core, this.sessions, (options ?? {}) as ResumeAllOptions);
-    return results as RunResult<Output, Reason>[];
+    return results as RunResult<Output, Reason, Call>[];
   }
 
   /** Takes up crashes, posts and timers in the loop's store as they fall due, until the runner is closed. */
@@ -100,7 +107,7 @@ export class ExecutionLoop<Context = unknown, Output = string, Reason extends st
     return loopAsTool(this.core, options);
   }
 
-  #handle(request: Request): Run<Output, Reason> {
+  #handle(request: Request): Run<Output, Reason, Call> {
     return new Run(this.core, request, (event) => this.emitListenerError(event));
   }
 }

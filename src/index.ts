@@ -1,10 +1,11 @@
-export { ExecutionLoop } from './execution-loop.js';
 export type { Ending, FailureReason, JournalEntry, PendingCall, ResultCause } from './journal/entry.js';
 export { type AgentSession, sessionKey } from './journal/keys.js';
 export { type CheckpointStore, ConflictError, type Entry } from './journal/store.js';
 export type { AsToolOptions } from './loop/as-tool.js';
 export { consoleReporter, type ReporterOptions } from './loop/console-reporter.js';
 export type { LoopEvent } from './loop/events.js';
+export type { Handoff } from './loop/handoff.js';
+export type { HookStop, Hooks } from './loop/hook-types.js';
 export type { LoopOptions, VerifyCall, WrapUpOptions } from './loop/options.js';
 export type { RunResult, StopReason } from './loop/result.js';
 export type { Run } from './loop/run.js';
@@ -67,6 +68,7 @@ export {
   type Verdict,
   type Watcher,
 } from './stop/condition.js';
+export { type JudgeOptions, judge } from './stop/judge.js';
 export { errorThreshold, maxCost, maxIterations, maxTokens, timeoutMs, toolCalled } from './stop/limits.js';
 export { type Findings, type Stop, StopMonitor } from './stop/monitor.js';
 export { type StuckOptions, stuck } from './stop/stuck.js';
@@ -100,3 +102,4 @@ export type { TriggerScheduler } from './trigger/scheduler.js';
 export { NoGatewayConfigError } from './trigger/send.js';
 export type { TriggerStatus } from './trigger/state.js';
 export type { StopFlag } from './trigger/stop-flag.js';
+export { ExecutionLoop } from './typed-loop.js';

@@ -15,7 +15,8 @@ const CORE = {
   trigger: GROUND,
   runner: [...LOOP, 'trigger', 'execution-loop.ts'],
   'execution-loop.ts': [...LOOP, 'runner'],
-  'index.ts': [...LOOP, 'trigger', 'runner', 'execution-loop.ts'],
+  'typed-loop.ts': [...LOOP, 'execution-loop.ts'],
+  'index.ts': [...LOOP, 'trigger', 'runner', 'typed-loop.ts'],
 };
 const CORE_PACKAGES = ['zod', 'eventemitter3', 'p-retry', 'p-timeout'];
 

@@ -1,7 +1,8 @@
 import type { CallStatus, FilePart, Message, MessagePart } from '../model/message.js';
-import type { Finish, ToolSpec } from '../model/model.js';
+import type { Finish, ToolChoice, ToolSpec } from '../model/model.js';
 import type { ModelUsage, Usage, UsageReport } from '../model/usage.js';
 import type { Budget } from '../stop/budget.js';
+import type { Stop } from '../stop/monitor.js';
 import type { Json, JsonObject } from '../support/json.js';
 import type { Entry } from './store.js';
 
@@ -24,27 +25,28 @@ export const FAILURES = [
   'store_error',
   'superseded',
   'crash_loop',
+  'hook_error',
 ] as const;
 
 /** Why a run failed. */
 export type FailureReason = (typeof FAILURES)[number];
 
-interface WaitingCalls {
+interface WaitingCalls<Call> {
   readonly status: 'paused';
   /** The calls that wait, in this session and its children. Those that need a decision come first. */
-  readonly pending: readonly PendingCall[];
+  readonly pending: readonly Call[];
   /** When the first of them expires, in milliseconds since 1970. */
   readonly resumeAt?: number | undefined;
 }
 
 /** Why a run waits to be taken up again. */
-export type Pause =
-  | (WaitingCalls & {
+export type Pause<Call = PendingCall> =
+  | (WaitingCalls<Call> & {
       readonly reason: 'approval';
       /** The ids in `pending` that wait for a result and not a decision, if there are any. */
       readonly waiting?: readonly string[] | undefined;
     })
-  | (WaitingCalls & { readonly reason: 'waiting' })
+  | (WaitingCalls<Call> & { readonly reason: 'waiting' })
   | { readonly status: 'paused'; readonly reason: 'rate_limited'; readonly resumeAt: number }
   | { readonly status: 'paused'; readonly reason: 'suspended' | 'forked' };
 
@@ -90,6 +92,10 @@ export const CAUSES = [
   'expired',
   'under-way',
   'child-ended',
+  'policy',
+  'hook',
+  'withheld',
+  'handoff',
 ] as const;
 
 /** Why a result is something other than what its tool returned. `docs/journal.md` describes each. */
@@ -105,6 +111,8 @@ export interface CallResult {
   readonly detail?: string | undefined;
   /** The tool is marked `polling`. */
   readonly polling?: boolean | undefined;
+  /** The tool is marked `final`, so this is the run's answer. */
+  readonly final?: boolean | undefined;
   /** The call failed, but may have taken effect. An equal call will get the same idempotency key. */
   readonly inDoubt?: boolean | undefined;
   /** The calls that its child session left unknown. */
@@ -170,9 +178,33 @@ export interface WaitTerms {
   readonly onExpiry?: CallOutcome | undefined;
 }
 
+interface Unchecked {
+  /** The message joins the history only once `beforeRun` has passed it. */
+  readonly unchecked?: boolean | undefined;
+}
+
+export const HOOKS = ['beforeRun', 'beforeModel', 'beforeCall', 'afterCall', 'verify'] as const;
+
+/** What the hooks of one kind decided. With none of these, they changed nothing. */
+export interface HookRecord {
+  readonly stop?: Stop | undefined;
+  /** `beforeRun`: the message's new text. */
+  readonly text?: string | undefined;
+  /** `beforeModel`: the last `system` entry is the prompt. */
+  readonly system?: boolean | undefined;
+  readonly tools?: readonly string[] | undefined;
+  readonly toolChoice?: ToolChoice | undefined;
+  /** It also chose a model, or a prompt that holds a secret, and neither can be stored. */
+  readonly partial?: boolean | undefined;
+  /** `beforeCall`: the call, its new input, and whether it needs approval. */
+  readonly callId?: string | undefined;
+  readonly input?: JsonObject | undefined;
+  readonly ask?: boolean | undefined;
+}
+
 /** What the owner of a run records. `docs/journal.md` describes each kind. */
 export type RunFact =
-  | ({ readonly type: 'run' } & RunMessage & Ownership)
+  | ({ readonly type: 'run' } & RunMessage & Ownership & Unchecked)
   | ({ readonly type: 'claim' } & Ownership)
   | {
       readonly type: 'reply';
@@ -215,8 +247,18 @@ export type RunFact =
       readonly text: string;
       readonly messageId?: string | undefined;
       readonly unattended?: boolean | undefined;
+      readonly unchecked?: Unchecked['unchecked'];
     }
   | { readonly type: 'deliver' }
+  | ({ readonly type: 'hook'; readonly hook: (typeof HOOKS)[number] } & HookRecord)
+  | { readonly type: 'system'; readonly text: string }
+  | { readonly type: 'finding'; readonly name: string; readonly step: number; readonly value: Json }
+  | {
+      readonly type: 'handoff';
+      readonly callId?: string | undefined;
+      /** Absent when the session goes back to the loop that it belongs to. */
+      readonly agent?: AgentRecord | undefined;
+    }
   | {
       readonly type: 'note';
       readonly source: NoteSource;

@@ -6,7 +6,7 @@ import { hasCode, LoopwrightError, newerFormat } from '../support/errors.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import { describeIssues } from '../support/options.js';
 import { printable } from '../support/text.js';
-import { CAUSES, FAILURES, JOURNAL_VERSION, type JournalEntry, NOTE_SOURCES } from './entry.js';
+import { CAUSES, FAILURES, HOOKS, JOURNAL_VERSION, type JournalEntry, NOTE_SOURCES } from './entry.js';
 import type { Entry } from './store.js';
 
 function buildSchema(): z.ZodType<JournalEntry> {
@@ -58,7 +58,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
     z.object({ ...common, type: z.literal(type), ...shape });
 
   return z.discriminatedUnion('type', [
-    entry('run', { ...message, ...ownership }),
+    entry('run', { ...message, ...ownership, unchecked: flag }),
     entry('claim', ownership),
     entry('reply', { content, finish: z.enum(FINISHES), usage, modelId: someText }),
     entry('attempt', { error: text, outcomeUnknown: flag, usage: usage.optional(), modelId: someText }),
@@ -77,12 +77,28 @@ function buildSchema(): z.ZodType<JournalEntry> {
       cause: z.enum(CAUSES).optional(),
       detail: someText,
       polling: flag,
+      final: flag,
       inDoubt: flag,
       unknown: pending.optional(),
     }),
     entry('usage', { usage, modelId: someText, child: someText }),
-    entry('steer', { text, messageId: someText, unattended: flag }),
+    entry('steer', { text, messageId: someText, unattended: flag, unchecked: flag }),
     entry('deliver', {}),
+    entry('hook', {
+      hook: z.enum(HOOKS),
+      stop: z.object({ reason: text, detail: text }).optional(),
+      text: someText,
+      system: flag,
+      tools: z.array(text).optional(),
+      toolChoice: z.union([z.enum(['auto', 'none', 'required']), z.object({ tool: text })]).optional(),
+      partial: flag,
+      callId: someText,
+      input: object.optional(),
+      ask: flag,
+    }),
+    entry('system', { text }),
+    entry('finding', { name: text, step: figure, value: resultShape.output }),
+    entry('handoff', { callId: someText, agent: ownership.agent }),
     entry('note', {
       source: z.enum(NOTE_SOURCES),
       text,

@@ -58,6 +58,12 @@ export class Prompt {
     return edited;
   }
 
+  dropLastReply(): void {
+    this.messages = this.messages.slice(0, -1);
+    this.replies--;
+    this.measuredCount = this.measuredTokens = 0;
+  }
+
   measure(tokens: number): void {
     this.measuredCount = this.messages.length;
     this.measuredTokens = tokens;

@@ -1,9 +1,11 @@
-import type { Message, ToolCallPart, ToolMessage } from '../model/message.js';
+import type { Message, MessagePart, ToolCallPart, ToolMessage } from '../model/message.js';
 import type { Finish } from '../model/model.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
+import type { Answers } from '../stop/answers.js';
 import type { Stop } from '../stop/monitor.js';
 import type { Iteration } from '../stop/views.js';
-import type { CallResult, ChildRef, Ending, FactOf, NoteSource, SharedBudget, WaitTerms } from './entry.js';
+import type { JsonObject } from '../support/json.js';
+import type { CallResult, ChildRef, Ending, FactOf, HookRecord, NoteSource, SharedBudget, WaitTerms } from './entry.js';
 
 /** A call that has been handed to something outside the run, and what it waits for. */
 export interface Job {
@@ -24,7 +26,11 @@ export interface OpenCall extends Job {
   approval?: Omit<FactOf<'approval'>, 'type' | 'callId'> & {
     /** How often a person has been asked. */
     readonly asks: number;
+    /** They approved an input of their own. */
+    readonly edited?: boolean | undefined;
   };
+  /** What `beforeCall` decided. */
+  checked?: Pick<HookRecord, 'input' | 'ask'> | undefined;
 }
 
 export type ClosedCall = OpenCall & { readonly result: CallResult };
@@ -34,6 +40,15 @@ export interface Answer {
   readonly text: string;
   readonly finish: Finish;
   readonly empty: boolean;
+  /** It is the result of a `final` tool, and not a reply. */
+  readonly fromTool?: boolean;
+}
+
+/** A message that has yet to join the history. */
+export interface UserInput {
+  readonly content: MessagePart[];
+  readonly unattended?: boolean | undefined;
+  readonly unchecked?: boolean | undefined;
 }
 
 /** A session's latest run, as the fold leaves it. */
@@ -75,6 +90,26 @@ export class RunState {
   overflowed = false;
   /** Takeovers since the run last made progress. */
   crashes = 0;
+
+  // A run without hooks has none of these, and so does not pay for them.
+  /** The run's message, until `beforeRun` has passed it. */
+  declare unchecked?: UserInput | undefined;
+  /** What `beforeModel` decided for the next model call. */
+  declare setup?: HookRecord | undefined;
+  /** The only tools that the reply in hand may call. */
+  declare offered?: readonly string[] | undefined;
+  /** A hook has stopped the run. */
+  declare halt?: Stop | undefined;
+  declare answers?: Answers | undefined;
+  /** A handoff that waits for the other calls of its reply, and how many iterations came before the last one. */
+  declare handoff?: FactOf<'handoff'> | undefined;
+  declare handedOffAfter?: number | undefined;
+}
+
+/** A call's input: as a person saw it when they were asked, or else as a hook or the model gave it. */
+export function inputOf(job: Job): JsonObject {
+  const { part, approval, checked } = job as OpenCall;
+  return approval?.input ?? checked?.input ?? part.input;
 }
 
 /** The calls of the reply in hand that have no result yet. */

@@ -1,14 +1,16 @@
 import { answerOf, isCall, type Message, type MessagePart, textOf, userMessage } from '../model/message.js';
 import { hasSubstance } from '../model/reply.js';
 import { addUsage, isMeasured, NO_USAGE, type Usage } from '../model/usage.js';
+import { Answers } from '../stop/answers.js';
 import type { FinishedCall, Iteration } from '../stop/views.js';
 import { digest } from '../support/digest.js';
 import { describeError } from '../support/errors.js';
-import { deepFreeze } from '../support/json.js';
+import { asText, deepFreeze } from '../support/json.js';
 import { isBlank } from '../support/text.js';
 import {
   type AgentRecord,
   type FactOf,
+  type HookRecord,
   isOver,
   isPost,
   type JournalEntry,
@@ -22,7 +24,7 @@ import { damaged, parseEntry } from './parse.js';
 import { Posts } from './posts.js';
 import { Prompt, type StandIns } from './prompt.js';
 import { placeholderResult } from './results.js';
-import { type ClosedCall, type Job, type OpenCall, RunState, toolMessage } from './run-state.js';
+import { type ClosedCall, type Job, type OpenCall, RunState, toolMessage, type UserInput } from './run-state.js';
 import type { Entry } from './store.js';
 import { UnknownCalls } from './unknown-calls.js';
 
@@ -41,8 +43,13 @@ export class SessionState implements Folded<JournalEntry> {
   /** The calls that outlived their run, by id. */
   jobs: Map<string, Job> | undefined;
   /** Steering messages that are stored, but wait for the current tools. */
-  inbox: { readonly text: string; readonly unattended?: boolean | undefined }[] | undefined;
+  inbox: UserInput[] | undefined;
+  /** The loop that the session belongs to. */
   agent: AgentRecord | undefined;
+  /** The agent that it has been handed to, if any. */
+  declare active?: AgentRecord | undefined;
+  /** The last system prompt that a function or a hook gave. */
+  declare system?: string | undefined;
   route: Route | undefined;
   /** The usage of all runs before the latest. */
   earlierUsage: Usage = NO_USAGE;
@@ -65,6 +72,11 @@ export class SessionState implements Folded<JournalEntry> {
   /** The usage of every run, and of their children as far as it has been counted. */
   get usage(): Usage {
     return addUsage(this.earlierUsage, this.run.usage);
+  }
+
+  /** The oldest message that waits for `beforeRun`. */
+  get unchecked(): UserInput | undefined {
+    return this.run.unchecked ?? this.inbox?.find(({ unchecked }) => unchecked);
   }
 
   replay(entries: readonly Entry[]): void {
@@ -122,10 +134,21 @@ export class SessionState implements Folded<JournalEntry> {
         this.#spend(fact);
         break;
       case 'steer':
-        this.inbox ??= [];
-        this.inbox.push(fact);
-        this.#noteId(fact.messageId, userMessage(fact.text).content);
-        if (!fact.unattended) this.unknown.allowRepeats();
+        this.#steer(fact);
+        break;
+      case 'hook':
+        this.#hook(fact);
+        break;
+      case 'system':
+        this.system = fact.text;
+        break;
+      case 'finding':
+        run.answers ??= new Answers();
+        run.answers.set(fact.name, fact.step, deepFreeze(fact.value));
+        break;
+      case 'handoff':
+        run.handoff = fact;
+        if (!run.calls) this.#handOff();
         break;
       case 'deliver':
         this.#deliver();
@@ -167,7 +190,10 @@ export class SessionState implements Folded<JournalEntry> {
   /** A copy of the history that can be sent as it is, even while calls are open or steering waits. */
   sendableHistory(): Message[] {
     const results = this.run.calls?.map((call) => toolMessage(call.part, call.result ?? placeholderResult(call)));
-    return this.prompt.messages.concat(results ?? [], this.inbox?.map(({ text }) => userMessage(text)) ?? []);
+    const steering = this.inbox?.flatMap(({ content, unchecked }): Message[] =>
+      unchecked ? [] : [{ role: 'user', content }],
+    );
+    return this.prompt.messages.concat(results ?? [], steering ?? []);
   }
 
   #post(post: Post): void {
@@ -208,19 +234,77 @@ export class SessionState implements Folded<JournalEntry> {
     this.#noteId(messageId, content);
     this.posts?.withdrawRounds();
 
-    if (!unattended) this.unknown.allowRepeats();
+    if (!unattended && !fact.unchecked) this.unknown.allowRepeats();
     if (before.ending?.status === 'completed') this.unknown.dropKeys();
     if (history) {
       this.prompt.replace(history);
       this.unknown.afterCut(history, unattended === true);
     } else if (before.ending?.reason === 'context_overflow') this.#movePins(this.prompt.shortenUnanswered());
 
-    run.message = this.prompt.push({ role: 'user', content });
+    if (history) this.#task = [];
+    if (history?.length === 0 && this.active) this.active = undefined;
     if (!unattended) {
-      this.#task = [run.message];
       this.userRun = run.number;
       this.usageBeforeUser = this.earlierUsage;
-    } else if (history) this.#task = [];
+    }
+    if (fact.unchecked) run.unchecked = fact;
+    else this.#admit(fact);
+  }
+
+  #admit({ content, unattended }: UserInput): void {
+    this.run.message = this.prompt.push({ role: 'user', content });
+    if (!unattended) this.#task = [this.run.message];
+  }
+
+  #steer({ text, messageId, unattended, unchecked }: FactOf<'steer'>): void {
+    const { content } = userMessage(text);
+    this.inbox ??= [];
+    this.inbox.push({ content, unattended, unchecked });
+    this.#noteId(messageId, content);
+    if (!unattended && !unchecked) this.unknown.allowRepeats();
+  }
+
+  #hook(fact: FactOf<'hook'>): void {
+    const { run } = this;
+    const { hook, stop, input, ask } = fact;
+    run.halt ??= stop;
+    if (hook === 'beforeRun') this.#checkMessage(fact);
+    else if (hook === 'verify') this.#withdrawAnswer();
+    else if (hook === 'beforeModel' && !stop) run.setup = { ...fact, partial: fact.partial === true };
+    else if (hook === 'beforeCall' && !stop) {
+      const call = this.#openCall(fact.callId ?? '');
+      call.checked = { input: deepFreeze(input), ask };
+      if (input && call.approval) call.approval = { ...call.approval, input: undefined };
+    }
+  }
+
+  #checkMessage({ stop, text }: HookRecord): void {
+    const { run, unchecked: held } = this;
+    if (!held) throw new Error('no message waits for it');
+    const files = held.content.filter(({ type }) => type === 'file');
+    const content = text === undefined ? held.content : [...userMessage(text).content, ...files];
+    const passed: UserInput[] = stop ? [] : [{ content, unattended: held.unattended }];
+    if (!stop && !held.unattended) this.unknown.allowRepeats();
+    if (held === run.unchecked) {
+      run.unchecked = undefined;
+      for (const message of passed) this.#admit(message);
+    } else {
+      const inbox = this.inbox?.flatMap((message) => (message === held ? passed : message));
+      this.inbox = inbox?.length ? inbox : undefined;
+    }
+  }
+
+  /** An answer that a guardrail has stopped leaves the history, before any prompt has held it. */
+  #withdrawAnswer(): void {
+    if (this.prompt.messages.at(-1)?.role === 'assistant') this.prompt.dropLastReply();
+    this.run.text = '';
+  }
+
+  #handOff(): void {
+    const { run } = this;
+    this.active = run.handoff?.agent;
+    run.handoff = undefined;
+    run.handedOffAfter = run.iterations + Number(run.calls !== undefined);
   }
 
   #claim(fact: FactOf<'claim'>): void {
@@ -228,7 +312,7 @@ export class SessionState implements Folded<JournalEntry> {
     if (!run.ending) run.crashes++;
     this.prompt.mayHaveBeenSent ||= !run.ending && !run.calls;
     if (isOver(run.ending))
-      Object.assign(run, { crashes: 0, corrections: undefined, overflowed: false, stopped: false });
+      Object.assign(run, { crashes: 0, corrections: undefined, overflowed: false, stopped: false, halt: undefined });
     run.ending = undefined;
     this.#own(fact);
   }
@@ -263,6 +347,10 @@ export class SessionState implements Folded<JournalEntry> {
     run.usage = addUsage(run.usage, usage);
     run.text = text;
     prompt.mayHaveBeenSent = false;
+    if (run.setup ?? run.offered) {
+      run.offered = run.setup?.toolChoice === 'none' ? [] : run.setup?.tools;
+      run.setup = undefined;
+    }
     run.crashes = 0;
     run.overflowed = false;
     if (run.wrapUp) run.wrapUp.answered = true;
@@ -286,7 +374,8 @@ export class SessionState implements Folded<JournalEntry> {
     if (state === 'asked') call.approval = { state, asks: asks + 1, input, digest, schema, expiresAt };
     else if (!input) call.approval = { ...call.approval, state, asks };
     else {
-      call.approval = { state, asks, schema: call.approval?.schema };
+      call.approval = { state, asks, schema: call.approval?.schema, edited: true };
+      call.checked = undefined;
       call.part = this.prompt.editCall(call.part, input);
     }
   }
@@ -308,6 +397,12 @@ export class SessionState implements Folded<JournalEntry> {
 
     // Results arrive as the tools finish, and join the history in call order once all are in.
     const batch = run.calls as ClosedCall[];
+    const final = batch.find((closed) => closed.result.final)?.result;
+    if (final && !run.handoff) {
+      run.text = asText(final.output);
+      run.answer = { text: run.text, finish: 'stop', empty: false, fromTool: true };
+    }
+    if (run.handoff) this.#handOff();
     run.calls = this.#unanswered = undefined;
     this.unknown.afterBatch(batch);
     for (const closed of batch) this.prompt.pushResult(toolMessage(closed.part, closed.result));
@@ -360,14 +455,16 @@ export class SessionState implements Folded<JournalEntry> {
 
   #deliver(): void {
     this.#expectNoOpenCalls();
-    if (!this.inbox) return;
-    for (const { text, unattended } of this.inbox) {
-      const message = this.#tell(userMessage(text));
+    // What follows a message that waits for `beforeRun` waits too.
+    while (this.inbox?.[0] && this.inbox[0] !== this.unchecked && !this.run.unchecked) {
+      const { content, unattended } = this.inbox.shift() as UserInput;
+      const message = this.#tell({ role: 'user', content });
+      if (this.run.setup) this.run.setup = undefined;
       if (unattended) continue;
       this.#task.push(message);
       this.run.afterUser = true;
     }
-    this.inbox = undefined;
+    if (this.inbox?.length === 0) this.inbox = undefined;
   }
 
   #movePins(standIns: StandIns): void {

@@ -1,37 +1,46 @@
 import type { OpenCall } from '../journal/run-state.js';
+import type { ValidCall } from '../policies/policy.js';
 import { isAnswered, pauseOf } from '../sessions/due.js';
 import type { ActiveRun } from './active-run.js';
-import { admit, type ReadyCall } from './admit.js';
+import { admit } from './admit.js';
 import { callTool } from './call-tool.js';
-import { takeAnswers } from './posts.js';
+import { hasAnswers } from './posts.js';
 import type { Outcome } from './result.js';
 
 /** Calls that may run together. An exclusive call is a stage of its own. */
 interface Stage {
   readonly calls: OpenCall[];
-  readonly ready: ReadyCall[];
+  readonly ready: ValidCall[];
 }
 
 /** Runs the open calls of the latest reply, and observes each result as it comes. Pauses if any of them waits. */
 export async function act(run: ActiveRun): Promise<Outcome | undefined> {
+  const { state } = run;
+  const { length } = state;
   const stages: Stage[] = [];
   let afterExclusive = true;
-  for (const call of run.state.run.calls ?? []) {
+  let isAnyPutOff = false;
+  for (const call of state.run.calls ?? []) {
     if (call.result) continue;
-    const ready = await admit(run, call);
+    const admitted = await admit(run, call);
+    if (state.run.halt) return undefined;
+    // A slow hook's decision on one call should not be lost in a crash while it decides on the next.
+    if (call.checked && call !== state.run.calls?.at(-1)) void run.trySave();
     if (call.result) continue;
     const exclusive = run.config.tools.get(call.part.name)?.exclusive === true;
     if (exclusive || afterExclusive) stages.push({ calls: [], ready: [] });
     afterExclusive = exclusive;
     const stage = stages.at(-1) as Stage;
     stage.calls.push(call);
-    if (ready) stage.ready.push(ready);
+    if (admitted === 'later') isAnyPutOff = true;
+    else if (admitted) stage.ready.push(admitted);
   }
 
   for (const { calls, ready } of stages) {
     await runTogether(run, ready);
     // No stage passes one that waits.
-    if (calls.some(isOpen)) return pause(run);
+    if (!calls.some(isOpen)) continue;
+    return state.run.halt || (isAnyPutOff && (state.length > length || run.overBudget())) ? undefined : pause(run);
   }
   return undefined;
 }
@@ -40,10 +49,10 @@ function isOpen({ result }: OpenCall): boolean {
   return !result;
 }
 
-async function runTogether(run: ActiveRun, calls: readonly ReadyCall[]): Promise<void> {
+async function runTogether(run: ActiveRun, calls: readonly ValidCall[]): Promise<void> {
   const remaining = calls.values();
   const work = async (): Promise<void> => {
-    for (const call of remaining) if (!run.scope.aborted) await callTool(run, call);
+    for (const call of remaining) if (!run.scope.aborted && !run.state.run.halt) await callTool(run, call);
   };
   const workers = Math.min(run.config.concurrency, calls.length);
   await (workers === 1 ? work() : Promise.all(Array.from({ length: workers }, work)));
@@ -54,6 +63,6 @@ async function runTogether(run: ActiveRun, calls: readonly ReadyCall[]): Promise
 async function pause(run: ActiveRun): Promise<Outcome | undefined> {
   await run.save();
   if (run.children) run.children = (await run.reading(run.loop.journals.treeOf(run.state))).children;
-  const goesOn = !run.requestedEnding && (takeAnswers(run) || isAnswered(run));
+  const goesOn = !run.requestedEnding && (hasAnswers(run) || isAnswered(run));
   return goesOn ? undefined : { ending: pauseOf(run) };
 }

@@ -1,9 +1,9 @@
-import type { CallResult, Ending, FactOf, NoteSource, RunFact } from '../journal/entry.js';
+import type { Ending, FactOf, NoteSource, RunFact } from '../journal/entry.js';
 import { SessionState } from '../journal/session-state.js';
 import type { Entry } from '../journal/store.js';
 import { JournalWriter, type WriterListener } from '../journal/writer.js';
-import type { Message } from '../model/message.js';
-import { addUsage, type ModelUsage, readUsage, type Usage } from '../model/usage.js';
+import { addUsage, type ModelUsage, readUsage } from '../model/usage.js';
+import { CallCache } from '../policies/cache.js';
 import type { RetryEvent } from '../retry/retry-policy.js';
 import { STOPPED_BY_POST } from '../sessions/status.js';
 import type { SessionTree } from '../sessions/tree.js';
@@ -15,10 +15,12 @@ import { type Awaitable, isThenable, Scope } from '../support/scope.js';
 import { startTimer } from '../support/timer.js';
 import type { LoopCore } from './core.js';
 import type { LoopEvent } from './events.js';
+import { configOf } from './handoff.js';
 import { type LoopConfig, PARENT_LIMIT } from './options.js';
 import { takeSteering } from './posts.js';
 import { isLost, type Outcome, stopped, storeFailure } from './result.js';
 import type { Request } from './task.js';
+import { View } from './view.js';
 
 const UNWATCHED = new StopMonitor<string, RunView, Iteration>([]);
 const PARENT_STOP: Stop = { reason: PARENT_LIMIT, detail: 'The outer run reached a limit' };
@@ -27,7 +29,8 @@ const SUSPENDED: Ending = { status: 'paused', reason: 'suspended' };
 /** What the steps of one run share: its state, its journal, its clock, its conditions and its cancellation. */
 export class ActiveRun implements SessionTree, WriterListener {
   readonly loop: LoopCore;
-  readonly config: LoopConfig;
+  /** The loop's options or, after a handoff, those that hold for the active agent. */
+  config: LoopConfig;
   readonly sessionId: string;
   /** The caller chose the session's id. */
   readonly named: boolean;
@@ -46,10 +49,12 @@ export class ActiveRun implements SessionTree, WriterListener {
   open = false;
   /** What `stop()` or `suspend()` asked for. */
   ownEnding: Ending | undefined;
-  /** The results of `cache` tools, by call. */
-  cache: Map<string, Awaitable<CallResult | undefined>> | undefined;
+  declare cache?: CallCache | undefined;
+  /** What the `system` function gave. */
+  declare system?: string | undefined;
 
   #monitor = UNWATCHED;
+  #targetMonitor: StopMonitor<string, RunView, Iteration> | undefined;
   #writer: JournalWriter | undefined;
   #clockOrigin = performance.now();
   #cancelDeadline: (() => void) | undefined;
@@ -125,7 +130,14 @@ export class ActiveRun implements SessionTree, WriterListener {
     const { run } = this.state;
     this.#writer = new JournalWriter(journals.store, this.state, this);
     this.#monitor = new StopMonitor(this.config.conditions);
-    for (const iteration of run.finished ?? []) this.#monitor.step(iteration);
+    this.#followHandoff();
+    for (const [index, iteration] of (run.finished ?? []).entries()) {
+      this.#monitor.step(iteration);
+      if (index < (run.handedOffAfter ?? 0)) continue;
+      this.#targetMonitor?.step(iteration);
+      if (iteration.calls.some(({ name }) => this.config.tools.get(name)?.cache)) this.cache ??= new CallCache();
+      this.cache?.add(this, iteration.calls);
+    }
     run.finished = undefined;
     if (this.durable) journals.startPolling(this.sessionId, () => void this.poll());
     this.#heedStop();
@@ -139,10 +151,16 @@ export class ActiveRun implements SessionTree, WriterListener {
   /** Folds a fact into the state at once. It is stored by the next `save`. What it spent counts for the parent too. */
   record(fact: RunFact): void {
     const ms = Math.floor(this.elapsedMs);
+    const { active } = this.state;
     const finished = this.state.apply(fact, ms);
     // A run that has lost its journal, or whose parent or child has, is left as after a crash.
     if (!this.scope.aborted || !isLost(this.interruption.ending)) this.#writer?.add(fact, ms);
-    if (finished) this.#monitor.step(finished);
+    if (finished) {
+      this.#monitor.step(finished);
+      this.#targetMonitor?.step(finished);
+      this.cache?.add(this, finished.calls);
+    }
+    if (active !== this.state.active) this.#followHandoff();
     if (this.parent?.open && 'usage' in fact && fact.usage) {
       this.parent.record({ type: 'usage', usage: fact.usage, modelId: fact.modelId, child: this.sessionId });
     }
@@ -206,7 +224,8 @@ export class ActiveRun implements SessionTree, WriterListener {
   /** Asks this run's conditions, the budget that it shares with other runs, and its parent's conditions. */
   check(): Awaitable<Findings> {
     const findings = this.#monitor.check(this.view());
-    if (this.parent || this.state.run.budget || this.config.budget) return this.scope.race(this.#checkOuter(findings));
+    if (this.parent || this.state.run.budget || this.config.budget || this.#targetMonitor)
+      return this.scope.race(this.#checkOuter(findings));
     return isThenable(findings) ? this.scope.race(findings) : findings;
   }
 
@@ -231,11 +250,17 @@ export class ActiveRun implements SessionTree, WriterListener {
     this.publish({ type: 'nudge', sessionId: this.sessionId, iteration: this.iteration, source, text });
   }
 
-  /** Moves steering messages into the history. Returns whether there were any. */
+  steer(text: string, messageId: string | undefined, unattended?: boolean): void {
+    // By the time that it is delivered, a handoff may have brought other hooks.
+    const unchecked = this.config.hooks.beforeRun.length > 0 || this.config.transfers.length > 0 || undefined;
+    this.record({ type: 'steer', text, messageId, unattended, unchecked });
+  }
+
+  /** Moves steering messages into the history. Returns whether there were any, even if they wait for `beforeRun`. */
   deliverSteering(): boolean {
     if (this.state.posts) takeSteering(this);
     const waiting = this.state.inbox !== undefined;
-    if (waiting) this.record({ type: 'deliver' });
+    if (waiting && !this.state.unchecked) this.record({ type: 'deliver' });
     return waiting;
   }
 
@@ -269,43 +294,25 @@ export class ActiveRun implements SessionTree, WriterListener {
   }
 
   async #checkOuter(checking: Awaitable<Findings>): Promise<Findings> {
-    const findings = await checking;
+    const own = await checking;
+    const target = await this.#targetMonitor?.check(this.view());
+    const findings = target
+      ? { stops: [...own.stops, ...target.stops], nudges: [...own.nudges, ...target.nudges] }
+      : own;
     const isParentOver = this.parent && (await this.parent.check()).stops.length > 0;
     const outer = isParentOver ? PARENT_STOP : this.overBudget();
     return outer ? { ...findings, stops: [...findings.stops, outer] } : findings;
   }
 
+  #followHandoff(): void {
+    const config = configOf(this.loop.config, this.state.active) ?? this.loop.config;
+    if (config === this.config) return;
+    this.config = config;
+    this.system = this.cache = undefined;
+    this.#targetMonitor = config.targetConditions?.length ? new StopMonitor(config.targetConditions) : undefined;
+  }
+
   #heedStop(): void {
     if (this.state.run.stopped) this.interrupt({ ending: STOPPED_BY_POST }, new DOMException('Stopped', 'AbortError'));
-  }
-}
-
-/** A snapshot of a run for the host's code. The two costly fields are worked out only if they are read. */
-class View implements RunView {
-  readonly sessionId: string;
-  readonly context: unknown;
-  readonly iterations: number;
-  readonly last: Iteration | undefined;
-  readonly usage: Usage;
-  readonly elapsedMs: number;
-  readonly #run: ActiveRun;
-
-  constructor(run: ActiveRun) {
-    const current = run.state.run;
-    this.sessionId = run.sessionId;
-    this.context = run.context;
-    this.iterations = current.iterations;
-    this.last = current.last;
-    this.usage = current.usage;
-    this.elapsedMs = run.elapsedMs;
-    this.#run = run;
-  }
-
-  get signal(): AbortSignal {
-    return this.#run.scope.signal;
-  }
-
-  get messages(): readonly Message[] {
-    return this.#run.state.sendableHistory();
   }
 }

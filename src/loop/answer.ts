@@ -6,6 +6,9 @@ import { describeIssues } from '../support/options.js';
 import { clip, isBlank } from '../support/text.js';
 import type { Validation } from '../tool/schema.js';
 import type { ActiveRun } from './active-run.js';
+import type { HookStop } from './hook-types.js';
+import { isStop, recordStop } from './hooks.js';
+import type { LoopConfig } from './options.js';
 import { completed, failed, type Outcome } from './result.js';
 
 const MAX_EMPTY_NUDGES = 1;
@@ -13,7 +16,7 @@ const MAX_CUT_OFF_NUDGES = 2;
 const MAX_FAILED_CALL_NUDGES = 2;
 
 /** Accepts a reply without calls as the final answer, or tells the model what is wrong with it. */
-export async function judge(run: ActiveRun, answer: Answer): Promise<Outcome | undefined> {
+export async function checkAnswer(run: ActiveRun, answer: Answer): Promise<Outcome | undefined> {
   const { config, state } = run;
   const correct = (source: NoteSource, limit: number, text: string): boolean => {
     const allowed = (state.run.corrections?.[source] ?? 0) < limit;
@@ -35,7 +38,7 @@ export async function judge(run: ActiveRun, answer: Answer): Promise<Outcome | u
   }
 
   const parsed = await parseAnswer(run, answer.text);
-  if ((parsed.issues || !config.output) && isFailedCall(answer, [...config.tools.keys()])) {
+  if (!answer.fromTool && (parsed.issues || !config.output) && isFailedCall(answer, [...config.tools.keys()])) {
     const text = 'Your tool call could not be read, so nothing was run. Make the call again, or give your answer.';
     if (correct('failed-call', MAX_FAILED_CALL_NUDGES, text)) return undefined;
     return failed('model_error', new Error("The model's tool calls keep arriving as text, or not at all"));
@@ -46,8 +49,11 @@ export async function judge(run: ActiveRun, answer: Answer): Promise<Outcome | u
     if (correct('output', config.maxCorrections, text)) return undefined;
     return failed('invalid_output', new Error(`The final answer does not fit the output schema: ${problem}`));
   }
-  const feedback = config.verify && (await verify(run, parsed.value));
-  if (feedback) return void correct('verify', Infinity, `Your answer was not accepted: ${feedback}`);
+  for (const verify of config.verifiers) {
+    const objection = await objectionOf(run, verify, parsed.value);
+    if (isStop(objection)) return void recordStop(run, 'verify', objection);
+    if (objection) return void correct('verify', Infinity, `Your answer was not accepted: ${objection}`);
+  }
 
   // What was posted while the model answered is part of this run too.
   if (run.durable) await run.scope.race(run.poll());
@@ -70,10 +76,15 @@ export async function parseAnswer(run: ActiveRun, text: string): Promise<Validat
 }
 
 /** The host's objection to an answer, if it has one. */
-async function verify(run: ActiveRun, output: unknown): Promise<string | undefined> {
+async function objectionOf(
+  run: ActiveRun,
+  verify: LoopConfig['verifiers'][number],
+  output: unknown,
+): Promise<string | HookStop | undefined> {
   await run.save(); // a check can be slow, and a crash during it must not cost the reply
   try {
-    const verdict = await run.scope.race(run.config.verify?.(output, run.view()));
+    const verdict = await run.scope.race(verify(output, run.view()));
+    if (isStop(verdict)) return verdict;
     if (verdict === true || verdict === undefined) return undefined;
     return typeof verdict === 'string' && !isBlank(verdict) ? verdict : 'the task is not done yet.';
   } catch (error) {

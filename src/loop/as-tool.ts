@@ -12,7 +12,8 @@ import type { LoopCore } from './core.js';
 export type AsToolOptions<Context> = Omit<ToolBehaviour<{ task: string }, Context>, 'execute' | 'retry'>;
 
 /** A loop as a tool. */
-export type Subagent<Context> = Tool<{ task: string }, Context> & Executing<{ task: string }, Context>;
+export type Subagent<Context> = Tool<{ task: string }, Context> &
+  Executing<{ task: string }, Context> & { /** For types alone. */ readonly subagent?: never };
 
 export function loopAsTool<Context>(inner: LoopCore, options: AsToolOptions<Context>): Subagent<Context> {
   const execute = ({ task }: { task: string }, call: ToolCall): Promise<unknown> => callFromTool(inner, task, call);

@@ -3,6 +3,7 @@ import { type CallIds, type CleanReply, checkReply, cleanReply } from '../model/
 import { type ModelUsage, readUsage } from '../model/usage.js';
 import type { RetryEvent, RetryTerms } from '../retry/retry-policy.js';
 import { describeError, LoopwrightError } from '../support/errors.js';
+import { PartialJson } from '../support/partial-json.js';
 import { type Scope, withSignal } from '../support/scope.js';
 import { clip } from '../support/text.js';
 import type { ActiveRun } from './active-run.js';
@@ -31,13 +32,9 @@ export function callModel(run: ActiveRun, model: Model, request: ModelRequest, p
   });
 }
 
-function callIdsOf({ state, config, named }: ActiveRun): CallIds {
-  const epoch = named ? state.epoch : undefined;
-  return { used: state.prompt.callIds, epoch, recorded: recordedModels.has(config.model) };
+function callIdsOf({ state, named }: ActiveRun): CallIds {
+  return { used: state.prompt.callIds, epoch: named ? state.epoch : undefined };
 }
-
-/** The models that play a journal back, for `replay`. */
-export const recordedModels = new WeakSet<Model>();
 
 type Spent = { readonly usage?: ModelUsage; readonly modelId?: unknown };
 
@@ -49,6 +46,7 @@ class CallWatch implements RetryTerms {
   readonly #publish: boolean;
   /** What the attempt has used, until its reply or its failure is counted. */
   #spent: Spent | undefined;
+  #partial: PartialJson | undefined;
   #silentTicks = 0;
   #ticker: ReturnType<typeof setInterval> | undefined;
 
@@ -64,6 +62,11 @@ class CallWatch implements RetryTerms {
     if (this.#ticker === undefined && run.config.idleTimeoutMs < Infinity) this.#startTicker(run.config.idleTimeoutMs);
     if (!this.#publish || !text) return;
     run.publish({ type: 'delta', sessionId: run.sessionId, iteration: run.iteration, kind: type, text });
+    if (type !== 'text' || !run.config.output) return;
+    this.#partial ??= new PartialJson();
+    const value = this.#partial.add(text);
+    if (value !== undefined)
+      run.publish({ type: 'partial', sessionId: run.sessionId, iteration: run.iteration, value });
   }
 
   report(from: Scope, spent: Spent | undefined): void {
@@ -109,6 +112,7 @@ class CallWatch implements RetryTerms {
   }
 
   onRetry(event: Omit<RetryEvent, 'type'>): void {
+    this.#partial = undefined;
     this.#run.publishRetry(event);
   }
 

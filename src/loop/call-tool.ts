@@ -1,21 +1,24 @@
 import type { CallResult } from '../journal/entry.js';
 import { unknownResult } from '../journal/results.js';
-import type { OpenCall } from '../journal/run-state.js';
+import { inputOf, type OpenCall } from '../journal/run-state.js';
 import type { ToolCallPart } from '../model/message.js';
 import type { ModelUsage } from '../model/usage.js';
-import { expiryOf, inputOf } from '../policies/approval.js';
-import { reuseOr } from '../policies/cache.js';
+import { expiryOf } from '../policies/approval.js';
+import type { ValidCall } from '../policies/policy.js';
 import { RetryPolicy, type RetryTerms } from '../retry/retry-policy.js';
+import { pendingCall } from '../sessions/tree.js';
 import { describeError } from '../support/errors.js';
 import { toJson } from '../support/json.js';
 import { describeIssues, misuse } from '../support/options.js';
 import { type Scope, withSignal } from '../support/scope.js';
 import { readOutput } from '../tool/output.js';
+import { lastValueOf } from '../tool/progress.js';
 import type { Executing, Tool, ToolCall } from '../tool/tool.js';
 import { Wait, type WaitOptions } from '../tool/wait.js';
 import type { ActiveRun } from './active-run.js';
-import type { ReadyCall } from './admit.js';
+import { afterCall } from './after-call.js';
 import { callChild, subagentOf } from './child.js';
+import { handOff, Transfer } from './handoff.js';
 import { observe } from './observe.js';
 
 const TWO_RETRIES = new RetryPolicy();
@@ -34,16 +37,17 @@ export interface Caller {
 type RunnableTool = Tool<unknown> & Executing<unknown, unknown>;
 
 /** Runs one call to its result or its wait, and stores that. It never rejects: an interruption is a result too. */
-export async function callTool(run: ActiveRun, ready: ReadyCall): Promise<void> {
+export async function callTool(run: ActiveRun, ready: ValidCall): Promise<void> {
   const startedAt = performance.now();
-  const result = await (ready.tool.cache ? reuseOr(run, ready.call, async () => start(run, ready)) : start(run, ready));
+  let result = await start(run, ready);
+  if (result && run.config.hooks.afterCall.length > 0) result = await afterCall(run, pendingCall(ready.call), result);
   if (result) observe(run, ready.call.part, result, performance.now() - startedAt);
   void run.trySave();
 }
 
 function start(
   run: ActiveRun,
-  { call, tool, input }: ReadyCall,
+  { call, tool, input }: ValidCall,
 ): Promise<CallResult | undefined> | CallResult | undefined {
   // The calls before it may have spent what was left.
   const spent = call.attempts === 0 && run.overBudget();
@@ -95,7 +99,7 @@ async function execute(
       scope.throwIfAborted();
       running = true;
       const given = toolCall(run, scope, call, idempotencyKey);
-      return attempt === 1 ? tool.execute(input, given) : executeAgain(tool, call, given);
+      return attempt === 1 ? lastValueOf(tool.execute(input, given), given) : executeAgain(tool, call, given);
     });
   } catch {
     if (running || (inDoubt && run.scope.aborted)) return unknownResult(name, 'interrupted', 'the run was interrupted');
@@ -106,7 +110,7 @@ async function execute(
     return { status: 'error', output, cause: 'threw', detail };
   }
   if (returned instanceof Wait) return void run.record({ type: 'wait', callId, ...returned.terms });
-  return returnedResult(run, name, returned);
+  return returned instanceof Transfer ? handOff(run, call.part, returned) : returnedResult(run, name, returned);
 }
 
 /** The result of a call whose tool returned this. */
@@ -126,19 +130,30 @@ async function executeAgain(tool: RunnableTool, call: OpenCall, given: ToolCall)
   const checked = await tool.schema.validate(toJson(inputOf(call)));
   if (checked.issues) throw misuse('Invalid arguments', describeIssues(checked.issues));
   given.signal.throwIfAborted();
-  return tool.execute(checked.value, given);
+  return lastValueOf(tool.execute(checked.value, given), given);
 }
 
-function toolCall(
-  run: ActiveRun,
-  scope: Scope,
-  { part, attempts: attempt }: OpenCall,
-  idempotencyKey: string,
-): ToolCall {
+function toolCall(run: ActiveRun, scope: Scope, call: OpenCall, idempotencyKey: string): ToolCall {
   const { sessionId, context } = run;
+  const { part, attempts: attempt } = call;
   const reportUsage = (usage: ModelUsage, modelId?: string): Promise<boolean> => run.reportUsage(usage, modelId);
+  const progress = (value: unknown): void => {
+    const { id: callId, name } = part;
+    if (!call.result && !call.wait && !scope.aborted)
+      run.publish({ type: 'progress', sessionId, iteration: run.iteration, callId, name, value });
+  };
   const caller: Caller = { run, part, children: 0 };
-  const fields = { sessionId, context, callId: part.id, idempotencyKey, attempt, reportUsage, wait, [CALLER]: caller };
+  const fields = {
+    sessionId,
+    context,
+    callId: part.id,
+    idempotencyKey,
+    attempt,
+    reportUsage,
+    progress,
+    wait,
+    [CALLER]: caller,
+  };
   return withSignal(scope, fields);
 }
 

@@ -1,7 +1,7 @@
 import type { CallResult, ChildRef } from '../journal/entry.js';
 import { childId } from '../journal/keys.js';
 import { unknownResult } from '../journal/results.js';
-import type { Job, OpenCall } from '../journal/run-state.js';
+import { inputOf, type Job, type OpenCall } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import { type ToolCallPart, userMessage } from '../model/message.js';
 import { LoopwrightError } from '../support/errors.js';
@@ -89,7 +89,7 @@ export async function continueChild(
       inner,
       part,
       ref: job.child as ChildRef,
-      task: String(part.input.task),
+      task: String(inputOf(job).task),
       context: run.context,
       signal: scope,
       known: start !== 'new',

@@ -34,5 +34,8 @@ export function childUsageFacts({ state, children }: ActiveRun): RunFact[] {
 function closingResult(run: ActiveRun, call: OpenCall, why: string): CallResult {
   const child = childOf(run, call);
   if (child) return unfinishedChildResult(call.part.name, child, 'run-ended', why);
-  return postedResult(run.state, call) ?? abandonedResult(call, why);
+  // There is no time for `afterCall` now, so a result that it has to see is left to be told later.
+  const posted = postedResult(run.state, call);
+  const isUnseen = posted?.cause === 'resolved' && run.config.hooks.afterCall.length > 0;
+  return posted && !isUnseen ? posted : abandonedResult(call, why);
 }

@@ -39,6 +39,10 @@ export function consoleReporter(options: ReporterOptions = {}): (event: LoopEven
         return `[Retry] ${show(event.call?.name ?? 'model')} in ${event.delayMs} ms: ${show(describeError(event.error))}`;
       case 'nudge':
         return `[Nudge] ${show(event.text)}`;
+      case 'handoff':
+        return `[Handoff] to ${show(event.to)}`;
+      case 'hook-error':
+        return `[Hook] ${event.hook} failed: ${show(describeError(event.error))}`;
       case 'compact':
         return `[Compact] ${event.before} messages to ${event.after}`;
       case 'end': {

@@ -1,9 +1,10 @@
 import { act } from './act.js';
 import type { ActiveRun } from './active-run.js';
-import { judge } from './answer.js';
+import { checkAnswer } from './answer.js';
+import { checkMessage } from './before-run.js';
 import { afterWrapUp, checkBeforeModel, checkBeforeTools } from './limits.js';
-import { takeAnswers } from './posts.js';
-import type { Outcome } from './result.js';
+import { hasAnswers, takeAnswers } from './posts.js';
+import { type Outcome, stopped } from './result.js';
 import { think } from './think.js';
 
 /**
@@ -14,13 +15,20 @@ export async function iterate(run: ActiveRun): Promise<Outcome> {
   let outcome = afterWrapUp(run, undefined);
   while (!outcome) {
     run.scope.throwIfAborted();
-    const { calls, answer } = run.state.run;
-    if (calls) {
+    const { calls, answer, halt } = run.state.run;
+    if (halt) return stopped(halt);
+    if (calls && hasAnswers(run)) {
+      // Somebody has decided on a call, or given its result.
+      await takeAnswers(run);
+    } else if (calls) {
       // Act, and observe: run the reply's calls, and record each result.
-      if (!takeAnswers(run)) outcome = (await checkBeforeTools(run)) ?? (await act(run));
+      outcome = (await checkBeforeTools(run)) ?? (await act(run));
+    } else if (run.state.unchecked) {
+      // A message joins the history only once the hooks have passed it.
+      outcome = await checkMessage(run);
     } else if (answer) {
       // The agent declares itself done: accept that, or send it back to work.
-      outcome = await judge(run, answer);
+      outcome = await checkAnswer(run, answer);
     } else {
       // Think: ask the model for its next reply.
       outcome = (await checkBeforeModel(run)) ?? (await think(run));

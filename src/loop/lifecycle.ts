@@ -1,7 +1,6 @@
 import type { Ending } from '../journal/entry.js';
 import { childKeys } from '../journal/keys.js';
 import { SessionState } from '../journal/session-state.js';
-import { restoreCache } from '../policies/cache.js';
 import { dueWork } from '../sessions/due.js';
 import { hasCode } from '../support/errors.js';
 import { describeIssues } from '../support/options.js';
@@ -100,13 +99,17 @@ async function performDue(run: ActiveRun, { sessionId, context }: Request): Prom
 
 /** Sets a run to work once its session is open. Returns an outcome if it is not to go on. */
 function begin(run: ActiveRun, request: Request, { claimed, events }: Opened): Outcome | undefined {
-  const { sessionId, state, config } = run;
+  const { sessionId, state } = run;
+  const { config } = run.loop;
   const { task, named } = request;
   run.startClock(state.run.elapsedMs);
   if (!run.durable) state.epoch = shortRandomId();
-  if (claimed) restoreCache(run);
   run.startWriting();
-  if (!run.durable && task.type === 'run') run.record({ ...task, agent: config.agent });
+  if (!run.durable && task.type === 'run') {
+    run.record({ ...task, agent: config.agent, unchecked: config.hooks.beforeRun.length > 0 || undefined });
+  }
+  // The agent that had the session is no longer among the loop's handoffs.
+  if (state.active && run.config === config) run.record({ type: 'handoff' });
 
   const { messageId, number } = state.run;
   const unattended = !claimed && state.userRun !== number;
@@ -184,7 +187,7 @@ export function endUnopened(run: ActiveRun, { task, named, sessionId }: Request,
   const message = task.type === 'run' ? task : undefined;
   const unattended = message?.unattended === true;
   run.state = new SessionState(sessionId);
-  if (message) run.state.apply(message, 0);
+  if (message) run.state.apply({ ...message, unchecked: run.config.hooks.beforeRun.length > 0 }, 0);
   run.publish({ type: 'start', sessionId, resumed: !message, messageId: message?.messageId, named, unattended });
   return conclude(run, outcome, performance.now());
 }

@@ -1,14 +1,20 @@
-import type { CallResult } from '../journal/entry.js';
+import type { CallResult, PendingCall, RunMessage } from '../journal/entry.js';
 import { expiredResult, lateResultText, outcomeResult } from '../journal/results.js';
 import type { Job } from '../journal/run-state.js';
+import { userMessage } from '../model/message.js';
 import { unknownCallsNote } from '../policies/repeat-guard.js';
 import { jobDueAt } from '../sessions/due.js';
+import { pendingCall } from '../sessions/tree.js';
 import { clip } from '../support/text.js';
 import type { ActiveRun } from './active-run.js';
+import { afterCall } from './after-call.js';
 import { continueChild } from './child.js';
 
 /** The message of a run that begins because a job from an earlier one has ended. */
-export const JOB_ENDED = 'A call that you made earlier is no longer waiting.';
+export const JOB_ENDED: RunMessage = {
+  content: userMessage('A call that you made earlier is no longer waiting.').content,
+  unattended: true,
+};
 
 export function hasNews({ state }: ActiveRun): boolean {
   return Boolean(state.posts?.outcomes.size || state.jobs?.size || state.unknown.mayHaveUntold) && !state.run.wrapUp;
@@ -17,16 +23,20 @@ export function hasNews({ state }: ActiveRun): boolean {
 /** Tells the model what has become of calls that already have a result, and of unknown ones that its prompt has lost. */
 export async function tellNews(run: ActiveRun): Promise<void> {
   const { state, config } = run;
-  const tell = (name: string, callId: string, result: CallResult): void => {
+  const tell = async (call: PendingCall, given: CallResult): Promise<void> => {
+    const { name, callId } = call;
+    const result = await afterCall(run, call, given);
+    run.scope.throwIfAborted();
     const text = clip(lateResultText(name, callId, result), config.maxResultChars);
     run.tell(result.status === 'unknown' ? 'expired' : 'outcome', text, { callId, unknown: result.unknown });
   };
   for (const { name, callId, outcome } of state.posts?.outcomes.values() ?? []) {
-    tell(name, callId, outcomeResult(name, outcome, 'resolved'));
+    const { input = {} } = state.unknown.list().find((call) => call.callId === callId) ?? {};
+    await tell({ callId, name, input }, outcomeResult(name, outcome, 'resolved'));
   }
   for (const job of state.jobs?.values() ?? []) {
     const result = await resultIfDue(run, job);
-    if (result) tell(job.part.name, job.part.id, result);
+    if (result) await tell(pendingCall(job), result);
   }
   const untold = state.unknown.untold();
   if (untold.length > 0) run.tell('unknown', unknownCallsNote(untold));

@@ -20,8 +20,10 @@ export function resultFact(
   result: CallResult,
 ): FactOf<'result'> {
   const { status, output, files, cause, detail, inDoubt, unknown } = result;
-  const polling = config.tools.get(name)?.polling || undefined;
-  if (!cause && !unknown && !files && !polling) return { type: 'result', callId, status, output };
+  const tool = config.tools.get(name);
+  const polling = tool?.polling || undefined;
+  const final = (tool?.final && status === 'ok' && cause !== 'under-way') || undefined;
+  if (!cause && !unknown && !files && !polling && !final) return { type: 'result', callId, status, output };
 
   // What a tool returned was capped as it was read. Any other result may quote an error or a post of any length.
   const short = cause && cause !== 'cached' ? capped(output, config.maxResultChars) : output;
@@ -34,6 +36,7 @@ export function resultFact(
     cause,
     detail: detail && clip(detail, config.maxResultChars),
     polling,
+    final,
     inDoubt,
     unknown,
   };

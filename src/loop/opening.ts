@@ -10,6 +10,8 @@ import type { ActiveRun } from './active-run.js';
 import { supersedingFacts } from './closing.js';
 import type { LoopEvent } from './events.js';
 import { READ_GRACE_MS, WRITE_GRACE_MS, withGrace } from './grace.js';
+import { configOf } from './handoff.js';
+import { JOB_ENDED } from './news.js';
 import { checkAgent, namedRun, planFor } from './plan.js';
 import type { Request, Task } from './task.js';
 
@@ -158,7 +160,9 @@ export class Opening {
       const name = state.run.calls?.find(({ part }) => part.id === callId)?.part.name as string;
       return [{ type: 'observe', sessionId, iteration, callId, name, status, output, files, durationMs: 0 }];
     });
-    const begins = { type: 'run', content, messageId, history, unattended, budget, route } as const;
+    const { hooks } = configOf(run.loop.config, state.run.handoff?.agent ?? state.active) ?? run.config;
+    const unchecked = (hooks.beforeRun.length > 0 && message !== JOB_ENDED) || undefined;
+    const begins = { type: 'run', content, messageId, history, unattended, budget, route, unchecked } as const;
     if (!(await this.#write(closing, begins))) return undefined;
     if (!unattended && run.children && state.jobs?.size) {
       await withGrace(

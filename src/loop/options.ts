@@ -1,7 +1,6 @@
 import * as z from 'zod';
-import type { AgentRecord } from '../journal/entry.js';
+import type { AgentRecord, PendingCall } from '../journal/entry.js';
 import { type CheckpointStore, storeOption } from '../journal/store.js';
-import type { Message } from '../model/message.js';
 import type { Model, ToolSpec } from '../model/model.js';
 import { priceFunction, pricesOption } from '../model/prices.js';
 import type { PriceFunction, Prices } from '../model/usage.js';
@@ -19,7 +18,11 @@ import { callback, checkOptions, count, identifier, misuse, text, timeLimit } fr
 import type { Awaitable } from '../support/scope.js';
 import { printable, redact } from '../support/text.js';
 import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from '../tool/schema.js';
-import { type HookCall, type Tool, toolOption } from '../tool/tool.js';
+import { type Tool, toolOption } from '../tool/tool.js';
+import { type Handoff, handoffsOption, type Transfer, transferTools } from './handoff.js';
+import type { HookStop, Hooks } from './hook-types.js';
+import { type HookLists, hookLists, hooksOption } from './hooks.js';
+import { withFormat } from './system-prompt.js';
 
 /** Why a subagent stops when the run that called it reaches a limit. */
 export const PARENT_LIMIT = 'parent_limit';
@@ -28,9 +31,7 @@ export const PARENT_LIMIT = 'parent_limit';
 export const HARD_LIMITS: readonly string[] = ['timeout', 'max_tokens', 'max_cost', 'tool_called', PARENT_LIMIT];
 
 /** What `verify` is given. */
-export interface VerifyCall<Context = unknown> extends HookCall<Context> {
-  readonly messages: readonly Message[];
-}
+export type VerifyCall<Context = unknown> = RunView<Context>;
 
 /** The long form of `wrapUp`. */
 export interface WrapUpOptions {
@@ -51,12 +52,17 @@ interface LoopRetryOptions {
 }
 
 /** Options of an `ExecutionLoop`. */
-export interface LoopOptions<Context = unknown, Output = string, Reason extends string = string> {
+export interface LoopOptions<Context = unknown, Output = string, Reason extends string = string, Call = PendingCall> {
   /** Tells this agent from the others that share its store. A loop never takes up a run of another name. */
   readonly name?: string | undefined;
   readonly model: Model;
-  readonly system?: string | undefined;
+  /** The system prompt, or a function that makes it from the context each time a run is taken up. */
+  readonly system?: string | ((context: Context, run: RunView<Context>) => Awaitable<string>) | undefined;
   readonly tools?: { readonly [name: string]: Tool<never, Context> } | undefined;
+  /** Sets of hooks, which run in order. */
+  readonly hooks?: readonly Hooks<Context, Call, Reason>[] | undefined;
+  /** The agents that the model may hand the conversation to. Each gets a tool, `transfer_to_<key>`. */
+  readonly handoffs?: { readonly [key: string]: Handoff<Context> } | undefined;
   /** Added to the defaults. A condition replaces the default of the same name. */
   readonly stopWhen?: readonly StopCondition<Reason, RunView<Context>>[] | undefined;
   readonly retry?: LoopRetryOptions | undefined;
@@ -84,12 +90,12 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
   readonly output?: StandardSchema<Output> | JsonSchema | undefined;
   /** How often an answer that fails `output` is sent back, before the run fails as `invalid_output`. Default 2. */
   readonly maxCorrections?: number | undefined;
-  /** Checks the final answer. `true` accepts it. A string, `false` or a thrown error sends the model back to work. */
+  /** Checks the final answer. `true` accepts it. A string, `false` or a thrown error sends the model back to work, and `{ stop }` ends the run. */
   readonly verify?:
     | ((
         output: NoInfer<Output>,
         call: VerifyCall<Context>,
-      ) => Awaitable<boolean | string | undefined> | Awaitable<void>)
+      ) => Awaitable<boolean | string | HookStop<Reason> | undefined> | Awaitable<void>)
     | undefined;
   /** On a soft limit, makes one last model call, without tool use, for an answer. */
   readonly wrapUp?: boolean | WrapUpOptions | undefined;
@@ -108,7 +114,9 @@ const limitsShape = {
 const optionsSchema = z.strictObject({
   name: identifier.optional(),
   model: z.custom((model) => typeof model === 'function', 'expected a Model function, such as aiSdkModel(…)'),
-  system: z.string().optional(),
+  system: z.union([z.string(), callback], 'expected text, or a function of the context').optional(),
+  hooks: hooksOption.optional(),
+  handoffs: handoffsOption.optional(),
   tools: z.record(text, toolOption).optional(),
   ...limitsShape,
   overrides: z.strictObject(limitsShape).optional(),
@@ -134,7 +142,7 @@ const optionsSchema = z.strictObject({
 
 /** A loop's options, checked and with their defaults. */
 export interface LoopConfig
-  extends Pick<LoopOptions<unknown, unknown>, 'model' | 'system' | 'store' | 'toolErrorHint' | 'verify'>,
+  extends Pick<LoopOptions<unknown, unknown>, 'model' | 'store' | 'toolErrorHint'>,
     Required<
       Pick<
         LoopOptions,
@@ -143,6 +151,20 @@ export interface LoopConfig
     > {
   readonly tools: ReadonlyMap<string, Tool<unknown>>;
   readonly toolSpecs: readonly ToolSpec[];
+  /** The whole system prompt, unless a function gives it. */
+  readonly system: string | undefined;
+  readonly ownSystem: LoopOptions['system'];
+  /** What asks the model for an answer in the `output` schema. */
+  readonly format: string | undefined;
+  readonly hooks: HookLists;
+  readonly verifiers: readonly NonNullable<LoopOptions<unknown, unknown>['verify']>[];
+  readonly transfers: readonly Transfer[];
+  /** Lets the testing kit stand in for the parts of an agent that a session is handed to. */
+  readonly adaptTarget?: (transfer: Transfer) => LoopConfig;
+  /** The conditions that the host gave, without the defaults. */
+  readonly ownConditions: readonly StopCondition[];
+  /** After a handoff, the target's own conditions. */
+  readonly targetConditions?: readonly StopCondition[];
   readonly agent: AgentRecord;
   readonly budget: Budget | undefined;
   readonly conditions: readonly StopCondition[];
@@ -159,13 +181,19 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
   const checked = checkOptions('ExecutionLoop', optionsSchema, options);
   const { model, store, verify, retry, overrides, wrapUp, compaction = ON_OVERFLOW_ONLY, prices = {} } = options;
   const tools = new Map(Object.entries(options.tools ?? {}) as [string, Tool<unknown>][]);
+  const transfers = transferTools(options.handoffs).map(([transfer, tool]) => {
+    const name = transfer.toolName;
+    if (tools.has(name)) throw misuse('ExecutionLoop', `handoffs.${transfer.key}: there is already a tool "${name}"`);
+    tools.set(name, tool);
+    return transfer;
+  });
   const output = options.output === undefined ? undefined : compileSchema('ExecutionLoop', 'output', options.output);
   const format = output && `Give your final answer as JSON alone, to this JSON Schema:\n${JSON.stringify(output.json)}`;
   const stopWhen = withDefaults(overrides?.stopWhen ?? [], membersOf(options.stopWhen ?? []));
   const conditions = withDefaults(stopWhen, [maxIterations(10), timeoutMs(300_000), errorThreshold(5), stuck()]);
   checkOver('ExecutionLoop: stopWhen', 'iterations', conditions);
   checkNames(conditions, [...tools.keys()], wrapUp);
-  const system = [options.system, format].filter(Boolean).join('\n\n').toWellFormed() || undefined;
+  const system = typeof options.system === 'function' ? undefined : withFormat(options.system, { format });
   const toolSpecs = deepFreeze(
     [...tools].map(([name, { description = '', schema }]) => ({ name, description, inputSchema: schema.json })),
   );
@@ -174,8 +202,13 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
     ...checked,
     model,
     store,
-    verify,
     system,
+    ownSystem: options.system,
+    format,
+    hooks: hookLists(options.hooks),
+    verifiers: verify ? [verify] : [],
+    transfers,
+    ownConditions: stopWhen,
     tools,
     toolSpecs,
     agent: agentRecord(options.name, system, toolSpecs),

@@ -1,7 +1,6 @@
 import { isOver, type RunMessage } from '../journal/entry.js';
 import { openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
-import { userMessage } from '../model/message.js';
 import { dueWork, type Work } from '../sessions/due.js';
 import { isRedelivery } from '../sessions/message.js';
 import { unknownSession } from '../sessions/posting.js';
@@ -11,6 +10,7 @@ import { misuse } from '../support/options.js';
 import { printable } from '../support/text.js';
 import { hostedTool } from '../tool/hosted-call.js';
 import type { ActiveRun } from './active-run.js';
+import { configOf } from './handoff.js';
 import { JOB_ENDED } from './news.js';
 import type { LoopConfig } from './options.js';
 import type { Task } from './task.js';
@@ -69,7 +69,7 @@ export function planFor(run: ActiveRun, task: Task, awaited: boolean): Plan {
 function planOf(work: Work): Plan {
   if (work.type === 'message') return { type: 'begin', message: work.message };
   if (work.type === 'continue') return { type: 'continue' };
-  return { type: 'begin', message: { content: userMessage(JOB_ENDED).content, unattended: true } };
+  return { type: 'begin', message: JOB_ENDED };
 }
 
 function planNewMessage(run: ActiveRun, message: RunMessage, due: Work | undefined): Plan {
@@ -109,10 +109,17 @@ export function isOwnWork(config: LoopConfig, { state }: SessionTree, work: Work
   return isNamed || work.stops || tools.length === 0 || tools.some((tool) => config.tools.has(tool.name));
 }
 
-function otherAgent(config: LoopConfig, { agent, run }: SessionState, work: Work | undefined): string | undefined {
+function otherAgent(
+  config: LoopConfig,
+  { agent, active, run }: SessionState,
+  work: Work | undefined,
+): string | undefined {
   const name = (work?.type === 'message' ? work.message.route?.name : undefined) ?? agent?.name;
-  if (name !== undefined) return name === config.agent.name ? undefined : `belongs to the agent "${printable(name)}"`;
+  if (name !== undefined && name !== config.agent.name) return `belongs to the agent "${printable(name)}"`;
   if (work && (work.type !== 'continue' || work.stops)) return undefined;
+  if (!configOf(config, active))
+    return `was handed to "${printable(active?.name ?? '')}", which is not among this loop's handoffs`;
+  if (name !== undefined || active) return undefined;
   const lacking = openCalls(run).find(({ part, approval }) => {
     const wasKnown = approval !== undefined || agent?.tools.some((tool) => tool.name === part.name);
     return wasKnown && !config.tools.has(part.name) && !hostedTool(part);

@@ -3,8 +3,9 @@ import { deniedResult, expiredResult, outcomeResult } from '../journal/results.j
 import { type OpenCall, openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import { textOf } from '../model/message.js';
-import { waitingOf } from '../sessions/tree.js';
+import { pendingCall, waitingOf } from '../sessions/tree.js';
 import type { ActiveRun } from './active-run.js';
+import { afterCall } from './after-call.js';
 import { observe } from './observe.js';
 
 const NOT_APPROVED_IN_TIME: CallResult = {
@@ -13,18 +14,28 @@ const NOT_APPROVED_IN_TIME: CallResult = {
   cause: 'expired',
 };
 
-/** Gives the open calls the decisions and results that were posted for them, and expires those that are overdue. */
-export function takeAnswers(run: ActiveRun): boolean {
+/** Whether a decision or a result has been posted for an open call, or one is overdue. */
+export function hasAnswers({ state }: ActiveRun): boolean {
+  const isAnswered = (call: OpenCall): boolean =>
+    !call.result &&
+    Boolean(state.posts?.decisions.has(call.part.id) || postedResult(state, call) || overdueResult(state, call));
+  const mayHave = state.posts !== undefined || state.run.calls?.some(isWaiting);
+  return Boolean(mayHave && state.run.calls?.some(isAnswered));
+}
+
+function isWaiting({ wait, approval }: OpenCall): boolean {
+  return wait !== undefined || approval !== undefined;
+}
+
+/** Gives the open calls what has been posted for them, and expires those that are overdue. */
+export async function takeAnswers(run: ActiveRun): Promise<void> {
   const { state } = run;
-  if (!state.posts && !state.run.calls?.some(({ wait, approval }) => wait ?? approval)) return false;
-  const before = state.length;
   for (const call of openCalls(state.run)) {
     const decision = state.posts?.decisions.get(call.part.id);
     const result = postedResult(state, call) ?? overdueResult(state, call);
-    if (result) observe(run, call.part, result);
+    if (result) observe(run, call.part, await afterCall(run, pendingCall(call), result));
     else if (decision) run.record({ type: 'approval', callId: call.part.id, state: 'granted', input: decision.input });
   }
-  return state.length > before;
 }
 
 /** The result that a post has given a call. */
@@ -47,7 +58,7 @@ export function takeSteering(run: ActiveRun): void {
   for (const { messageId, content, unattended, steers, notBefore = 0 } of posts?.inOrder() ?? []) {
     if (notBefore > Date.now() || posts?.stoppedMessages.has(messageId)) continue;
     const joins = steers === current.number && content.every(({ type }) => type === 'text');
-    if (joins) run.record({ type: 'steer', text: textOf(content), messageId, unattended });
+    if (joins) run.steer(textOf(content), messageId, unattended);
     else if (!unattended) return;
   }
 }

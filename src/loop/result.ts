@@ -1,4 +1,4 @@
-import type { Ending, FailureReason, Pause } from '../journal/entry.js';
+import type { Ending, FailureReason, Pause, PendingCall } from '../journal/entry.js';
 import type { SessionState } from '../journal/session-state.js';
 import type { Message } from '../model/message.js';
 import type { Usage } from '../model/usage.js';
@@ -20,6 +20,8 @@ export type StopReason =
 
 interface RunSummary {
   readonly sessionId: string;
+  /** The name of the agent that has the conversation, if it has a name. */
+  readonly agent?: string;
   /** The session's history as the model would next see it. It can always be sent as it is. */
   readonly messages: Message[];
   /** Finished iterations of this run. */
@@ -27,18 +29,24 @@ interface RunSummary {
   readonly usage: Usage;
 }
 
+interface Stopped<Reason> {
+  readonly status: 'stopped';
+  readonly reason: Reason;
+  readonly detail: string;
+  readonly output: string;
+}
+
+/** A reason of the host's own can be any string. With these keys, a test of `reason` alone still narrows the result. */
+type NoOtherFields = { readonly [Key in 'pending' | 'waiting' | 'resumeAt' | 'error']: never };
+
 /** How a run ended. Narrow it by `status`. Unless it completed, `output` is the wrap-up answer, or else empty. */
-export type RunResult<Output = string, Reason extends string = string> = RunSummary &
+export type RunResult<Output = string, Reason extends string = string, Call = PendingCall> = RunSummary &
   (
     | { readonly status: 'completed'; readonly reason: 'agent_declares_done'; readonly output: Output }
-    | {
-        readonly status: 'stopped';
-        readonly reason: StopReason | Reason;
-        readonly detail: string;
-        readonly output: string;
-      }
+    | Stopped<StopReason>
+    | (Stopped<Reason> & NoOtherFields)
     | { readonly status: 'failed'; readonly reason: FailureReason; readonly error: Error; readonly output: string }
-    | (Pause & { readonly output: string })
+    | (Pause<Call> & { readonly output: string })
   );
 
 /** An ending, with what only the live run has: the parsed answer, and the error as it was thrown. */
@@ -77,6 +85,8 @@ export function failed(reason: FailureReason, thrown: unknown): Outcome {
 export function toResult(state: SessionState, { ending, output, error }: Outcome): RunResult<unknown> {
   const { iterations, usage, text, wrapUp } = state.run;
   const summary = { messages: state.sendableHistory(), iterations, usage: { ...usage }, sessionId: state.sessionId };
+  const agent = (state.active ?? state.agent)?.name;
+  if (agent !== undefined) Object.assign(summary, { agent });
   switch (ending.status) {
     case 'completed':
       return { ...ending, output, ...summary };
@@ -89,7 +99,7 @@ export function toResult(state: SessionState, { ending, output, error }: Outcome
         ...summary,
       };
     default:
-      return { ...ending, output: wrapUp?.answered ? text : '', ...summary };
+      return { ...ending, output: wrapUp?.answered ? text : '', ...summary } as RunResult<unknown>;
   }
 }
 

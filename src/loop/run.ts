@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { PendingCall } from '../journal/entry.js';
 import { Emitter, type ListenerErrorEvent } from '../support/emitter.js';
 import { checkOptions, identifier, text } from '../support/options.js';
 import { ActiveRun } from './active-run.js';
@@ -17,14 +18,18 @@ const steerSchema = z.strictObject({ message: text, messageId: identifier.option
 type Report = (event: ListenerErrorEvent) => boolean;
 
 /** A run in progress. It emits its own events, and `for await` gives them in order, ending with `end`. */
-export class Run<Output = string, Reason extends string = string> extends Emitter<LoopEvent<Output, Reason>> {
+export class Run<
+  Output = string,
+  Reason extends string = string,
+  Call extends PendingCall = PendingCall,
+> extends Emitter<LoopEvent<Output, Reason, Call>> {
   readonly sessionId: string;
   /** Rejects only for misuse. */
-  readonly result: Promise<RunResult<Output, Reason>>;
+  readonly result: Promise<RunResult<Output, Reason, Call>>;
   readonly #run: ActiveRun;
   readonly #loop: LoopCore;
   readonly #report: Report;
-  #backlog: LoopEvent<Output, Reason>[] | undefined = [];
+  #backlog: LoopEvent<Output, Reason, Call>[] | undefined = [];
   /** Steering that came before the session was loaded. */
   #early: (() => void)[] | undefined = [];
 
@@ -39,8 +44,8 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
       this.#early = undefined;
       for (const write of early) write();
     };
-    this.#run = new ActiveRun(loop, request, (event) => this.#publish(event as LoopEvent<Output, Reason>));
-    this.result = perform(this.#run, { ...request, onOpen }) as Promise<RunResult<Output, Reason>>;
+    this.#run = new ActiveRun(loop, request, (event) => this.#publish(event as LoopEvent<Output, Reason, Call>));
+    this.result = perform(this.#run, { ...request, onOpen }) as Promise<RunResult<Output, Reason, Call>>;
   }
 
   /**
@@ -53,7 +58,7 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
     return new Promise((resolve) => {
       const write = (): void => {
         if (!run.open || run.scope.aborted) return void resolve(false);
-        if (!run.state.knows(messageId)) run.record({ type: 'steer', text: message.toWellFormed(), messageId });
+        if (!run.state.knows(messageId)) run.steer(message.toWellFormed(), messageId);
         Promise.resolve(run.trySave()).then(resolve);
       };
       const tooLate = (): void => resolve(false);
@@ -74,7 +79,7 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
   }
 
   /** Leaving the iteration early does not stop the run. */
-  async *[Symbol.asyncIterator](): AsyncGenerator<LoopEvent<Output, Reason>, void> {
+  async *[Symbol.asyncIterator](): AsyncGenerator<LoopEvent<Output, Reason, Call>, void> {
     let waiting = this.#backlog ?? [];
     this.#backlog = undefined;
     let over = false;
@@ -112,7 +117,7 @@ export class Run<Output = string, Reason extends string = string> extends Emitte
     return super.emitListenerError(event) || this.#report(event);
   }
 
-  #publish(event: LoopEvent<Output, Reason>): void {
+  #publish(event: LoopEvent<Output, Reason, Call>): void {
     this.#loop.publish(event);
     if (this.#backlog && this.#backlog.push(event) > MAX_BACKLOG) this.#backlog = undefined;
     this.emit(event);

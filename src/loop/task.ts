@@ -22,7 +22,7 @@ export type RunOptions<Context = unknown> = WithContext<Context> & {
   readonly messageId?: string | undefined;
   /** The history before this message, for a host that keeps its own. It replaces the session's: `[]` starts afresh. */
   readonly messages?:
-    | readonly (Message | { readonly role: 'user' | 'assistant'; readonly content: readonly Part[] })[]
+    | readonly (Message | { readonly role: 'user' | 'assistant'; readonly content: string | readonly Part[] })[]
     | undefined;
   /** No person wrote this message, so it waits behind a pause, and permits no repeat of a call whose outcome is unknown. */
   readonly unattended?: boolean | undefined;

@@ -6,6 +6,7 @@ import { leaveOutRefusedFiles } from '../policies/refused-files.js';
 import type { RetryLaterError } from '../retry/retry-policy.js';
 import { hasCode } from '../support/errors.js';
 import type { ActiveRun } from './active-run.js';
+import { type ModelSetup, setUpModelCall } from './before-model.js';
 import { BudgetSpent, callModel } from './call-model.js';
 import { observe } from './observe.js';
 import { failed, type Outcome } from './result.js';
@@ -16,14 +17,26 @@ const MAX_COPIED_MESSAGES = 1000;
 /** Makes one model call: for the next reply or, if the prompt must be cut first, for its summary. */
 export async function think(run: ActiveRun): Promise<Outcome | undefined> {
   await run.save();
-  if (run.requestedEnding || run.deliverSteering()) return undefined; // it came during the write
+  // A stop or a message may have come during the write, and a hook may have stopped the run.
+  if (run.requestedEnding || run.state.run.halt || run.deliverSteering()) return undefined;
   const cut = findCut(run, false);
   if (cut !== undefined) return cutPrompt(run, cut, false);
+
+  let setup: ModelSetup | undefined;
+  if (run.config.hooks.beforeModel.length > 0 || typeof run.config.ownSystem === 'function') {
+    try {
+      setup = await setUpModelCall(run);
+      if (!setup) return undefined;
+    } catch (error) {
+      run.scope.throwIfAborted();
+      return failed('hook_error', error);
+    }
+  }
 
   const startedAt = performance.now();
   let reply: CleanReply;
   try {
-    reply = await callModel(run, run.config.model, nextRequest(run), true);
+    reply = await callModel(run, (setup ?? run.config).model, nextRequest(run, setup), true);
   } catch (error) {
     const outcome = outcomeOfError(run, error);
     if (!outcome || leaveOutRefusedFiles(run, error)) return undefined;
@@ -35,12 +48,17 @@ export async function think(run: ActiveRun): Promise<Outcome | undefined> {
   return undefined;
 }
 
-function nextRequest({ config, state }: ActiveRun): ModelRequest {
+function nextRequest({ config, state }: ActiveRun, setup: ModelSetup | undefined): ModelRequest {
   const { compactedCount, mayHaveBeenSent } = state.prompt;
   let messages: readonly Message[] = state.prompt.messages;
   if (messages.length <= MAX_COPIED_MESSAGES) messages = messages.slice();
-  const toolChoice = state.run.wrapUp ? 'none' : 'auto';
-  const request: ModelRequest = { system: config.system, messages, tools: config.toolSpecs, toolChoice };
+  const toolChoice = state.run.wrapUp ? 'none' : (setup?.toolChoice ?? 'auto');
+  const request: ModelRequest = {
+    system: (setup ?? config).system,
+    messages,
+    tools: setup?.tools ?? config.toolSpecs,
+    toolChoice,
+  };
   if (config.output) Object.assign(request, { output: config.output.json });
   if (compactedCount === 0 && !mayHaveBeenSent) return request;
   return { ...request, ...(compactedCount > 0 && { compactedCount }), ...(mayHaveBeenSent && { mayBeRepeat: true }) };

@@ -29,8 +29,6 @@ export interface CallIds {
   readonly used: ReadonlySet<string>;
   /** Set if the session's id may have been used before. It makes a call's id unlike any of an earlier life. */
   readonly epoch: string | undefined;
-  /** The reply is played from a journal, so its ids are the session's own. */
-  readonly recorded?: boolean | undefined;
 }
 
 const MAX_PARTS = 10_000;
@@ -78,7 +76,7 @@ export function hasSubstance(content: readonly Part[]): boolean {
  * Copies a checked reply into plain, well-formed JSON. Blank text goes, unless it carries provider data. A call whose
  * id is missing, used or likely to come again gets a new one.
  */
-export function cleanReply(reply: ModelReply, { used, epoch, recorded }: CallIds, priceOf: PriceFunction): CleanReply {
+export function cleanReply(reply: ModelReply, { used, epoch }: CallIds, priceOf: PriceFunction): CleanReply {
   const content: MessagePart[] = [];
   const rejected: RejectedCall[] = [];
   const ids = new Set<string>();
@@ -87,7 +85,7 @@ export function cleanReply(reply: ModelReply, { used, epoch, recorded }: CallIds
     let clean: MessagePart;
     if (part.type === 'tool-call') {
       let id = typeof part.id === 'string' ? part.id.toWellFormed() : '';
-      if (epoch && !recorded && mayComeAgain(id, part.name)) id = '';
+      if (epoch && mayComeAgain(id, part.name)) id = '';
       for (let n = used.size + ids.size; isBlank(id) || used.has(id) || ids.has(id); n++)
         id = epoch ? `call_${epoch.slice(0, 8)}_${n}` : `call_lw${n}`;
       ids.add(id);

@@ -2,34 +2,46 @@ import type { CallResult } from '../journal/entry.js';
 import type { OpenCall } from '../journal/run-state.js';
 import { callFingerprint } from '../journal/unknown-calls.js';
 import type { ActiveRun } from '../loop/active-run.js';
+import type { FinishedCall } from '../stop/views.js';
+import type { Ruling, ValidCall } from './policy.js';
 
-/** Fills the cache of a run that is taken up again with the results that it has had. */
-export function restoreCache(run: ActiveRun): void {
-  const { finished = [], calls = [] } = run.state.run;
-  const recent = calls.flatMap(({ part, result }) => (result ? [{ ...part, ...result }] : []));
-  for (const call of [...finished.flatMap((iteration) => iteration.calls), ...recent]) {
-    if (call.status !== 'ok' || !run.config.tools.get(call.name)?.cache) continue;
-    run.cache = (run.cache ?? new Map()).set(callFingerprint(call), call);
+/** The results of a run's calls to `cache` tools. */
+export class CallCache {
+  readonly #finished = new Map<string, Pick<CallResult, 'status' | 'output' | 'files'>>();
+  /** The reply in hand, and its calls by fingerprint. */
+  #batch: { readonly calls: readonly OpenCall[]; readonly equals: Map<string, OpenCall[]> } | undefined;
+
+  add(run: ActiveRun, calls: readonly FinishedCall[]): void {
+    for (const call of calls) {
+      if (call.status === 'ok' && run.config.tools.get(call.name)?.cache)
+        this.#finished.set(callFingerprint(call), call);
+    }
+  }
+
+  /** An equal call's result, or `later` while an earlier equal call of the same reply has none. */
+  ruleOn(call: OpenCall, calls: readonly OpenCall[]): Ruling {
+    const key = callFingerprint(call.part);
+    if (this.#batch?.calls !== calls) this.#batch = { calls, equals: byFingerprint(calls) };
+    const equals = this.#batch.equals.get(key) ?? [];
+    // A second try after an unknown outcome is the model's to ask for, once it has seen the first.
+    const first = equals.find(({ result }) => !result || result.status === 'ok' || result.status === 'unknown');
+    const reused = this.#finished.get(key) ?? first?.result;
+    if (reused) return { status: reused.status, output: reused.output, files: reused.files, cause: 'cached' };
+    return first && first !== call ? 'later' : undefined;
   }
 }
 
-/** The result of an equal call of this run, or else what `execute` gives. */
-export async function reuseOr(
-  run: ActiveRun,
-  call: OpenCall,
-  execute: () => Promise<CallResult | undefined>,
-): Promise<CallResult | undefined> {
-  run.cache ??= new Map();
-  const key = callFingerprint(call.part);
-  // A second try after an unknown outcome is the model's to ask for, once it has seen the first.
-  const isUnknownTwin = ({ part, result }: OpenCall): boolean =>
-    result?.status === 'unknown' && callFingerprint(part) === key;
-  const earlier = run.state.run.calls?.find(isUnknownTwin)?.result ?? run.cache.get(key);
-  const result = (async () => {
-    const reused = await earlier;
-    return reused && reused.status !== 'error' && !call.child ? { ...reused, cause: 'cached' as const } : execute();
-  })();
-  run.cache.set(key, result);
-  if ((await result)?.status !== 'ok') run.cache.delete(key);
-  return result;
+export function reuseResults(run: ActiveRun, { call, tool }: ValidCall): Ruling {
+  if (!tool.cache || call.attempts > 0) return undefined;
+  run.cache ??= new CallCache();
+  return run.cache.ruleOn(call, run.state.run.calls ?? []);
+}
+
+function byFingerprint(calls: readonly OpenCall[]): Map<string, OpenCall[]> {
+  const equals = new Map<string, OpenCall[]>();
+  for (const call of calls) {
+    const key = callFingerprint(call.part);
+    if (!equals.get(key)?.push(call)) equals.set(key, [call]);
+  }
+  return equals;
 }

@@ -1,9 +1,8 @@
 import type { CallResult, PendingCall } from '../journal/entry.js';
-import type { SessionState } from '../journal/session-state.js';
-import type { ToolCallPart } from '../model/message.js';
+import type { ActiveRun } from '../loop/active-run.js';
 import { asText } from '../support/json.js';
 import { clip } from '../support/text.js';
-import type { Tool } from '../tool/tool.js';
+import type { Ruling, ValidCall } from './policy.js';
 
 const MAX_CALLS_TOLD = 20;
 const MAX_INPUT_CHARS = 1000;
@@ -16,8 +15,8 @@ const BLIND_REPEAT: CallResult = {
 };
 
 /** Denies a call that repeats one whose outcome is unknown, unless a check has run or the user has written since. */
-export function denyBlindRepeat(state: SessionState, tool: Tool, call: ToolCallPart): CallResult | undefined {
-  const equals = tool.idempotent ? undefined : state.unknown.equalTo(call);
+export function denyBlindRepeat({ state }: ActiveRun, { call, tool }: ValidCall): Ruling {
+  const equals = tool.idempotent ? undefined : state.unknown.equalTo(call.part);
   return equals?.blind && equals.calls.length > 0 ? BLIND_REPEAT : undefined;
 }
 

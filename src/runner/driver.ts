@@ -69,6 +69,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const { core } = loop;
     this.#loop = core;
     this.#options = options;
+    this.shared.priceOf = core.config.priceOf;
     this.shared.hasArrived = async ({ session, open }) => {
       const state = await core.journals.read(session.sessionId);
       return !open || isUnderWay(state) || state.knows(open.idempotencyKey);

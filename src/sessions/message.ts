@@ -11,7 +11,7 @@ import {
   userMessage,
 } from '../model/message.js';
 import { describeError } from '../support/errors.js';
-import { toJson } from '../support/json.js';
+import { isObject, type Json, toJson } from '../support/json.js';
 import { checkOptions, misuse, text } from '../support/options.js';
 import { printable } from '../support/text.js';
 
@@ -37,13 +37,18 @@ export function readInput(owner: string, input: RunInput): MessagePart[] {
 export function readHistory(owner: string, key: string, messages: readonly unknown[]): Message[] {
   let problem: string | undefined;
   try {
-    const copy = toJson(messages, WRAPPING_LEVELS) as unknown as Message[];
+    const copy = (toJson(messages, WRAPPING_LEVELS) as Json[]).map(withParts) as unknown as Message[];
     problem = historyProblem(copy);
     if (!problem) return copy.map((message) => messageSchema.parse(message)); // drops unknown keys, as a load will
   } catch (error) {
     problem = describeError(error);
   }
   throw misuse(owner, `${key}: ${problem}`);
+}
+
+function withParts(message: Json): unknown {
+  if (!isObject(message) || typeof message.content !== 'string') return message;
+  return { ...message, content: [{ type: 'text', text: message.content }] };
 }
 
 /** Whether the session has had this message. Throws if its id was another's, since it would then be dropped unread. */

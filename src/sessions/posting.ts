@@ -131,14 +131,14 @@ async function postAnswer(
 }
 
 /** Checks an edit against the tool's recorded schema, so that a mistake leaves the call waiting. */
-function readEdit({ agent }: SessionState, name: string, given: object): JsonObject {
+function readEdit({ agent, active = agent }: SessionState, name: string, given: object): JsonObject {
   let input: JsonObject;
   try {
     input = toJson(given) as JsonObject;
   } catch (error) {
     throw misuse('decide', `input: ${describeError(error)}`);
   }
-  const issues = issuesOf(agent?.tools.find((tool) => tool.name === name)?.inputSchema, input);
+  const issues = issuesOf(active?.tools.find((tool) => tool.name === name)?.inputSchema, input);
   if (issues) throw misuse('decide', `input: ${issues}`);
   return input;
 }

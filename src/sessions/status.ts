@@ -9,6 +9,8 @@ import { isUnfinished, type SessionTree, unknownIn, usageIn, waitingIn } from '.
 export interface SessionStatus {
   readonly sessionId: string;
   readonly state: 'running' | 'crashed' | 'paused' | 'ended';
+  /** The name of the agent that has the conversation, if it has a name. */
+  readonly agent: string | undefined;
   /** How the latest run ended or paused. `undefined` while it is running, or crashed. */
   readonly ending: Ending | undefined;
   /** The calls that wait for `decide` or `resolve`, here and in subagents. Those that need a decision come first. */
@@ -56,6 +58,7 @@ export function statusOf(tree: SessionTree, alive: boolean): SessionStatus {
   return {
     sessionId,
     state: ending ? (ending.status === 'paused' ? 'paused' : 'ended') : alive ? 'running' : 'crashed',
+    agent: (tree.state.active ?? tree.state.agent)?.name,
     ending,
     pending: open.map(({ call }) => call),
     waiting: open.filter(({ needs }) => needs === 'result').map(({ call }) => call.callId),

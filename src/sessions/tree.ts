@@ -1,5 +1,5 @@
 import { isOver, type PendingCall } from '../journal/entry.js';
-import { type Job, type OpenCall, openCalls } from '../journal/run-state.js';
+import { inputOf, type Job, type OpenCall, openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import { addUsage, NO_USAGE, type Usage } from '../model/usage.js';
 
@@ -34,8 +34,8 @@ export function* sessionsIn(tree: SessionTree): Generator<SessionState> {
   for (const child of tree.children?.values() ?? []) yield* sessionsIn(child);
 }
 
-export function pendingCall({ part }: Job): PendingCall {
-  return { callId: part.id, name: part.name, input: part.input };
+export function pendingCall(job: Job): PendingCall {
+  return { callId: job.part.id, name: job.part.name, input: inputOf(job) };
 }
 
 /** What one call waits for, unless that has been posted, or it waits only for its turn or its child. */
@@ -45,7 +45,7 @@ export function waitingOf({ sessionId, posts }: SessionState, job: Job): Waiting
     if (posts?.decisions.has(part.id)) return undefined;
     // Asked again, it has a new id, so that an answer to the earlier question does not fit.
     const callId = approval.asks > 1 ? `${part.id}_${approval.asks}` : part.id;
-    const call = { callId, name: part.name, input: approval.input ?? part.input };
+    const call = { callId, name: part.name, input: inputOf(job) };
     return { sessionId, job, call, needs: 'decision', expiresAt: approval.expiresAt ?? Infinity };
   }
   if (!wait || posts?.outcomes.has(part.id)) return undefined;

@@ -1,6 +1,7 @@
 import type { CallStatus, FilePart, Message } from '../model/message.js';
-import type { Usage } from '../model/usage.js';
+import type { ModelUsage, Usage } from '../model/usage.js';
 import type { Json, JsonObject } from '../support/json.js';
+import type { Awaitable } from '../support/scope.js';
 import type { HookCall } from '../tool/tool.js';
 
 /** What every condition can see, in a run or across a trigger's rounds. */
@@ -9,6 +10,22 @@ export interface Progress {
   readonly usage: Usage;
   /** Working time: not the time spent paused or dead. */
   readonly elapsedMs: number;
+}
+
+/** For a condition or a hook that calls a model itself. */
+export interface Spending {
+  /** Whether the budgets allow another model call. */
+  readonly canSpend: boolean;
+  /** Counts such a call against the budgets. Resolves to whether they allow more. */
+  readonly reportUsage: (usage: ModelUsage, modelId?: string) => Promise<boolean>;
+  /**
+   * Calls `ask` at most once for each iteration or round, however often a condition is checked. Its answer is recorded,
+   * so it holds after a restart. `ask` is given the last answer under that name.
+   */
+  readonly once: <Value extends Json>(
+    name: string,
+    ask: (previous: Value | undefined) => Awaitable<Value>,
+  ) => Promise<Value>;
 }
 
 /** A call and its result. */
@@ -31,8 +48,8 @@ export interface Iteration {
   readonly afterUser: boolean;
 }
 
-/** A run as a condition sees it. */
-export interface RunView<Context = unknown> extends Progress, HookCall<Context> {
+/** A run as a condition or a hook sees it. */
+export interface RunView<Context = unknown> extends Progress, Spending, HookCall<Context> {
   /** How many iterations have finished. */
   readonly iterations: number;
   /** The last finished iteration. */

@@ -2,7 +2,9 @@ import { ExecutionLoop } from '../execution-loop.js';
 import { SUBAGENT, subagentOf } from '../loop/child.js';
 import type { LoopCore } from '../loop/core.js';
 import type { LoopEvent } from '../loop/events.js';
-import type { LoopOptions } from '../loop/options.js';
+import type { HookLists } from '../loop/hooks.js';
+import type { LoopConfig, LoopOptions } from '../loop/options.js';
+import { lastValueOf } from '../tool/progress.js';
 import type { Tool, ToolCall } from '../tool/tool.js';
 import type { Provider } from './crash-provider.js';
 
@@ -60,15 +62,25 @@ export class Process {
 
   /** A loop for one session. A subagent's learns which from its first event. */
   #watchedCore(core: LoopCore, path: readonly string[], knownId?: string): LoopCore {
-    const { config } = core;
     let sessionId = knownId;
     const publish = (event: LoopEvent): void => {
       sessionId ??= event.sessionId;
       if (this.alive) core.publish(event);
     };
-    const models = this.#provider.serve(this, path, config, () => sessionId as string);
-    const tools = new Map([...config.tools].map(([name, tool]) => [name, this.#watchedTool(tool, [...path, name])]));
-    return { ...core, publish, config: { ...config, ...models, tools, verify: this.#mortal(config.verify) } };
+    return { ...core, publish, config: this.#watchedAgent(core.config, path, () => sessionId as string) };
+  }
+
+  #watchedAgent(config: LoopConfig, path: readonly string[], sessionId: () => string): LoopConfig {
+    const mortals = (hooks: readonly unknown[]): unknown[] => hooks.map((hook) => this.#mortal(hook));
+    const hooks = Object.fromEntries(Object.entries(config.hooks).map(([name, list]) => [name, mortals(list)]));
+    return {
+      ...config,
+      ...this.#provider.serve(this, path, config, sessionId),
+      tools: new Map([...config.tools].map(([name, tool]) => [name, this.#watchedTool(tool, [...path, name])])),
+      hooks: hooks as unknown as HookLists,
+      verifiers: config.verifiers.map((verify) => this.#mortal(verify)),
+      adaptTarget: (target) => this.#watchedAgent(target.config, [...path, 'handoff', target.name], sessionId),
+    };
   }
 
   #watchedTool(tool: Tool<unknown>, path: readonly string[]): Tool<unknown> {
@@ -78,7 +90,7 @@ export class Process {
       const start = { sessionId, callId, idempotent: tool.idempotent === true, process: this.#number, returned: false };
       this.#starts.push(start);
       const work = (async () => {
-        const output = await tool.execute?.(input, call);
+        const output = await lastValueOf(tool.execute?.(input, call), call);
         start.returned = true;
         return output;
       })();

@@ -2,10 +2,13 @@ import * as z from 'zod';
 import type { Ending } from '../journal/entry.js';
 import { SessionState } from '../journal/session-state.js';
 import { budgetOf, overBudget } from '../stop/budget.js';
-import { membersOf, type StopCondition } from '../stop/condition.js';
+import { checkOver, membersOf, type StopCondition } from '../stop/condition.js';
 import { type Stop, StopMonitor } from '../stop/monitor.js';
 import type { RunView } from '../stop/views.js';
 import { callback, checkOptions } from '../support/options.js';
+import type { RoundCondition } from '../trigger/conditions.js';
+import { type SketchedRound, walkRounds } from './dry-run-rounds.js';
+import { freeSpending } from './free-spending.js';
 import { momentsOf } from './moments.js';
 import { type ContextArgument, contextSchema } from './options.js';
 import { checkTimeMs, isCarriedUsage, type Journal, ofType, openJournal, type Recorded, splitAt } from './recording.js';
@@ -50,17 +53,27 @@ export interface RecordedDryRun<Reason extends string = string> extends DryRun<R
 type Conditions<Reason extends string, Context> =
   StopCondition<Reason, RunView<Context>> | readonly StopCondition<Reason, RunView<Context>>[];
 
-const over = z.literal('iterations', "expected a condition over iterations, not a trigger's rounds").optional();
-const conditionsSchema = z.array(z.looseObject({ watch: callback, over }, 'expected a StopCondition'));
+const conditionsSchema = z.array(z.looseObject({ watch: callback }, 'expected a StopCondition'));
 
 /** Checks conditions over hand-written iterations, at the moments when a live loop would. No default is added. */
-export async function dryRun<Reason extends string, Context = unknown>(
+export function dryRun<Reason extends string, Context = unknown>(
   stopWhen: Conditions<Reason, Context>,
   iterations: readonly SketchedIteration[],
-  ...[options]: ContextArgument<NoInfer<Context>>
-): Promise<DryRun<Reason>> {
-  const entries = sketchJournal(iterations);
-  return prepare('dryRun', stopWhen, options)(new SessionState('sketch'), entries);
+  ...options: ContextArgument<NoInfer<Context>>
+): Promise<DryRun<Reason>>;
+/** Checks a trigger's conditions after each of some hand-written rounds, which the result counts as `iterations`. */
+export function dryRun<Reason extends string>(
+  stopWhen: RoundCondition<Reason> | readonly RoundCondition<Reason>[],
+  rounds: readonly SketchedRound[],
+): Promise<DryRun<Reason>>;
+export async function dryRun(stopWhen: unknown, steps: readonly unknown[], options?: unknown): Promise<DryRun> {
+  const conditions = listOf('dryRun', stopWhen);
+  if (!membersOf(conditions).some(({ over }) => over === 'rounds')) {
+    const entries = sketchJournal(steps as SketchedIteration[]);
+    return prepare('dryRun', conditions, options)(new SessionState('sketch'), entries);
+  }
+  checkOver('dryRun: stopWhen', 'rounds', membersOf(conditions));
+  return walkRounds(conditions as unknown as RoundCondition[], steps as SketchedRound[]);
 }
 
 /** Like `dryRun`, over every run of some recorded sessions. `saved` is the sum over the runs. */
@@ -95,13 +108,19 @@ export async function dryRunJournals<Reason extends string, Context = unknown>(
   };
 }
 
+function listOf(owner: string, stopWhen: unknown): StopCondition[] {
+  const conditions = [stopWhen].flat();
+  checkOptions(`${owner}: stopWhen`, conditionsSchema, conditions);
+  return conditions as StopCondition[];
+}
+
 function prepare<Reason extends string, Context>(
   owner: string,
   stopWhen: Conditions<Reason, Context>,
   options: unknown = {},
 ): (state: SessionState, entries: readonly Recorded[]) => Promise<DryRun<Reason>> {
-  const conditions = [stopWhen].flat() as StopCondition<Reason>[];
-  checkOptions(`${owner}: stopWhen`, conditionsSchema, conditions);
+  const conditions = listOf(owner, stopWhen) as StopCondition<Reason>[];
+  checkOver(`${owner}: stopWhen`, 'iterations', membersOf(conditions));
   const { context } = checkOptions(owner, contextSchema, options);
   return (state, entries) => walk(conditions, context, state, entries);
 }
@@ -119,6 +138,7 @@ async function walk<Reason extends string>(
   const { signal } = new AbortController();
   const nudges: { iterations: number; text: string }[] = [];
   const moments = momentsOf(state, entries);
+  const spendingAt = freeSpending();
   let told: string[] = [];
 
   const stopped = ({ reason, detail }: Stop, elapsedMs: number, isDeadline?: true): DryRun<Reason> => {
@@ -145,6 +165,7 @@ async function walk<Reason extends string>(
     if (checks) {
       const elapsedMs = checkTimeMs(entries, index);
       const found = await monitor.check({
+        ...spendingAt(iterations),
         sessionId: state.sessionId,
         context,
         signal,

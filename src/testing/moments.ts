@@ -19,14 +19,15 @@ export function* momentsOf(state: SessionState, entries: readonly Recorded[]): G
     const next = entries[index + 1];
     const hadAnswer = state.run.answer !== undefined;
     const finished = state.apply(entry, entry.ms);
-    const { calls, answer, wrapUp, ending } = state.run;
+    const { calls, answer, wrapUp, ending, halt } = state.run;
 
     due ||= hadAnswer || isAnswer(entry) || ['run', 'claim', 'reply', 'compaction'].includes(entry.type);
     due ||= entry.type === 'note' && entry.source === 'files';
     if (entry.type === 'result' && finished) due = !isClosing(entry, next);
-    if (ending) due = false;
+    if (ending || halt) due = false;
 
-    const checks: boolean = due && !answer && !wrapUp && !precedesCheck(next, calls !== undefined);
+    const checks: boolean =
+      due && !answer && !wrapUp && !state.run.unchecked && !precedesCheck(next, calls !== undefined);
     if (checks) due = false;
     yield { index, finished, checks };
   }

@@ -1,4 +1,5 @@
 import { hasCause, isAnswer, isInterruption, isNews, type Recorded } from './recording.js';
+import { callIdOf, isUncompared } from './replay-steps.js';
 
 /** An entry of a journal, and the part that it has in a replay. */
 export interface Cue {
@@ -32,7 +33,8 @@ export class Cues {
 
     const roleOf = (entry: Recorded, index: number): Cue['role'] => {
       if (index === 0 || (end >= 0 && index > end - Number(this.isCutShort))) return 'input';
-      if (isNews(entry) || ['steer', 'usage', 'attempt'].includes(entry.type)) return 'input';
+      if (isNews(entry) || ['steer', 'usage', 'attempt', 'finding'].includes(entry.type)) return 'input';
+      if (entry.type === 'hook' && entry.hook === 'afterCall') return 'input';
       if (isAnswer(entry)) return 'answer';
       if (entry.type !== 'result' && entry.type !== 'wait') return 'decision';
       const isAftermath =
@@ -43,11 +45,11 @@ export class Cues {
 
     for (const [index, entry] of entries.entries()) {
       const isRetry = entry.type === 'intent' && running.has(entry.callId);
-      const cue: Cue = { entry, index, role: roleOf(entry, index), played: isRetry };
+      const cue: Cue = { entry, index, role: roleOf(entry, index), played: isRetry || isUncompared(entry) };
       this.#all.push(cue);
       if (entry.type === 'intent') running.add(entry.callId);
-      if (cue.role !== 'input' && entry.type !== 'note' && 'callId' in entry)
-        this.#byCall.set(entry.callId, [...(this.#byCall.get(entry.callId) ?? []), cue]);
+      const callId = cue.role === 'input' ? undefined : callIdOf(entry);
+      if (callId !== undefined) this.#byCall.set(callId, [...(this.#byCall.get(callId) ?? []), cue]);
     }
   }
 

@@ -6,12 +6,11 @@ import { perform } from '../loop/lifecycle.js';
 import { failed, stopped } from '../loop/result.js';
 import type { Request } from '../loop/task.js';
 import { isCall } from '../model/message.js';
-import { restoreCache } from '../policies/cache.js';
 import type { Stop } from '../stop/monitor.js';
 import type { Iteration } from '../stop/views.js';
 import { checkTimeMs, hasCause, isCarriedUsage, isNews, type Recorded } from './recording.js';
 import { type Cue, Cues } from './replay-cues.js';
-import { contrast, isSameStep, type Step, stepOf } from './replay-steps.js';
+import { callIdOf, contrast, isSameStep, isUncompared, type Step, stepOf } from './replay-steps.js';
 
 /** What the runs of one replay share. */
 export interface ReplayedSession {
@@ -71,7 +70,6 @@ export class ReplayedRun extends ActiveRun {
     this.#fold(opening as Cue);
     this.#feed();
     state.run.finished = [...session.finished];
-    restoreCache(this);
     if (hadCrashed && state.run.crashes > this.config.maxCrashes && !cues.isCutShort)
       this.interrupt(failed('crash_loop', 'It has crashed too often'), undefined);
 
@@ -104,7 +102,11 @@ export class ReplayedRun extends ActiveRun {
     // The journal's own entries of these kinds are folded in as its inputs.
     if (this.#isOver || fact.type === 'attempt' || fact.type === 'usage' || isNews(fact)) return;
     const { cues, session } = this;
-    const callId = fact.type !== 'note' && 'callId' in fact ? fact.callId : undefined;
+    if (fact.type === 'finding' || isUncompared(fact)) {
+      super.record(fact);
+      return;
+    }
+    const callId = callIdOf(fact);
     const cue = callId === undefined ? cues.next : cues.nextOf(callId);
     if (cue && this.#fits(fact, cue)) {
       this.#accept(fact, cue);
@@ -178,7 +180,7 @@ export class ReplayedRun extends ActiveRun {
       if (role === 'outcome' && index > cues.reached) break;
       if (role !== 'input' || played) continue;
       const isOfJob = !state.run.calls && (isNews(entry) || (entry.type === 'usage' && entry.child !== undefined));
-      if (isOfJob || isCarriedUsage(entry)) this.#reach(cue);
+      if (isOfJob || isCarriedUsage(entry) || entry.type === 'finding') this.#reach(cue);
       const isSteering = entry.type === 'steer' && next?.entry.type !== 'reply';
       if (!cue.played && (index <= cues.reached || isSteering)) this.#fold(cue);
     }
@@ -193,7 +195,8 @@ export class ReplayedRun extends ActiveRun {
     const { run } = this.state;
     const { last } = run;
     cue.played = true;
-    super.record(Object.assign({}, fact, { expiresAt: undefined, child: undefined }));
+    const unchecked = ('unchecked' in fact && fact.unchecked) || this.config.hooks.beforeRun.length > 0 || undefined;
+    super.record(Object.assign({}, fact, { expiresAt: undefined, child: undefined, unchecked }));
     if (run.last && run.last !== last) this.session.finished.push(run.last);
   }
 }

@@ -5,6 +5,7 @@ import type { Part } from '../model/message.js';
 import type { ModelReply } from '../model/model.js';
 import type { Classification } from '../retry/classify.js';
 import { RetryLaterError, RetryPolicy } from '../retry/retry-policy.js';
+import { isObject } from '../support/json.js';
 import { withFiles } from '../tool/output.js';
 import type { Tool, ToolCall } from '../tool/tool.js';
 import { hasCause } from './recording.js';
@@ -29,6 +30,8 @@ const AS_RECORDED = new RetryPolicy({
 /** An agent whose models and tools answer from the journal of the `current` run. */
 export function withStandIns(config: LoopConfig, current: () => ReplayedRun): LoopConfig {
   const { compaction } = config;
+  const model = async (): Promise<ModelReply> => replyOf(current());
+  const transfers = new Set(config.transfers.map(({ toolName }) => toolName));
   const standIn = (tool: Tool<unknown>): Tool<unknown> => ({
     ...tool,
     retry: AS_RECORDED,
@@ -44,9 +47,21 @@ export function withStandIns(config: LoopConfig, current: () => ReplayedRun): Lo
   return {
     ...config,
     store: undefined,
-    model: async () => replyOf(current()),
+    model,
+    hooks: {
+      ...config.hooks,
+      beforeModel: config.hooks.beforeModel.map((hook) => async (run) => {
+        const decision = await hook(run);
+        return isObject(decision) && 'model' in decision && decision.model
+          ? { ...decision, model }
+          : (decision as never);
+      }),
+      // The journal holds each result as these left it.
+      afterCall: [],
+    },
+    adaptTarget: (target) => withStandIns(target.config, current),
     modelRetry: AS_RECORDED,
-    tools: new Map([...config.tools].map(([name, tool]) => [name, standIn(tool)])),
+    tools: new Map([...config.tools].map(([name, tool]) => [name, transfers.has(name) ? tool : standIn(tool)])),
     compaction: compaction?.summary
       ? { ...compaction, summary: { model: async () => summaryOf(current()) } }
       : compaction,

@@ -12,6 +12,16 @@ export interface Step {
   readonly remark?: string;
 }
 
+/** The call whose step a fact is, if any. */
+export function callIdOf(fact: RunFact): string | undefined {
+  return fact.type !== 'note' && 'callId' in fact ? fact.callId : undefined;
+}
+
+/** Whether a fact matters only by what follows from it, so that a hook can be added or taken away without a difference. */
+export function isUncompared(fact: RunFact): boolean {
+  return fact.type === 'system' || (fact.type === 'hook' && (fact.stop ?? fact.text ?? fact.input) === undefined);
+}
+
 /** The decision that a fact records, in a run that has yet to fold it. */
 export function stepOf(fact: RunFact, { calls }: RunState): Step {
   const part = 'callId' in fact ? calls?.find(({ part }) => part.id === fact.callId)?.part : undefined;
@@ -25,6 +35,12 @@ export function stepOf(fact: RunFact, { calls }: RunState): Step {
       return { action: `${fact.state === 'asked' ? 'asks for' : 'is given'} approval of ${call}` };
     case 'result':
       return { action: `does not run ${call}, and reports ${fact.status}`, remark: show(fact.output) };
+    case 'hook':
+      if (fact.stop) return { action: `is stopped by ${fact.hook} (${printable(fact.stop.reason)})` };
+      if (fact.input) return { action: `changes the input of ${call} to`, text: JSON.stringify(fact.input) };
+      return { action: "rewrites the user's message to", text: fact.text ?? '' };
+    case 'handoff':
+      return { action: `hands off with ${call}` };
     case 'deliver':
       return { action: "passes on the user's message" };
     case 'note':

@@ -38,7 +38,8 @@ export class ReplayError extends Error {
 /**
  * Runs an agent's present options against a recorded session, and rejects with a `ReplayError` at the first decision
  * that differs. The journal stands in for the model, the tools, the subagents, the user and the clock, so `model`, `execute` and
- * `store` are never used. Schemas, conditions, `needsApproval` and `verify` do run. Resolves to how much it covered.
+ * `store` are never used. Schemas, conditions, `needsApproval`, `verify` and the hooks
+ * but `afterCall` do run. Resolves to how much it covered.
  */
 export async function replay<Context = unknown, Output = string>(
   journal: Journal | undefined,

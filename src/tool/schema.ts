@@ -8,10 +8,10 @@ export type Validation<Value> =
   { readonly value: Value; readonly issues?: undefined } | { readonly issues: readonly Issue[] };
 
 /** The part of the Standard Schema interface that this library uses. Zod, Valibot and ArkType schemas all have it. */
-export interface StandardSchema<Value = unknown> {
+export interface StandardSchema<Value = unknown, Accepted = unknown> {
   readonly '~standard': {
     readonly validate: (value: unknown) => Validation<Value> | Promise<Validation<Value>>;
-    readonly types?: { readonly output: Value } | undefined;
+    readonly types?: { readonly input?: Accepted; readonly output: Value } | undefined;
   };
 }
 

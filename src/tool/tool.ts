@@ -29,6 +29,8 @@ export interface ToolCall<Context = unknown> extends HookCall<Context> {
   readonly attempt: number;
   /** Counts a model call of the tool's own against the run's budgets. Resolves to whether the run may spend more. */
   reportUsage(usage: ModelUsage, modelId?: string): Promise<boolean>;
+  /** Emits a `progress` event. The value is not stored, and the model does not see it. */
+  progress(value: unknown): void;
   /** Return this to leave the call waiting for `sessions.resolve`, or until it expires. The run pauses meanwhile. */
   wait(options?: WaitOptions): Wait;
 }
@@ -38,7 +40,8 @@ export interface ToolBehaviour<Input, Context> {
   /** Tells the model what the tool is for. */
   readonly description?: string | undefined;
   /**
-   * What it returns is copied into JSON; what it throws is shown to the model. See `withFiles` for images. Without it,
+   * What it returns is copied into JSON; what it throws is shown to the model. See `withFiles` for images. A generator's
+   * values are its progress, and the last is its result. Without it,
    * each call waits for `sessions.resolve`.
    */
   readonly execute?: ((input: Input, call: ToolCall<Context>) => unknown) | undefined;
@@ -52,6 +55,8 @@ export interface ToolBehaviour<Input, Context> {
   readonly needsApproval?: boolean | ((input: Input, call: HookCall<Context>) => Awaitable<boolean>) | undefined;
   /** How long a call waits for its approval or, without `execute`, for its result. Default: for ever. */
   readonly expiresAfterMs?: number | undefined;
+  /** A successful result is the run's answer, so the model is not asked again. */
+  readonly final?: boolean | undefined;
   /** Runs alone: after the earlier calls of its reply, and before the later ones. */
   readonly exclusive?: boolean | undefined;
   /** Repeating a call is how this tool is used, so `stuck()` ignores it. */
@@ -61,16 +66,17 @@ export interface ToolBehaviour<Input, Context> {
 }
 
 /** The argument of `tool`. */
-export interface ToolOptions<Input, Context> extends ToolBehaviour<Input, Context> {
+export interface ToolOptions<Input, Context, Accepted = unknown> extends ToolBehaviour<Input, Context> {
   /** The schema of the arguments, which are always an object. Default: none. */
-  readonly input?: StandardSchema<Input> | JsonSchema | undefined;
+  readonly input?: StandardSchema<Input, Accepted> | JsonSchema | undefined;
   /** What the model is shown in place of `input`, for a schema that only validates. */
   readonly jsonSchema?: JsonSchema | undefined;
 }
 
 /** A checked tool. `Tool` with no arguments stands for any tool that needs no context. */
-export interface Tool<Input = never, Context = unknown> extends ToolBehaviour<Input, Context> {
-  readonly schema: CompiledSchema<unknown>;
+export interface Tool<Input = never, Context = unknown, Accepted = unknown> extends ToolBehaviour<Input, Context> {
+  /** `accepts` is for types alone: the arguments as the model gives them, before any default or transform. */
+  readonly schema: CompiledSchema<unknown> & { readonly accepts?: Accepted };
 }
 
 /** A tool that has an `execute`, which a test may call directly. */
@@ -88,6 +94,7 @@ const behaviourShape = {
   retry: policyOption.optional(),
   needsApproval: z.union([z.boolean(), callback], 'expected a boolean or a function').optional(),
   expiresAfterMs: amount.optional(),
+  final: flag,
   exclusive: flag,
   polling: flag,
   cache: flag,
@@ -104,12 +111,12 @@ export const toolOption: z.ZodType<unknown> = z
   .pipe(z.strictObject({ ...behaviourShape, schema: z.object({}) }));
 
 /** Defines a tool. The schema gives `execute` its input type. */
-export function tool<Input = Record<string, unknown>, Context = unknown>(
-  options: ToolOptions<Input, Context> & Executing<Input, Context>,
-): Tool<Input, Context> & Executing<Input, Context>;
-export function tool<Input = Record<string, unknown>, Context = unknown>(
-  options: ToolOptions<Input, Context>,
-): Tool<Input, Context>;
+export function tool<Input = Record<string, unknown>, Context = unknown, Accepted = unknown>(
+  options: ToolOptions<Input, Context, Accepted> & Executing<Input, Context>,
+): Tool<Input, Context, Accepted> & Executing<Input, Context>;
+export function tool<Input = Record<string, unknown>, Context = unknown, Accepted = unknown>(
+  options: ToolOptions<Input, Context, Accepted>,
+): Tool<Input, Context, Accepted>;
 export function tool<Input, Context>(options: ToolOptions<Input, Context>): Tool<Input, Context> {
   checkOptions('tool', optionsSchema, options);
   const { input = { type: 'object', properties: {} }, jsonSchema, ...behaviour } = options;

@@ -1,6 +1,6 @@
 import type { AgentSession } from '../journal/keys.js';
 import { type Fold, type StopCondition, stopCondition, type Verdict } from '../stop/condition.js';
-import type { Progress } from '../stop/views.js';
+import type { Progress, Spending } from '../stop/views.js';
 import { checkOptions, count } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
 import type { ReplyOutcome } from './records.js';
@@ -19,7 +19,7 @@ export interface Round {
 }
 
 /** A session as a condition or a message function sees it. Every count is since a user last wrote or resumed it. */
-export interface RoundsView extends Progress, AgentSession {
+export interface RoundsView extends Progress, Spending, AgentSession {
   /** How many messages the trigger has sent. */
   readonly rounds: number;
   readonly last: Round | undefined;

@@ -1,5 +1,6 @@
 import type { AgentSession } from '../journal/keys.js';
 import { isUnreadable } from '../journal/parse.js';
+import type { PriceFunction } from '../model/usage.js';
 import { callHook } from '../support/call-hook.js';
 import { digest } from '../support/digest.js';
 import { randomId, shortRandomId } from '../support/random-id.js';
@@ -30,6 +31,8 @@ export interface Shared {
   /** Starts the scheduler, if nothing has yet. */
   readonly ready: () => Promise<void>;
   readonly publish: (event: TriggerEvent) => void;
+  /** Prices what a condition spends. A driver has its loop's. */
+  priceOf?: PriceFunction;
   /** For a transport that can tell: whether the turn that is awaited is stored where it will be seen through. */
   hasArrived?: (state: TriggerState) => Promise<boolean>;
 }

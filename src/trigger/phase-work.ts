@@ -1,3 +1,6 @@
+import { addUsage, NO_USAGE, readUsage } from '../model/usage.js';
+import { budgetOf, overBudget } from '../stop/budget.js';
+import type { Spending } from '../stop/views.js';
 import { callHook } from '../support/call-hook.js';
 import { type Awaitable, Scope } from '../support/scope.js';
 import type { RoundsView } from './conditions.js';
@@ -47,7 +50,25 @@ export class PhaseWork {
 
   ask<Value>(name: string, hook: (view: RoundsView) => Awaitable<Value>): Promise<Value> {
     const { rounds, usage, last, session } = this.state;
-    const seen = { ...session, rounds, usage, last, elapsedMs: this.state.elapsedMs(Date.now()) };
+    const seen = { ...session, rounds, usage, last, elapsedMs: this.state.elapsedMs(Date.now()), ...this.#spending() };
     return callHook(name, this.scope, this.config.hookTimeoutMs, ({ signal }) => hook({ ...seen, signal }));
+  }
+
+  #spending(): Spending {
+    const { machine, state } = this;
+    const { steps: step } = state;
+    const canSpend = (): boolean => !overBudget(budgetOf(this.config.stopWhen) ?? {}, machine.state.usage);
+    return {
+      canSpend: canSpend(),
+      async reportUsage(reported, modelId) {
+        const usage = addUsage(NO_USAGE, readUsage(reported, machine.shared.priceOf, modelId));
+        await machine.write(({ length }) => (length > 0 ? [{ type: 'usage', usage }] : []));
+        return canSpend();
+      },
+      once: (name, ask) =>
+        state.answers.once(name, step, ask, (value) =>
+          machine.write(() => (this.isCurrent ? [{ type: 'finding', name, step, value }] : [])),
+        ),
+    };
   }
 }

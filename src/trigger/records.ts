@@ -3,6 +3,7 @@ import type { AgentSession } from '../journal/keys.js';
 import type { Entry } from '../journal/store.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
 import { LoopwrightError, newerFormat } from '../support/errors.js';
+import type { Json } from '../support/json.js';
 import { describeIssues } from '../support/options.js';
 import { printable } from '../support/text.js';
 
@@ -48,6 +49,8 @@ type Change =
       readonly detail?: string | undefined;
       readonly resumeAt?: number | undefined;
     }
+  | { readonly type: 'usage'; readonly usage: Usage }
+  | { readonly type: 'finding'; readonly name: string; readonly step: number; readonly value: Json }
   | { readonly type: 'aside'; readonly replyId: string; readonly usage: Usage }
   | { readonly type: 'countdown'; readonly dueAt: number; readonly nudges: readonly string[] }
   | { readonly type: 'round'; readonly message: string }
@@ -84,6 +87,8 @@ function buildSchema(): z.ZodType<TriggerRecord> {
       detail: text.optional(),
       resumeAt: figure.optional(),
     }),
+    common.extend({ type: z.literal('usage'), usage }),
+    common.extend({ type: z.literal('finding'), name: text, step: figure, value: z.custom<Json>() }),
     common.extend({ type: z.literal('aside'), replyId: text, usage }),
     common.extend({ type: z.literal('countdown'), dueAt: figure, nudges: z.array(text) }),
     common.extend({ type: z.literal('round'), message: text }),

@@ -2,6 +2,7 @@ import type { AgentSession } from '../journal/keys.js';
 import type { Folded } from '../journal/log.js';
 import type { Entry } from '../journal/store.js';
 import { addUsage, NO_USAGE, type Usage } from '../model/usage.js';
+import { Answers } from '../stop/answers.js';
 import { StopMonitor } from '../stop/monitor.js';
 import type { Round, RoundCondition, RoundsView } from './conditions.js';
 import { parseRecord, type ReplyFact, ROUND_KEY_PREFIX, type Seen, type TriggerRecord } from './records.js';
@@ -68,6 +69,9 @@ export class TriggerState implements Folded<TriggerRecord> {
   rounds = 0;
   usage: Usage = NO_USAGE;
   last: Round | undefined;
+  /** How many rounds have ever finished, and what conditions have found out since the counts were reset. */
+  steps = 0;
+  answers = new Answers();
   monitor: StopMonitor<string, RoundsView, Round>;
 
   readonly #conditions: readonly RoundCondition[];
@@ -168,6 +172,12 @@ export class TriggerState implements Folded<TriggerRecord> {
       case 'aside':
         this.#count(record);
         return this.phase;
+      case 'usage':
+        this.usage = addUsage(this.usage, record.usage);
+        return this.phase;
+      case 'finding':
+        this.answers.set(record.name, record.step, record.value);
+        return this.phase;
       case 'follow':
         return this.phase;
       case 'pause':
@@ -240,6 +250,7 @@ export class TriggerState implements Folded<TriggerRecord> {
 
   #step(round: Omit<Round, 'round'>): void {
     this.last = Object.freeze({ round: this.rounds, ...round });
+    this.steps++;
     this.monitor.step(this.last);
   }
 
@@ -253,6 +264,7 @@ export class TriggerState implements Folded<TriggerRecord> {
   #resetCounts(): void {
     this.rounds = 0;
     this.last = undefined;
+    this.answers = new Answers();
     this.monitor = new StopMonitor(this.#conditions);
     this.#elapsedMs = 0;
     this.#fingerprint = undefined;

@@ -149,7 +149,7 @@ describe('hand-written iterations', () => {
     await expect(dryRun(maxIterations(1), [search, { tool: 'a' }])).rejects.toThrow(/iteration 2.*tool/);
     await expect(dryRun(maxIterations(1), [{ status: 'error' }])).rejects.toThrow('need a `call`');
     await expect(dryRun(maxIterations, [])).rejects.toThrow('stopWhen');
-    await expect(dryRun(maxRounds(1), [])).rejects.toThrow("not a trigger's rounds");
+    await expect(dryRunJournals(maxRounds(1), [])).rejects.toThrow('rounds');
     await expect(dryRunJournals([], { entries: [] })).rejects.toThrow('a list of journals');
     await expect(dryRunJournals([], [undefined])).rejects.toThrow('journals.0');
   });

@@ -2,8 +2,10 @@
 import {
   allOf,
   anyOf,
+  driveLoop,
   ExecutionLoop,
   type FailureReason,
+  type Hooks,
   type Iteration,
   type Model,
   maxIterations,
@@ -150,4 +152,83 @@ export async function testingKit(): Promise<void> {
   }));
   // @ts-expect-error the context is of the wrong type
   await crashTest(() => ({ ...scenario, context: () => ({ userId: 1 }) }));
+}
+
+const search = tool({ input: z.object({ query: z.string(), limit: z.number().default(5) }), execute: () => 'found' });
+const pay = tool({
+  input: z.object({ cents: z.number() }),
+  execute: (_, call: ToolCall<{ db: Set<number> }>) => call.context.db,
+});
+
+export async function callsAreTyped(): Promise<void> {
+  const shared: Hooks = {
+    beforeModel: () => ({ tools: ['search'] }),
+    beforeCall: (call) => call.name === 'x' && 'ask',
+  };
+  const loop = new ExecutionLoop({
+    model,
+    tools: { search, pay, whoAmI, inPlace: tool({ input: z.object({ n: z.number() }), execute: ({ n }) => n }) },
+    hooks: [
+      {
+        beforeRun: (input) => input === '' && { stop: 'off_topic' },
+        beforeCall: (call, run) => {
+          expectTypeOf(call.name).toEqualTypeOf<'search' | 'pay' | 'whoAmI' | 'inPlace'>();
+          expectTypeOf(run.context.userId).toBeString();
+          if (call.name === 'search') expectTypeOf(call.input.limit).toEqualTypeOf<number | undefined>();
+          return call.name === 'pay' && call.input.cents > 100 ? 'ask' : undefined;
+        },
+      },
+    ],
+    stopWhen: [refundSeen],
+    verify: (answer) => answer !== '' || { stop: 'leak' },
+  });
+  loop.on('act', (event) => event.name === 'search' && expectTypeOf(event.input.query).toBeString());
+  // @ts-expect-error: there is no such tool
+  loop.on('act', (event) => event.name === 'serach');
+  // @ts-expect-error: the context has every tool's part
+  await loop.run('Go', { context: { userId: 'u' } });
+  const result = await loop.run('Go', { context: { userId: 'u', db: new Set<number>() } });
+  if (result.status === 'stopped')
+    expectTypeOf(result.reason).toEqualTypeOf<StopReason | 'refund_seen' | 'off_topic' | 'leak'>();
+  if (result.reason === 'approval' && result.pending[0]?.name === 'pay')
+    expectTypeOf(result.pending[0].input.cents).toBeNumber();
+
+  const annotated: ExecutionLoop<User & { db: Set<number> }> = loop;
+  driveLoop(loop, { context: () => ({ userId: 'u', db: new Set<number>() }) });
+  new ExecutionLoop({ model, tools: { search }, hooks: [shared] });
+  const wide = await annotated.run('Go', { context: { userId: 'u', db: new Set() } });
+  if (wide.reason === 'approval') expectTypeOf(wide.pending).toEqualTypeOf<readonly PendingCall[]>();
+  if (wide.reason === 'rate_limited') expectTypeOf(wide.resumeAt).toBeNumber();
+  // @ts-expect-error: a stopped run waits for nothing
+  if (wide.status === 'stopped') wide.pending;
+}
+
+export async function oneTypeArgument(): Promise<void> {
+  const loop = new ExecutionLoop<User>({
+    model,
+    system: (context) => `You help ${context.userId}`,
+    tools: { whoAmI, inPlace: tool({ execute: (_, call) => call.context.userId }) },
+    handoffs: { other: new ExecutionLoop({ model }) },
+    stopWhen: [refundSeen, banned],
+  });
+  await loop.run('Go', { context: { userId: 'u' }, messages: [{ role: 'user', content: 'Hello' }] });
+  // @ts-expect-error: a tool needs more than that context
+  new ExecutionLoop<User>({ model, tools: { pay } });
+  class Own extends ExecutionLoop<User> {}
+  expectTypeOf(new Own({ model }).sessions.status).toBeFunction();
+}
+
+export async function otherAgentsCalls(): Promise<void> {
+  const billing = new ExecutionLoop({ model, tools: { pay } });
+  const desk = new ExecutionLoop({
+    model,
+    tools: { whoAmI },
+    handoffs: { billing: { to: billing, description: 'Pays' }, later: () => billing },
+    hooks: [{ beforeCall: (call) => call.name === 'transfer_to_billing' && 'ask' }],
+  });
+  desk.on('act', (event) => event.name === 'pay');
+  // @ts-expect-error: the target needs its part of the context
+  await desk.run('Go', { context: { userId: 'u' } });
+  await desk.run('Go', { context: { userId: 'u', db: new Set<number>() } });
+  new ExecutionLoop({ model, tools: { search, child: billing.asTool() } }).on('act', (event) => event.name === 'pay');
 }

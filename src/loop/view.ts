@@ -1,0 +1,60 @@
+import type { Message } from '../model/message.js';
+import { readUsage, type Usage } from '../model/usage.js';
+import { Answers } from '../stop/answers.js';
+import type { Iteration, RunView } from '../stop/views.js';
+import type { ActiveRun } from './active-run.js';
+
+/** A snapshot of a run for the host's code. What is costly is worked out only if it is read. */
+export class View implements RunView {
+  readonly sessionId: string;
+  readonly context: unknown;
+  readonly iterations: number;
+  readonly last: Iteration | undefined;
+  readonly usage: Usage;
+  readonly elapsedMs: number;
+  readonly #run: ActiveRun;
+
+  constructor(run: ActiveRun) {
+    const current = run.state.run;
+    this.sessionId = run.sessionId;
+    this.context = run.context;
+    this.iterations = current.iterations;
+    this.last = current.last;
+    this.usage = current.usage;
+    this.elapsedMs = run.elapsedMs;
+    this.#run = run;
+  }
+
+  get signal(): AbortSignal {
+    return this.#run.scope.signal;
+  }
+
+  get messages(): readonly Message[] {
+    return this.#run.state.sendableHistory();
+  }
+
+  get canSpend(): boolean {
+    return this.#run.open && !this.#run.overBudget();
+  }
+
+  get reportUsage(): RunView['reportUsage'] {
+    const run = this.#run;
+    return async (usage, modelId) => {
+      if (!run.open) return false;
+      run.addUsage(readUsage(usage, run.config.priceOf, modelId), modelId);
+      void run.trySave();
+      return this.canSpend;
+    };
+  }
+
+  get once(): RunView['once'] {
+    const run = this.#run;
+    const { iterations: step } = this;
+    return (name, ask) => {
+      run.state.run.answers ??= new Answers();
+      return run.state.run.answers.once(name, step, ask, (value) => {
+        if (run.open && !run.scope.aborted) run.record({ type: 'finding', name, step, value });
+      });
+    };
+  }
+}

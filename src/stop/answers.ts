@@ -1,0 +1,32 @@
+import { type Json, toJson } from '../support/json.js';
+import type { Awaitable } from '../support/scope.js';
+
+/** What conditions have found out with `once`, by name, and after how many steps. */
+export class Answers {
+  readonly #known = new Map<string, { readonly step: number; readonly value: Json }>();
+  readonly #asking = new Map<string, Promise<Json>>();
+
+  set(name: string, step: number, value: Json): void {
+    this.#known.set(name, { step, value });
+  }
+
+  /** This step's answer under `name`. If there is none yet, it asks, and has `record` store the answer and `set` it. */
+  once<Value extends Json>(
+    name: string,
+    step: number,
+    ask: (previous: Value | undefined) => Awaitable<Value>,
+    record: (value: Json) => Awaitable<unknown>,
+  ): Promise<Value> {
+    const known = this.#known.get(name);
+    if (known?.step === step) return Promise.resolve(known.value as Value);
+    const key = `${step} ${name}`;
+    const find = async (): Promise<Json> => {
+      const value = toJson(await ask(known?.value as Value | undefined));
+      await record(value);
+      return value;
+    };
+    const asking = this.#asking.get(key) ?? find().finally(() => this.#asking.delete(key));
+    this.#asking.set(key, asking);
+    return asking as Promise<Value>;
+  }
+}
