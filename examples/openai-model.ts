@@ -1,4 +1,4 @@
-// A `Model` written directly on the official `openai` client, for chat completions:
+// A `Model` written directly on the official `openai` client, for chat completions with GPT-4o or later:
 //
 //   const loop = new ExecutionLoop({ model: openAiModel(new OpenAI(), 'gpt-4o'), tools });
 import {
@@ -20,16 +20,22 @@ const FINISHES: Record<string, Finish> = {
 };
 
 export function openAiModel(client: OpenAI, model: string): Model {
-  return async ({ system, messages, tools, toolChoice }, { signal, onDelta }) => {
+  return async ({ system, messages, tools, toolChoice, output }, { signal, onDelta }) => {
     const listed = tools.map(({ name, description, inputSchema }) => ({
       type: 'function' as const,
       function: { name, description, parameters: inputSchema },
     }));
+    const chosen =
+      typeof toolChoice === 'string' ? toolChoice : { type: 'function' as const, function: { name: toolChoice.tool } };
+    // OpenAI takes only an object's schema. Strict mode would also refuse optional properties and open objects.
+    const isObject = output?.type === 'object' && 'properties' in output;
+    const format = isObject && { name: 'answer', schema: output, strict: false };
     const stream = await client.chat.completions.create(
       {
         model,
         messages: [...(system ? [{ role: 'system' as const, content: system }] : []), ...messages.map(toOpenAi)],
-        ...(listed.length > 0 && { tools: listed, tool_choice: toolChoice }),
+        ...(listed.length > 0 && { tools: listed, tool_choice: chosen }),
+        ...(format && { response_format: { type: 'json_schema', json_schema: format } }),
         stream: true,
         stream_options: { include_usage: true },
       },

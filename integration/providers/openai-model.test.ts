@@ -67,3 +67,12 @@ test.for([
   expect(await loop.run('Go')).toMatchObject({ reason });
   expect(requests).toHaveLength(count);
 });
+
+test.for([
+  [{ type: 'object', properties: { n: { type: 'number' } } }, { n: 1 }, true],
+  [{ type: 'array', items: { type: 'number' } }, [1], false],
+])('the output schema %j is a response format only if it is an object’s', async ([output, answer, isSent]) => {
+  const { loop, requests } = await setUp([JSON.stringify(answer)], { output });
+  expect((await loop.run('Go')).output).toEqual(answer);
+  expect(requests[0].body.response_format?.json_schema.schema).toEqual(isSent ? output : undefined);
+});

@@ -7,6 +7,7 @@ import { type AiSdkLanguageModel, type AiSdkOptions, checkArguments } from './op
 import { PromptWriter } from './prompt.js';
 import { withContainer, withDefaults } from './provider-options.js';
 import { toReply } from './reply.js';
+import { ResponseFormats } from './response-format.js';
 import { type Generated, readStream } from './stream.js';
 import { loopName, toolOptions } from './tools.js';
 import { UsageMeter } from './usage.js';
@@ -15,16 +16,17 @@ const MAX_WARNINGS = 100;
 
 /**
  * Turns an AI SDK language model, of provider spec v3 or v4, into a `Model`. It calls the provider directly, so each
- * call is one request, and retries are the loop's alone.
+ * call is one request, and retries are the loop's alone. Only a request whose response format is refused is sent again.
  */
 export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}): Model {
   const checked = checkArguments(model, options);
-  const { stream = true, cache, mediaTypes, providerTools = {}, onWarning, ...passed } = checked;
+  const { stream = true, cache, mediaTypes, nativeOutput, providerTools = {}, onWarning, ...passed } = checked;
   const provider = model as LanguageModelV3;
   const dialect = dialectOf(model, checked);
   const warn = warnOnce(model, onWarning);
   const approvals = new Approvals(dialect.author);
   const writer = new PromptWriter({ dialect, providerTools, approvals, warn });
+  const formats = new ResponseFormats(dialect, warn);
   const defaults = withDefaults(checked, dialect);
   // A host that asks the provider for caching has taken it over, and mixed lifetimes can be refused.
   const hostsCache = defaults?.anthropic?.cacheControl;
@@ -56,7 +58,7 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}
     const meter = new UsageMeter(dialect.provider, cachesForAnHour, (usage) => call.onUsage?.(usage, modelId));
     const withdrawApprovals = approvals.send(request.messages);
     try {
-      const generated = await generate(sent, call, meter);
+      const generated = await formats.send(sent, request.output, (each) => generate(each, call, meter));
       for (const warning of generated.warnings) warn(describeWarning(warning));
       const { content: parts, finish } = toReply(generated, dialect, prefix);
       const content = parts.map(

@@ -23,7 +23,16 @@ export function dialectOf(model: AiSdkLanguageModel, options: CheckedOptions): D
   const values = applying.flatMap(({ rules }) => Object.entries(rules).map(([name, [value]]) => [name, value]));
   const rules: Rules = { ...DEFAULT_RULES, ...Object.fromEntries(values) };
   const mediaTypes = options.mediaTypes?.map((type) => type.toLowerCase()) ?? rules.mediaTypes;
-  return { ...rules, mediaTypes, provider, spec, author: `${provider}/${rules.reasoningGroup ?? modelId}` };
+  const responseFormat = formatRule(rules, model, options);
+  const author = `${provider}/${rules.reasoningGroup ?? modelId}`;
+  return { ...rules, mediaTypes, responseFormat, provider, spec, author };
+}
+
+function formatRule(rules: Rules, model: AiSdkLanguageModel, options: CheckedOptions): Rules['responseFormat'] {
+  if (options.nativeOutput !== undefined) return options.nativeOutput ? 'with-any-tools' : 'never';
+  // A setting of @ai-sdk/openai-compatible. A local server's grammar would allow the answer alone, and no call.
+  const isDeclared = Object(model).supportsStructuredOutputs === true;
+  return rules.responseFormat === 'never' && isDeclared ? 'without-tools' : rules.responseFormat;
 }
 
 /** A call's id, which another model may have made up, in a form that this provider takes. */

@@ -36,6 +36,11 @@ export interface AiSdkOptions {
    * audio and video too.
    */
   readonly mediaTypes?: readonly string[] | undefined;
+  /**
+   * Whether the loop's `output` schema is sent as the response format. Default: where the model is known to take one
+   * beside the request's tools.
+   */
+  readonly nativeOutput?: boolean | undefined;
   /** The provider's own tools by name, such as `{ web_search: openai.tools.webSearch() }`. */
   readonly providerTools?: Readonly<Record<string, object>> | undefined;
   /** Told once of each thing that the provider ignored, and each file left out. Default `console.warn`. */
@@ -75,6 +80,7 @@ const optionsSchema = z
     stream: z.boolean(),
     cache: z.literal(['5m', '1h', false]),
     mediaTypes: z.array(z.string().regex(/^[\w.+-]+\/([\w.+-]+|\*)$/, 'expected a type such as image/png or audio/*')),
+    nativeOutput: z.boolean(),
     providerTools: z.record(z.string(), providerTool),
     onWarning: optionKinds.callback as z.ZodType<AiSdkOptions['onWarning']>,
   })

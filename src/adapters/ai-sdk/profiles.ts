@@ -38,6 +38,13 @@ export interface Rules {
   readonly strictByDefault: boolean;
   /** A finish reason is given only for a reply that is incomplete. */
   readonly reasonMeansIncomplete: boolean;
+  /**
+   * Beside which tools an answer's schema can be the response format. Elsewhere the server refuses it, its grammar
+   * leaves no room for a call, or the package stands in for it with a forced call.
+   */
+  readonly responseFormat: 'never' | 'without-tools' | 'with-functions' | 'with-any-tools';
+  /** How many optional properties a response format may have. */
+  readonly maxOptionalProperties: number;
 }
 
 /** The rules of one family. It applies to a model that matches every pattern that it has. */
@@ -58,6 +65,7 @@ const PI_BEDROCK = '@earendil-works/pi-ai, providers/amazon-bedrock.js';
 const GEMINI_SIGNATURES = 'ai.google.dev/gemini-api/docs/thought-signatures';
 const CLAUDE_THINKING = 'platform.claude.com/docs/build-with-claude/preserved-thinking';
 const VISION = 'platform.claude.com/docs/en/build-with-claude/vision';
+const formats = (name: string): string => `@ai-sdk/${name}, its handling of responseFormat`;
 const converter = (name: string): string => `@ai-sdk/${name}, its conversion of a prompt`;
 
 /** For local servers, and any other that no profile matches. */
@@ -84,6 +92,9 @@ export const DEFAULT_RULES: Rules = {
   storesItems: false,
   strictByDefault: false,
   reasonMeansIncomplete: false,
+  responseFormat: 'never',
+  // Most packages ask for OpenAI's strict mode, in which every property is required.
+  maxOptionalProperties: 0,
 };
 
 const CLAUDE: Profile['rules'] = {
@@ -94,6 +105,12 @@ const CLAUDE: Profile['rules'] = {
   continuesReply: [true, 'platform.claude.com/docs/build-with-claude/handling-stop-reasons'],
   maxImageChars: [5 * MIB, VISION],
   cacheMarker: ['anthropic', '@ai-sdk/anthropic and @openrouter/ai-sdk-provider both read anthropic.cacheControl'],
+};
+
+const CLAUDE_FORMAT: Profile['rules'] = {
+  // The results of its own tools are cited, and a format leaves no room for citations.
+  responseFormat: ['with-functions', formats('anthropic')],
+  maxOptionalProperties: [24, '@ai-sdk/anthropic, MAX_OPTIONAL_PROPERTIES'],
 };
 
 /** Later profiles override earlier ones. A model's maker sets rules on any host, and a host adds its own. */
@@ -246,5 +263,61 @@ export const PROFILES: readonly Profile[] = [
     provider: /^amazon-bedrock/,
     modelId: /llama/i,
     rules: { afterResults: ['nothing', PYDANTIC_BEDROCK] },
+  },
+  {
+    // The id decides, since these packages are also pointed at servers that only imitate OpenAI's.
+    family: "OpenAI's models since GPT-4o",
+    provider: /^(openai|azure)\.(chat|responses)$|^(openrouter|gateway)/,
+    modelId:
+      /^(openai\/|ft:)?(gpt-(4o(?!-2024-05)|4\.1|[5-9])|o1(?!-mini|-preview)|o[3-9])(?!.*(audio|realtime|search|chat))/,
+    rules: { responseFormat: ['with-any-tools', formats('openai')] },
+  },
+  {
+    family: 'Claude since 4.5',
+    provider: /^anthropic/,
+    modelId: /claude-[a-z]+-(4-[5-9]|[5-9])\b/,
+    rules: CLAUDE_FORMAT,
+  },
+  {
+    family: 'Claude 4.5 and 4.6 on Bedrock',
+    provider: /^amazon-bedrock/,
+    modelId: /claude-(sonnet-4-5|opus-4-[56])\b/,
+    spec: 'v4',
+    rules: CLAUDE_FORMAT,
+  },
+  {
+    family: "Gemini's text models, by its own API",
+    provider: /^google/,
+    modelId: /gemini-[2-9](?!.*(image|tts|audio))/,
+    rules: {
+      responseFormat: ['without-tools', formats('google')],
+      maxOptionalProperties: [Infinity, formats('google')],
+    },
+  },
+  {
+    family: "Gemini's text models since 3, by its own API",
+    provider: /^google/,
+    modelId: /gemini-[3-9](?!.*(image|tts|audio))/,
+    rules: { responseFormat: ['with-functions', '@ai-sdk/google, its capability with-response-schema'] },
+  },
+  {
+    family: 'Mistral, by its own API',
+    provider: /^mistral/,
+    rules: {
+      responseFormat: ['without-tools', formats('mistral')],
+      maxOptionalProperties: [Infinity, `${formats('mistral')}, which is not strict`],
+    },
+  },
+  {
+    family: 'gpt-oss on Groq',
+    provider: /^groq/,
+    modelId: /gpt-oss/,
+    rules: { responseFormat: ['without-tools', formats('groq')] },
+  },
+  {
+    family: 'Grok since 4',
+    provider: /^xai/,
+    modelId: /^grok-[4-9]/,
+    rules: { responseFormat: ['with-functions', formats('xai')] },
   },
 ];

@@ -16,6 +16,8 @@ type Content = (
   providerMetadata?: object;
 };
 
+type OpaquePart = Extract<Part, { type: 'opaque' }>;
+
 /** `prefix` is given for a model that signs its reasoning against one. */
 export function toReply(generated: Generated, dialect: Dialect, prefix: string | undefined): ModelReply {
   const { content, finishReason, providerMetadata } = generated;
@@ -51,8 +53,9 @@ function toHostedCall({ toolCallId: id, toolName: name, input }: LanguageModelV3
 function toPart(part: Content, provider: string, label: Label): Part | undefined {
   const isLabelled = part.providerMetadata || (part.type === 'reasoning' && !isBlank(part.text));
   const providerData = isLabelled ? ({ ...part.providerMetadata, loopwright: label } as Json) : undefined;
-  const carry = (fields: object): Part =>
+  const carry = (fields: object): OpaquePart =>
     opaque({ provider, part: { ...fields, providerOptions: part.providerMetadata } as AssistantPart });
+  const carryToolUse = (fields: object): Part => ({ ...carry(fields), toolUse: true });
   switch (part.type) {
     case 'text':
     case 'reasoning':
@@ -60,13 +63,13 @@ function toPart(part: Content, provider: string, label: Label): Part | undefined
     case 'tool-call': {
       const { type, toolCallId, toolName, input, providerExecuted } = part;
       if (!providerExecuted) return { type, id: toolCallId, name: toolName, input, providerData };
-      return carry({ type, toolCallId, toolName, input: parseInput(input), providerExecuted });
+      return carryToolUse({ type, toolCallId, toolName, input: parseInput(input), providerExecuted });
     }
     case 'tool-result': {
       const { type, toolCallId, toolName, result: value, isError, preliminary } = part;
       if (preliminary) return undefined;
       const output = { type: isError ? 'error-json' : typeof value === 'string' ? 'text' : 'json', value };
-      return carry({ type, toolCallId, toolName, output });
+      return carryToolUse({ type, toolCallId, toolName, output });
     }
     case 'file': {
       const data = base64Of(part.data);
@@ -86,7 +89,7 @@ function toPart(part: Content, provider: string, label: Label): Part | undefined
   }
 }
 
-function opaque(carried: Carried): Part {
+function opaque(carried: Carried): OpaquePart {
   return { type: 'opaque', providerData: carried as unknown as Json };
 }
 

@@ -16,7 +16,10 @@ export function toolOptions(
     ...Object.entries(providerTools).map(([name, tool]) => ({ ...tool, name: acceptedName(name, dialect) })),
   ];
   // Providers refuse a tool choice that comes without tools.
-  return tools.length > 0 ? { tools, toolChoice: { type: request.toolChoice } } : {};
+  if (tools.length === 0) return {};
+  const choice = request.toolChoice;
+  if (typeof choice === 'string') return { tools, toolChoice: { type: choice } };
+  return { tools, toolChoice: { type: 'tool', toolName: acceptedName(choice.tool, dialect) } };
 }
 
 /** The loop's name for the tool that the model called. */
