@@ -2,6 +2,8 @@ import * as z from 'zod';
 import { describeError } from '../support/errors.js';
 import { deepFreeze, isObject, type JsonObject, toJson } from '../support/json.js';
 import { type Issue, misuse } from '../support/options.js';
+import { checkJsonSchema, wrapperProblem, ZOD_3_ADVICE } from './check-json-schema.js';
+import { jsonSchemaValidator } from './json-schema-validator.js';
 import { portableSchema } from './portable-schema.js';
 
 export type Validation<Value> =
@@ -24,7 +26,14 @@ export interface CompiledSchema<Value> {
   readonly validate: StandardSchema<Value>['~standard']['validate'];
 }
 
+/** By a Standard Schema's `vendor`. */
+const ADVICE = new Map([
+  ['zod', ZOD_3_ADVICE],
+  ['valibot', 'Wrap a Valibot schema in toStandardJsonSchema() from @valibot/to-json-schema'],
+]);
+
 interface Describable {
+  readonly vendor?: string;
   readonly jsonSchema?: { input(options: { target: string }): JsonSchema };
 }
 
@@ -39,8 +48,10 @@ export function compileSchema<Value>(
     if (typeof schema !== 'function' && !isObject(schema)) throw new Error('expected a Standard Schema or JSON Schema');
     const isStandard = '~standard' in schema;
     const checker = (isStandard ? schema : fromJsonSchema(schema)) as StandardSchema<Value>;
+    const problem = shown && wrapperProblem(shown);
+    if (problem) throw new Error(`its \`jsonSchema\` ${problem}`);
     const standard = checker['~standard'];
-    const { $schema: _dialect, ...json } = shown ?? (isStandard ? toJsonSchema(checker) : schema);
+    const { $schema: _dialect, ...json } = shown ?? (isStandard ? toJsonSchema(checker, key) : schema);
     return {
       json: deepFreeze(portableSchema(toJson(json) as JsonObject)),
       validate: (value) => standard.validate(value),
@@ -51,19 +62,15 @@ export function compileSchema<Value>(
 }
 
 function fromJsonSchema(schema: JsonSchema): StandardSchema {
-  // `{ url: z.string() }` is a common slip, and as a JSON Schema it would accept anything.
-  if (Object.values(schema).some((value) => value instanceof z.core.$ZodType)) {
-    throw new Error('expected one schema, not an object of schemas: wrap them in z.object()');
-  }
-  return z.fromJSONSchema(schema);
+  checkJsonSchema(schema);
+  return { '~standard': { validate: jsonSchemaValidator(toJson(schema) as JsonObject) } };
 }
 
-function toJsonSchema(schema: StandardSchema): JsonSchema {
-  const { jsonSchema } = schema['~standard'] as Describable;
+function toJsonSchema(schema: StandardSchema, key: string): JsonSchema {
+  const { jsonSchema, vendor = '' } = schema['~standard'] as Describable;
   if (jsonSchema) return jsonSchema.input({ target: 'draft-07' });
   if (schema instanceof z.core.$ZodType) return z.toJSONSchema(schema, { target: 'draft-07', io: 'input' });
-  throw new Error(
-    'this schema can validate but cannot describe itself to a model. Wrap a Valibot schema in toStandardJsonSchema() ' +
-      "from @valibot/to-json-schema, or give the tool's `jsonSchema` too",
-  );
+  const advice = ADVICE.get(vendor) ?? 'Use a library with Standard JSON Schema, such as zod 4, or a plain JSON Schema';
+  const alternative = key === 'input' ? ", or give the tool's `jsonSchema` too" : '';
+  throw new Error(`this schema can validate but cannot describe itself to a model. ${advice}${alternative}`);
 }
