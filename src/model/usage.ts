@@ -64,10 +64,25 @@ export const NO_USAGE: Usage = Object.freeze({
   unpricedReplies: 0,
 });
 
+/** What is known of a reply that had no cost, for an error that names the fix. */
+export interface UsageGap {
+  readonly modelId: string | undefined;
+  /** The keys of its usage that mean nothing here, such as `input_tokens`. */
+  readonly unknownKeys: readonly string[];
+}
+
+/** Kept beside the figures and not in them, since it is advice and is not stored. */
+const gaps = new WeakMap<UsageReport, UsageGap>();
+
+/** The latest reply without a cost that went into this sum, if this process read it. */
+export function gapIn(usage: UsageReport): UsageGap | undefined {
+  return gaps.get(usage);
+}
+
 /** Adds one reply's report, or another sum, to a sum. */
 export function addUsage(sum: Usage, more: UsageReport = {}): Usage {
   const { inputTokens = 0, outputTokens = 0 } = more;
-  return {
+  const total = {
     inputTokens: sum.inputTokens + inputTokens,
     outputTokens: sum.outputTokens + outputTokens,
     cachedInputTokens: sum.cachedInputTokens + (more.cachedInputTokens ?? 0),
@@ -77,6 +92,9 @@ export function addUsage(sum: Usage, more: UsageReport = {}): Usage {
     unmeasuredReplies: sum.unmeasuredReplies + (more.unmeasuredReplies ?? (isMeasured(more) ? 0 : 1)),
     unpricedReplies: sum.unpricedReplies + (more.unpricedReplies ?? (more.costUsd === undefined ? 1 : 0)),
   };
+  const gap = gaps.get(more) ?? gaps.get(sum);
+  if (gap) gaps.set(total, gap);
+  return total;
 }
 
 export function isMeasured(usage: ModelUsage): usage is MeasuredUsage {
@@ -87,8 +105,25 @@ export const USAGE_KEYS = ['inputTokens', 'outputTokens', 'cachedInputTokens', '
 
 const TOKEN_KEYS = ['inputTokens', 'outputTokens', 'cachedInputTokens', 'cacheWriteTokens'] as const;
 
+const KNOWN_KEYS = new Set([
+  ...USAGE_KEYS,
+  'totalTokens',
+  'cacheWrite1hTokens',
+  'webSearches',
+  'provider',
+  'byOtherModels',
+]);
+
 /** Keeps the figures that can be trusted, and works out the cost if the model gave none. */
 export function readUsage(reported: BilledUsage | undefined, priceOf?: PriceFunction, modelId?: string): ModelUsage {
+  const usage = pricedUsage(reported, priceOf, modelId);
+  if (usage.costUsd !== undefined) return usage;
+  const unknownKeys = Object.keys(Object(reported)).filter((key) => !KNOWN_KEYS.has(key));
+  if (modelId !== undefined || unknownKeys.length > 0) gaps.set(usage, { modelId, unknownKeys });
+  return usage;
+}
+
+function pricedUsage(reported: BilledUsage | undefined, priceOf?: PriceFunction, modelId?: string): ModelUsage {
   const usage = figuresOf(reported);
   if (!priceOf || usage.costUsd !== undefined || !isMeasured(usage)) return usage;
   const others = Array.isArray(reported?.byOtherModels) ? reported.byOtherModels : [];

@@ -1,4 +1,5 @@
-import type { Usage } from '../model/usage.js';
+import { gapIn, type Usage } from '../model/usage.js';
+import { printable } from '../support/text.js';
 import type { Stop } from './monitor.js';
 
 /** Limits on usage. */
@@ -25,7 +26,9 @@ export function overBudget({ costUsd = Infinity, totalTokens = Infinity }: Budge
 
 function tokenProblem(limit: number, usage: Usage): string | false {
   if (usage.totalTokens >= limit) return `Used ${usage.totalTokens} of ${limit} tokens`;
-  return usage.unmeasuredReplies > 0 && 'A reply reported no token usage, so it cannot be measured';
+  return (
+    usage.unmeasuredReplies > 0 && `A reply reported no token usage, so it cannot be measured. ${countsAdvice(usage)}`
+  );
 }
 
 function costProblem(limitUsd: number, usage: Usage): string | false {
@@ -34,6 +37,27 @@ function costProblem(limitUsd: number, usage: Usage): string | false {
   if (spentUsd >= limitUsd) return `Spent $${spentUsd} of $${limitUsd}`;
   if (usage.unpricedReplies === 0) return false;
   return usage.unmeasuredReplies > 0
-    ? 'A reply reported neither its cost nor its token usage, so it cannot be measured'
-    : "A reply's cost cannot be measured: it reported none, and `prices` has no entry for its modelId";
+    ? `A reply reported neither its cost nor its token usage, so it cannot be measured. ${countsAdvice(usage)}`
+    : `A reply's cost cannot be measured: it reported none, and has no price. ${priceAdvice(usage)}`;
+}
+
+function countsAdvice(usage: Usage): string {
+  const keys = unknownKeysOf(usage);
+  if (keys) return `Its usage has ${keys}: name the counts inputTokens and outputTokens`;
+  return 'Have the model return usage: { inputTokens, outputTokens }. With @ai-sdk/openai-compatible, set includeUsage';
+}
+
+function priceAdvice(usage: Usage): string {
+  const modelId = gapIn(usage)?.modelId;
+  const keys = unknownKeysOf(usage);
+  const price = '{ input, output }, in US dollars for a million tokens';
+  const advice =
+    modelId === undefined
+      ? `Set \`prices\` to ${price}, or to one such entry for each modelId that replies name`
+      : `Give \`prices\` an entry for "${printable(modelId)}": ${price}`;
+  return keys ? `${advice}. Its usage has ${keys}: a cost is read only from costUsd` : advice;
+}
+
+function unknownKeysOf(usage: Usage): string {
+  return printable(gapIn(usage)?.unknownKeys.join(', ') ?? '');
 }

@@ -100,7 +100,10 @@ const optionsSchema = z.strictObject({
 });
 
 export const toolOption: z.ZodType<unknown> = z
-  .looseObject({ schema: z.object({}, 'expected the result of tool({ … })') })
+  .looseObject(
+    { schema: z.object({}, 'expected the result of tool({ … })') },
+    'expected the result of tool({ … }); give a function as its `execute`: tool({ description, input, execute })',
+  )
   .pipe(z.strictObject({ ...behaviourShape, schema: z.object({}) }));
 
 /** Defines a tool. The schema gives `execute` its input type. */
