@@ -39,7 +39,7 @@ describe('it agrees with the live loop', () => {
     await fc.assert(
       fc.asyncProperty(plans, conditions, async (drawn, condition) => {
         const mishaps = drawn.mishaps.filter(([, what]) => what === 'steer');
-        const plan = { ...drawn, runs: 1, wrapUp: false, mishaps };
+        const plan = { ...drawn, runs: 1, wrapUp: false, mishaps, sharedTokens: undefined };
         const free = await record(plan, agentOf(plan, lifted));
         const limited = await record(plan, agentOf(plan, [condition, ...lifted]));
         const [whole, live] = [free.results.at(-1), limited.results.at(-1)];
@@ -56,6 +56,22 @@ describe('it agrees with the live loop', () => {
       options,
     );
     expect(stops).toBeGreaterThan(options.numRuns / 3);
+  });
+
+  const paid = { fault: 'transient', paid: true };
+  const calls = (...names) => ({ calls: names.map((call) => ({ call, input: { n: 2 } })) });
+
+  test.each([
+    ['a retry', [paid, paid, { text: 'Done' }], 100, 'before-model'],
+    ["a subagent's next step", [calls('helper')], 200, 'before-tools'],
+    ['a call that waits for its turn', [calls('spend', 'write', 'spend')], 200, 'before-tools'],
+  ])('on a budget that forbids %s', async (_, steps, limit, at) => {
+    const plan = { steps, runs: 1, mishaps: [] };
+    const free = await record(plan, agentOf(plan, lifted));
+    const [live] = (await record(plan, agentOf(plan, [maxTokens(limit)]))).results;
+    const [{ stop, saved }] = (await dryRunJournals(maxTokens(limit), [free.session])).runs;
+    expect(stop).toEqual({ reason: live.reason, detail: live.detail, iterations: live.iterations, at });
+    expect(saved.totalTokens).toBe(free.results[0].usage.totalTokens - live.usage.totalTokens);
   });
 
   test('on every nudge, through crashes, pauses and several runs', async () => {
