@@ -1,6 +1,7 @@
 import { on, once } from 'node:events';
 import { ExecutionLoop, RetryPolicy } from 'loopwright';
 import { expect, test, vi } from 'vitest';
+import { harness } from '../trigger/harness.js';
 
 const model = async () => ({ content: [{ type: 'text', text: 'Done' }], finish: 'stop' });
 
@@ -53,4 +54,11 @@ test('a mistyped name is refused everywhere', async () => {
   const loop = new ExecutionLoop({ model });
   for (const method of ['on', 'once', 'off']) expect(() => loop[method]('ned', () => {})).toThrow(/no event "ned"/);
   await expect(once(loop, 'ned')).rejects.toThrow(/no event "ned"/);
+});
+
+test("Node's events.once works with a trigger", async () => {
+  const { trigger, reply, events } = harness();
+  const heard = once(trigger, '*');
+  await reply();
+  expect(await heard).toEqual([events[0]]);
 });
