@@ -394,6 +394,13 @@ export function fold(sessionId: string, entries: readonly Entry[]): SessionState
   return state;
 }
 
+/** A journal up to the end of the run with this number. */
+export function entriesThrough(entries: readonly Entry[], run: number): readonly Entry[] {
+  let runs = 0;
+  const next = entries.findIndex(({ type }) => type === 'run' && ++runs > run);
+  return next === -1 ? entries : entries.slice(0, next);
+}
+
 function wordsOf(content: readonly MessagePart[]): string {
   return digest(content.map((part) => (part.type === 'file' ? part.data : textOf([part]))).join(''));
 }

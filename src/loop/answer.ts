@@ -1,10 +1,11 @@
-import type { NoteSource } from '../journal/entry.js';
+import type { Ending, NoteSource } from '../journal/entry.js';
 import type { Answer } from '../journal/run-state.js';
 import { describeError } from '../support/errors.js';
 import { describeIssues } from '../support/options.js';
 import { clip, isBlank } from '../support/text.js';
 import type { Validation } from '../tool/schema.js';
 import type { ActiveRun } from './active-run.js';
+import type { LoopConfig } from './options.js';
 import { completed, failed, type Outcome } from './result.js';
 
 const MAX_EMPTY_NUDGES = 1;
@@ -49,8 +50,18 @@ export async function judge(run: ActiveRun, answer: Answer): Promise<Outcome | u
   return completed(parsed.value);
 }
 
+/** What it takes to read a run's answer, with or without a loop. */
+type AnswerReader = Pick<ActiveRun, 'state' | 'scope'> & { readonly config: Pick<LoopConfig, 'output'> };
+
+/** The outcome of a run whose ending is stored. Rejects only if the scope aborts. */
+export async function recordedOutcome(run: AnswerReader, ending: Ending): Promise<Outcome> {
+  if (ending.status !== 'completed') return { ending };
+  const parsed = await parseAnswer(run, run.state.run.text);
+  return parsed.issues ? failed('invalid_output', describeIssues(parsed.issues)) : completed(parsed.value);
+}
+
 /** The value of a final answer: its text, or what the `output` schema makes of it. */
-export async function parseAnswer(run: ActiveRun, text: string): Promise<Validation<unknown>> {
+async function parseAnswer(run: AnswerReader, text: string): Promise<Validation<unknown>> {
   const { output } = run.config;
   if (!output) return { value: text };
   try {

@@ -1,20 +1,18 @@
-import type { Ending } from '../journal/entry.js';
 import { childKeys } from '../journal/keys.js';
 import { SessionState } from '../journal/session-state.js';
 import { restoreCache } from '../policies/cache.js';
 import { dueWork } from '../sessions/due.js';
 import { hasCode } from '../support/errors.js';
-import { describeIssues } from '../support/options.js';
 import { shortRandomId } from '../support/random-id.js';
 import { ActiveRun } from './active-run.js';
-import { parseAnswer } from './answer.js';
+import { recordedOutcome } from './answer.js';
 import { childUsageFacts, closeOpenCalls } from './closing.js';
 import type { LoopCore } from './core.js';
 import { StoreSilent, WRITE_GRACE_MS, withGrace } from './grace.js';
 import { iterate } from './iterate.js';
 import { type Opened, Opening, type Unopened } from './opening.js';
 import { takeSteering } from './posts.js';
-import { completed, failed, isLost, type Outcome, type RunResult, stopped, storeFailure, toResult } from './result.js';
+import { failed, isLost, type Outcome, type RunResult, stopped, storeFailure, toResult } from './result.js';
 import type { Request } from './task.js';
 
 const MISUSE = ['unknown_session', 'wrong_agent', 'invalid_option'] as const;
@@ -48,7 +46,9 @@ export async function perform(
       if (!run.scope.aborted && MISUSE.some((code) => hasCode(error, code))) throw error;
       return endUnopened(run, request, run.scope.aborted ? notRecorded(run.interruption, error) : storeFailure(error));
     }
-    if (opened.type === 'result') return toResult(run.state, await recordedOutcome(run, opened.ending));
+    if (opened.type === 'result') {
+      return toResult(run.state, await recordedOutcome(run, opened.ending).catch(() => run.interruption));
+    }
     if (opened.type !== 'opened') return undefined;
 
     const startedAt = performance.now();
@@ -125,13 +125,6 @@ function begin(run: ActiveRun, request: Request, { claimed, events }: Opened): O
   }
   request.onOpen?.();
   return undefined;
-}
-
-async function recordedOutcome(run: ActiveRun, ending: Ending): Promise<Outcome> {
-  if (ending.status !== 'completed') return { ending };
-  const parsed = await parseAnswer(run, run.state.run.text).catch(() => undefined);
-  if (!parsed) return run.interruption;
-  return parsed.issues ? failed('invalid_output', describeIssues(parsed.issues)) : completed(parsed.value);
 }
 
 async function recordEnding(run: ActiveRun, opening: Opening | undefined, reached: Outcome): Promise<Outcome> {

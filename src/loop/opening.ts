@@ -1,6 +1,6 @@
 import { type Ending, isOver, type RunFact, type RunMessage } from '../journal/entry.js';
 import { sessionKey } from '../journal/keys.js';
-import { fold } from '../journal/session-state.js';
+import { entriesThrough, fold } from '../journal/session-state.js';
 import { dueWork, queuedEnding } from '../sessions/due.js';
 import { entriesAfter, type SessionLog } from '../sessions/journals.js';
 import { denyInChildren, ifNotPending, postDecision, postMessage } from '../sessions/posting.js';
@@ -134,9 +134,7 @@ export class Opening {
   async #earlierRun(number: number): Promise<Unopened> {
     const run = this.#run;
     const entries = await this.#reading(run.loop.journals.store.load(sessionKey(run.sessionId)));
-    let runs = 0;
-    const next = entries.findIndex(({ type }) => type === 'run' && ++runs > number);
-    run.state = fold(run.sessionId, entries.slice(0, next));
+    run.state = fold(run.sessionId, entriesThrough(entries, number));
     return { type: 'result', ending: run.state.run.ending as Ending };
   }
 

@@ -44,6 +44,8 @@ export class LoopDriver extends AutonomousTrigger<string> {
   readonly #loop: LoopCore;
   readonly #options: RoundOptions;
   readonly #service: Service;
+  /** The service is another's, such as a worker's. It serves other sessions too, has replicas, and outlasts the driver. */
+  readonly #isGuest: boolean;
   readonly #stopListening: (() => void)[];
   /** The sessions in which this process has a run. When that ends, its result, until it has been reported. */
   readonly #runs = new Map<string, RunResult<unknown> | undefined>();
@@ -77,6 +79,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const onError = (error: unknown, sessionId: string = ''): void => {
       this.emit({ agentId: this.#driven(sessionId)?.agentId ?? '', sessionId, type: 'trigger-error', error });
     };
+    this.#isGuest = service !== undefined;
     this.#service =
       service ?? new LocalService(new Runner(core, { context }), core.journals, { onError, keepAlive: false });
     this.#service.runner.driver = {
@@ -97,6 +100,9 @@ export class LoopDriver extends AutonomousTrigger<string> {
     core.beforeRun.add(beforeRun);
     this.#stopListening = [
       () => core.beforeRun.delete(beforeRun),
+      () => {
+        if (service) service.runner.driver = undefined;
+      },
       loop.on('start', ({ sessionId }) => noteRun(sessionId)),
       loop.on('end', ({ sessionId, result }) => noteRun(sessionId, result)),
     ];
@@ -140,15 +146,17 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const session = this.sessionOf('settled', given);
     const { scope } = this.shared;
     for (let delayMs = SETTLE_POLL_MS.first; ; delayMs = Math.min(delayMs * 2, SETTLE_POLL_MS.last)) {
-      const status = await super.settled(session);
+      // Nothing tells a guest of what another replica records.
+      const status = await (this.#isGuest ? this.status(session) : super.settled(session));
       if (scope.aborted || !this.handles(session)) return status;
       if (await this.#service.runner.hasWork(session.sessionId)) {
         if (delayMs === SETTLE_POLL_MS.first) await this.#service.wake(session.sessionId);
-        await scope.sleep(delayMs).catch(() => undefined);
       } else {
         const state = await this.#follow(session.sessionId);
         if (!state || state.isSettled) return state?.status ?? status;
+        if (!this.#isGuest) continue;
       }
+      await scope.sleep(delayMs).catch(() => undefined);
     }
   }
 
@@ -165,10 +173,13 @@ export class LoopDriver extends AutonomousTrigger<string> {
     stop().catch((error: unknown) => this.emit({ ...session, type: 'trigger-error', error }));
   }
 
-  /** Also suspends the driver's runs after their current iteration, and waits for that. `start()` will resume them. */
+  /**
+   * Also suspends the driver's runs after their current iteration, and waits for that. `start()` will resume them.
+   * A worker's driver leaves its runs to the worker.
+   */
   override async close(): Promise<void> {
-    for (const stop of this.#stopListening) stop();
-    await Promise.all([this.#service.close(), super.close()]);
+    for (const stop of this.#stopListening.splice(0)) stop();
+    await Promise.all([this.#isGuest || this.#service.close(), super.close()]);
   }
 
   /** @internal */
@@ -252,7 +263,10 @@ export class LoopDriver extends AutonomousTrigger<string> {
     if (!session) return undefined;
     if (!unattended) await this.withMachine(session, async (machine) => machine.withdraw());
     const trigger = await this.#follow(sessionId, true);
-    return { route: { agentId: session.agentId }, budget: await this.#budget(unattended ? trigger : undefined) };
+    return {
+      route: { ...this.#service.route, agentId: session.agentId },
+      budget: await this.#budget(unattended ? trigger : undefined),
+    };
   }
 
   /** The driver's budget, less what the session has spent of it. A user's message has all of it. */
@@ -269,7 +283,13 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const state = await journals.read(sessionId);
     const isMidWork = isUnderWay(state) || Boolean(state.posts?.messages.size) || trigger?.isSettled === false;
     const messageId = given ?? this.#messageIds.idFor(state, content, isMidWork);
-    await postMessage(journals, 'run', sessionId, { messageId, content, route: { agentId } }, false);
+    await postMessage(
+      journals,
+      'run',
+      sessionId,
+      { messageId, content, route: { ...this.#service.route, agentId } },
+      false,
+    );
     await this.#service.wake(sessionId);
   }
 
@@ -284,7 +304,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
         history: this.#options.freshContext ? [] : undefined,
         unattended: true,
         budget: await this.#budget(trigger),
-        route: { agentId },
+        route: { ...this.#service.route, agentId },
         follows: trigger.seen?.run,
       };
       await postMessage(journals, 'send', sessionId, round, false);
@@ -292,16 +312,17 @@ export class LoopDriver extends AutonomousTrigger<string> {
     await this.#service.wake(sessionId);
   }
 
-  /** A session is this driver's if it has driven it, or if no driver has and somebody posts to it. */
+  /** A session is this driver's if it has driven it, or if no driver has and somebody posts to it. A guest refuses only old rounds. */
   async #owns({ state }: SessionTree, work: Work): Promise<boolean> {
     const session = this.#driven(state.sessionId);
-    if (!session) return false;
+    if (!session) return this.#isGuest;
     const trigger = await this.withMachine(session, async (machine) =>
       machine.state.length > 0 ? machine.state : machine.log.refresh(),
     ).catch(ifUnreadable);
     if (work.type === 'message' && work.message.follows !== undefined && !work.stops) {
       return trigger?.open?.idempotencyKey === work.message.messageId;
     }
+    if (this.#isGuest) return true;
     const agentId = state.route?.agentId;
     return Boolean(trigger?.length) || agentId === session.agentId || (agentId === undefined && work.posted);
   }

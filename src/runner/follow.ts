@@ -82,6 +82,10 @@ export function isUnderWay(state: SessionState): boolean {
 
 /** The time at which a paused run goes on with nobody's help. A run that needs an answer is held, even if that expires. */
 function resumesAt(tree: SessionTree, ending: Ending): number | undefined {
-  const needsAnswer = waitingIn(tree, openCalls(tree.state.run)).some(({ job }) => !job.wait?.onExpiry);
-  return 'resumeAt' in ending && !needsAnswer ? ending.resumeAt : undefined;
+  return 'resumeAt' in ending && !needsAnswer(tree) ? ending.resumeAt : undefined;
+}
+
+/** Whether the latest run waits for somebody's decision or result, and not only for a time. */
+export function needsAnswer(tree: SessionTree): boolean {
+  return waitingIn(tree, openCalls(tree.state.run)).some(({ job }) => !job.wait?.onExpiry);
 }

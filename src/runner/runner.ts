@@ -1,3 +1,4 @@
+import type { Route } from '../journal/entry.js';
 import { ActiveRun } from '../loop/active-run.js';
 import type { LoopCore } from '../loop/core.js';
 import { perform } from '../loop/lifecycle.js';
@@ -32,6 +33,8 @@ export interface RunnerOptions {
   readonly context?: unknown;
   /** Ends the runs at once, as `user_interrupted`. */
   readonly signal?: AbortSignal | undefined;
+  /** Whether a session is this runner's to serve. Default: every one. */
+  readonly serves?: (tree: SessionTree) => boolean;
   readonly onResult?: (result: RunResult<unknown>) => void;
 }
 
@@ -47,6 +50,8 @@ export interface RunnerDriver {
 /** A runner, with the source that tells it which sessions to look at. */
 export interface Service {
   readonly runner: Runner;
+  /** What a message must carry to reach this service. */
+  readonly route?: Route;
   start(): Promise<void>;
   /** Has the runner look at a session soon. */
   wake(sessionId: string): Awaitable<void>;
@@ -122,7 +127,7 @@ export class Runner {
     if (journals.turns.isBusy(sessionId)) return live;
     await this.driver?.follow(sessionId);
     const { tree, alive } = await readLiveness(journals, sessionId);
-    const work = nextWork(tree);
+    const work = this.#options.serves?.(tree) === false ? undefined : nextWork(tree);
     const isOwn = work && isOwnWork(config, tree, work) && (await this.driver?.owns(tree, work)) !== false;
     if (!isOwn) return { at: Infinity };
     if (alive) return live;
