@@ -2,7 +2,7 @@
 # loopwright/postgres against a real server, which the tests start themselves.
 source .ci/lib.sh
 
-apt_install postgresql
+apt_install postgresql pgbouncer
 on_node24 npm run test:integration
 
 # The store needs no pg-boss, and so runs on the oldest Node too.

@@ -24,7 +24,7 @@ test('the example runs as its README says', async () => {
   expect(await ask('c17', 'Please refund order 43')).toContain('Denied');
 
   const trigger = start('trigger.ts', 'night');
-  await expect.poll(() => trigger.printed).toBe('Round 1\nRound 2\nRound 3\nParked: max_rounds\n');
+  await expect.poll(() => trigger.printed).toBe('max_rounds after 3 rounds\n');
   expect(await ask('night', 'Good morning')).toContain('message 4');
 
   for (const child of [worker, trigger]) {

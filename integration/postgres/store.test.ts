@@ -233,7 +233,7 @@ test.for([
   await new PostgresCheckpointStore(pool).append('s', 0, [entry('a')]);
   const role = `loopwright_test_${randomUUID().replaceAll('-', '')}`;
   await pool.query(`${change}; revoke create on schema public from public; create role ${role};
-    grant select, insert, update, delete on loopwright_journal, loopwright_deleted to ${role}`);
+    grant select, insert, update, delete on loopwright_journal to ${role}`);
   const limited = new pg.Pool({ connectionString: url, options: `-c role=${role}` });
   onTestFinished(async () => {
     await limited.end();

@@ -1,47 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ExecutionLoop, type LoopOptions, LoopwrightError, RetryPolicy, textOf, tool } from 'loopwright';
-import { PostgresCheckpointStore, PostgresClient, PostgresWorker } from 'loopwright/postgres';
+import { ExecutionLoop, LoopwrightError, tool } from 'loopwright';
+import { PostgresCheckpointStore } from 'loopwright/postgres';
 import { scriptedModel } from 'loopwright/testing';
 import pg from 'pg';
 import { PgBoss } from 'pg-boss';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { usePostgres } from './support/database.ts';
+import { echo, noWaiting, partsOn, rateLimit, slowTool, userTexts } from './support/set-up.ts';
 
 const createDatabase = usePostgres();
-const userTexts = ({ messages }) =>
-  messages.filter(({ role }) => role === 'user').map(({ content }) => textOf(content));
-const echo = () => scriptedModel((request) => `re: ${userTexts(request).at(-1)}`);
-const rateLimit = (seconds) =>
-  Object.assign(new Error('Slow down'), { status: 429, headers: { 'retry-after': String(seconds) } });
-const noWaiting = { model: new RetryPolicy({ minDelayMs: 1, maxDelayMs: 10 }) };
-
-function closing(part) {
-  onTestFinished(() => part.close());
-  return part;
-}
-
-async function setUp(options: LoopOptions, clientOptions = {}) {
-  const database = await createDatabase();
-  const { pool } = database;
-  const errors = [];
-  const common = { pool, PgBoss, onError: (error) => errors.push(error) };
-  const newLoop = () => new ExecutionLoop({ ...options, store: new PostgresCheckpointStore(pool) });
-  const startWorker = async (more = {}) => {
-    const worker = closing(new PostgresWorker({ ...common, loop: newLoop(), concurrency: 3, ...more }));
-    await worker.start();
-    return worker;
-  };
-  const newClient = (more = {}) => closing(new PostgresClient({ ...common, ...clientOptions, ...more }));
-  return { ...database, errors, startWorker, newClient, client: newClient(), sessions: newLoop().sessions };
-}
-
-/** A tool that runs until it is released or aborted. */
-function slowTool() {
-  const { promise, resolve } = Promise.withResolvers();
-  const execute = vi.fn(() => promise);
-  const started = () => expect.poll(() => execute.mock.calls.length).toBe(1);
-  return { slow: tool({ execute }), execute, started, release: () => resolve('done') };
-}
+const setUp = async (...options) => partsOn(await createDatabase(), ...options);
 
 describe('messages', () => {
   test('a result is what the loop would have returned, for any text and ids', async () => {
@@ -198,23 +166,40 @@ describe('messages', () => {
 
   test('a damaged journal is reported, and not tried for ever', async () => {
     const { client, startWorker, pool, errors } = await setUp({ model: echo() });
-    await new PostgresCheckpointStore(pool).append('s', 0, [{ v: 1, epoch: 'e', type: 'nonsense' }]);
-    await startWorker();
     const run = await client.submit('go', { sessionId: 's' });
+    const store = new PostgresCheckpointStore(pool);
+    await store.append('s', 1, [{ ...(await store.load('s'))[0], type: 'nonsense' }]);
+    await startWorker();
     await expect(client.result(run)).rejects.toMatchObject({ code: 'damaged_journal' });
+    await expect(client.submit('more', { sessionId: 's' })).rejects.toMatchObject({ code: 'damaged_journal' });
+    await expect
+      .poll(async () => (await pool.query('select state from loopwright_jobs.job')).rows)
+      .toEqual([{ state: 'completed' }]);
     expect(errors).toMatchObject([{ code: 'damaged_journal' }]);
   });
 
-  test('a message that the loop refuses is reported, and does not hold up the next', async () => {
-    const { client, startWorker, pool, errors } = await setUp({ model: echo() });
-    const bad = await client.submit('bad', { sessionId: 's' });
-    await pool.query(
-      `update loopwright_jobs.job set data = jsonb_set(data, '{json}', to_jsonb(replace(data->>'json', '"bad"', '" "')))`,
-    );
+  test('a history replaces that of the session, and an id is not taken for other words', async () => {
+    const { client, startWorker } = await setUp({ model: echo() });
     await startWorker();
-    expect((await client.result(await client.submit('good', { sessionId: 's' }))).output).toBe('re: good');
-    await expect(client.result(bad)).rejects.toMatchObject({ code: 'unknown_session' });
-    expect(errors).toMatchObject([{ code: 'invalid_option' }]);
+    const first = await client.submit('one', { sessionId: 's' });
+    const messages = [{ role: 'user', content: [{ type: 'text', text: 'earlier' }] }];
+    const second = await client.submit('two', { sessionId: 's', messages });
+    expect(userTexts(await client.result(second))).toEqual(['earlier', 'two']);
+    await expect(client.submit('other words', first)).rejects.toThrow('another message with the id');
+  });
+
+  test('a message whose job could not be stored runs all the same, and once if it is submitted again', async () => {
+    const model = echo();
+    const { client, newClient, startWorker } = await setUp({ model });
+    class NoJobs extends PgBoss {
+      insert = () => Promise.reject(new Error('Gone'));
+    }
+    const run = { sessionId: 's', messageId: 'm' };
+    await expect(newClient({ PgBoss: NoJobs }).submit('go', run)).rejects.toThrow('Gone');
+    await startWorker();
+    expect((await client.result(run)).output).toBe('re: go');
+    expect((await client.result(await client.submit('go', run))).output).toBe('re: go');
+    expect(model.requests).toHaveLength(1);
   });
 
   test('a worker listens for its signals, and only until it is closed', async () => {
@@ -247,7 +232,7 @@ describe('messages', () => {
 describe('approval', () => {
   async function paused(...rest) {
     const execute = vi.fn(() => 'paid');
-    const calls = [1, 2].map((n) => ({ call: 'pay', id: `c${n}`, input: { n } }));
+    const calls = [1, 2].map((n) => ({ call: 'pay', input: { n } }));
     const model = scriptedModel([{ calls }, ...rest]);
     const input = { type: 'object' };
     const parts = await setUp({
@@ -257,31 +242,41 @@ describe('approval', () => {
     });
     await parts.startWorker();
     const run = await parts.client.submit('pay');
-    expect(await parts.client.result(run)).toMatchObject({ pending: [{ callId: 'c1' }, { callId: 'c2' }] });
-    return { ...parts, run, execute };
+    const { pending } = await parts.client.result(run);
+    expect(pending).toMatchObject([{ input: { n: 1 } }, { input: { n: 2 } }]);
+    const [c1, c2] = pending.map(({ callId }) => callId);
+    return { ...parts, run, execute, c1, c2 };
   }
 
   test('another client decides, call by call, and the first decision stands', async () => {
-    const { client, newClient, run, execute } = await paused('done');
+    const { client, newClient, run, execute, c1, c2 } = await paused('done');
     const other = newClient();
-    await other.approve(run, { c1: true });
-    await other.approve(run, { c1: false });
-    expect(await client.result(run)).toMatchObject({ reason: 'approval', pending: [{ callId: 'c2' }] });
-    await other.approve({ sessionId: run.sessionId }, { c2: { deny: 'Too much' } });
+    await other.approve(run, { [c1]: true });
+    await other.approve(run, { [c1]: false });
+    expect(await client.result(run)).toMatchObject({ reason: 'approval', pending: [{ callId: c2 }] });
+    await other.approve({ sessionId: run.sessionId }, { [c2]: { deny: 'Too much' } });
     const { output, messages } = await client.result(run);
     expect([output, messages[2].status, messages[3].status]).toEqual(['done', 'ok', 'denied']);
     expect(execute).toHaveBeenCalledOnce();
   });
 
+  test('a call can be approved with another input', async () => {
+    const { client, run, execute, c1, c2 } = await paused('done');
+    expect((await client.result(await client.approve(run, { [c1]: { input: { n: 7 } }, [c2]: false }))).output).toBe(
+      'done',
+    );
+    expect(execute.mock.calls.map(([input]) => input)).toEqual([{ n: 7 }]);
+  });
+
   test('an approved run waits out a rate limit', async () => {
-    const { client, run } = await paused(rateLimit(1), 'done');
-    expect((await client.result(await client.approve(run, { c1: true, c2: true }))).output).toBe('done');
+    const { client, run, c1, c2 } = await paused(rateLimit(1), 'done');
+    expect((await client.result(await client.approve(run, { [c1]: true, [c2]: true }))).output).toBe('done');
   });
 
   test('a new message supersedes the run, and a late approval runs nothing', async () => {
-    const { client, run, execute } = await paused('second', 'third');
+    const { client, run, execute, c1, c2 } = await paused('second', 'third');
     await client.submit('never mind', { sessionId: run.sessionId });
-    await client.approve(run, { c1: true, c2: true });
+    await client.approve(run, { [c1]: true, [c2]: true });
     expect((await client.result(await client.submit('and?', { sessionId: run.sessionId }))).output).toBe('third');
     expect((await client.result(run)).reason).toBe('superseded');
     expect(execute).not.toHaveBeenCalled();

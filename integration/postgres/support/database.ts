@@ -8,13 +8,13 @@ export interface Database {
   readonly url: string;
   readonly pool: pg.Pool;
   /** Another pool, as another process would have. */
-  newPool(): pg.Pool;
+  newPool(config?: pg.PoolConfig): pg.Pool;
   /** Crashes and restarts the server. The one at DATABASE_URL is not ours, so it only loses this database's connections. */
   disrupt(): Promise<void>;
 }
 
 /** Gives a test file a server: the one at DATABASE_URL, or else a throwaway. Returns a function that makes a database. */
-export function usePostgres(): () => Promise<Database> {
+export function usePostgres(): (settings?: string) => Promise<Database> {
   let server: Server | undefined;
   let serverUrl = process.env.DATABASE_URL ?? '';
   beforeAll(async () => {
@@ -30,13 +30,13 @@ export function usePostgres(): () => Promise<Database> {
     await client.query(statement).finally(() => client.end());
   }
 
-  return async () => {
+  return async (settings = '') => {
     const name = `loopwright_test_${randomUUID().replaceAll('-', '')}`;
-    await administer(`create database ${name}`);
+    await administer(`create database ${name} ${settings}`);
     const url = Object.assign(new URL(serverUrl), { pathname: name }).href;
     const pools: pg.Pool[] = [];
-    const newPool = (): pg.Pool => {
-      const pool = new pg.Pool({ connectionString: url });
+    const newPool = (config?: pg.PoolConfig): pg.Pool => {
+      const pool = new pg.Pool({ connectionString: url, ...config });
       pools.push(pool);
       return pool;
     };

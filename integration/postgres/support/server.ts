@@ -18,7 +18,7 @@ export interface Server {
 }
 
 const DEBIAN = '/usr/lib/postgresql';
-const NOBODY = 65534;
+export const NOBODY = 65534;
 
 function programFolder(): string {
   const versions = existsSync(DEBIAN) ? readdirSync(DEBIAN).sort((a, b) => Number(b) - Number(a)) : [];
@@ -28,7 +28,7 @@ function programFolder(): string {
   return found;
 }
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const probe = createServer();
   await new Promise<void>((resolve) => probe.listen(0, '127.0.0.1', resolve));
   const { port } = probe.address() as AddressInfo;

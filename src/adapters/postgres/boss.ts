@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { describeError, optionKinds, printable } from '../../index.js';
-import { checkVersion, FORMAT_VERSION, type PostgresPool, poolOption } from '../../stores/postgres/pool.js';
+import { optionKinds } from '../../index.js';
+import { type PostgresPool, poolOption } from '../../stores/postgres/pool.js';
 
 /** What the worker, the client and the scheduler are all given. */
 export interface BossOptions {
@@ -34,10 +34,12 @@ export const concurrencyOption = z.int().min(1).max(1000).default(10);
 /** One attempt at a job. */
 export interface Job {
   readonly id: string;
-  readonly data: JobData;
+  /** The value is JSON text, since pg-boss keeps data as `jsonb`, which cannot hold every string. */
+  readonly data: { readonly v: number; readonly json: string };
   readonly state: 'created' | 'retry' | 'active' | 'completed' | 'cancelled' | 'failed';
   readonly retryCount: number;
   readonly createdOn: Date;
+  readonly startAfter: Date;
   /** Aborts when the job has been given to another worker. */
   readonly signal: AbortSignal;
 }
@@ -48,103 +50,44 @@ export interface Boss {
   start(): Promise<unknown>;
   stop(): Promise<void>;
   createQueue(queue: string, options: object): Promise<void>;
-  insert(queue: string, jobs: readonly object[]): Promise<unknown>;
-  update(queue: string, data: undefined, options: { id: string; startAfter: number }): Promise<unknown>;
-  findJobs(queue: string, options: { id: string } | { key: string }): Promise<Job[]>;
+  getQueue(queue: string): Promise<object | null>;
+  insert(queue: string, jobs: readonly object[], options?: object): Promise<string[] | null>;
+  update(queue: string, data: undefined, options: object): Promise<unknown>;
+  findJobs(queue: string, options: object): Promise<Job[]>;
+  deleteJob(queue: string, id: string): Promise<unknown>;
   work(queue: string, options: object, handler: (jobs: [Job]) => Promise<void>): Promise<string>;
   notifyWorker(id: string): void;
   offWork(queue: string, options: { id?: string; wait: boolean }): Promise<void>;
-  touch(queue: string, job: Job): Promise<{ affected: number }>;
   fail(queue: string, job: Job): Promise<{ affected: number }>;
 }
-
-/** A job's data. The value is JSON text, since pg-boss keeps data as `jsonb`, which cannot hold every string. */
-interface JobData {
-  readonly v: number;
-  readonly json: string;
-}
-
-export function pack(value: object): JobData {
-  return { v: FORMAT_VERSION, json: JSON.stringify(value) };
-}
-
-export function unpack<Value>({ data }: Job): Value {
-  checkVersion('A job', data.v);
-  return JSON.parse(data.json);
-}
-
-const DAY_SECONDS = 86_400;
-
-/** No job is given up: a crash, a hand-over and a wait each use a retry, and a backlog may be of any age. */
-const QUEUE_SETTINGS = {
-  notify: true,
-  heartbeatSeconds: 10, // the least that pg-boss allows
-  expireInSeconds: 14 * DAY_SECONDS, // the most
-  retryLimit: 2 ** 31 - 1,
-  retryDelay: 0,
-  retentionSeconds: 3650 * DAY_SECONDS,
-  // The journal is the record. pg-boss counts its table at every check for dead workers, so that is kept short.
-  deleteAfterSeconds: 60,
-};
 
 /** What a process that takes jobs needs, to notice a dead worker within a second or two. */
 const WORKING = {
   useListenNotify: true,
+  // The longest timer there is. Behind a pooler this check of LISTEN always fails, and the poll makes up for a lost one.
+  notifyHeartbeatIntervalMs: 2 ** 31 - 1,
   superviseIntervalSeconds: 1,
   monitorIntervalSeconds: 1,
   maintenanceIntervalSeconds: 60,
 };
 
-/** Starts pg-boss, in a schema apart from any that the host has, and creates the queue. */
-export async function startBoss(
-  { pool, PgBoss }: BossOptions,
-  queue: { readonly name: string; readonly policy: string; readonly works: boolean },
-  report: (error: unknown) => void,
-): Promise<Boss> {
-  const boss = new PgBoss({
+/** A pg-boss with the pool's settings, in a schema apart from any that the host has. */
+export function createBoss({ pool, PgBoss }: BossOptions, works: boolean, createSchema: boolean): Boss {
+  const { password, onConnect } = pool.options as { password?: unknown; onConnect?: (client: unknown) => unknown };
+  // pg-boss replaces `onConnect`, so it goes in as the pool's other hook for a new connection.
+  const verify = (client: unknown, done: (error?: unknown) => void): void =>
+    void (async () => onConnect?.(client))().then(() => done(), done);
+  return new PgBoss({
     ...pool.options,
-    // A pool hides its password from a spread.
-    password: (pool.options as { password?: unknown }).password,
+    ...(onConnect && { verify }),
+    password, // a pool hides it from a spread
     min: 0,
     max: 4,
     schema: 'loopwright_jobs',
+    createSchema,
     schedule: false,
     registerInstance: false,
     openTelemetry: { enabled: false },
-    ...(queue.works ? WORKING : { supervise: false }),
+    ...(works ? WORKING : { supervise: false }),
   } as never) as Boss;
-  boss.on('error', report);
-  try {
-    await boss.start();
-    await boss.createQueue(queue.name, { ...QUEUE_SETTINGS, policy: queue.policy });
-    return boss;
-  } catch (error) {
-    await boss.stop().catch(report);
-    throw error;
-  }
-}
-
-/** Gives a job back, to be tried again after `delayMs`. Does nothing if it has gone to another worker. */
-export async function postpone(boss: Boss, queue: string, job: Job, delayMs: number): Promise<void> {
-  const { affected } = await boss.fail(queue, job);
-  if (affected === 0 || delayMs <= 0) return;
-  await boss.update(queue, undefined, { id: job.id, startAfter: Math.ceil(delayMs) / 1000 });
-}
-
-/** How long a job waits after an error. */
-export function backoffMs({ retryCount }: Job): number {
-  return Math.min(500 * 2 ** retryCount, 10_000);
-}
-
-const QUIET_MS = 5000;
-
-/** Reports errors to the host, and never throws. In an outage every slot fails twice a second, so the log skips some. */
-export function reporter(owner: string, onError: BossOptions['onError']): (error: unknown) => void {
-  let loggedAt = -Infinity;
-  const log = (error: unknown): void => {
-    if (performance.now() - loggedAt < QUIET_MS) return;
-    loggedAt = performance.now();
-    console.error(`loopwright: ${owner}: ${printable(describeError(error), 500)}`);
-  };
-  return onError ? (error) => void (async () => onError(error))().catch(log) : log;
 }

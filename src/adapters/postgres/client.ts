@@ -1,23 +1,28 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import pTimeout from 'p-timeout';
 import * as z from 'zod';
-import {
-  checkOptions,
-  type Decision,
-  ExecutionLoop,
-  type LoopOptions,
-  LoopwrightError,
-  optionKinds,
-  printable,
-  type RunInput,
-  type RunOptions,
-  type RunResult,
-} from '../../index.js';
+import { type Ending, isOver, type JournalEntry } from '../../journal/entry.js';
+import { sessionKey } from '../../journal/keys.js';
+import { entriesThrough, fold, type SessionState } from '../../journal/session-state.js';
+import { recordedOutcome } from '../../loop/answer.js';
+import type { LoopConfig, LoopOptions } from '../../loop/options.js';
+import { type RunResult, toResult } from '../../loop/result.js';
+import type { RunOptions } from '../../loop/task.js';
+import { needsAnswer } from '../../runner/follow.js';
+import { dueWork, nextWork } from '../../sessions/due.js';
+import { Journals } from '../../sessions/journals.js';
+import type { RunInput } from '../../sessions/message.js';
+import { type Decision, decisionSchema } from '../../sessions/posting.js';
+import { type SessionTree, waitingIn } from '../../sessions/tree.js';
 import { once } from '../../stores/postgres/pool.js';
 import { PostgresCheckpointStore } from '../../stores/postgres/store.js';
-import { type BossOptions, bossShape, reporter } from './boss.js';
-import { jobId, type Order, Orders, type RunRef } from './orders.js';
-import { idleModel, isOver, type RecordedRun, readRun, resultOf } from './recorded.js';
+import { LoopwrightError } from '../../support/errors.js';
+import { abortSignal, checkOptions, identifier, misuse } from '../../support/options.js';
+import { errorReporter } from '../../support/report-error.js';
+import { Scope } from '../../support/scope.js';
+import { printable } from '../../support/text.js';
+import { compileSchema } from '../../tool/schema.js';
+import { type BossOptions, bossShape } from './boss.js';
+import type { Jobs } from './jobs.js';
+import { type Order, openJobs, postOrder } from './orders.js';
 
 /** Options of a `PostgresClient`. */
 export interface PostgresClientOptions<Output = string> extends BossOptions {
@@ -28,41 +33,48 @@ export interface PostgresClientOptions<Output = string> extends BossOptions {
 /** Options of `submit`, which mean what they do for `run`. Both ids default to random ones. */
 export type SubmitOptions = Pick<RunOptions, 'sessionId' | 'messageId' | 'messages' | 'unattended'>;
 
+/** Names one run: the one that a message began, or will begin. */
+export interface RunRef {
+  readonly sessionId: string;
+  readonly messageId: string;
+}
+
 /** A run. Without a `messageId`, the session's run that is under way or next in turn, or else its last. */
 export type RunTarget = Pick<RunRef, 'sessionId'> & Partial<RunRef>;
 
+const OWNER = 'PostgresClient';
 const MAX_MESSAGE_CHARS = 32_000_000;
 
 const optionsSchema = z.strictObject({ ...bossShape, output: z.unknown().optional() });
-const targetSchema = z.object({ sessionId: optionKinds.identifier, messageId: optionKinds.identifier.optional() });
+const targetSchema = z.object({ sessionId: identifier, messageId: identifier.optional() });
 const submitSchema = z
-  .strictObject({ ...targetSchema.shape, messages: z.unknown(), unattended: z.boolean() })
+  .strictObject({ ...targetSchema.shape, messages: z.array(z.unknown()), unattended: z.boolean() })
   .partial();
-const waitSchema = z.strictObject({ signal: z.instanceof(AbortSignal).optional() });
-const approvalsSchema = z.record(
-  z.string(),
-  z.union([z.boolean(), z.strictObject({ deny: z.string() })], 'expected true, false or { deny }'),
-);
+const waitSchema = z.strictObject({ signal: abortSignal.optional() });
+const approvalsSchema = z.record(z.string(), decisionSchema);
 
 /** Sends work to the `PostgresWorker`s of one queue, from any process. It connects on first use. */
 export class PostgresClient<Output = string> {
   readonly #store: PostgresCheckpointStore;
-  readonly #output: PostgresClientOptions<Output>['output'];
-  readonly #checker: ExecutionLoop<unknown, Output>;
+  readonly #journals: Journals;
+  readonly #queue: string | undefined;
+  readonly #config: Pick<LoopConfig, 'output'>;
   readonly #report: (error: unknown) => void;
-  readonly #connect: () => Promise<Orders>;
-  readonly #closing = new AbortController();
-  /** The latest submission under way for each session. */
-  readonly #submitting = new Map<string, Promise<unknown>>();
-  #connected: Promise<Orders> | undefined;
+  readonly #connect: () => Promise<Jobs>;
+  readonly #scope = new Scope();
+  readonly #underWay = new Set<Promise<unknown>>();
+  #connected: Promise<Jobs> | undefined;
 
   constructor(options: PostgresClientOptions<Output>) {
-    checkOptions('PostgresClient', optionsSchema, options);
+    checkOptions(OWNER, optionsSchema, options);
     this.#store = new PostgresCheckpointStore(options.pool);
-    this.#output = options.output;
-    this.#checker = new ExecutionLoop({ model: idleModel, output: options.output });
-    this.#report = reporter('PostgresClient', options.onError);
-    this.#connect = once(() => Orders.open(options, false, this.#report));
+    this.#journals = new Journals(this.#store);
+    this.#queue = options.queue;
+    this.#config = {
+      output: options.output === undefined ? undefined : compileSchema(OWNER, 'output', options.output),
+    };
+    this.#report = errorReporter(OWNER, options.onError);
+    this.#connect = once(() => openJobs(options, this.#journals, false, this.#report));
   }
 
   /**
@@ -72,25 +84,16 @@ export class PostgresClient<Output = string> {
   async submit(input: RunInput, options: SubmitOptions = {}): Promise<RunRef> {
     checkOptions('submit', submitSchema, options);
     const { sessionId = crypto.randomUUID(), messageId = crypto.randomUUID(), messages, unattended } = options;
-    // A loop refuses a bad message as the worker's would. With this signal, it does no more.
-    this.#checker.start(input, { messages, signal: AbortSignal.abort() });
-    const run = { sessionId, messageId };
-    const text = JSON.stringify({ type: 'message', ...run, input, messages, unattended } satisfies Order);
+    // As text it is also a copy, which the caller cannot change while the client connects.
+    const text = JSON.stringify({ type: 'message', sessionId, messageId, input, messages, unattended } satisfies Order);
     if (text.length > MAX_MESSAGE_CHARS) {
-      const problem = `submit: input: it has ${text.length} characters as JSON, and the limit is ${MAX_MESSAGE_CHARS}`;
-      throw new LoopwrightError('invalid_option', problem);
+      throw misuse('submit', `input: it has ${text.length} characters as JSON, and the limit is ${MAX_MESSAGE_CHARS}`);
     }
-
-    const connected = this.#orders();
-    const add = async (): Promise<void> => (await connected).add(JSON.parse(text), [jobId(run, 'message')]);
-    const added = Promise.allSettled([connected, this.#submitting.get(sessionId)]).then(add);
-    this.#submitting.set(sessionId, added);
-    await added.finally(() => this.#submitting.get(sessionId) === added && this.#submitting.delete(sessionId));
-    return run;
+    return this.#withJobs((jobs) => this.#send(jobs, JSON.parse(text)));
   }
 
   /**
-   * Waits until a run is over or needs approval, through crashes, rate limits and lost connections. `signal` ends
+   * Waits until a run is over or needs an answer, through crashes, rate limits and lost connections. `signal` ends
    * the wait, and not the run. The result comes from the journal, so it can be had for as long as the session is kept.
    */
   async result(
@@ -98,34 +101,32 @@ export class PostgresClient<Output = string> {
     options: { readonly signal?: AbortSignal | undefined } = {},
   ): Promise<RunResult<Output>> {
     checkOptions('result: run', targetSchema, target);
-    const { signal: given } = checkOptions('result', waitSchema, options);
-    const orders = await this.#orders();
-    const signal = AbortSignal.any(given ? [given, this.#closing.signal] : [this.#closing.signal]);
-    const ref = await pTimeout(this.#resolve(orders, target), { milliseconds: Infinity, signal });
-
-    /** The job to wait for. Looking at it costs less than reading the journal. */
-    let job: string | undefined = jobId(ref, 'message');
-    /** The journal's length just before no job was found open. */
-    let idleAt: number | undefined;
-    const look = async (): Promise<RecordedRun | undefined> => {
-      if (job && (await orders.isOpen(job))) return undefined;
-      const run = await this.#read(ref);
-      if (isOver(run) || (run.ending?.reason === 'approval' && run.entries.length === idleAt)) return run;
-      const jobs = [...jobsOf(run), jobId(ref, 'stop')];
-      const open = await Promise.all(jobs.map((id) => orders.isOpen(id)));
-      job = jobs.find((_, index) => open[index]);
-      idleAt = job ? undefined : run.entries.length;
-      return undefined;
-    };
-
-    for (const startedAt = performance.now(); ; ) {
-      const run = await pTimeout(look(), { milliseconds: Infinity, signal }).catch((error: unknown) => {
-        if (signal.aborted || error instanceof LoopwrightError) throw error;
-        this.#report(error);
-      });
-      if (run) return resultOf(run, this.#output);
-      const delayMs = Math.min(20 + (performance.now() - startedAt) / 10, 1000);
-      await sleep(delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
+    checkOptions('result', waitSchema, options);
+    const scope = new Scope(options.signal);
+    this.#scope.add(scope);
+    try {
+      await scope.race(this.#withJobs(async () => {}));
+      let ref: RunRef | undefined;
+      // A fold of its own, so that each poll reads only what is new, however many waits there are.
+      const journals = new Journals(this.#store);
+      const look = async (): Promise<SessionState | undefined> => {
+        ref ??= await this.#find(target);
+        return this.#restingState(journals, ref);
+      };
+      for (const startedAt = performance.now(); ; ) {
+        const state = await scope.race(look()).catch((error: unknown) => {
+          if (scope.aborted || error instanceof LoopwrightError) throw error;
+          this.#report(error);
+        });
+        if (state) {
+          const outcome = await recordedOutcome({ config: this.#config, scope, state }, state.run.ending as Ending);
+          return toResult(state, outcome) as RunResult<Output>;
+        }
+        await scope.sleep(Math.min(20 + (performance.now() - startedAt) / 10, 1000));
+      }
+    } finally {
+      this.#scope.remove(scope);
+      scope.close();
     }
   }
 
@@ -136,66 +137,85 @@ export class PostgresClient<Output = string> {
   async approve(target: RunTarget, approvals: { readonly [callId: string]: Decision }): Promise<RunRef> {
     checkOptions('approve: run', targetSchema, target);
     checkOptions('approve: approvals', approvalsSchema, approvals);
-    const orders = await this.#orders();
-    const { sessionId, messageId, asked } = await this.#read(target);
-    const callIds = Object.keys(approvals);
-    const unknown = callIds.find((callId) => !asked.includes(callId));
-    if (unknown !== undefined) {
-      throw new LoopwrightError('invalid_option', `approve: the run did not ask about "${printable(unknown)}"`);
-    }
-    const run = { sessionId, messageId };
-    const ids = callIds.map((callId) => jobId(run, 'decide', callId));
-    if (ids.length > 0) await orders.add({ type: 'decide', ...run, approvals }, ids);
-    return run;
+    return this.#withJobs(async (jobs) => {
+      const tree = await this.#journals.readTree(target.sessionId);
+      const ref = refIn(tree, target.messageId ?? tree.state.run.messageId);
+      const run = tree.state.messageIds?.get(ref.messageId)?.run ?? 0;
+      const open = run === tree.state.run.number ? waitingIn(tree) : [];
+      const asked = open.filter(({ needs }) => needs === 'decision').map(({ call }) => call.callId);
+      const findUnasked = (): string | undefined => Object.keys(approvals).find((callId) => !asked.includes(callId));
+      if (findUnasked() !== undefined) asked.push(...(await this.#entries(ref, run)).flatMap(askedIn));
+      const unasked = findUnasked();
+      if (unasked !== undefined) throw misuse('approve', `the run did not ask about "${printable(unasked)}"`);
+      return this.#send(jobs, { type: 'decide', ...ref, approvals });
+    });
   }
 
   /**
-   * Ends a run as `user_interrupted`: in about a second if it is running, and otherwise as soon as a worker takes it
+   * Ends a run as `user_interrupted`: within a second if it is running, and otherwise as soon as a worker takes it
    * up, before any call. `result` tells when it has ended. The session's other messages are not touched.
    */
   async stop(target: RunTarget): Promise<RunRef> {
     checkOptions('stop: run', targetSchema, target);
-    const orders = await this.#orders();
-    const ref = await this.#resolve(orders, target);
-    const isQueued = await orders.isOpen(jobId(ref, 'message'));
-    const run = isQueued ? { ...ref, asked: [] } : await this.#read(ref);
-    await orders.add({ type: 'stop', ...ref }, [jobId(ref, 'stop')]);
-    await Promise.all(jobsOf(run).map((id) => orders.wake(id)));
-    return ref;
+    return this.#withJobs(async (jobs) => this.#send(jobs, { type: 'stop', ...(await this.#find(target)) }));
   }
 
   /** Finishes the submissions under way, rejects the waits, and disconnects. Runs go on. The pool stays open. */
   async close(): Promise<void> {
-    this.#closing.abort(new LoopwrightError('invalid_option', 'PostgresClient: it has been closed'));
-    await Promise.allSettled(this.#submitting.values());
-    await (await this.#connected?.catch(() => undefined))?.boss.stop();
+    this.#scope.abort(misuse(OWNER, 'it has been closed'));
+    await Promise.allSettled(this.#underWay);
+    await (await this.#connected?.catch(() => undefined))?.close();
   }
 
-  #orders(): Promise<Orders> {
-    this.#closing.signal.throwIfAborted();
+  /** Calls begin their work in the order in which they were made, and a session's reads and posts keep that order. */
+  #withJobs<Value>(work: (jobs: Jobs) => Promise<Value>): Promise<Value> {
+    this.#scope.throwIfAborted();
     this.#connected = this.#connect();
-    return this.#connected;
+    const working = this.#connected.then(work).finally(() => this.#underWay.delete(working));
+    this.#underWay.add(working);
+    return working;
   }
 
-  /** A message that has been submitted counts, even if no worker has begun it. */
-  async #resolve(orders: Orders, { sessionId, messageId }: RunTarget): Promise<RunRef> {
-    await Promise.allSettled([this.#submitting.get(sessionId)]);
-    if (messageId !== undefined) return { sessionId, messageId };
-    for (const { messageId } of await orders.openFor(sessionId)) {
-      if (!isOver(await readRun(this.#store, sessionId, messageId))) return { sessionId, messageId };
-    }
-    return { sessionId, messageId: (await this.#read({ sessionId })).messageId };
+  async #send(jobs: Jobs, order: Order): Promise<RunRef> {
+    const { sessionId, messageId } = order;
+    await postOrder(this.#journals, order, this.#queue);
+    await jobs.lookAtPost(this.#store, sessionId);
+    return { sessionId, messageId };
   }
 
-  async #read({ sessionId, messageId }: RunTarget): Promise<RecordedRun> {
-    const run = await readRun(this.#store, sessionId, messageId);
-    if (run) return run;
-    const which = messageId === undefined ? 'any submitted message' : `the message "${printable(messageId)}"`;
-    throw new LoopwrightError('unknown_session', `The session "${printable(sessionId)}" has no run for ${which}`);
+  async #find({ sessionId, messageId }: RunTarget): Promise<RunRef> {
+    const tree = await this.#journals.readTree(sessionId);
+    const work = nextWork(tree);
+    return refIn(tree, messageId ?? (work?.type === 'message' ? work.message : tree.state.run).messageId);
+  }
+
+  /** The session as the run left it, if that is over or waits for an answer. */
+  async #restingState(journals: Journals, ref: RunRef): Promise<SessionState | undefined> {
+    const tree = await journals.readTree(ref.sessionId);
+    const { state } = tree;
+    const run = state.messageIds?.get(refIn(tree, ref.messageId).messageId)?.run;
+    if (run === undefined) return undefined;
+    if (run < state.run.number) return fold(ref.sessionId, await this.#entries(ref, run));
+    const { ending } = state.run;
+    return isOver(ending) || (ending && needsAnswer(tree) && !dueWork(tree)) ? state : undefined;
+  }
+
+  async #entries({ sessionId }: RunRef, run: number): Promise<readonly JournalEntry[]> {
+    return entriesThrough(await this.#store.load(sessionKey(sessionId)), run) as JournalEntry[];
   }
 }
 
-/** The jobs under which a run can be at work. */
-function jobsOf(run: RunRef & Pick<RecordedRun, 'asked'>): string[] {
-  return [jobId(run, 'message'), ...run.asked.map((callId) => jobId(run, 'decide', callId))];
+function refIn({ state }: SessionTree, messageId: string | undefined): RunRef {
+  const { sessionId } = state;
+  if (messageId !== undefined && state.knows(messageId)) return { sessionId, messageId };
+  const which = messageId === undefined ? 'any submitted message' : `the message "${printable(messageId)}"`;
+  throw new LoopwrightError('unknown_session', `The session "${printable(sessionId)}" has no run for ${which}`);
+}
+
+/** The calls whose approval an entry asks for. A pause names those of subagents too. */
+function askedIn(entry: JournalEntry): string[] {
+  if (entry.type === 'approval') return [entry.callId];
+  if (entry.type !== 'end' || entry.ending.reason !== 'approval' || entry.ending.status !== 'paused') return [];
+  const { pending, waiting } = entry.ending;
+  return pending.map(({ callId }) => callId).filter((callId) => !waiting?.includes(callId));
 }

@@ -1,83 +1,69 @@
-import type { Decision, RunInput, RunOptions } from '../../index.js';
+import { sessionKey } from '../../journal/keys.js';
+import type { RunOptions } from '../../loop/task.js';
+import type { Journals } from '../../sessions/journals.js';
+import { type RunInput, readHistory, readInput } from '../../sessions/message.js';
+import { type Decision, ifNotPending, postDecision, postMessage, postStop } from '../../sessions/posting.js';
 import { keyOf } from '../../stores/postgres/pool.js';
-import { type Boss, type BossOptions, type Job, pack, startBoss, unpack } from './boss.js';
+import { hasCode } from '../../support/errors.js';
+import type { BossOptions } from './boss.js';
+import { Jobs } from './jobs.js';
 
-/** Names one run: the one that a message began, or will begin. */
-export interface RunRef {
-  readonly sessionId: string;
-  readonly messageId: string;
-}
+/** What a client asks for. Format 1 queued these as jobs. */
+export type Order = { readonly sessionId: string; readonly messageId: string } & (
+  | ({ readonly type: 'message'; readonly input: RunInput } & Pick<RunOptions, 'messages' | 'unattended'>)
+  | { readonly type: 'decide'; readonly approvals: { readonly [callId: string]: Decision } }
+  | { readonly type: 'stop' }
+);
 
-/** What a client asks of a worker. */
-export type Order = RunRef &
-  (
-    | {
-        readonly type: 'message';
-        readonly input: RunInput;
-        readonly messages?: RunOptions['messages'];
-        readonly unattended?: boolean | undefined;
-      }
-    | { readonly type: 'decide'; readonly approvals: { readonly [callId: string]: Decision } }
-    | { readonly type: 'stop' }
+/** Posts an order to its session's journal. Doing so twice changes nothing. */
+export async function postOrder(journals: Journals, order: Order, queue: string = 'default'): Promise<unknown> {
+  const { sessionId, messageId } = order;
+  if (order.type === 'stop') return postStop(journals, sessionId, messageId);
+  if (order.type === 'message') {
+    const { input, messages, unattended } = order;
+    const [content, history] = [readInput('submit', input), messages && readHistory('submit', 'messages', messages)];
+    const message = { messageId, content, history, unattended, route: { queue } };
+    return postMessage(journals, 'submit', sessionId, message, false);
+  }
+
+  const { run, messageIds, posts } = await journals.read(sessionId);
+  // A person's message that came first supersedes the run, even if no worker has seen it yet.
+  const isSuperseded = [...(posts?.inOrder() ?? [])].some(
+    (next) => !next.unattended && (next.notBefore ?? 0) <= Date.now() && !posts?.stoppedMessages.has(next.messageId),
   );
-
-/** A job's id follows from what it is for. So asking twice makes one job, and any process can look a job up. */
-export function jobId({ sessionId, messageId }: RunRef, type: Order['type'], callId: string = ''): string {
-  return keyOf(sessionId, messageId, type, callId);
-}
-
-/**
- * The orders for one agent, as pg-boss jobs. Under `key_strict_fifo`, a session's jobs run one at a time, oldest
- * first, and one that waits for a retry holds back the rest. So no message overtakes an unfinished run.
- */
-export class Orders {
-  readonly boss: Boss;
-  readonly queue: string;
-
-  static async open(options: BossOptions, works: boolean, report: (error: unknown) => void): Promise<Orders> {
-    const name = `runs/${options.queue ?? 'default'}`;
-    return new Orders(await startBoss(options, { name, policy: 'key_strict_fifo', works }, report), name);
-  }
-
-  private constructor(boss: Boss, queue: string) {
-    this.boss = boss;
-    this.queue = queue;
-  }
-
-  /** Adds the order under each of `ids` that is new. */
-  async add(order: Order, ids: readonly string[]): Promise<void> {
-    const job = { data: pack(order), singletonKey: keyOf(order.sessionId) };
-    await this.boss.insert(
-      this.queue,
-      ids.map((id) => ({ ...job, id })),
-    );
-  }
-
-  /** Whether a job is waiting or being worked on. */
-  async isOpen(id: string): Promise<boolean> {
-    const [job] = await this.boss.findJobs(this.queue, { id });
-    return isOpen(job);
-  }
-
-  /** A session's orders that are waiting or being worked on, oldest first. */
-  async openFor(sessionId: string): Promise<Order[]> {
-    const jobs = await this.boss.findJobs(this.queue, { key: keyOf(sessionId) });
-    return jobs.filter(isOpen).map((job) => unpack<Order>(job));
-  }
-
-  /** A stop waits its turn like any order, so the job ahead of it looks for it. */
-  isStopping(run: RunRef): Promise<boolean> {
-    return this.isOpen(jobId(run, 'stop'));
-  }
-
-  /** Ends a job's wait for its retry. */
-  async wake(id: string): Promise<void> {
-    // A job that has not been tried is left alone: given a later time, it could be overtaken by the session's next.
-    const [job] = await this.boss.findJobs(this.queue, { id });
-    if (job?.state === 'retry') await this.boss.update(this.queue, undefined, { id, startAfter: 0 });
+  if (isSuperseded || messageIds?.get(messageId)?.run !== run.number) return;
+  for (const [callId, decision] of Object.entries(order.approvals)) {
+    await postDecision(journals, sessionId, callId, decision).catch(ifNotPending);
   }
 }
 
-function isOpen(job: Job | undefined): boolean {
-  return job?.state === 'created' || job?.state === 'retry' || job?.state === 'active';
+/** Opens a queue's jobs. First it posts the orders that format 1 left there, so that no new message overtakes them. */
+export async function openJobs(
+  options: BossOptions,
+  journals: Journals,
+  works: boolean,
+  report: (error: unknown) => void,
+): Promise<Jobs> {
+  const jobs = await Jobs.open(options, works, report);
+  const draining = jobs.drain<Order>('runs', async (order, { state, retryCount, createdOn }) => {
+    const { sessionId, messageId } = order;
+    try {
+      // The journal is what keeps a message from running twice, so one that has lost its journal must not begin again.
+      if (jobs.survey.isFormat1 && (state !== 'created' || retryCount > 0)) {
+        const query = 'select from loopwright_deleted where key = $1 and at > $2';
+        const { rows } = await options.pool.query(query, [keyOf(sessionKey(sessionId)), createdOn]);
+        if (rows.length > 0 && !(await journals.read(sessionId)).knows(messageId)) return;
+      }
+      await postOrder(journals, order, options.queue);
+      await jobs.look(sessionId);
+    } catch (error) {
+      if (!LASTING.some((code) => hasCode(error, code))) throw error;
+      report(error);
+    }
+  });
+  await draining.catch((error: unknown) => jobs.close().then(() => Promise.reject(error)));
+  return jobs;
 }
+
+/** Errors that no retry mends. */
+const LASTING = ['damaged_journal', 'invalid_option', 'unknown_session'] as const;

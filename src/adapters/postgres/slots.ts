@@ -37,11 +37,10 @@ export class Slots {
     this.#keepOneIdle();
   }
 
-  /** Takes no more jobs, waits for those in hand, and stops pg-boss. */
+  /** Takes no more jobs, and waits for those in hand. */
   async close(): Promise<void> {
     this.#closed = true;
     await this.#boss.offWork(this.#queue, { wait: true });
-    await this.#boss.stop();
   }
 
   #keepOneIdle(): void {

@@ -1,4 +1,5 @@
 import { checkOptions, optionKinds, type StopFlag } from '../../index.js';
+import { asciiJson } from '../../stores/postgres/encoding.js';
 import { keyOf, type PostgresPool, poolOption, Table } from '../../stores/postgres/pool.js';
 
 const DEFINITION = 'create table if not exists loopwright_stop_flags (key uuid primary key, agent_id text not null)';
@@ -18,7 +19,7 @@ export class PostgresStopFlag implements StopFlag {
 
   async set(agentId: string): Promise<void> {
     const insert = 'insert into loopwright_stop_flags values ($1, $2) on conflict do nothing';
-    await this.#table.query(insert, [flagKey(agentId), JSON.stringify(agentId)]);
+    await this.#table.query(insert, [flagKey(agentId), asciiJson(JSON.stringify(agentId))]);
   }
 
   async clear(agentId: string): Promise<void> {

@@ -1,24 +1,25 @@
-import pTimeout from 'p-timeout';
 import * as z from 'zod';
-import { checkOptions, type ExecutionLoop, LoopwrightError, optionKinds, type Run, sessionKey } from '../../index.js';
+import type { ExecutionLoop } from '../../execution-loop.js';
+import type { SessionState } from '../../journal/session-state.js';
+import type { BeforeRun } from '../../loop/core.js';
+import type { RoundOptions } from '../../runner/drive-options.js';
+import { LoopDriver } from '../../runner/driver.js';
+import { ContextError, type ContextRequest, Runner, type Service } from '../../runner/runner.js';
 import { once } from '../../stores/postgres/pool.js';
 import { PostgresCheckpointStore } from '../../stores/postgres/store.js';
-import {
-  type BossOptions,
-  backoffMs,
-  bossShape,
-  concurrencyOption,
-  type Job,
-  postpone,
-  reporter,
-  unpack,
-} from './boss.js';
-import { type Order, Orders, type RunRef } from './orders.js';
-import { isOver, readRun } from './recorded.js';
+import { hasCode } from '../../support/errors.js';
+import { callback, checkOptions, misuse, objectWith } from '../../support/options.js';
+import { errorReporter } from '../../support/report-error.js';
+import type { TriggerScheduler } from '../../trigger/scheduler.js';
+import { type BossOptions, bossShape, concurrencyOption } from './boss.js';
+import { forwardPosts } from './forward-posts.js';
+import type { Jobs } from './jobs.js';
+import { openJobs } from './orders.js';
+import { PostgresScheduler } from './scheduler.js';
 import { closeOnSignals, SIGNALS, type Signal } from './signals.js';
-import { Slots } from './slots.js';
+import { PostgresStopFlag } from './stop-flag.js';
 
-type ContextOf<Context> = (run: RunRef) => Context | Promise<Context>;
+type ContextOf<Context> = (run: ContextRequest) => Context | Promise<Context>;
 
 /** Options of a `PostgresWorker`. */
 export type PostgresWorkerOptions<Context = unknown, Output = string, Reason extends string = never> = BossOptions & {
@@ -35,181 +36,152 @@ export type PostgresWorkerOptions<Context = unknown, Output = string, Reason ext
   readonly signals?: readonly Signal[] | undefined;
 } & (undefined extends Context ? unknown : { readonly context: ContextOf<Context> });
 
+const OWNER = 'PostgresWorker';
 const optionsSchema = z.strictObject({
   ...bossShape,
-  loop: z.custom(
-    (value) => typeof (value as Partial<ExecutionLoop> | undefined)?.startResume === 'function',
-    'expected an ExecutionLoop',
-  ),
+  loop: objectWith('an ExecutionLoop', 'startResume'),
   concurrency: concurrencyOption,
-  context: optionKinds.callback.optional(),
+  context: callback.optional(),
   signals: z.array(z.enum(SIGNALS)).default(['SIGTERM', 'SIGINT']),
 });
+const driveSchema = z.looseObject({ context: z.undefined("runs get the worker's context").optional() });
 
-const STOP_POLL_MS = 1000;
-const CONTEXT_TIMEOUT = { milliseconds: 60_000, message: 'The `context` function did not answer within a minute' };
-
-/** Errors that no retry mends. A job that waited for them to pass would hold back its session for ever. */
-const LASTING: readonly unknown[] = ['damaged_journal', 'invalid_option'];
-
-/** What can cut a job short. */
-interface Interruptions {
-  /** The user has stopped the run. */
-  readonly stop: AbortController;
-  /** The worker is closing, or has lost the job. That is not the user's wish, so it only suspends the run. */
-  readonly leave: AbortController;
-}
-
-/** What became of a job: it is done, or is to be tried again after some milliseconds. */
-type Next = 'done' | number;
-
-/** Runs the messages that `PostgresClient`s submit. Start any number of them, in any number of processes. */
-export class PostgresWorker<Context = unknown, Output = string, Reason extends string = never> {
+/** Takes up whatever falls due in the sessions of one queue. Start any number of them, in any number of processes. */
+export class PostgresWorker<Context = unknown, Output = string, Reason extends string = never> implements Service {
+  /** @internal */
+  readonly runner: Runner;
+  /** @internal */
+  readonly route: { readonly queue: string };
   readonly #loop: ExecutionLoop<unknown, unknown, string>;
-  readonly #context: ContextOf<unknown> | undefined;
+  readonly #options: BossOptions;
   readonly #store: PostgresCheckpointStore;
   readonly #report: (error: unknown) => void;
-  readonly #start: () => Promise<Slots>;
-  readonly #inHand = new Set<Interruptions>();
-  #stopListening: (() => void) | undefined;
-  #started: Promise<Slots> | undefined;
+  /** Resolves to the jobs, and to a function that stops taking them and disconnects. */
+  readonly #start: () => Promise<{ jobs: Jobs; stop: () => Promise<void> }>;
+  readonly #inHand = new Set<string>();
+  #driver: LoopDriver | undefined;
+  #started: Promise<{ stop: () => Promise<void> }> | undefined;
   #closed: Promise<void> | undefined;
 
   constructor(options: PostgresWorkerOptions<Context, Output, Reason>) {
-    const { concurrency, signals } = checkOptions('PostgresWorker', optionsSchema, options);
+    const { concurrency, signals } = checkOptions(OWNER, optionsSchema, options);
+    const { pool, PgBoss, queue = 'default', onError, context } = options;
     this.#loop = options.loop as unknown as ExecutionLoop<unknown, unknown, string>;
-    this.#context = options.context;
-    this.#store = new PostgresCheckpointStore(options.pool);
-    this.#report = reporter('PostgresWorker', options.onError);
-    this.#start = once(async () => {
-      await this.#checkStore();
-      const orders = await Orders.open(options, true, this.#report);
-      this.#stopListening = closeOnSignals({ signals, close: () => this.close().catch(this.#report) });
-      return new Slots(orders.boss, orders.queue, concurrency, (job) => this.#handle(orders, job));
+    this.#options = { pool, PgBoss, queue, onError };
+    this.#store = new PostgresCheckpointStore(pool);
+    this.#report = errorReporter(OWNER, onError);
+    this.route = { queue };
+    // A session without a queue belongs to the one that was given its job.
+    this.runner = new Runner(this.#loop.core, {
+      context,
+      serves: ({ state }) => (state.route?.queue ?? queue) === queue,
     });
+    this.#start = once(() => this.#open(concurrency, signals));
   }
 
   /** Connects, creates the tables that are missing, and begins to take runs. */
   async start(): Promise<void> {
-    if (this.#closed) throw new LoopwrightError('invalid_option', 'PostgresWorker: it has been closed');
+    if (this.#closed) throw misuse(OWNER, 'it has been closed');
     this.#started = this.#start();
     await this.#started;
   }
 
+  /**
+   * Drives the worker's sessions as `driveLoop` does, with countdowns and the stop flag in Postgres. Starting the driver
+   * starts the worker, and closing the worker closes the driver.
+   */
+  drive(options: RoundOptions): LoopDriver {
+    checkOptions('drive', driveSchema, options);
+    if (this.#closed) throw misuse(OWNER, 'it has been closed');
+    if (this.runner.driver) throw misuse('drive', 'the worker has a driver. Close that first');
+    const { stopFlag = new PostgresStopFlag(this.#options.pool), scheduler = this.#scheduler() } = options;
+    this.#driver = new LoopDriver(this.#loop, { ...options, stopFlag, scheduler }, this);
+    return this.#driver;
+  }
+
+  /** @internal */
+  async wake(sessionId: string): Promise<void> {
+    if (this.#closed) return; // another worker finds the post in the store
+    await this.start();
+    await (await this.#start()).jobs.lookAtPost(this.#store, sessionId);
+  }
+
   /** Lets each run finish its iteration, hands it on to another worker, and disconnects. */
   close(): Promise<void> {
-    for (const { leave } of this.#inHand) leave.abort();
-    const close = async (): Promise<void> => (await this.#started?.catch(() => undefined))?.close();
-    this.#closed ??= close().finally(() => this.#stopListening?.());
+    this.#closed ??= Promise.all([
+      this.runner.close(),
+      this.#driver?.close(),
+      this.#started?.then(
+        ({ stop }) => stop(),
+        () => undefined,
+      ),
+    ]).then(() => undefined);
     return this.#closed;
   }
 
-  /** With its journals anywhere else, a run that is taken over would begin again, and repeat its side effects. */
-  async #checkStore(): Promise<void> {
-    const { store } = this.#loop;
-    if (store && (await this.#store.isSharedWith(store))) return;
-    const problem = 'PostgresWorker: loop: its store must be a PostgresCheckpointStore on the same database as `pool`';
-    throw new LoopwrightError('invalid_option', problem);
-  }
+  async #open(concurrency: number, signals: readonly Signal[]): Promise<{ jobs: Jobs; stop: () => Promise<void> }> {
+    const { store, core } = this.#loop;
+    // With its journals anywhere else, a run that is taken over would begin again, and repeat its side effects.
+    if (!store || !(await this.#store.isSharedWith(store))) {
+      throw misuse(OWNER, 'loop: its store must be a PostgresCheckpointStore on the same database as `pool`');
+    }
+    const jobs = await openJobs(this.#options, core.journals, true, this.#report);
+    const recordQueue: BeforeRun = async (sessionId) =>
+      this.#inHand.has(sessionId) ? { route: this.route } : undefined;
+    core.beforeRun.add(recordQueue);
+    const slots = jobs.work<{ sessionId: string }>('sessions', concurrency, ({ sessionId }, lost) =>
+      this.#handle(jobs, sessionId, lost),
+    );
+    const forward = async (sessionId: string): Promise<boolean> =>
+      this.#isOwn(await core.journals.read(sessionId)) && jobs.look(sessionId).then(() => true);
+    const stopForwarding = forwardPosts(this.#store, forward, this.#report);
+    const stopListening = closeOnSignals({ signals, close: () => this.close().catch(this.#report) });
 
-  async #handle(orders: Orders, job: Job): Promise<void> {
-    const interruptions = { stop: new AbortController(), leave: new AbortController() };
-    job.signal.addEventListener('abort', () => interruptions.leave.abort());
-    if (this.#closed) interruptions.leave.abort();
-    this.#inHand.add(interruptions);
-
-    let order: Order | undefined;
-    const lookForStop = async (): Promise<void> => {
-      if (order && (await orders.isStopping(order))) interruptions.stop.abort();
+    const stop = async (): Promise<void> => {
+      await Promise.all([slots.close(), stopForwarding()]);
+      core.beforeRun.delete(recordQueue);
+      await jobs.close();
     };
-    const timer = setInterval(() => lookForStop().catch(this.#report), STOP_POLL_MS);
-    let next: Next;
+    return { jobs, stop: () => stop().finally(stopListening) };
+  }
+
+  /** The job stays open while the run is at work, so that another worker gets it if this one dies. */
+  async #handle(jobs: Jobs, sessionId: string, lost: AbortSignal): Promise<void> {
+    this.#inHand.add(sessionId);
     try {
-      order = unpack<Order>(job);
-      next = await this.#advance(orders, job, order, interruptions);
+      const at = await this.runner.takeUp(sessionId, lost);
+      if (at < Infinity) await jobs.look(sessionId, at);
+      // A replica that has a driver must hear of what has happened here.
+      const agentId = this.runner.driver ? undefined : (await this.#loop.core.journals.read(sessionId)).route?.agentId;
+      if (agentId !== undefined) await jobs.countDown({ agentId, sessionId }, 0);
     } catch (error) {
+      if (!hasCode(error, 'damaged_journal')) throw error instanceof ContextError ? error.cause : error;
       this.#report(error);
-      next = LASTING.includes((error as LoopwrightError | undefined)?.code) ? 'done' : backoffMs(job);
+    } finally {
+      this.#inHand.delete(sessionId);
     }
-    clearInterval(timer);
-    this.#inHand.delete(interruptions);
-    if (next === 'done') return;
-    await postpone(orders.boss, orders.queue, job, next);
-    // A stop that came a moment ago found no waiting job to wake. After an error, waking would only spin.
-    if (order && next > backoffMs(job) && (await orders.isStopping(order))) await orders.wake(job.id);
   }
 
-  async #advance(orders: Orders, job: Job, order: Order, { stop, leave }: Interruptions): Promise<Next> {
-    const { sessionId, messageId } = order;
-    // The journal is what keeps a message from running twice, so one that has lost its journal must not begin again.
-    if (job.retryCount > 0 && (await this.#store.deletedSince(sessionKey(sessionId), job.createdOn))) {
-      if (!(await readRun(this.#store, sessionId, messageId))) return 'done';
-    }
-
-    const stopping = order.type === 'stop' || (await orders.isStopping(order));
-    const isPlain = order.type === 'message' && !stopping;
-    const recorded = isPlain ? undefined : await readRun(this.#store, sessionId, messageId);
-    if (isOver(recorded) || (!recorded && order.type !== 'message')) return 'done';
-    const ending = recorded?.ending;
-    if (!stopping && ending?.status === 'paused' && ending.reason === 'rate_limited' && ending.resumeAt > Date.now()) {
-      return ending.resumeAt - Date.now();
-    }
-
-    let context: unknown;
-    if (this.#context && !stopping) {
-      const signal = AbortSignal.any([stop.signal, leave.signal]);
-      try {
-        const asked = (async () => this.#context?.({ sessionId, messageId }))();
-        // It may still reject after the wait for it has ended.
-        asked.catch(() => {});
-        context = await pTimeout(asked, { ...CONTEXT_TIMEOUT, signal });
-      } catch (error) {
-        if (signal.aborted) return 0;
-        this.#report(error);
-        return backoffMs(job);
-      }
-    }
-    // A worker that was frozen until now must not claim the run back from its successor.
-    if ((await orders.boss.touch(orders.queue, job)).affected === 0 || leave.signal.aborted) return 0;
-
-    const halt = new AbortController();
-    const options = { messageId, context, signal: halt.signal };
-    const run =
-      order.type === 'message' && !recorded
-        ? this.#loop.start(order.input, {
-            ...options,
-            sessionId,
-            messages: order.messages,
-            unattended: order.unattended,
-          })
-        : this.#loop.startResume(sessionId, { ...options, approvals: order.type === 'decide' ? order.approvals : {} });
-    leave.signal.addEventListener('abort', () => run.suspend());
-    if (stopping || stop.signal.aborted) {
-      // Aborted only once its journal is open, so that the stop is recorded however long that takes.
-      run.stop();
-      run.on('start', () => halt.abort());
-    } else {
-      stop.signal.addEventListener('abort', () => halt.abort());
-    }
-    return this.#attend(run, job, order);
+  /** Whether a post that came with no job is for this queue. */
+  #isOwn({ route, agent, run }: SessionState): boolean {
+    if (route?.queue !== undefined) return route.queue === this.route.queue;
+    const own = this.#loop.core.config.agent;
+    const name = route?.name ?? agent?.name;
+    if (name !== undefined) return name === own.name;
+    return run.number === 0 ? this.route.queue === 'default' : agent?.id === own.id;
   }
 
-  async #attend(run: Run<unknown>, job: Job, order: Order): Promise<Next> {
-    let wasLive = false;
-    run.on('start', () => (wasLive = true));
-    const result = await run.result;
-    switch (result.status) {
-      case 'paused':
-        if (result.reason === 'rate_limited') return result.resumeAt - Date.now();
-        return result.reason === 'suspended' ? 0 : 'done';
-      case 'failed':
-        if (result.reason === 'store_error') throw result.error;
-        return result.reason === 'superseded' && wasLive ? 0 : 'done';
-      case 'stopped':
-        // A run stops on time even if its store is silent, so the ending may not have been stored.
-        return isOver(await readRun(this.#store, order.sessionId, order.messageId)) ? 'done' : backoffMs(job);
-      default:
-        return 'done';
-    }
+  /** Each wake-up first reads the journal, since another worker may have run the round. */
+  #scheduler(): TriggerScheduler {
+    const scheduler = new PostgresScheduler(this.#options);
+    return {
+      start: (wake) =>
+        scheduler.start(async (session) => {
+          await this.runner.driver?.follow(session.sessionId);
+          await wake(session);
+        }),
+      schedule: (session, dueAt) => scheduler.schedule(session, dueAt),
+      close: () => scheduler.close(),
+    };
   }
 }

@@ -1,13 +1,5 @@
-import type { Entry } from '../../index.js';
 import type { ChangeSource } from '../watchers.js';
 import type { OptionalTable } from './optional-table.js';
-
-const POST_TYPES: readonly string[] = ['message', 'decision', 'outcome', 'stop'];
-
-/** Whether an entry is one that any process may add to a journal, without taking its run over. */
-export function isPost({ type }: Entry): boolean {
-  return POST_TYPES.includes(type);
-}
 
 /** A journal that has been posted to. */
 export interface Posted {

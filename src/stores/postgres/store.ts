@@ -1,4 +1,5 @@
 import { type CheckpointStore, ConflictError, checkOptions, type Entry } from '../../index.js';
+import { isPost, JOURNAL_VERSION } from '../../journal/entry.js';
 import { checkArguments } from '../arguments.js';
 import { Holds } from '../holds.js';
 import { jsonPrefixOf } from '../json-prefix.js';
@@ -8,7 +9,7 @@ import { asciiJson, asciiStart } from './encoding.js';
 import { HOLDS_DEFINITION, HoldRows } from './hold-rows.js';
 import { OptionalTable } from './optional-table.js';
 import { keyOf, once, type PostgresPool, poolOption, Table } from './pool.js';
-import { EXPIRE_POSTS, isPost, NewPosts, POSTS_DEFINITION, type Posted, recordingPosts } from './posts.js';
+import { EXPIRE_POSTS, NewPosts, POSTS_DEFINITION, type Posted, recordingPosts } from './posts.js';
 
 const OWNER = 'PostgresCheckpointStore';
 
@@ -60,8 +61,6 @@ const DEFINITION = `
   );
   create index if not exists loopwright_journal_first on loopwright_journal (key) where position = 0;
   create index if not exists loopwright_journal_id on loopwright_journal (${ID_START}) where position = 0;
-  create table if not exists loopwright_deleted (key uuid primary key, at timestamptz not null);
-  create index if not exists loopwright_deleted_at on loopwright_deleted (at);
   ${APPEND_FUNCTION}`;
 
 const LOAD = `
@@ -73,7 +72,8 @@ const PAGE = 1000;
 const NEXT_PAGE = `($1::uuid is null or key > $1) order by key limit ${PAGE}`;
 const LIST = `
   select key, id from loopwright_journal where position = 0 and ($2::text is null or ${ID_START} like $2) and ${NEXT_PAGE}`;
-const POSTED = `select key, id, length, xid::text from loopwright_posts where ${NEXT_PAGE}`;
+const POSTED = `
+  select key, id, length, xid::text from loopwright_posts where ($2::uuid is null or key = $2) and ${NEXT_PAGE}`;
 
 /** The least time between two removals of old rows from `loopwright_posts`. */
 const EXPIRE_EVERY_MS = 3_600_000;
@@ -184,10 +184,11 @@ export class PostgresCheckpointStore implements CheckpointStore {
     return this.#watchers.add(listener);
   }
 
-  /** @internal The journals that were posted to in the last 30 days and not cleared since, read a page at a time. */
-  async *posted(): AsyncIterable<Posted> {
+  /** @internal The journals that were posted to in the last 30 days and not cleared since: all, or `only` one. */
+  async *posted(only?: string): AsyncIterable<Posted> {
+    const key = only === undefined ? null : journalKey({ id: only });
     const page = async (after: string | undefined): Promise<(Keyed & Posted)[]> =>
-      (await this.#posts.queryIfAllowed<Keyed & Posted>(POSTED, [after])) ?? [];
+      (await this.#posts.queryIfAllowed<Keyed & Posted>(POSTED, [after, key])) ?? [];
     for await (const { id, length, xid } of pages(page)) yield { id: JSON.parse(id), length, xid };
   }
 
@@ -197,17 +198,11 @@ export class PostgresCheckpointStore implements CheckpointStore {
     return (await this.#posts.query(query, [journalKey({ id }), xid])).length > 0;
   }
 
-  /** @internal Whether a journal has been deleted since `time`, by the server's clock. Remembered for 30 days. */
-  async deletedSince(id: string, time: Date): Promise<boolean> {
-    const query = 'select from loopwright_deleted where key = $1 and at > $2';
-    return (await this.#query(query, [journalKey({ id }), time])).length > 0;
-  }
-
   /** @internal Whether another store sees what this one writes. */
   async isSharedWith(other: CheckpointStore): Promise<boolean> {
     // The prefix marks one of the library's own records, which no list of sessions shows.
     const id = `$loopwright/probe/${crypto.randomUUID()}`;
-    await this.append(id, 0, [{ v: 1, epoch: id, type: 'probe' }]);
+    await this.append(id, 0, [{ v: JOURNAL_VERSION, epoch: id, type: 'probe' }]);
     return (await other.load(id).finally(() => this.delete(id))).length > 0;
   }
 
@@ -265,18 +260,18 @@ export class PostgresCheckpointStore implements CheckpointStore {
 /**
  * One transaction, which takes no parameters; the key is a hash. The first statement waits for the appends under way
  * and shuts out later ones, so the rest see every row. If there was no journal, the rest must not run: they could cut
- * one that has just begun.
+ * one that has just begun. Only a database from format 1 has `loopwright_deleted`, for the orders that it has queued.
  */
 function deletion(key: string, alsoDelete: string = ''): string {
   return `
-    do $$ begin
-      delete from loopwright_journal where key = '${key}' and position = 0;
+    do $$ declare is_format_1 boolean; begin
+      delete from loopwright_journal where key = '${key}' and position = 0
+        returning entries like '[{"v":1,%' into is_format_1;
       if not found then return; end if;
       delete from loopwright_journal where key = '${key}';
       ${alsoDelete}
+      if not is_format_1 or to_regclass('loopwright_deleted') is null then return; end if;
       insert into loopwright_deleted values ('${key}', now()) on conflict (key) do update set at = now();
-      delete from loopwright_deleted where key in (
-        select key from loopwright_deleted where at < now() - interval '30 days' for update skip locked);
     end $$`;
 }
 
