@@ -58,6 +58,7 @@ export type Ending =
 export const NOTE_SOURCES = [
   'condition',
   'empty',
+  'failed-call',
   'cut-off',
   'output',
   'verify',
@@ -183,6 +184,8 @@ export type RunFact =
   | {
       readonly type: 'attempt';
       readonly error: string;
+      /** The provider may have acted on the request. */
+      readonly outcomeUnknown?: boolean | undefined;
       readonly usage?: ModelUsage | undefined;
       readonly modelId?: string | undefined;
     }
@@ -190,7 +193,7 @@ export type RunFact =
       readonly type: 'approval';
       readonly callId: string;
       readonly state: 'asked' | 'granted';
-      /** What the person is shown, or what they edited it to, if that is not the call's own input. */
+      /** What the person is shown, with its defaults, or what they edited it to, if that is not the call's own input. */
       readonly input?: JsonObject | undefined;
       /** Digests of what the tool would be given, and of its schema. */
       readonly digest?: string | undefined;

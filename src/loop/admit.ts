@@ -1,12 +1,13 @@
 import type { CallResult } from '../journal/entry.js';
 import { unknownResult } from '../journal/results.js';
 import type { OpenCall } from '../journal/run-state.js';
-import { askIfNeeded } from '../policies/approval.js';
+import { askIfNeeded, inputOf } from '../policies/approval.js';
 import { denyBlindRepeat } from '../policies/repeat-guard.js';
 import { describeError } from '../support/errors.js';
 import { toJson } from '../support/json.js';
 import { describeIssues } from '../support/options.js';
 import { isThenable } from '../support/scope.js';
+import { hostedTool } from '../tool/hosted-call.js';
 import type { Tool } from '../tool/tool.js';
 import type { ActiveRun } from './active-run.js';
 import { subagentOf } from './child.js';
@@ -23,7 +24,7 @@ export interface ReadyCall {
 export async function admit(run: ActiveRun, call: OpenCall): Promise<ReadyCall | undefined> {
   const { part } = call;
   const { tools } = run.config;
-  const tool = tools.get(part.name);
+  const tool = hostedTool(part) ?? tools.get(part.name);
   const refuse = (result: CallResult): undefined => void observe(run, part, result);
 
   if (call.wait || call.approval?.state === 'asked') return undefined;
@@ -40,7 +41,7 @@ export async function admit(run: ActiveRun, call: OpenCall): Promise<ReadyCall |
 
   try {
     // The tool gets a copy, which it is free to change.
-    const validating = tool.schema.validate(toJson(part.input));
+    const validating = tool.schema.validate(toJson(inputOf(call)));
     const checked = isThenable(validating) ? await run.scope.race(validating) : validating;
     if (checked.issues) {
       const detail = describeIssues(checked.issues);

@@ -22,9 +22,12 @@ export function callModel(run: ActiveRun, model: Model, request: ModelRequest, p
     watch.attempt = scope;
     const onDelta = (delta: Delta): void => watch.delta(scope, delta);
     const onRestart = (error: unknown): void => watch.restart(scope, { attempt, delayMs: 0, error });
-    return Promise.resolve(model(request, withSignal(scope, { onDelta, onRestart }))).then((reply) =>
-      cleanReply(checkReply(reply), callIdsOf(run), run.config.priceOf(reply.modelId)),
-    );
+    const onUsage = (usage: ModelUsage, modelId?: string): void => watch.report(scope, { usage, modelId });
+    return Promise.resolve(model(request, withSignal(scope, { onDelta, onRestart, onUsage }))).then((reply) => {
+      const clean = cleanReply(checkReply(reply), callIdsOf(run), run.config.priceOf);
+      watch.report(scope, undefined);
+      return clean;
+    });
   });
 }
 
@@ -36,12 +39,16 @@ function callIdsOf({ state, config, named }: ActiveRun): CallIds {
 /** The models that play a journal back, for `replay`. */
 export const recordedModels = new WeakSet<Model>();
 
+type Spent = { readonly usage?: ModelUsage; readonly modelId?: unknown };
+
 /** Publishes a call's deltas and retries, and aborts an attempt whose stream stalls. */
 class CallWatch implements RetryTerms {
   /** The attempt under way. What an earlier one still sends is dropped. */
   attempt: Scope | undefined;
   readonly #run: ActiveRun;
   readonly #publish: boolean;
+  /** What the attempt has used, until its reply or its failure is counted. */
+  #spent: Spent | undefined;
   #silentTicks = 0;
   #ticker: ReturnType<typeof setInterval> | undefined;
 
@@ -59,6 +66,10 @@ class CallWatch implements RetryTerms {
     run.publish({ type: 'delta', sessionId: run.sessionId, iteration: run.iteration, kind: type, text });
   }
 
+  report(from: Scope, spent: Spent | undefined): void {
+    if (from === this.attempt && !from.aborted) this.#spent = spent;
+  }
+
   restart(from: Scope, event: Omit<RetryEvent, 'type'>): void {
     if (from !== this.attempt || from.aborted) return;
     this.#stopTicker();
@@ -70,13 +81,15 @@ class CallWatch implements RetryTerms {
   onFailure(error: unknown): boolean {
     if (error instanceof BudgetSpent) return false;
     const run = this.#run;
-    const { usage: reported, modelId: id } = Object(error) as { usage?: ModelUsage; modelId?: unknown };
+    const { usage: reported, modelId: id } = (Object(error).usage ? error : (this.#spent ?? Object(error))) as Spent;
+    this.#spent = undefined;
     const modelId = typeof id === 'string' ? id.toWellFormed() : undefined;
     // A stream that breaks has often reported its prompt and no more, which is then all that there is to count.
     const known = readUsage(reported);
-    const counts = { inputTokens: 0, outputTokens: 0, ...known };
-    const usage = Object.keys(known).length > 0 ? readUsage(counts, run.config.priceOf(modelId)) : undefined;
-    run.record({ type: 'attempt', error: clip(describeError(error), MAX_ERROR_CHARS), usage, modelId });
+    const counts = { ...reported, inputTokens: 0, outputTokens: 0, ...known };
+    const usage = Object.keys(known).length > 0 ? readUsage(counts, run.config.priceOf, modelId) : undefined;
+    const outcomeUnknown = run.config.modelRetry.classify(error).outcomeUnknown || undefined;
+    run.record({ type: 'attempt', error: clip(describeError(error), MAX_ERROR_CHARS), outcomeUnknown, usage, modelId });
     if (usage) {
       run.publish({ type: 'usage', sessionId: run.sessionId, iteration: run.iteration, usage, modelId });
       void run.trySave();
@@ -91,6 +104,8 @@ class CallWatch implements RetryTerms {
   afterAttempt(): void {
     this.attempt = undefined;
     this.#stopTicker();
+    // A policy is told of no failure once the run is interrupted.
+    if (this.#spent && this.#run.scope.aborted) this.onFailure(new Error('The run was interrupted'));
   }
 
   onRetry(event: Omit<RetryEvent, 'type'>): void {

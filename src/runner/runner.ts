@@ -30,12 +30,12 @@ export type WithContextSource<Context> = undefined extends Context
 type AnyContext = ((run: ContextRequest) => unknown) | NonNullable<unknown> | null;
 
 export interface RunnerOptions {
-  readonly context?: unknown;
+  readonly context: unknown;
   /** Ends the runs at once, as `user_interrupted`. */
   readonly signal?: AbortSignal | undefined;
   /** Whether a session is this runner's to serve. Default: every one. */
-  readonly serves?: (tree: SessionTree) => boolean;
-  readonly onResult?: (result: RunResult<unknown>) => void;
+  readonly serves?: ((tree: SessionTree) => boolean) | undefined;
+  readonly onResult?: ((result: RunResult<unknown>) => void) | undefined;
 }
 
 /** What a driver adds to a runner. */

@@ -46,6 +46,29 @@ describe('the loop', () => {
     expect(host.sent).toEqual([]);
   });
 
+  test.for([
+    ['dashboard:1', { createdVia: 'spawn' }, false],
+    ['dashboard:1', { createdVia: 'operator', createdActor: { type: 'agent' } }, false],
+    ['boot:1', { createdVia: 'run' }, false],
+    ['internal-session-effects:1', {}, false],
+    ['openai-user:direct:1', {}, false],
+    ['a-new-kind:1', { createdVia: 'a-new-way' }, false],
+    ['dashboard:1', { createdVia: 'operator' }, true],
+    ['voice:1', { createdVia: 'talk', createdActor: { type: 'human' } }, true],
+    ['main', { createdVia: 'cron' }, true],
+    ['main:thread:1', {}, true],
+    ['direct:1', {}, true],
+    ['telegram:work:direct:1', {}, true],
+  ])("the session %s, made as %j, is a person's: %s", async ([rest, entry, loops]) => {
+    const sessionKey = `agent:david:${rest}`;
+    const host = await startHost({ delayMs: HOUR }, { sessions: { [sessionKey]: entry } });
+    host.say('Hello', { sessionKey });
+    host.run({ sessionKey });
+    await expect.poll(() => host.chat('status', { sessionKey })).toContain(loops ? 'next message' : 'not known to be');
+    await host.stop();
+    expect(host.log().includes('countdown-started')).toBe(loops);
+  });
+
   test('a group loops if configured, and no longer once that is taken back', async () => {
     const first = await startHost({ groups: true, delayMs: HOUR });
     first.run({ sessionKey: GROUP });
@@ -65,6 +88,26 @@ describe('the loop', () => {
     await logged(host, 'skipped-no-assistant-text');
     host.run({ runId: 'announce:1' });
     await logged(host, 'reason="max_rounds"');
+  });
+
+  test('an announcement that ends during a round leaves the round to its own reply', async () => {
+    const host = await startHost();
+    host.run();
+    await logged(host, 'message-sent');
+    host.run({ runId: 'announce:1', usage: { input: 7 } });
+    await expect.poll(() => host.chat('status')).toContain('sent; rounds: 1, tokens: 7');
+    host.run({ runId: host.sent[0].idempotencyKey, text: 'DONE' });
+    await logged(host, 'skipped-stop-token');
+    expect(host.sent).toHaveLength(1);
+  });
+
+  test("a run that takes a round's place answers it", async () => {
+    const host = await startHost();
+    host.answer(() => ({ data: { phase: 'error', stopReason: 'superseded' } }));
+    host.run();
+    await logged(host, 'message-sent');
+    host.run({ runId: 'announce:1', text: 'DONE' });
+    await logged(host, 'skipped-stop-token');
   });
 
   test('a countdown outlives a command, a heartbeat and a reload, but not a message', async () => {
@@ -168,13 +211,52 @@ describe('the loop', () => {
 });
 
 describe('sending', () => {
-  test('a failed send is retried under the same key, and no log gets the token', async () => {
+  const failure = (name, fields) => Object.assign(new Error('closed after plain words'), { name, ...fields });
+  const RESTARTING = failure('GatewayClientRequestError', { code: 'UNAVAILABLE', retryable: true });
+  const DROPPED = failure('GatewayTransportError', { kind: 'closed', code: 1006 });
+
+  test.for([
+    ['is restarting', RESTARTING],
+    ['is not listening', failure('GatewayTransportError', { kind: 'closed' })],
+  ])('while the gateway %s, a send is retried under the same key, and no log gets the token', async ([, error]) => {
     const host = await startHost({}, { config: { gateway: { auth: { token: 'plain words' } } } });
-    host.onSend = () => host.sent.length > 1 || Promise.reject(new Error('closed after plain words'));
+    host.onSend = () => host.sent.length > 1 || Promise.reject(error);
     host.run();
     await logged(host, 'message-sent');
     expect(host.sent[1]).toEqual(host.sent[0]);
     expect(host.log()).toContain('error="closed after [redacted]"');
+  });
+
+  test('a gateway that drops connections as it starts gets the round once it answers', async () => {
+    const host = await startHost();
+    host.onWait = vi.fn().mockRejectedValueOnce(DROPPED);
+    host.run();
+    await logged(host, 'message-sent');
+    expect([host.onWait.mock.calls.length, host.sent.length]).toEqual([2, 1]);
+  });
+
+  test.for([DROPPED, failure('GatewayTransportError', { kind: 'timeout' })])(
+    'a round that may have arrived is not sent again, and goes on if it did (%#)',
+    async (error) => {
+      const host = await startHost();
+      host.onSend = () => Promise.reject(error);
+      host.run();
+      await logged(host, 'reason="unanswered"');
+      host.run({ runId: host.sent[0].idempotencyKey, text: 'DONE' });
+      await logged(host, 'skipped-stop-token');
+      expect(host.sent).toHaveLength(1);
+    },
+  );
+
+  test('a round that a stopping gateway refused is sent after the restart', async () => {
+    const first = await startHost();
+    first.onSend = () => Promise.reject(RESTARTING);
+    first.run();
+    await expect.poll(() => first.sent.length).toBeGreaterThan(0);
+    await first.stop();
+    const host = await startHost({}, { stateDir: first.stateDir });
+    await logged(host, 'message-sent');
+    expect(host.sent).toEqual([first.sent[0]]);
   });
 
   test.for([
@@ -255,6 +337,24 @@ describe('the commands', () => {
     await expect.poll(() => host.sent.length).toBe(2);
     await host.cli('resume', 'david', { session: 'agent:david:old' });
     await expect.poll(() => host.sent.map(({ sessionKey }) => sessionKey)).toEqual([MAIN, MAIN, 'agent:david:old']);
+  });
+
+  test.for([
+    ['in the chat', (host) => host.chat('resume')],
+    ['in a terminal', (host) => host.cli('resume', 'david', {})],
+  ])('a spent budget is refilled by resume %s, and not by a restart', async ([, resume]) => {
+    const spend = () => ({ usage: { input: 100 } });
+    const first = await startHost({ maxTokens: 200 });
+    first.answer(spend);
+    first.run(spend());
+    await logged(first, 'reason="max_tokens"');
+    await first.stop();
+    const host = await startHost({ maxTokens: 200 }, { stateDir: first.stateDir });
+    host.answer(spend);
+    expect(await host.chat('status')).toMatch(/parked \(max_tokens.*tokens: 200/);
+    await resume(host);
+    await expect.poll(() => host.log().match(/reason="max_tokens"/g)).toHaveLength(2);
+    expect(host.sent).toHaveLength(2);
   });
 
   test('resume wakes a session whose message began no run, and leaves a run under way alone', async () => {
@@ -338,7 +438,7 @@ describe('the commands', () => {
   });
 
   test('resume keeps the records of a newer version', async () => {
-    const { host, path } = await spoiled(({ add }) => add({ v: 2 }));
+    const { host, path } = await spoiled(({ add }) => add({ v: 99 }));
     const before = readFileSync(path, 'utf8');
     const refusal = { text: expect.stringMatching(/Upgrade loopwright$/), exitCode: 1 };
     expect(await host.cli('resume', 'david', { session: MAIN })).toEqual(refusal);

@@ -1,23 +1,15 @@
 import { AsyncResource } from 'node:async_hooks';
 import { join } from 'node:path';
-import {
-  type AgentSession,
-  AutonomousTrigger,
-  printable,
-  RetryPolicy,
-  type RoundMessage,
-  roundCondition,
-} from '../../index.js';
+import { type AgentSession, AutonomousTrigger, printable, type RoundMessage, roundCondition } from '../../index.js';
 import { FileCheckpointStore, stopFiles, triggerLog } from '../node/index.js';
+import { belongsToPerson, isGroup } from './audience.js';
 import { isDamage, remedyFor } from './damage.js';
-import { describeSafely, sendRound } from './gateway.js';
+import { describeSafely } from './gateway.js';
 import type { AgentEvent, HostConfig, IncomingMessage, MessageContext, PluginApi } from './host.js';
 import { PLUGIN, type Settings } from './manifest.js';
-import { isBackground, isGroup, type RunNote, replyOf, sessionOf } from './runs.js';
+import { type RunNote, replyOf, sessionOf } from './runs.js';
+import { RoundSender } from './sender.js';
 import { dataDir, readSettings, triggerOptionsOf } from './settings.js';
-
-/** A countdown that ran out during a restart is due before the gateway accepts requests, so the retries span a minute. */
-const SEND_RETRIES = { maxRetries: 6, minDelayMs: 1000 };
 
 /** Joins a running gateway to a trigger. It lives from the service's `start` to its `stop`. */
 export class LoopService {
@@ -25,11 +17,15 @@ export class LoopService {
   readonly settings: Settings;
   readonly #api: PluginApi;
   readonly #config: HostConfig;
+  readonly #sender: RoundSender;
+  /** The sessions whose round will have no reply of its own, since another run takes its place. */
+  readonly #cutOff = new Set<string>();
 
   constructor(api: PluginApi, config: HostConfig) {
     const stateDir = api.runtime.state.resolveStateDir();
     this.#api = api;
     this.#config = config;
+    this.#sender = new RoundSender(config);
     this.settings = readSettings(api);
     const { stopWhen = [], ...options } = triggerOptionsOf(api, this.settings);
     this.trigger = new AutonomousTrigger({
@@ -37,8 +33,8 @@ export class LoopService {
       // A stored countdown may belong to a session that the settings no longer admit.
       stopWhen: [roundCondition('not_configured', (session) => this.refusal(session)), ...stopWhen],
       // A timer set during a run inherits that run's authority, which has expired by the time it fires.
-      send: AsyncResource.bind((round: RoundMessage) => sendRound(config, round)),
-      retry: new RetryPolicy(SEND_RETRIES),
+      send: AsyncResource.bind((round: RoundMessage) => this.#sender.send(round)),
+      retry: this.#sender.retry,
       stopFlag: stopFiles(stateDir),
       store: new FileCheckpointStore(join(dataDir(api), 'sessions')),
     });
@@ -46,13 +42,22 @@ export class LoopService {
     this.trigger.on('skipped-no-gateway-config', (event) => this.#complain(event.detail, event));
   }
 
-  /** Why a session does not loop. */
-  refusal(session: AgentSession): string | undefined {
+  async stop(): Promise<void> {
+    await this.#sender.stop();
+    await this.trigger.close();
+  }
+
+  /** Why a session does not loop, or without a `sessionId`, why none of an agent's does. */
+  refusal({ agentId, sessionId }: { agentId: string; sessionId?: string | undefined }): string | undefined {
     const { defaultMessage, agents = {}, workspaces = {}, groups } = this.settings;
-    if (isBackground(session)) return 'Subagent, cron and webhook sessions do not loop';
-    if (isGroup(session) && !groups) return 'Group chats loop only with `groups: true` in the config';
-    if (defaultMessage || [agents, workspaces].some((ids) => Object.hasOwn(ids, session.agentId))) return undefined;
-    return `The config has no message for ${printable(session.agentId)}: set \`agents\`, \`workspaces\` or \`defaultMessage\``;
+    if (!defaultMessage && ![agents, workspaces].some((ids) => Object.hasOwn(ids, agentId))) {
+      return `The config has no message for ${printable(agentId)}: set \`agents\`, \`workspaces\` or \`defaultMessage\``;
+    }
+    if (sessionId === undefined) return undefined;
+    const session = { agentId, sessionId };
+    if (!belongsToPerson(this.#api, session))
+      return "Only a person's chat loops, and this session is not known to be one";
+    return isGroup(session) && !groups ? 'Group chats loop only with `groups: true` in the config' : undefined;
   }
 
   /** If a session's records are damaged: how, and what to do about it. */
@@ -86,9 +91,12 @@ export class LoopService {
   runSettled(event: AgentEvent, { origin, session, work }: RunNote): void {
     this.#report(session, async () => {
       const reply = replyOf(event, work);
+      const key = JSON.stringify(session);
+      if (origin === 'loop' && !reply) this.#cutOff.add(key);
       if (!reply || origin === 'background' || (origin === 'follow-up' && !(await this.#isKnown(session)))) return;
       const detail = event.data.error ? describeSafely(this.#config, event.data.error) : undefined;
-      await this.trigger.agentEnded({ ...session, ...reply, detail });
+      const takesOver = this.#cutOff.delete(key);
+      await this.trigger.agentEnded({ ...session, ...reply, detail, aside: origin === 'follow-up' && !takesOver });
     });
   }
 
@@ -116,7 +124,9 @@ export class LoopService {
 
   /** Hooks do not wait for the trigger, and never throw into a run. */
   #report(session: AgentSession | undefined, tell: (session: AgentSession) => Promise<void>): void {
-    if (session && !this.refusal(session)) tell(session).catch((error: unknown) => this.#complain(error, session));
+    if (!session) return;
+    const tellIfAdmitted = async (): Promise<void> => (this.refusal(session) ? undefined : tell(session));
+    tellIfAdmitted().catch((error: unknown) => this.#complain(error, session));
   }
 
   #complain(error: unknown, session: AgentSession): void {
