@@ -32,6 +32,8 @@ export class SessionState implements Folded<JournalEntry> {
   epoch = '';
   length = 0;
   updatedAt = 0;
+  /** When a run last wrote. A post is no sign that one is alive. */
+  workedAt = 0;
   /** How often a run has begun, been taken up, paused or ended. */
   transitions = 0;
   run = new RunState();
@@ -85,6 +87,7 @@ export class SessionState implements Folded<JournalEntry> {
   add(entry: JournalEntry): void {
     this.epoch = entry.epoch;
     this.updatedAt = entry.at ?? this.updatedAt;
+    if (!isPost(entry)) this.workedAt = entry.at ?? this.workedAt;
     const finished = isPost(entry) ? void this.#post(entry) : this.apply(entry, entry.ms);
     if (entry.type === 'run') this.run.finished = [];
     if (finished) this.run.finished?.push(finished);

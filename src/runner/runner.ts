@@ -132,8 +132,8 @@ export class Runner {
     if (!isOwn) return { at: Infinity };
     if (alive) return live;
 
-    const { updatedAt } = tree.state;
-    const at = alive === undefined && updatedAt > this.#startedAt ? updatedAt + SILENCE_MS : work.at;
+    const { workedAt } = tree.state;
+    const at = alive === undefined && workedAt > this.#startedAt ? workedAt + SILENCE_MS : work.at;
     if (at > Date.now()) return { at };
     return (await this.driver?.holdsBack(tree, work)) ? { at: Date.now() + HELD_BACK_RECHECK_MS } : { tree, work };
   }

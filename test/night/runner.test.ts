@@ -300,3 +300,18 @@ describe("a trigger's send", () => {
     expect(send).not.toHaveBeenCalled();
   });
 });
+
+test('a post does not make a crashed run look alive where its owner is not known', async () => {
+  const store = new MemoryCheckpointStore();
+  const content = [{ type: 'text', text: 'Go' }];
+  await store.append('s', 0, [
+    { v: 1, epoch: 'e', ms: 0, at: 1, type: 'run', content },
+    { v: 2, epoch: 'e', ms: 0, at: Date.now() + 60_000, type: 'message', messageId: 'next', content },
+  ]);
+  const { boot } = app(
+    () => 'Done',
+    {},
+    () => store,
+  );
+  expect((await boot().resumeAll()).map(({ output }) => output)).toEqual(['Done', 'Done']);
+});
