@@ -17,6 +17,6 @@ await driver.start();
 
 const sessionId = process.argv[2];
 if (sessionId) {
-  const { round, reason } = await driver.run(sessionId);
-  console.log(`${reason} after ${round} rounds`);
+  const { rounds, reason } = await driver.run(sessionId);
+  console.log(`${reason} after ${rounds} rounds`);
 }

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { maxRounds, tool } from 'loopwright';
-import { PostgresScheduler } from 'loopwright/postgres';
+import { AutonomousTrigger, maxRounds, tool } from 'loopwright';
+import { PostgresCheckpointStore, PostgresScheduler } from 'loopwright/postgres';
 import pg from 'pg';
 import { PgBoss } from 'pg-boss';
 import { expect, test, vi } from 'vitest';
@@ -66,10 +66,13 @@ test('a worker on a new schema leaves them alone', async () => {
   expect((await result('queued', 'one')).output).toBe('re: one');
 });
 
-test('a countdown of format 1 wakes a scheduler', async () => {
-  const wake = vi.fn();
-  await closing(new PostgresScheduler({ pool: (await setUp()).pool, PgBoss })).start(wake);
-  await expect.poll(() => wake.mock.calls).toEqual([[{ agentId: 'main', sessionId: 'night' }]]);
+test('a countdown of format 1 sends its round', async () => {
+  const { pool } = await setUp();
+  const send = vi.fn();
+  const scheduler = new PostgresScheduler({ pool, PgBoss });
+  const store = new PostgresCheckpointStore(pool);
+  await closing(new AutonomousTrigger({ store, scheduler, defaultMessage: 'Go on', send })).start();
+  await expect.poll(() => send.mock.calls).toMatchObject([[{ sessionId: 'night', round: 1 }]]);
 });
 
 test("a driver carries on with a trigger's session of format 1", async () => {

@@ -345,7 +345,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
 }
 
 /** Records that cannot be read stop the rounds, which `status` shows, and keep no other run from its work. */
-function ifUnreadable(error: unknown): undefined {
+export function ifUnreadable(error: unknown): undefined {
   if (!isUnreadable(error)) throw error;
   return undefined;
 }

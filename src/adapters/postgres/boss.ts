@@ -39,7 +39,6 @@ export interface Job {
   readonly state: 'created' | 'retry' | 'active' | 'completed' | 'cancelled' | 'failed';
   readonly retryCount: number;
   readonly createdOn: Date;
-  readonly startAfter: Date;
   /** Aborts when the job has been given to another worker. */
   readonly signal: AbortSignal;
 }
@@ -72,7 +71,7 @@ const WORKING = {
 };
 
 /** A pg-boss with the pool's settings, in a schema apart from any that the host has. */
-export function createBoss({ pool, PgBoss }: BossOptions, works: boolean, createSchema: boolean): Boss {
+export function createBoss({ pool, PgBoss }: BossOptions, works: boolean): Boss {
   const { password, onConnect } = pool.options as { password?: unknown; onConnect?: (client: unknown) => unknown };
   // pg-boss replaces `onConnect`, so it goes in as the pool's other hook for a new connection.
   const verify = (client: unknown, done: (error?: unknown) => void): void =>
@@ -84,7 +83,7 @@ export function createBoss({ pool, PgBoss }: BossOptions, works: boolean, create
     min: 0,
     max: 4,
     schema: 'loopwright_jobs',
-    createSchema,
+    createSchema: false,
     schedule: false,
     registerInstance: false,
     openTelemetry: { enabled: false },

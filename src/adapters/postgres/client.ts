@@ -164,7 +164,7 @@ export class PostgresClient<Output = string> {
   async close(): Promise<void> {
     this.#scope.abort(misuse(OWNER, 'it has been closed'));
     await Promise.allSettled(this.#underWay);
-    await (await this.#connected?.catch(() => undefined))?.close();
+    await (await this.#connected?.catch(() => undefined))?.boss.stop();
   }
 
   /** Calls begin their work in the order in which they were made, and a session's reads and posts keep that order. */

@@ -5,10 +5,7 @@ import type { PostgresCheckpointStore } from '../../stores/postgres/store.js';
 import { type Boss, type BossOptions, createBoss, type Job } from './boss.js';
 import { Slots } from './slots.js';
 
-/** Under `stately`, a session has one job that is worked on and one that waits. Under `short`, equal ones merge. */
-const POLICIES = { sessions: 'stately', countdowns: 'short' } as const;
-
-type Kind = keyof typeof POLICIES;
+type Kind = 'sessions' | 'countdowns';
 
 const DAY_SECONDS = 86_400;
 
@@ -24,35 +21,40 @@ const QUEUE_SETTINGS = {
   deleteAfterSeconds: 60,
 };
 
-// Format 1's queues name no schema. They belong to one that has its table `loopwright_deleted`, if any has.
-const SURVEY = `
-  select
-    coalesce((select relnamespace::regnamespace::text from pg_class where oid = to_regclass('loopwright_journal')),
-      quote_ident(current_schema()), '') as schema,
-    to_regnamespace('loopwright_jobs') is null as "lacksSchema",
-    to_regclass('loopwright_deleted') is not null as "isFormat1",
-    exists (select from pg_class where relname = 'loopwright_deleted') as "anyIsFormat1"`;
+// pg-boss would need the right to create a schema even if this one exists.
+const CREATE_SCHEMA = `do $$ begin
+  if to_regnamespace('loopwright_jobs') is null then create schema loopwright_jobs; end if;
+  exception when unique_violation or duplicate_schema then null; end $$`;
 
-type Survey = { readonly schema: string } & Record<'lacksSchema' | 'isFormat1' | 'anyIsFormat1', boolean>;
+const JOURNAL_SCHEMA = `select coalesce(
+  (select relnamespace::regnamespace::text from pg_class where oid = to_regclass('loopwright_journal')),
+  quote_ident(current_schema()), '') as schema`;
 
 /** The pg-boss jobs of one queue, for the journals of one schema. A job only says where to look, and when. */
 export class Jobs {
-  readonly #boss: Boss;
-  readonly #queue: string;
+  readonly boss: Boss;
+  readonly #names: Record<Kind, string>;
   readonly #report: (error: unknown) => void;
-  readonly survey: Survey;
 
-  /** Starts pg-boss, and creates what is missing. */
-  static async open(options: BossOptions, works: boolean, report: (error: unknown) => void): Promise<Jobs> {
-    const [survey] = (await options.pool.query(SURVEY)).rows as [Survey];
-    const boss = createBoss(options, works, survey.lacksSchema);
-    const jobs = new Jobs(boss, options.queue ?? 'default', survey, report);
+  /** Starts pg-boss, and creates what is missing. `prepare` is the last step of that. */
+  static async open(
+    options: BossOptions,
+    works: boolean,
+    report: (error: unknown) => void,
+    prepare?: (jobs: Jobs) => Promise<void>,
+  ): Promise<Jobs> {
+    await options.pool.query(CREATE_SCHEMA);
+    const [{ schema }] = (await options.pool.query(JOURNAL_SCHEMA)).rows as [{ schema: string }];
+    const suffix = `${options.queue ?? 'default'}/${schema.replace(/\W/g, (unit) => `.${unit.charCodeAt(0)}.`)}`;
+    const boss = createBoss(options, works);
+    const jobs = new Jobs(boss, suffix, report);
     boss.on('error', report);
     try {
       await boss.start();
-      for (const [kind, policy] of Object.entries(POLICIES)) {
-        await boss.createQueue(jobs.#name(kind as Kind), { ...QUEUE_SETTINGS, policy });
-      }
+      // Under `stately`, a session has one job that is worked on and one that waits. Under `short`, equal ones merge.
+      await boss.createQueue(jobs.#names.sessions, { ...QUEUE_SETTINGS, policy: 'stately' });
+      await boss.createQueue(jobs.#names.countdowns, { ...QUEUE_SETTINGS, policy: 'short' });
+      await prepare?.(jobs);
       return jobs;
     } catch (error) {
       await boss.stop().catch(report);
@@ -60,18 +62,17 @@ export class Jobs {
     }
   }
 
-  private constructor(boss: Boss, queue: string, survey: Survey, report: (error: unknown) => void) {
-    this.#boss = boss;
-    this.#queue = queue;
-    this.survey = survey;
+  private constructor(boss: Boss, suffix: string, report: (error: unknown) => void) {
+    this.boss = boss;
+    this.#names = { sessions: `sessions/${suffix}`, countdowns: `countdowns/${suffix}` };
     this.#report = report;
   }
 
   /** Has a worker look at a session, no later than `at`. If a job waits already, it comes now, and finds the right time. */
   async look(sessionId: string, at: number = 0): Promise<void> {
-    const [name, singletonKey] = [this.#name('sessions'), keyOf(sessionId)];
-    if (await this.#boss.insert(name, [newJob({ sessionId }, singletonKey, at)], { returnId: true })) return;
-    await this.#boss.update(name, undefined, { singletonKey, match: 'all', startAfter: 0 });
+    const [name, singletonKey] = [this.#names.sessions, keyOf(sessionId)];
+    if (await this.boss.insert(name, [newJob({ sessionId }, singletonKey, at)], { returnId: true })) return;
+    await this.boss.update(name, undefined, { singletonKey, match: 'all', startAfter: 0 });
   }
 
   /** Like `look`, just after a post. Until the job is stored, the store's record of the post stands in for it. */
@@ -84,44 +85,22 @@ export class Jobs {
   /** Wakes one replica of a trigger at `dueAt`. */
   async countDown({ agentId, sessionId }: AgentSession, dueAt: number): Promise<void> {
     const job = newJob({ agentId, sessionId }, keyOf(agentId, sessionId, String(dueAt)), dueAt);
-    await this.#boss.insert(this.#name('countdowns'), [job]);
+    await this.boss.insert(this.#names.countdowns, [job]);
   }
 
   /** Takes up to `concurrency` jobs at once. One whose handler rejects is tried again, after a delay that grows. */
   work<Value>(kind: Kind, concurrency: number, handle: (value: Value, lost: AbortSignal) => Promise<void>): Slots {
-    const name = this.#name(kind);
-    return new Slots(this.#boss, name, concurrency, async (job) => {
+    const name = this.#names[kind];
+    return new Slots(this.boss, name, concurrency, async (job) => {
       try {
         await handle(unpack(job), job.signal);
       } catch (error) {
         // A trigger that is closing turns its wake-ups down, for another replica to take.
         if (kind === 'sessions' || (error as Error | undefined)?.name !== 'AbortError') this.#report(error);
-        if ((await this.#boss.fail(name, job)).affected === 0) return; // it has gone to another worker
-        await this.#boss.update(name, undefined, { id: job.id, startAfter: Math.min(2 ** job.retryCount / 2, 10) });
+        if ((await this.boss.fail(name, job)).affected === 0) return; // it has gone to another worker
+        await this.boss.update(name, undefined, { id: job.id, startAfter: Math.min(2 ** job.retryCount / 2, 10) });
       }
     });
-  }
-
-  /** Empties a queue of format 1, oldest first. `move` may be given a job again, here or in another process. */
-  async drain<Value>(kind: 'runs' | 'countdowns', move: (value: Value, job: Job) => Promise<void>): Promise<void> {
-    const name = `${kind}/${this.#queue}`;
-    if ((this.survey.anyIsFormat1 && !this.survey.isFormat1) || !(await this.#boss.getQueue(name))) return;
-    for (;;) {
-      const page = await this.#boss.findJobs(name, { limit: 20 });
-      if (page.length === 0) return;
-      for (const job of page) {
-        if (['created', 'retry', 'active'].includes(job.state)) await move(unpack(job), job);
-        await this.#boss.deleteJob(name, job.id);
-      }
-    }
-  }
-
-  close(): Promise<void> {
-    return this.#boss.stop();
-  }
-
-  #name(kind: Kind): string {
-    return `${kind}/${this.#queue}/${this.survey.schema.replace(/\W/g, (unit) => `.${unit.charCodeAt(0)}.`)}`;
   }
 }
 
@@ -131,7 +110,7 @@ function newJob(value: object, singletonKey: string, at: number): object {
   return { data: { v: FORMAT_VERSION, json: asciiJson(JSON.stringify(value)) }, singletonKey, startAfter };
 }
 
-function unpack<Value>({ data }: Job): Value {
+export function unpack<Value>({ data }: Job): Value {
   checkVersion('A job', data.v);
   return JSON.parse(data.json);
 }

@@ -30,12 +30,8 @@ export class PostgresScheduler implements TriggerScheduler {
 
   async start(wake: (session: AgentSession) => Promise<void>): Promise<void> {
     if (this.#jobs) throw misuse(OWNER, 'each trigger needs one of its own');
-    const jobs = await Jobs.open(this.#options, true, errorReporter(OWNER, this.#options.onError));
-    this.#jobs = jobs;
-    await jobs
-      .drain<AgentSession>('countdowns', (session, { startAfter }) => jobs.countDown(session, startAfter.getTime()))
-      .catch((error: unknown) => this.close().then(() => Promise.reject(error)));
-    this.#slots = jobs.work<AgentSession>('countdowns', this.#concurrency, (session) => wake(session));
+    this.#jobs = await Jobs.open(this.#options, true, errorReporter(OWNER, this.#options.onError));
+    this.#slots = this.#jobs.work<AgentSession>('countdowns', this.#concurrency, (session) => wake(session));
   }
 
   /**
@@ -49,7 +45,7 @@ export class PostgresScheduler implements TriggerScheduler {
 
   async close(): Promise<void> {
     await this.#slots?.close();
-    await this.#jobs?.close();
+    await this.#jobs?.boss.stop();
     this.#jobs = this.#slots = undefined;
   }
 }

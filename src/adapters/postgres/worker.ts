@@ -56,11 +56,11 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
   readonly #options: BossOptions;
   readonly #store: PostgresCheckpointStore;
   readonly #report: (error: unknown) => void;
-  /** Resolves to the jobs, and to a function that stops taking them and disconnects. */
-  readonly #start: () => Promise<{ jobs: Jobs; stop: () => Promise<void> }>;
+  readonly #open: () => Promise<Jobs>;
   readonly #inHand = new Set<string>();
   #driver: LoopDriver | undefined;
-  #started: Promise<{ stop: () => Promise<void> }> | undefined;
+  #opened: Promise<Jobs> | undefined;
+  #disconnect: (() => Promise<void>) | undefined;
   #closed: Promise<void> | undefined;
 
   constructor(options: PostgresWorkerOptions<Context, Output, Reason>) {
@@ -76,14 +76,14 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
       context,
       serves: ({ state }) => (state.route?.queue ?? queue) === queue,
     });
-    this.#start = once(() => this.#open(concurrency, signals));
+    this.#open = once(() => this.#connect(concurrency, signals));
   }
 
   /** Connects, creates the tables that are missing, and begins to take runs. */
   async start(): Promise<void> {
     if (this.#closed) throw misuse(OWNER, 'it has been closed');
-    this.#started = this.#start();
-    await this.#started;
+    this.#opened = this.#open();
+    await this.#opened;
   }
 
   /**
@@ -103,23 +103,17 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
   async wake(sessionId: string): Promise<void> {
     if (this.#closed) return; // another worker finds the post in the store
     await this.start();
-    await (await this.#start()).jobs.lookAtPost(this.#store, sessionId);
+    await (await this.#opened)?.lookAtPost(this.#store, sessionId);
   }
 
   /** Lets each run finish its iteration, hands it on to another worker, and disconnects. */
   close(): Promise<void> {
-    this.#closed ??= Promise.all([
-      this.runner.close(),
-      this.#driver?.close(),
-      this.#started?.then(
-        ({ stop }) => stop(),
-        () => undefined,
-      ),
-    ]).then(() => undefined);
+    const disconnect = (): unknown => this.#opened?.catch(() => {}).then(() => this.#disconnect?.());
+    this.#closed ??= Promise.all([this.runner.close(), this.#driver?.close(), disconnect()]).then(() => {});
     return this.#closed;
   }
 
-  async #open(concurrency: number, signals: readonly Signal[]): Promise<{ jobs: Jobs; stop: () => Promise<void> }> {
+  async #connect(concurrency: number, signals: readonly Signal[]): Promise<Jobs> {
     const { store, core } = this.#loop;
     // With its journals anywhere else, a run that is taken over would begin again, and repeat its side effects.
     if (!store || !(await this.#store.isSharedWith(store))) {
@@ -136,13 +130,12 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
       this.#isOwn(await core.journals.read(sessionId)) && jobs.look(sessionId).then(() => true);
     const stopForwarding = forwardPosts(this.#store, forward, this.#report);
     const stopListening = closeOnSignals({ signals, close: () => this.close().catch(this.#report) });
-
-    const stop = async (): Promise<void> => {
+    this.#disconnect = async () => {
       await Promise.all([slots.close(), stopForwarding()]);
       core.beforeRun.delete(recordQueue);
-      await jobs.close();
+      await jobs.boss.stop().finally(stopListening);
     };
-    return { jobs, stop: () => stop().finally(stopListening) };
+    return jobs;
   }
 
   /** The job stays open while the run is at work, so that another worker gets it if this one dies. */
