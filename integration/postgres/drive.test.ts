@@ -28,7 +28,7 @@ test('replicas run each round once, on their own queue', async () => {
     const session = await sessions.read(id);
     expect(userTexts(session)).toEqual(['begin', ...THREE]);
     const routes = session.entries.filter(({ type }) => type === 'message').map(({ route }) => route);
-    expect(routes).toEqual(Array(4).fill({ agentId: 'main', queue: 'night' }));
+    expect(routes).toEqual(Array(4).fill({ agentId: 'night', queue: 'night' }));
   }
   expect([model.requests.length, errors]).toEqual([36, []]);
 });
@@ -78,6 +78,18 @@ test('the budget holds inside a round, and rounds go on at once, on a worker tha
   await expect.poll(() => driver.status('s')).toMatchObject({ phase: 'parked', reason: 'max_tokens' });
   expect(calls).toBe(5);
   release();
+});
+
+test("the drivers of two queues leave each other's sessions alone", async () => {
+  const { newWorker, newLoop, sessions } = await setUp({ model: counting() });
+  const worker = newWorker({ queue: 'a' });
+  await worker.drive(rounds).resume('s');
+  await expect.poll(() => sessions.read('s')).toBeDefined();
+  await worker.close();
+  const other = newWorker({ queue: 'b', loop: newLoop({ model: scriptedModel([]) }) }).drive(rounds);
+  await other.start();
+  expect(await Array.fromAsync(other.sessions())).toEqual([]);
+  expect((await sessions.read('s')).entries.filter(({ route }) => route?.queue === 'b')).toEqual([]);
 });
 
 test('the stop flag in Postgres holds the rounds', async () => {

@@ -3,7 +3,7 @@ import { PostgresCheckpointStore } from 'loopwright/postgres';
 import { scriptedModel } from 'loopwright/testing';
 import { describe, expect, test, vi } from 'vitest';
 import { usePostgres } from './support/database.ts';
-import { echo, partsOn, slowTool, userTexts } from './support/set-up.ts';
+import { echo, partsOn, rateLimit, slowTool, userTexts } from './support/set-up.ts';
 
 const createDatabase = usePostgres();
 const setUp = async (options) => partsOn(await createDatabase(), options);
@@ -27,6 +27,14 @@ describe('posts without a client', () => {
     await startWorker({ queue: 'billing', context: () => 'billing' });
     expect((await client.result(run)).messages[2].output).toBe('billing');
     await expect.poll(() => Array.fromAsync(new PostgresCheckpointStore(pool).posted())).toEqual([]);
+  });
+
+  test("a stop from another queue's client reaches the session's own", async () => {
+    const { client, newClient, startWorker, sessions } = await setUp({ model: scriptedModel([rateLimit(3600)]) });
+    await Promise.all([startWorker(), startWorker({ queue: 'billing' })]);
+    const run = await newClient({ queue: 'billing' }).submit('go');
+    await expect.poll(async () => (await sessions.status(run.sessionId)).ending?.reason).toBe('rate_limited');
+    expect((await client.result(await client.stop(run))).reason).toBe('user_interrupted');
   });
 
   test('a new session goes to the default queue, and stays there when the agent changes', async () => {

@@ -56,7 +56,7 @@ export interface Boss {
   deleteJob(queue: string, id: string): Promise<unknown>;
   work(queue: string, options: object, handler: (jobs: [Job]) => Promise<void>): Promise<string>;
   notifyWorker(id: string): void;
-  offWork(queue: string, options: { id?: string; wait: boolean }): Promise<void>;
+  offWork(queue: string, options: { id?: string | undefined; wait: boolean }): Promise<void>;
   fail(queue: string, job: Job): Promise<{ affected: number }>;
 }
 

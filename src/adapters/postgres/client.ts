@@ -9,9 +9,9 @@ import type { RunOptions } from '../../loop/task.js';
 import { needsAnswer } from '../../runner/follow.js';
 import { dueWork, nextWork } from '../../sessions/due.js';
 import { Journals } from '../../sessions/journals.js';
-import type { RunInput } from '../../sessions/message.js';
+import { type RunInput, readHistory, readInput } from '../../sessions/message.js';
 import { type Decision, decisionSchema } from '../../sessions/posting.js';
-import { type SessionTree, waitingIn } from '../../sessions/tree.js';
+import type { SessionTree } from '../../sessions/tree.js';
 import { once } from '../../stores/postgres/pool.js';
 import { PostgresCheckpointStore } from '../../stores/postgres/store.js';
 import { LoopwrightError } from '../../support/errors.js';
@@ -21,6 +21,7 @@ import { Scope } from '../../support/scope.js';
 import { printable } from '../../support/text.js';
 import { compileSchema } from '../../tool/schema.js';
 import { type BossOptions, bossShape } from './boss.js';
+import { wakeQueue } from './forward-posts.js';
 import type { Jobs } from './jobs.js';
 import { type Order, openJobs, postOrder } from './orders.js';
 
@@ -57,8 +58,7 @@ const approvalsSchema = z.record(z.string(), decisionSchema);
 export class PostgresClient<Output = string> {
   readonly #store: PostgresCheckpointStore;
   readonly #journals: Journals;
-  readonly #queue: string | undefined;
-  readonly #config: Pick<LoopConfig, 'output'>;
+  readonly #output: LoopConfig['output'];
   readonly #report: (error: unknown) => void;
   readonly #connect: () => Promise<Jobs>;
   readonly #scope = new Scope();
@@ -69,10 +69,7 @@ export class PostgresClient<Output = string> {
     checkOptions(OWNER, optionsSchema, options);
     this.#store = new PostgresCheckpointStore(options.pool);
     this.#journals = new Journals(this.#store);
-    this.#queue = options.queue;
-    this.#config = {
-      output: options.output === undefined ? undefined : compileSchema(OWNER, 'output', options.output),
-    };
+    this.#output = options.output === undefined ? undefined : compileSchema(OWNER, 'output', options.output);
     this.#report = errorReporter(OWNER, options.onError);
     this.#connect = once(() => openJobs(options, this.#journals, false, this.#report));
   }
@@ -84,12 +81,16 @@ export class PostgresClient<Output = string> {
   async submit(input: RunInput, options: SubmitOptions = {}): Promise<RunRef> {
     checkOptions('submit', submitSchema, options);
     const { sessionId = crypto.randomUUID(), messageId = crypto.randomUUID(), messages, unattended } = options;
-    // As text it is also a copy, which the caller cannot change while the client connects.
-    const text = JSON.stringify({ type: 'message', sessionId, messageId, input, messages, unattended } satisfies Order);
-    if (text.length > MAX_MESSAGE_CHARS) {
-      throw misuse('submit', `input: it has ${text.length} characters as JSON, and the limit is ${MAX_MESSAGE_CHARS}`);
+    const message = {
+      input: readInput('submit', input),
+      messages: messages && readHistory('submit', 'messages', messages),
+    };
+    const { length } = JSON.stringify(message);
+    if (length > MAX_MESSAGE_CHARS) {
+      throw misuse('submit', `input: it has ${length} characters as JSON, and the limit is ${MAX_MESSAGE_CHARS}`);
     }
-    return this.#withJobs((jobs) => this.#send(jobs, JSON.parse(text)));
+    const order = { type: 'message', sessionId, messageId, ...message, unattended } as Order;
+    return this.#withJobs((jobs) => this.#send(jobs, order));
   }
 
   /**
@@ -109,19 +110,18 @@ export class PostgresClient<Output = string> {
       let ref: RunRef | undefined;
       // A fold of its own, so that each poll reads only what is new, however many waits there are.
       const journals = new Journals(this.#store);
-      const look = async (): Promise<SessionState | undefined> => {
+      const look = async (): Promise<RunResult<unknown> | undefined> => {
         ref ??= await this.#find(target);
-        return this.#restingState(journals, ref);
+        const state = await this.#restingState(journals, ref);
+        const reader = state && { config: { output: this.#output }, scope, state };
+        return reader && toResult(reader.state, await recordedOutcome(reader, reader.state.run.ending as Ending));
       };
       for (const startedAt = performance.now(); ; ) {
-        const state = await scope.race(look()).catch((error: unknown) => {
+        const result = await scope.race(look()).catch((error: unknown) => {
           if (scope.aborted || error instanceof LoopwrightError) throw error;
           this.#report(error);
         });
-        if (state) {
-          const outcome = await recordedOutcome({ config: this.#config, scope, state }, state.run.ending as Ending);
-          return toResult(state, outcome) as RunResult<Output>;
-        }
+        if (result) return result as RunResult<Output>;
         await scope.sleep(Math.min(20 + (performance.now() - startedAt) / 10, 1000));
       }
     } finally {
@@ -141,11 +141,8 @@ export class PostgresClient<Output = string> {
       const tree = await this.#journals.readTree(target.sessionId);
       const ref = refIn(tree, target.messageId ?? tree.state.run.messageId);
       const run = tree.state.messageIds?.get(ref.messageId)?.run ?? 0;
-      const open = run === tree.state.run.number ? waitingIn(tree) : [];
-      const asked = open.filter(({ needs }) => needs === 'decision').map(({ call }) => call.callId);
-      const findUnasked = (): string | undefined => Object.keys(approvals).find((callId) => !asked.includes(callId));
-      if (findUnasked() !== undefined) asked.push(...(await this.#entries(ref, run)).flatMap(askedIn));
-      const unasked = findUnasked();
+      const asked = (await this.#entries(ref, run)).flatMap(askedIn);
+      const unasked = Object.keys(approvals).find((callId) => !asked.includes(callId));
       if (unasked !== undefined) throw misuse('approve', `the run did not ask about "${printable(unasked)}"`);
       return this.#send(jobs, { type: 'decide', ...ref, approvals });
     });
@@ -178,8 +175,8 @@ export class PostgresClient<Output = string> {
 
   async #send(jobs: Jobs, order: Order): Promise<RunRef> {
     const { sessionId, messageId } = order;
-    await postOrder(this.#journals, order, this.#queue);
-    await jobs.lookAtPost(this.#store, sessionId);
+    await postOrder(this.#journals, order, jobs.queue);
+    await wakeQueue(jobs, this.#store, this.#journals, sessionId);
     return { sessionId, messageId };
   }
 

@@ -1,9 +1,25 @@
-import { isChild, rootOf, sessionIdOf } from '../../journal/keys.js';
+import { isChild, rootOf, sessionIdOf, sessionKey } from '../../journal/keys.js';
 import { ifUnreadable } from '../../runner/driver.js';
+import type { Journals } from '../../sessions/journals.js';
 import type { PostgresCheckpointStore } from '../../stores/postgres/store.js';
 import { Scope } from '../../support/scope.js';
+import type { Jobs } from './jobs.js';
+import type { Stop } from './slots.js';
 
 const RETRY_MS = 2000;
+
+/** Makes the job for a post. Until then, or if the session is another queue's, the store's record of it stands in. */
+export async function wakeQueue(
+  jobs: Jobs,
+  store: PostgresCheckpointStore,
+  journals: Journals,
+  sessionId: string,
+): Promise<void> {
+  const { value: posted } = await store.posted(sessionKey(sessionId))[Symbol.asyncIterator]().next();
+  if (((await journals.read(sessionId)).route?.queue ?? jobs.queue) !== jobs.queue) return;
+  await jobs.look(sessionId);
+  if (posted) await store.clearPosted(posted);
+}
 
 /**
  * Offers `forward` each session with a post that nobody has made a job for, and clears the record of the post if it
@@ -13,7 +29,7 @@ export function forwardPosts(
   store: PostgresCheckpointStore,
   forward: (sessionId: string) => Promise<boolean>,
   report: (error: unknown) => void,
-): () => Promise<void> {
+): Stop {
   const scope = new Scope();
   let turn = Promise.resolve();
   const pass = async (only: string | undefined): Promise<void> => {

@@ -1,9 +1,8 @@
-import { type AgentSession, sessionKey } from '../../journal/keys.js';
+import type { AgentSession } from '../../journal/keys.js';
 import { asciiJson } from '../../stores/postgres/encoding.js';
 import { checkVersion, FORMAT_VERSION, keyOf } from '../../stores/postgres/pool.js';
-import type { PostgresCheckpointStore } from '../../stores/postgres/store.js';
 import { type Boss, type BossOptions, createBoss, type Job } from './boss.js';
-import { Slots } from './slots.js';
+import { type Stop, takeJobs } from './slots.js';
 
 type Kind = 'sessions' | 'countdowns';
 
@@ -33,6 +32,7 @@ const JOURNAL_SCHEMA = `select coalesce(
 /** The pg-boss jobs of one queue, for the journals of one schema. A job only says where to look, and when. */
 export class Jobs {
   readonly boss: Boss;
+  readonly queue: string;
   readonly #names: Record<Kind, string>;
   readonly #report: (error: unknown) => void;
 
@@ -45,9 +45,8 @@ export class Jobs {
   ): Promise<Jobs> {
     await options.pool.query(CREATE_SCHEMA);
     const [{ schema }] = (await options.pool.query(JOURNAL_SCHEMA)).rows as [{ schema: string }];
-    const suffix = `${options.queue ?? 'default'}/${schema.replace(/\W/g, (unit) => `.${unit.charCodeAt(0)}.`)}`;
     const boss = createBoss(options, works);
-    const jobs = new Jobs(boss, suffix, report);
+    const jobs = new Jobs(boss, options.queue ?? 'default', schema, report);
     boss.on('error', report);
     try {
       await boss.start();
@@ -62,8 +61,10 @@ export class Jobs {
     }
   }
 
-  private constructor(boss: Boss, suffix: string, report: (error: unknown) => void) {
+  private constructor(boss: Boss, queue: string, schema: string, report: (error: unknown) => void) {
+    const suffix = `${queue}/${schema.replace(/\W/g, (unit) => `.${unit.charCodeAt(0)}.`)}`;
     this.boss = boss;
+    this.queue = queue;
     this.#names = { sessions: `sessions/${suffix}`, countdowns: `countdowns/${suffix}` };
     this.#report = report;
   }
@@ -75,13 +76,6 @@ export class Jobs {
     await this.boss.update(name, undefined, { singletonKey, match: 'all', startAfter: 0 });
   }
 
-  /** Like `look`, just after a post. Until the job is stored, the store's record of the post stands in for it. */
-  async lookAtPost(store: PostgresCheckpointStore, sessionId: string): Promise<void> {
-    const { value: posted } = await store.posted(sessionKey(sessionId))[Symbol.asyncIterator]().next();
-    await this.look(sessionId);
-    if (posted) await store.clearPosted(posted);
-  }
-
   /** Wakes one replica of a trigger at `dueAt`. */
   async countDown({ agentId, sessionId }: AgentSession, dueAt: number): Promise<void> {
     const job = newJob({ agentId, sessionId }, keyOf(agentId, sessionId, String(dueAt)), dueAt);
@@ -89,9 +83,9 @@ export class Jobs {
   }
 
   /** Takes up to `concurrency` jobs at once. One whose handler rejects is tried again, after a delay that grows. */
-  work<Value>(kind: Kind, concurrency: number, handle: (value: Value, lost: AbortSignal) => Promise<void>): Slots {
+  work<Value>(kind: Kind, concurrency: number, handle: (value: Value, lost: AbortSignal) => Promise<void>): Stop {
     const name = this.#names[kind];
-    return new Slots(this.boss, name, concurrency, async (job) => {
+    return takeJobs(this.boss, name, concurrency, async (job) => {
       try {
         await handle(unpack(job), job.signal);
       } catch (error) {

@@ -16,7 +16,7 @@ export type Order = { readonly sessionId: string; readonly messageId: string } &
 );
 
 /** Posts an order to its session's journal. Doing so twice changes nothing. */
-export async function postOrder(journals: Journals, order: Order, queue: string = 'default'): Promise<unknown> {
+export async function postOrder(journals: Journals, order: Order, queue: string): Promise<unknown> {
   const { sessionId, messageId } = order;
   if (order.type === 'stop') return postStop(journals, sessionId, messageId);
   if (order.type === 'message') {

@@ -5,7 +5,7 @@ import { errorReporter } from '../../support/report-error.js';
 import type { TriggerScheduler } from '../../trigger/scheduler.js';
 import { type BossOptions, bossShape, concurrencyOption } from './boss.js';
 import { Jobs } from './jobs.js';
-import type { Slots } from './slots.js';
+import type { Stop } from './slots.js';
 
 /** Options of a `PostgresScheduler`. */
 export interface PostgresSchedulerOptions extends BossOptions {
@@ -21,7 +21,7 @@ export class PostgresScheduler implements TriggerScheduler {
   readonly #options: PostgresSchedulerOptions;
   readonly #concurrency: number;
   #jobs: Jobs | undefined;
-  #slots: Slots | undefined;
+  #stop: Stop | undefined;
 
   constructor(options: PostgresSchedulerOptions) {
     this.#concurrency = checkOptions(OWNER, optionsSchema, options).concurrency;
@@ -31,7 +31,7 @@ export class PostgresScheduler implements TriggerScheduler {
   async start(wake: (session: AgentSession) => Promise<void>): Promise<void> {
     if (this.#jobs) throw misuse(OWNER, 'each trigger needs one of its own');
     this.#jobs = await Jobs.open(this.#options, true, errorReporter(OWNER, this.#options.onError));
-    this.#slots = this.#jobs.work<AgentSession>('countdowns', this.#concurrency, (session) => wake(session));
+    this.#stop = this.#jobs.work<AgentSession>('countdowns', this.#concurrency, (session) => wake(session));
   }
 
   /**
@@ -44,8 +44,8 @@ export class PostgresScheduler implements TriggerScheduler {
   }
 
   async close(): Promise<void> {
-    await this.#slots?.close();
+    await this.#stop?.();
     await this.#jobs?.boss.stop();
-    this.#jobs = this.#slots = undefined;
+    this.#jobs = this.#stop = undefined;
   }
 }

@@ -12,7 +12,7 @@ import { callback, checkOptions, misuse, objectWith } from '../../support/option
 import { errorReporter } from '../../support/report-error.js';
 import type { TriggerScheduler } from '../../trigger/scheduler.js';
 import { type BossOptions, bossShape, concurrencyOption } from './boss.js';
-import { forwardPosts } from './forward-posts.js';
+import { forwardPosts, wakeQueue } from './forward-posts.js';
 import type { Jobs } from './jobs.js';
 import { openJobs } from './orders.js';
 import { PostgresScheduler } from './scheduler.js';
@@ -95,7 +95,9 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     if (this.#closed) throw misuse(OWNER, 'it has been closed');
     if (this.runner.driver) throw misuse('drive', 'the worker has a driver. Close that first');
     const { stopFlag = new PostgresStopFlag(this.#options.pool), scheduler = this.#scheduler() } = options;
-    this.#driver = new LoopDriver(this.#loop, { ...options, stopFlag, scheduler }, this);
+    // Drivers with one `agentId` share their sessions, which those of two queues must not.
+    const { agentId = this.route.queue === 'default' ? undefined : this.route.queue } = options;
+    this.#driver = new LoopDriver(this.#loop, { ...options, agentId, stopFlag, scheduler }, this);
     return this.#driver;
   }
 
@@ -103,7 +105,7 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
   async wake(sessionId: string): Promise<void> {
     if (this.#closed) return; // another worker finds the post in the store
     await this.start();
-    await (await this.#opened)?.lookAtPost(this.#store, sessionId);
+    await wakeQueue(await this.#open(), this.#store, this.#loop.core.journals, sessionId);
   }
 
   /** Lets each run finish its iteration, hands it on to another worker, and disconnects. */
@@ -123,7 +125,7 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     const recordQueue: BeforeRun = async (sessionId) =>
       this.#inHand.has(sessionId) ? { route: this.route } : undefined;
     core.beforeRun.add(recordQueue);
-    const slots = jobs.work<{ sessionId: string }>('sessions', concurrency, ({ sessionId }, lost) =>
+    const stopTaking = jobs.work<{ sessionId: string }>('sessions', concurrency, ({ sessionId }, lost) =>
       this.#handle(jobs, sessionId, lost),
     );
     const forward = async (sessionId: string): Promise<boolean> =>
@@ -131,7 +133,7 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     const stopForwarding = forwardPosts(this.#store, forward, this.#report);
     const stopListening = closeOnSignals({ signals, close: () => this.close().catch(this.#report) });
     this.#disconnect = async () => {
-      await Promise.all([slots.close(), stopForwarding()]);
+      await Promise.all([stopTaking(), stopForwarding()]);
       core.beforeRun.delete(recordQueue);
       await jobs.boss.stop().finally(stopListening);
     };
