@@ -49,6 +49,8 @@ test('stores and adapters build on public exports and support/', () => {
     )
       return true;
     if (target.startsWith('stores/')) return /^(stores\/|adapters\/(node|postgres))/.test(part);
+    // It records which appends are posts.
+    if (part === 'stores/postgres' && target === 'journal/entry.ts') return true;
     // These two work with the loop's own logic, so that they hold no copy of it.
     return ['testing', 'adapters/postgres'].includes(part) && partOf(target) in CORE;
   };

@@ -55,7 +55,7 @@ test.for([
   vi.spyOn(pool, 'query').mockImplementation(async (text, values) => {
     const answer = await query(text, values);
     if (String(values?.at(-1)).includes('"type":"intent"')) {
-      if (expected.takenOver) await loopOn(newPool(), ['over']).resume('s');
+      if (expected.takenOver) await loopOn(newPool(), ['over']).resume('s', { takeOver: true });
       vi.setSystemTime(Date.now() + 12_000);
     }
     return answer;

@@ -4,7 +4,7 @@ import type { SessionState } from '../../journal/session-state.js';
 import type { BeforeRun } from '../../loop/core.js';
 import type { RoundOptions } from '../../runner/drive-options.js';
 import { LoopDriver } from '../../runner/driver.js';
-import { ContextError, type ContextRequest, Runner, type Service } from '../../runner/runner.js';
+import { ContextError, type ContextRequest, Runner } from '../../runner/runner.js';
 import { once } from '../../stores/postgres/pool.js';
 import { PostgresCheckpointStore } from '../../stores/postgres/store.js';
 import { hasCode } from '../../support/errors.js';
@@ -47,8 +47,8 @@ const optionsSchema = z.strictObject({
 const driveSchema = z.looseObject({ context: z.undefined("runs get the worker's context").optional() });
 
 /** Takes up whatever falls due in the sessions of one queue. Start any number of them, in any number of processes. */
-export class PostgresWorker<Context = unknown, Output = string, Reason extends string = never> implements Service {
-  /** @internal */
+export class PostgresWorker<Context = unknown, Output = string, Reason extends string = never> {
+  /** @internal With `route`, `start`, `wake` and `close`, this makes it a driver's `Service`. */
   readonly runner: Runner;
   /** @internal */
   readonly route: { readonly queue: string };
