@@ -55,7 +55,7 @@ test.for([
   vi.spyOn(pool, 'query').mockImplementation(async (text, values) => {
     const answer = await query(text, values);
     if (String(values?.at(-1)).includes('"type":"intent"')) {
-      if (expected.takenOver) await loopOn(newPool(), ['over']).resume('s');
+      if (expected.takenOver) await loopOn(newPool(), ['over']).resume('s', { takeOver: true });
       vi.setSystemTime(Date.now() + 12_000);
     }
     return answer;
@@ -233,7 +233,7 @@ test.for([
   await new PostgresCheckpointStore(pool).append('s', 0, [entry('a')]);
   const role = `loopwright_test_${randomUUID().replaceAll('-', '')}`;
   await pool.query(`${change}; revoke create on schema public from public; create role ${role};
-    grant select, insert, update, delete on loopwright_journal, loopwright_deleted to ${role}`);
+    grant select, insert, update, delete on loopwright_journal to ${role}`);
   const limited = new pg.Pool({ connectionString: url, options: `-c role=${role}` });
   onTestFinished(async () => {
     await limited.end();

@@ -34,6 +34,8 @@ export class SessionState implements Folded<JournalEntry> {
   epoch = '';
   length = 0;
   updatedAt = 0;
+  /** When a run last wrote. A post is no sign that one is alive. */
+  workedAt = 0;
   /** How often a run has begun, been taken up, paused or ended. */
   transitions = 0;
   run = new RunState();
@@ -97,6 +99,7 @@ export class SessionState implements Folded<JournalEntry> {
   add(entry: JournalEntry): void {
     this.epoch = entry.epoch;
     this.updatedAt = entry.at ?? this.updatedAt;
+    if (!isPost(entry)) this.workedAt = entry.at ?? this.workedAt;
     const finished = isPost(entry) ? void this.#post(entry) : this.apply(entry, entry.ms);
     if (entry.type === 'run') this.run.finished = [];
     if (finished) this.run.finished?.push(finished);
@@ -493,6 +496,13 @@ export function fold(sessionId: string, entries: readonly Entry[]): SessionState
   const state = new SessionState(sessionId);
   state.replay(entries);
   return state;
+}
+
+/** A journal up to the end of the run with this number. */
+export function entriesThrough(entries: readonly Entry[], run: number): readonly Entry[] {
+  let runs = 0;
+  const next = entries.findIndex(({ type }) => type === 'run' && ++runs > run);
+  return next === -1 ? entries : entries.slice(0, next);
 }
 
 function wordsOf(content: readonly MessagePart[]): string {

@@ -1,4 +1,4 @@
-import type { NoteSource } from '../journal/entry.js';
+import type { Ending, NoteSource } from '../journal/entry.js';
 import type { Answer } from '../journal/run-state.js';
 import { isFailedCall } from '../model/failed-call.js';
 import { describeError } from '../support/errors.js';
@@ -62,8 +62,18 @@ export async function checkAnswer(run: ActiveRun, answer: Answer): Promise<Outco
   return completed(parsed.value);
 }
 
+/** What it takes to read a run's answer, with or without a loop. */
+type AnswerReader = Pick<ActiveRun, 'state' | 'scope'> & { readonly config: Pick<LoopConfig, 'output'> };
+
+/** The outcome of a run whose ending is stored. Rejects only if the scope aborts. */
+export async function recordedOutcome(run: AnswerReader, ending: Ending): Promise<Outcome> {
+  if (ending.status !== 'completed') return { ending };
+  const parsed = await parseAnswer(run, run.state.run.text);
+  return parsed.issues ? failed('invalid_output', describeIssues(parsed.issues)) : completed(parsed.value);
+}
+
 /** The value of a final answer: its text, or what the `output` schema makes of it. */
-export async function parseAnswer(run: ActiveRun, text: string): Promise<Validation<unknown>> {
+async function parseAnswer(run: AnswerReader, text: string): Promise<Validation<unknown>> {
   const { output } = run.config;
   if (!output) return { value: text };
   try {
