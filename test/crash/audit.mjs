@@ -1,5 +1,5 @@
 import { historyProblem, readJournal } from 'loopwright';
-import { digest } from './witness.mjs';
+import { count, digest, distinct } from './witness.mjs';
 
 /** Holds the final journal against the witness's events. Every count in `faults` must be 0. */
 export function audit(events, entries) {
@@ -10,9 +10,10 @@ export function audit(events, entries) {
   );
   const lookups = having('lookup');
   const { ending, messages } = readJournal(entries);
-  const statusOf = new Map(messages.map(({ callId, status }) => [callId, status]));
+  const orderOf = new Map(messages.flatMap(({ content = [] }) => content).map(({ id, input }) => [id, input?.order]));
   const charges = messages.filter(({ name }) => name === 'charge');
-  const happened = new Set(effects.map((order) => `charge-${order}`));
+  const firstCharge = (order) => charges.find(({ callId }) => orderOf.get(callId) === order);
+  const happened = new Set(effects);
   const endedOnce = ending?.status === 'completed' && count(entries, ({ type }) => type === 'end') === 1;
 
   return {
@@ -28,8 +29,8 @@ export function audit(events, entries) {
       recordedModelCallsRepeated: repeatedModelCalls(events),
       acknowledgedEntriesLost: count(acknowledged, ({ hash, entry }) => !entry || digest(entry) !== hash),
       effectsMisreported:
-        count([...happened], (callId) => !['ok', 'unknown'].includes(statusOf.get(callId))) +
-        count(charges, ({ callId, status }) => status === 'ok' && !happened.has(callId)),
+        count([...happened], (order) => !['ok', 'unknown'].includes(firstCharge(order)?.status)) +
+        count(charges, ({ callId, status }) => status === 'ok' && !happened.has(orderOf.get(callId))),
       idempotencyKeysChanged: distinct(lookups, 'idempotencyKey') - distinct(lookups, 'lookup'),
       runsNotFinishedOnce: endedOnce && !historyProblem(messages) ? 0 : 1,
     },
@@ -48,13 +49,3 @@ function repeatedModelCalls(events) {
   }
   return repeated;
 }
-
-/** What a dead worker was in the middle of: `write`, `tool`, `model`, or `undefined` if it was between them. */
-export function phaseAtDeath(events, name) {
-  const own = events.filter(({ worker }) => worker === name);
-  const isOpen = (phase) => count(own, ({ enter }) => enter === phase) > count(own, ({ leave }) => leave === phase);
-  return ['write', 'tool', 'model'].find(isOpen);
-}
-
-const count = (items, test) => items.filter(test).length;
-const distinct = (items, key) => new Set(items.map((item) => item[key])).size;

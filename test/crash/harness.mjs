@@ -1,39 +1,18 @@
 // Kills real processes with SIGKILL while they work on one session, two at a time. It needs the built package.
-import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { audit, phaseAtDeath } from './audit.mjs';
-import { readWitness } from './witness.mjs';
+import { audit } from './audit.mjs';
+import { forkWorker, inBatches } from './batches.mjs';
+import { phaseAtDeath, readWitness } from './witness.mjs';
 
-const KILLS_PER_SESSION = 20;
 const LONGEST_GAP_MS = 100;
 
-/**
- * Goes on until `kills` kills have landed inside a write, a tool or a model call. Others are not counted.
- * `storesUrl` names a module whose `stores[storeName](dir)` gives `{ store, close }`.
- */
-export async function killRepeatedly({ storesUrl, storeName, kills }) {
-  const total = { kills: { write: 0, tool: 0, model: 0 }, work: {}, faults: {} };
-  for (let left = kills; left > 0; left -= KILLS_PER_SESSION) {
-    const dir = mkdtempSync(join(tmpdir(), 'loopwright-kills-'));
-    const session = await oneSession({ storesUrl, storeName, dir }, Math.min(left, KILLS_PER_SESSION)).finally(() =>
-      rmSync(dir, { recursive: true }),
-    );
-    for (const [group, counts] of Object.entries(session)) {
-      for (const [key, value] of Object.entries(counts)) total[group][key] = (total[group][key] ?? 0) + value;
-    }
-  }
-  return total;
+/** Goes on until `kills` kills have landed inside a write, a tool or a model call. Others are not counted. */
+export function killRepeatedly(options) {
+  return inBatches(options, oneSession);
 }
 
-async function oneSession(setup, wanted) {
-  const { storesUrl, storeName, dir } = setup;
-  const open = (await import(storesUrl)).stores[storeName];
-  // The first opening sets the database up. No handle stays open, so that workers recover it from each kill.
-  open(dir).close?.();
-
+async function oneSession(setup, wanted, open) {
+  const { dir } = setup;
   const kills = { write: 0, tool: 0, model: 0 };
   for (let round = 0, landed = 0; landed < wanted; round++) {
     const names = await race(setup, round, false);
@@ -44,7 +23,7 @@ async function oneSession(setup, wanted) {
   }
   await race(setup, 'last', true);
 
-  const { store, close } = open(dir);
+  const { store, close } = open();
   const entries = await store.load('job').finally(close);
   return { kills, ...audit(readWitness(dir), entries) };
 }
@@ -71,8 +50,7 @@ async function race(setup, round, finish) {
 }
 
 function startWorker(options) {
-  const env = { ...process.env, NODE_COMPILE_CACHE: join(options.dir, 'compiled') };
-  const child = fork(new URL('./worker.mjs', import.meta.url), [JSON.stringify(options)], { execArgv: [], env });
+  const child = forkWorker(new URL('./worker.mjs', import.meta.url), options);
   const exit = once(child, 'exit').then(([code, signal]) => {
     if (options.finish ? code !== 0 : signal !== 'SIGKILL') throw new Error(`A worker ended with ${code ?? signal}`);
   });

@@ -6,17 +6,8 @@ import { digest, openWitness } from './witness.mjs';
 
 const { storesUrl, storeName, dir, name, finish } = JSON.parse(process.argv[2]);
 const { store, close } = (await import(storesUrl)).stores[storeName](dir);
-const witness = openWitness(dir, name);
+const { witness, during } = openWitness(dir, name);
 const pause = () => sleep(Math.random() * 2);
-
-async function during(phase, facts, work) {
-  witness({ enter: phase, ...facts });
-  try {
-    return await work();
-  } finally {
-    witness({ leave: phase });
-  }
-}
 
 const append = store.append.bind(store);
 store.append = (id, position, entries) =>
@@ -40,7 +31,7 @@ function model({ messages }) {
 }
 
 function callsFor(turn, messages) {
-  const call = (name, order) => ({ type: 'tool-call', id: `${name}-${turn}`, name, input: { order } });
+  const call = (name, order) => ({ type: 'tool-call', name, input: { order } });
   // A careless model, which at once repeats a charge whose outcome is unknown.
   const last = messages.findLast(({ name }) => name === 'charge');
   if (last?.status === 'unknown') return [call('charge', turn - 1)];
@@ -72,6 +63,8 @@ const stopWhen = [maxIterations(Infinity), timeoutMs(Infinity), errorThreshold(I
 const loop = new ExecutionLoop({ model, tools, store, stopWhen, maxCrashes: Infinity });
 new Promise((resolve) => loop.on('observe', resolve)).then(() => process.send('working'));
 
+const begin = () => loop.run('Work', { sessionId: 'job', messageId: 'first' });
+
 const orphaned = () => process.exit(1);
 process.on('disconnect', orphaned);
 process.send('ready');
@@ -80,7 +73,7 @@ await once(process, 'message');
 for (;;) {
   witness({ takesUp: true });
   const known = (await store.load('job')).length > 0;
-  const result = await (known ? loop.resume('job') : loop.run('Work', { sessionId: 'job', messageId: 'first' }));
+  const result = await (known ? loop.resume('job', { takeOver: true }) : begin());
   if (result.status !== 'completed' && result.reason !== 'superseded') throw result.error ?? new Error(result.reason);
   if (finish) break;
   // The loser comes back and takes the run over from a rival that is alive.
