@@ -3,7 +3,8 @@ import { isObject, type JsonObject, MAX_CHARS, toJson } from '../support/json.js
 import { isBlank } from '../support/text.js';
 import type { MessagePart, Part } from './message.js';
 import { FINISHES, type Finish, type ModelReply } from './model.js';
-import { type ModelUsage, type Price, readUsage } from './usage.js';
+import { tidyText } from './reply-text.js';
+import { type ModelUsage, type PriceFunction, readUsage } from './usage.js';
 
 /** A reply that is fit for a history. */
 export interface CleanReply {
@@ -77,16 +78,12 @@ export function hasSubstance(content: readonly Part[]): boolean {
  * Copies a checked reply into plain, well-formed JSON. Blank text goes, unless it carries provider data. A call whose
  * id is missing, used or likely to come again gets a new one.
  */
-export function cleanReply(
-  reply: ModelReply,
-  { used, epoch, recorded }: CallIds,
-  price: Price | undefined,
-): CleanReply {
+export function cleanReply(reply: ModelReply, { used, epoch, recorded }: CallIds, priceOf: PriceFunction): CleanReply {
   const content: MessagePart[] = [];
   const rejected: RejectedCall[] = [];
   const ids = new Set<string>();
 
-  for (const part of reply.content) {
+  for (const part of tidyText(reply.content)) {
     let clean: MessagePart;
     if (part.type === 'tool-call') {
       let id = typeof part.id === 'string' ? part.id.toWellFormed() : '';
@@ -112,7 +109,13 @@ export function cleanReply(
 
   const modelId = typeof reply.modelId === 'string' ? reply.modelId.toWellFormed() : undefined;
   // A list that was pushed to keeps spare room, and this one stays in the history.
-  return { content: content.slice(), finish: reply.finish, usage: readUsage(reply.usage, price), modelId, rejected };
+  return {
+    content: content.slice(),
+    finish: reply.finish,
+    usage: readUsage(reply.usage, priceOf, modelId),
+    modelId,
+    rejected,
+  };
 }
 
 /**
@@ -130,6 +133,8 @@ function readInput(raw: unknown): { input?: JsonObject; problem?: Pick<RejectedC
   try {
     const input = toJson(typeof raw === 'string' ? JSON.parse(isBlank(raw) ? '{}' : raw) : raw) ?? {};
     if (isObject(input)) return { input: input as JsonObject };
+    // Some servers encode the arguments twice.
+    if (typeof input === 'string' && /^\s*\{/.test(input)) return readInput(input);
     return { problem: { output: 'Not run: the arguments must be a JSON object.' } };
   } catch (error) {
     const detail = describeError(error);
