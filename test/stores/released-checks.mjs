@@ -72,7 +72,7 @@ export function releasedChecks(kind) {
     async serve({ loop, status }, id) {
       const runner = loop.serve();
       await approve(loop, id);
-      await until(async () => (await status()).state === 'ended').finally(runner.close);
+      await until('the run has ended', async () => (await status()).state === 'ended').finally(runner.close);
     },
   };
 
