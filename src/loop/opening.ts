@@ -1,9 +1,10 @@
 import { type Ending, isOver, type RunFact, type RunMessage } from '../journal/entry.js';
 import { sessionKey } from '../journal/keys.js';
+import { openCalls } from '../journal/run-state.js';
 import { fold } from '../journal/session-state.js';
-import { dueWork, queuedEnding } from '../sessions/due.js';
+import { dueWork, isAnswered, queuedEnding } from '../sessions/due.js';
 import { entriesAfter, type SessionLog } from '../sessions/journals.js';
-import { denyInChildren, ifNotPending, postDecision, postMessage } from '../sessions/posting.js';
+import { denyInChildren, denyUndecided, ifNotPending, postDecision, postMessage } from '../sessions/posting.js';
 import { isUnfinished, waitingIn } from '../sessions/tree.js';
 import { randomId } from '../support/random-id.js';
 import type { ActiveRun } from './active-run.js';
@@ -145,12 +146,15 @@ export class Opening {
     const { sessionId, iteration, state } = run;
     const { content, messageId, history, unattended } = message;
     let { budget, route } = message;
+    const wasAnswered = isAnswered(run);
     for (const beforeRun of this.#request.named && !run.parent ? run.loop.beforeRun : []) {
       const added = await withGrace(run.scope, beforeRun(sessionId, message), READ_GRACE_MS);
       budget = added?.budget ?? budget;
       route = added?.route ? { ...route, ...added.route } : route;
     }
 
+    // An answer to a child is in the child's journal, so it would not make this write fail.
+    if (isAnswered(run) !== wasAnswered) return undefined;
     const closing = isUnfinished(state) ? supersedingFacts(run) : [];
     const events = closing.flatMap((fact): LoopEvent[] => {
       if (fact.type !== 'result') return [];
@@ -159,13 +163,13 @@ export class Opening {
       return [{ type: 'observe', sessionId, iteration, callId, name, status, output, files, durationMs: 0 }];
     });
     const begins = { type: 'run', content, messageId, history, unattended, budget, route } as const;
+    if (run.children) {
+      const undecided = waitingIn(run, openCalls(state.run)).filter((waiting) => waiting.sessionId !== sessionId);
+      if (!(await withGrace(run.scope, denyUndecided(run.loop.journals, undecided), WRITE_GRACE_MS))) return undefined;
+    }
     if (!(await this.#write(closing, begins))) return undefined;
     if (!unattended && run.children && state.jobs?.size) {
-      await withGrace(
-        run.scope,
-        denyInChildren(run.loop.journals, sessionId, 'A new message came first.'),
-        WRITE_GRACE_MS,
-      );
+      await withGrace(run.scope, denyInChildren(run.loop.journals, sessionId), WRITE_GRACE_MS);
     }
     return { type: 'opened', events };
   }

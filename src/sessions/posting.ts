@@ -10,7 +10,7 @@ import { printable } from '../support/text.js';
 import { dueWork } from './due.js';
 import type { Journals } from './journals.js';
 import { isRedelivery } from './message.js';
-import { isUnfinished, jobsOf, sessionsIn, unknownIn, waitingIn, waitingOf } from './tree.js';
+import { isUnfinished, jobsOf, sessionsIn, unknownIn, type Waiting, waitingIn, waitingOf } from './tree.js';
 
 /**
  * A person's decision on one call. The model is shown the reason for a denial. With `input`, the call is approved with
@@ -95,12 +95,27 @@ export function postStop(journals: Journals, sessionId: string, messageId: strin
   });
 }
 
-/** Denies every call of the session's children that waits for a decision. */
-export async function denyInChildren(journals: Journals, sessionId: string, reason: string): Promise<void> {
-  for (const { needs, call } of waitingIn(await journals.readTree(sessionId))) {
-    if (needs === 'decision')
-      await postDecision(journals, sessionId, call.callId, { deny: reason }).catch(ifNotPending);
+/** For a new message, denies every call of the session's children that waits for a decision. */
+export async function denyInChildren(journals: Journals, sessionId: string): Promise<void> {
+  await denyUndecided(journals, waitingIn(await journals.readTree(sessionId)));
+}
+
+/** For a new message, denies those of these calls that need a decision. Resolves to `false` if one has had it since. */
+export async function denyUndecided(journals: Journals, calls: readonly Waiting[]): Promise<boolean> {
+  let deniedAll = true;
+  for (const { needs, sessionId, job } of calls) {
+    if (needs !== 'decision') continue;
+    const denial = {
+      type: 'decision',
+      callId: job.part.id,
+      approved: false,
+      reason: 'A new message came first.',
+    } as const;
+    const isUndecided = (state: SessionState): boolean =>
+      jobsOf(state).some((one) => one.part.id === denial.callId && waitingOf(state, one)?.needs === 'decision');
+    if (!(await journals.post(sessionId, (state) => (isUndecided(state) ? denial : undefined)))) deniedAll = false;
   }
+  return deniedAll;
 }
 
 /** For a `catch` that lets a late answer pass. */
