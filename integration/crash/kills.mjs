@@ -19,7 +19,8 @@ for (const [index, storeName] of names.entries()) {
   results.push(await scenarios[scenario]({ storesUrl, storeName, kills, keepFaulty: true }));
 }
 
-const inWords = (key) => key.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`).replace(/^./, (first) => first.toUpperCase());
+const inWords = (key) =>
+  key.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`).replace(/^./, (first) => first.toUpperCase());
 const rowsOf = (group, label, mark = '') =>
   Object.keys(results[0][group]).map((key) =>
     [label(key), ...results.map((result) => result[group][key].toLocaleString('en'))].map((cell) => mark + cell + mark),

@@ -46,7 +46,11 @@ export function releasedChecks(kind) {
   function upgrade(store, id) {
     const effects = [...before[id]];
     const asked = [];
-    const loop = createLoop(library, { store, onEffect: (one) => effects.push(one), onModel: (one) => asked.push(one) });
+    const loop = createLoop(library, {
+      store,
+      onEffect: (one) => effects.push(one),
+      onModel: (one) => asked.push(one),
+    });
     return { loop, effects, asked, status: () => loop.sessions.status(id) };
   }
 
@@ -129,7 +133,10 @@ export function releasedChecks(kind) {
         const { ending, messages, entries } = await app.loop.sessions.read(id);
         assert.equal(ending.status, 'completed');
         assert.deepEqual(entries.slice(0, stored.length), stored);
-        assert.deepEqual(messages.flatMap(({ status }) => status ?? []), expected.results);
+        assert.deepEqual(
+          messages.flatMap(({ status }) => status ?? []),
+          expected.results,
+        );
         // The idempotent tool runs again, and its effect names its key.
         assert.deepEqual(app.effects, expected.effects ?? [...before[id], ...before[id]]);
         assert.equal((await app.status()).usage.costUsd, expected.usd);
@@ -144,7 +151,8 @@ export function releasedChecks(kind) {
         const driver = createDriver(library, loop, id);
         const errors = [];
         driver.on('trigger-error', ({ error }) => errors.push(error));
-        const goOn = () => (way === 'run' ? driver.run(id, firstMessageOf(id)) : driver.start().then(() => driver.settled(id)));
+        const goOn = () =>
+          way === 'run' ? driver.run(id, firstMessageOf(id)) : driver.start().then(() => driver.settled(id));
         try {
           if (id.startsWith('held')) {
             assert.equal((await goOn()).phase, 'held');
@@ -155,7 +163,10 @@ export function releasedChecks(kind) {
           const isIdle = id.startsWith('idle');
           assert.deepEqual(errors, []);
           assert.equal(reason, isIdle ? 'stop_token' : 'max_cost');
-          assert.deepEqual(effects.map((effect) => effect.split(' ')[1]), orders);
+          assert.deepEqual(
+            effects.map((effect) => effect.split(' ')[1]),
+            orders,
+          );
           if (isIdle || id.startsWith('parked')) assert.deepEqual(asked, []);
           if (!isIdle) assert.equal(usage.costUsd, BUDGET_USD);
           assert.equal((await status()).usage.costUsd, usage.costUsd);

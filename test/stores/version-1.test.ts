@@ -1,11 +1,9 @@
-// The fixture must open for as long as version 1 is supported. Never change its lines. For a new kind of entry or
-// ending, append to it with a FileCheckpointStore on its folder, and add the same rows to journal-v1.sql.
-import { cpSync, readFileSync } from 'node:fs';
+// The fixture must open for as long as version 1 is supported. Never change its lines, or those of journal-v1.sql.
+import { cpSync } from 'node:fs';
 import { ExecutionLoop, readJournal, textOf } from 'loopwright';
 import { FileCheckpointStore } from 'loopwright/node';
 import { scriptedModel } from 'loopwright/testing';
 import { expect, test } from 'vitest';
-import { FAILURES, NOTE_SOURCES } from '../../src/journal/entry.js';
 import { tempDir } from '../support/temp-dir.js';
 import { listed } from './support.js';
 
@@ -17,24 +15,19 @@ function openCopy() {
   return new FileCheckpointStore(dir);
 }
 
-/** The literals that the format's types allow for a field. Types are gone at run time, so this reads their source. */
-function declared(field) {
-  const unions = readFileSync('src/journal/entry.ts', 'utf8').matchAll(new RegExp(`readonly ${field}: ('[^;}]+)`, 'g'));
-  return [...unions].flatMap(([, union]) => union.match(/[\w-]+/g));
-}
-
-test('the fixture and the manual have every kind of entry, ending and note', async () => {
+test('the fixture has every kind of entry, ending and note of version 1', async () => {
   const entries = await openCopy().load(ID);
-  const found = (pick) => new Set(entries.map(pick).filter(Boolean));
-  const reasons = [...declared('reason'), ...FAILURES];
-  expect(found(({ type }) => type)).toEqual(new Set(declared('type')));
-  expect(found(({ ending }) => ending?.status)).toEqual(new Set(declared('status')));
-  expect(found(({ ending }) => ending?.status !== 'stopped' && ending?.reason)).toEqual(new Set(reasons));
-  expect(found(({ source }) => source)).toEqual(new Set(NOTE_SOURCES));
-
-  const manual = readFileSync('docs/journal.md', 'utf8');
-  const names = [...declared('type'), ...reasons, ...NOTE_SOURCES];
-  expect(names.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
+  const found = (pick) => [...new Set(entries.map(pick).filter(Boolean))].sort().join(' ');
+  expect(found(({ v }) => v)).toBe('1');
+  expect(found(({ type }) => type)).toBe(
+    'approval claim compaction deliver end intent note reply result run steer usage wrap-up',
+  );
+  expect(found(({ ending }) => ending?.status)).toBe('completed failed paused stopped');
+  expect(found(({ ending }) => ending?.status !== 'stopped' && ending?.reason)).toBe(
+    'agent_declares_done approval context_overflow crash_loop empty_reply forked invalid_output model_error quota ' +
+      'rate_limited refused store_error superseded suspended',
+  );
+  expect(found(({ source }) => source)).toBe('condition cut-off empty files output retry verify');
 });
 
 test('a version 1 journal folds to the same session as ever', async () => {

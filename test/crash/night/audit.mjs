@@ -19,7 +19,8 @@ export function audit(evidence) {
       acknowledgedEntries: having('acknowledged').flatMap(({ acknowledged }) => acknowledged).length,
       acknowledgedPosts: having('posted').length,
       rounds: count(entries, ({ type, messageId }) => type === 'run' && messageId?.startsWith(ROUND_KEY_PREFIX)),
-      subagents: new Set(entries.flatMap(({ type, child }) => (type === 'intent' && child ? child.sessionId : []))).size,
+      subagents: new Set(entries.flatMap(({ type, child }) => (type === 'intent' && child ? child.sessionId : [])))
+        .size,
       budgetsSpent: count(SESSIONS.flatMap(night.budgetsOf), (asks) => count(asks, night.isStoredAnswer) >= BUDGET_USD),
       crashedRunsTakenUp: SESSIONS.flatMap(night.takeUpsOf).length,
       unknownCalls: count(calls, ({ result }) => result?.status === 'unknown'),
@@ -45,7 +46,10 @@ const CHECKS = {
     const admits = ({ started, result }) => started && !['denied', 'skipped'].includes(result?.status);
     const admitted = new Set(calls.filter(admits).map(({ input }) => input.order));
     const claims = calls.filter(({ input, result }) => input.order && result?.status === 'ok' && !result.cause);
-    return [...effects.filter(({ order }) => !admitted.has(order)), ...claims.filter(({ input }) => !happened.has(input.order))];
+    return [
+      ...effects.filter(({ order }) => !admitted.has(order)),
+      ...claims.filter(({ input }) => !happened.has(input.order)),
+    ];
   },
 
   /** An order that had two keys, or a key that two orders had. */
@@ -162,13 +166,17 @@ function indexed({ journals, standings, ...evidence }) {
     return [session, ...children].map((id) => journals[id] ?? []);
   };
   const sessionJournals = SESSIONS.flatMap(familyOf);
-  const stored = new Set(sessionJournals.flat().flatMap(({ type, content }) => (type === 'reply' ? textOf(content) : [])));
+  const stored = new Set(
+    sessionJournals.flat().flatMap(({ type, content }) => (type === 'reply' ? textOf(content) : [])),
+  );
 
   /** A session's model calls and their answers, in one list for each run that a person began. */
   const budgetsOf = (session) => {
     const asks = new Set(having('asked').flatMap((ask) => (ask.session === session ? ask.asked : [])));
     const own = events.filter(({ asked, answered }) => asks.has(asked ?? answered));
-    const starts = journals[session].flatMap((entry) => (entry.type === 'run' && !entry.unattended ? writeOf(entry)?.index : []));
+    const starts = journals[session].flatMap((entry) =>
+      entry.type === 'run' && !entry.unattended ? writeOf(entry)?.index : [],
+    );
     return starts.map((start, n) => own.filter(({ index }) => index > start && index < (starts[n + 1] ?? Infinity)));
   };
 

@@ -43,7 +43,11 @@ export async function oneNight(setup, wanted, open) {
       child.kill('SIGKILL');
       return exit;
     };
-    const worker = { kill, ask: (phase) => child.send(phase, () => {}), heard: () => Promise.race([once(child, 'message'), exit]) };
+    const worker = {
+      kill,
+      ask: (phase) => child.send(phase, () => {}),
+      heard: () => Promise.race([once(child, 'message'), exit]),
+    };
     living.add(worker);
     return worker;
   }
@@ -99,8 +103,12 @@ export async function oneNight(setup, wanted, open) {
 
 /** However short a night is, it has had every tool, in a subagent too, and every kind of post. */
 function hasDoneEverything(events) {
-  const done = new Set(events.flatMap(({ effect, keyed, posted, task }) => [effect, keyed, posted?.type, task && 'task']));
-  return ['charge', 'book', 'refund', 'render', 'nap', 'task', 'decision', 'outcome', 'message'].every((one) => done.has(one));
+  const done = new Set(
+    events.flatMap(({ effect, keyed, posted, task }) => [effect, keyed, posted?.type, task && 'task']),
+  );
+  return ['charge', 'book', 'refund', 'render', 'nap', 'task', 'decision', 'outcome', 'message'].every((one) =>
+    done.has(one),
+  );
 }
 
 function reading(open, read) {
