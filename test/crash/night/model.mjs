@@ -6,7 +6,8 @@ import { FROM_PERSON, pick } from './plan.mjs';
 import { during, witness } from './process.mjs';
 
 const STEPS = [['charge'], ['charge', 'book'], ['book'], ['refund'], ['refund', 'charge'], ['render'], ['nap']];
-const MAIN_STEPS = [...STEPS, ['delegate'], ['delegate', 'charge'], ['delegate', 'delegate'], [], [], []];
+const ANSWERS = Array(6).fill([]);
+const MAIN_STEPS = [...STEPS, ['delegate'], ['delegate', 'charge'], ['delegate', 'delegate'], ...ANSWERS];
 
 export const mainModel = standIn(({ session, replyId }) => ({
   names: pick(MAIN_STEPS),
