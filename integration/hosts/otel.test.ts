@@ -1,7 +1,8 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { context, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, metrics, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
+import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import * as conventions from '@opentelemetry/semantic-conventions/incubating';
 import { ExecutionLoop, maxIterations, RetryPolicy, stopCondition, timeoutMs, tool } from 'loopwright';
@@ -53,7 +54,9 @@ test('a run, its model calls and its tools are spans under the active one', asyn
     {},
     { agentName: 'digest', providerName: 'anthropic', modelId: 'm' },
   );
-  await tracer.startActiveSpan('request', (span) => loop.run('Go', { sessionId: 's' }).finally(() => span.end()));
+  const { messages } = await tracer.startActiveSpan('request', (span) =>
+    loop.run('Go', { sessionId: 's' }).finally(() => span.end()),
+  );
 
   const [first, echo, second, run, request] = spans();
   expect(spans().map(({ name, kind }) => [name, kind])).toEqual([
@@ -82,11 +85,60 @@ test('a run, its model calls and its tools are spans under the active one', asyn
     'gen_ai.usage.input_tokens': 100,
     'gen_ai.usage.output_tokens': 10,
     'gen_ai.usage.cache_read.input_tokens': 60,
-    'gen_ai.usage.cache_creation.input_tokens': 20,
+    'gen_ai.usage.cache_write.input_tokens': 20,
+    'gen_ai.usage.cost': 0.5,
     'loopwright.usage.cost_usd': 0.5,
   });
-  expect(echo.attributes).toMatchObject({ 'gen_ai.tool.call.id': 'c1', 'loopwright.tool.status': 'ok' });
+  expect(echo.attributes).toMatchObject({ 'gen_ai.tool.call.id': messages[2].callId, 'loopwright.tool.status': 'ok' });
   expect(run.attributes).toMatchObject({ 'gen_ai.usage.input_tokens': 200, 'loopwright.run.status': 'completed' });
+});
+
+function metered() {
+  const reader = new (class extends MetricReader {
+    async onForceFlush() {}
+    async onShutdown() {}
+  })();
+  const provider = new MeterProvider({ readers: [reader] });
+  async function points() {
+    const all = (await reader.collect()).resourceMetrics.scopeMetrics.flatMap((scope) => scope.metrics);
+    return Object.fromEntries(all.map(({ descriptor, dataPoints }) => [descriptor.name, dataPoints]));
+  }
+  return { provider, points };
+}
+
+test('tokens and durations are metrics, under the model that replied and with no id', async () => {
+  const { provider, points } = metered();
+  const calls = [{ call: 'echo' }, { call: 'made up' }];
+  const { loop, spans } = traced([
+    { calls, usage, modelId: 'm' },
+    { stream: ['Do', 'ne'], usage, modelId: 'm' },
+    boom('No', { status: 400 }),
+  ]);
+  // As when an SDK starts after the loop was made.
+  metrics.setGlobalMeterProvider(provider);
+  onTestFinished(() => metrics.disable());
+  await loop.run('Go');
+  await loop.run('Again');
+
+  const chat = { 'gen_ai.operation.name': 'chat', 'gen_ai.request.model': 'm', 'gen_ai.response.model': 'm' };
+  const counted = (value) => [{ value, attributes: { ...chat, 'gen_ai.token.modality': 'unknown' } }];
+  const found = await points();
+  expect(found).toMatchObject({
+    'gen_ai.client.inference.usage.input_tokens': counted(200),
+    'gen_ai.client.inference.usage.output_tokens': counted(20),
+    'gen_ai.client.inference.usage.cache_read.input_tokens': counted(120),
+    'gen_ai.client.inference.usage.cache_write.input_tokens': counted(40),
+    'gen_ai.client.inference.operation.input_tokens': [{ value: { count: 2, sum: 200 } }],
+    'gen_ai.client.inference.operation.output_tokens': [{ value: { count: 2, sum: 20 } }],
+    'gen_ai.client.inference.duration': [{ value: { count: 2 } }, { attributes: { 'error.type': '400' } }],
+    'gen_ai.client.inference.time_to_first_chunk': [{ value: { count: 1 } }],
+    'gen_ai.execute_tool.duration': [{ value: { count: 1 }, attributes: { 'gen_ai.tool.name': 'echo' } }],
+    'gen_ai.invoke_agent.duration': [{ value: { count: 1 } }, { attributes: { 'error.type': 'model_error' } }],
+  });
+  const [{ attributes, value }] = found['gen_ai.client.inference.duration'];
+  expect(attributes).toEqual(chat);
+  expect(value.sum * 1000).toBeCloseTo(ms(spans('chat')[0].duration) + ms(spans('chat')[1].duration));
+  expect(spans('invoke_agent')[0].attributes['gen_ai.request.model']).toBe('m');
 });
 
 async function eventfulRun(options) {
@@ -130,7 +182,15 @@ test('captureContent records them, under the names of the conventions', async ()
   ]);
   expect(failed.status).toEqual({ code: SpanStatusCode.ERROR, message: 'PRIVATE refusal' });
   expect(stopped.attributes['loopwright.run.detail']).toBe('PRIVATE detail');
-  expect(JSON.parse(spans('chat')[0].attributes['gen_ai.output.messages'])).toMatchObject([
+  const [first, second] = spans('chat').map(({ attributes }) => attributes);
+  expect(first['gen_ai.input.messages']).toBe(failed.attributes['gen_ai.input.messages']);
+  expect(JSON.parse(second['gen_ai.input.messages'])).toMatchObject([
+    { role: 'tool', parts: [{ type: 'tool_call_response', response: { a: 'PRIVATE input' } }] },
+    { role: 'tool' },
+    { role: 'user', parts: [{ type: 'text', content: expect.stringContaining('PRIVATE nudge') }] },
+  ]);
+  expect(failed.attributes['gen_ai.output.messages']).toBe(first['gen_ai.output.messages']);
+  expect(JSON.parse(first['gen_ai.output.messages'])).toMatchObject([
     { role: 'assistant', parts: [{ content: 'PRIVATE reply' }, { type: 'tool_call', name: 'echo' }, { name: 'fail' }] },
   ]);
   expect(spans('execute_tool echo')[0].attributes).toMatchObject({
@@ -138,7 +198,8 @@ test('captureContent records them, under the names of the conventions', async ()
     'gen_ai.tool.call.result': '{"a":"PRIVATE input"}',
   });
 
-  const published = Object.values(conventions);
+  // The package keeps the names from before the conventions got a repository of their own.
+  const published = [...Object.values(conventions), 'gen_ai.usage.cache_write.input_tokens', 'gen_ai.usage.cost'];
   for (const { attributes } of spans()) {
     const unknown = Object.keys(attributes).filter((key) => !key.startsWith('loopwright.') && !published.includes(key));
     expect(unknown).toEqual([]);
@@ -173,6 +234,72 @@ test('a hundred sessions at once keep their spans apart', async () => {
   for (const { parentSpanContext, attributes } of children) {
     expect(parentSpanContext.spanId).toBe(runs.get(attributes['gen_ai.conversation.id']));
   }
+});
+
+/** A desk that calls billing, which calls a ledger. Every model gives its call the same id. */
+function nested(listening, ledgerCall = 'echo') {
+  const step =
+    (call, input) =>
+    ({ messages }) =>
+      messages.length === 1
+        ? { call, input, id: 'same', usage, modelId: 'm', delayMs: 1 }
+        : { text: 'Done', usage, modelId: 'm' };
+  const { provider, points } = metered();
+  const meter = provider.getMeter('m');
+  const { tracer, spans } = traced([]);
+  const ledger = new ExecutionLoop({ model: scriptedModel(step(ledgerCall, {})), tools });
+  const above = (name, inner) =>
+    new ExecutionLoop({ model: scriptedModel(step(name, { task: 'Go' })), tools: { [name]: inner.asTool() } });
+  const billing = above('ledger', ledger);
+  const loops = { ledger, billing, desk: above('billing', billing) };
+  for (const name of listening) loops[name].on('*', otelListener({ tracer, meter, agentName: name }));
+  const lineOf = (span) => {
+    const parent = spans().find((other) => idOf(other) === span.parentSpanContext?.spanId);
+    return parent ? [...lineOf(parent), span] : [span];
+  };
+  return { ...loops, spans, points, lineOf };
+}
+
+const CHAIN = [
+  'invoke_agent desk',
+  'execute_tool billing',
+  'invoke_agent billing',
+  'execute_tool ledger',
+  'invoke_agent ledger',
+];
+
+test.for([['desk'], ['desk', 'ledger'], ['desk', 'billing', 'ledger']].map((names) => [names]))(
+  "a subagent's run is under its call, and counts once, with listeners on %j",
+  async ([listening]) => {
+    const { desk, spans, points, lineOf } = nested(listening);
+    const ids = ['a', 'b "quoted"'];
+    const results = await Promise.all(ids.map((sessionId) => desk.run('Go', { sessionId })));
+
+    const lines = spans('execute_tool echo').map(lineOf);
+    expect(lines.map((line) => line.map(({ name }) => name))).toEqual(ids.map(() => [...CHAIN, 'execute_tool echo']));
+    expect(lines.map(([root]) => root.attributes['gen_ai.conversation.id']).sort()).toEqual(ids);
+    expect([spans('invoke_agent').length, spans('chat').length, spans('execute_tool').length]).toEqual([6, 12, 6]);
+    const tokens = lines[0].flatMap(({ attributes }) => attributes['gen_ai.usage.input_tokens'] ?? []);
+    expect([tokens, results[0].usage.inputTokens]).toEqual([[600, 400, 200], 600]);
+    const counted = (await points())['gen_ai.client.inference.usage.input_tokens'];
+    expect(counted.map(({ value }) => value)).toEqual([400, 400, 400]);
+  },
+);
+
+test('a listener on a subagent alone traces it and what it calls', async () => {
+  const { desk, spans, lineOf } = nested(['billing']);
+  await desk.run('Go');
+  expect(lineOf(spans('invoke_agent ledger')[0]).map(({ name }) => name)).toEqual(CHAIN.slice(2));
+});
+
+test('a subagent that is resumed after an approval is under its call again', async () => {
+  const { desk, spans, lineOf } = nested(['desk', 'ledger'], 'ask');
+  const { pending } = await desk.run('Go', { sessionId: 's' });
+  await desk.resume('s', { approvals: { [pending[0].callId]: true } });
+  expect(spans('invoke_agent ledger').map((span) => lineOf(span).map(({ name }) => name))).toEqual([CHAIN, CHAIN]);
+  expect(spans('invoke_agent desk').map(({ attributes }) => attributes['gen_ai.usage.input_tokens'])).toEqual([
+    300, 300,
+  ]);
 });
 
 const brokenStore = {
@@ -241,5 +368,6 @@ test("the global provider is the default, and a finished run's spans are let go"
 
 test('an unknown or wrong option is named', () => {
   expect(() => otelListener({ content: true })).toThrow(/otelListener: .*content/);
+  expect(() => otelListener({ meter: {} })).toThrow('meter: expected a Meter');
   expect(() => otelListener({ tracer: {} })).toThrow('tracer: expected a Tracer');
 });

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { type AgentSession, recordsKey, triggerSessions } from '../journal/keys.js';
 import { callHook } from '../support/call-hook.js';
 import { Emitter } from '../support/emitter.js';
+import { maskError } from '../support/mask-error.js';
 import { checkOptions, misuse } from '../support/options.js';
 import { Scope } from '../support/scope.js';
 import { type Happening, TRIGGER_EVENTS, type TriggerEvent } from './events.js';
@@ -68,6 +69,8 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
           const isRepeat = state.hasSeen(fact.replyId);
           ignored = !isRepeat && state.awaitsUser(fact.replyId);
           if (isRepeat || ignored) return [];
+          const { replyId, usage, outcome } = fact;
+          if (reply.aside && outcome !== 'aborted' && state.awaitsVerdict) return [{ type: 'aside', replyId, usage }];
           machine.confirmSend();
           return [reply.fingerprint === undefined ? await fingerprinted(fact) : fact];
         }),
@@ -92,7 +95,9 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
     const { replyId } = checkOptions('agentStarted', startSchema, turn);
     await this.#input(turn, (machine) =>
       beginTurn(machine, (state) =>
-        state.awaitsUser(replyId) || state.phase.name === 'sent' ? [] : [{ type: 'started', replyId }],
+        state.awaitsUser(replyId) || (replyId ? state.phase.name === 'sent' : state.awaitsVerdict)
+          ? []
+          : [{ type: 'started', replyId }],
       ),
     );
   }
@@ -155,6 +160,10 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
   close(): Promise<void> {
     this.#closing ??= this.#shutDown();
     return this.#closing;
+  }
+
+  protected override emit(event: TriggerEvent): void {
+    super.emit('error' in event ? { ...event, error: maskError(event.error) } : event);
   }
 
   /** @internal The session that the argument of `method` names. */
