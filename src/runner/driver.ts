@@ -8,7 +8,7 @@ import { type RunResult, toResult } from '../loop/result.js';
 import type { OptionsArgument } from '../loop/task.js';
 import { userMessage } from '../model/message.js';
 import { addUsage, NO_USAGE } from '../model/usage.js';
-import type { Work } from '../sessions/due.js';
+import { dueWork, type Work } from '../sessions/due.js';
 import { type RunInput, readInput } from '../sessions/message.js';
 import { postMessage, postStop } from '../sessions/posting.js';
 import { type SessionTree, usageSince } from '../sessions/tree.js';
@@ -128,9 +128,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
       const { phase, reason } = await this.status(session);
       if (await this.#service.runner.hasWork(sessionId)) return;
       if (reason === 'new') await this.resume(session);
-      else if (phase === 'working' && (await this.#follow(sessionId))?.phase.name === 'working') {
-        await this.agentEnded({ ...session, outcome: 'aborted' }); // the turn that it waits for was never stored
-      }
+      else if (phase === 'working') await this.#abortUnstoredTurn(session);
     });
     return this.settled(session);
   }
@@ -226,6 +224,18 @@ export class LoopDriver extends AutonomousTrigger<string> {
       for (const happening of (wrote && unseen?.happenings) || []) machine.publish(happening);
       machine.advanceInBackground({ cause: 'change' });
       return machine.state;
+    });
+  }
+
+  /** Ends a turn that the trigger waits for and the journal lacks. It is judged inside the write, as a post may come. */
+  #abortUnstoredTurn(session: AgentSession): Promise<void> {
+    return this.withMachine(session, async (machine) => {
+      await machine.write(async ({ phase, seen }) => {
+        const tree = await this.#loop.journals.readTree(session.sessionId);
+        const isUnstored = phase.name === 'working' && tree.state.transitions === seen?.transitions && !dueWork(tree);
+        return isUnstored ? [replyFact({ ...session, outcome: 'aborted' }, this.shared.config.stopTokens)] : [];
+      }, true);
+      await machine.advance();
     });
   }
 
