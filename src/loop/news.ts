@@ -14,6 +14,10 @@ export function hasNews({ state }: ActiveRun): boolean {
   return Boolean(state.posts?.outcomes.size || state.jobs?.size || state.unknown.mayHaveUntold) && !state.run.wrapUp;
 }
 
+export function hasUntoldOutcome({ state }: ActiveRun): boolean {
+  return Boolean(state.posts?.outcomes.size) && !state.run.wrapUp;
+}
+
 /** Tells the model what has become of calls that already have a result, and of unknown ones that its prompt has lost. */
 export async function tellNews(run: ActiveRun): Promise<void> {
   const { state, config } = run;

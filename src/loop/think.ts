@@ -7,6 +7,7 @@ import type { RetryLaterError } from '../retry/retry-policy.js';
 import { hasCode } from '../support/errors.js';
 import type { ActiveRun } from './active-run.js';
 import { BudgetSpent, callModel } from './call-model.js';
+import { hasUntoldOutcome } from './news.js';
 import { observe } from './observe.js';
 import { failed, type Outcome } from './result.js';
 
@@ -16,7 +17,7 @@ const MAX_COPIED_MESSAGES = 1000;
 /** Makes one model call: for the next reply or, if the prompt must be cut first, for its summary. */
 export async function think(run: ActiveRun): Promise<Outcome | undefined> {
   await run.save();
-  if (run.requestedEnding || run.deliverSteering()) return undefined; // it came during the write
+  if (run.requestedEnding || hasUntoldOutcome(run) || run.deliverSteering()) return undefined; // it came during the write
   const cut = findCut(run, false);
   if (cut !== undefined) return cutPrompt(run, cut, false);
 

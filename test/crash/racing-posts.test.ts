@@ -111,3 +111,23 @@ test('driver.run gives up on a turn that was announced and never stored', async 
   await driver.userMessage('s');
   expect(await driver.run('s')).toMatchObject({ phase: 'idle', reason: 'aborted' });
 });
+
+test('an outcome that is posted before a write is told in the model call after it', async () => {
+  const store = new MemoryCheckpointStore();
+  const elsewhere = openSessions({
+    load: store.load.bind(store),
+    append: store.append.bind(store),
+    list() {},
+    delete() {},
+  });
+  const tools = {
+    pay: tool({ execute: () => Promise.reject(Object.assign(new Error('Bad gateway'), { status: 502 })) }),
+  };
+  const repeat = async () => {
+    await elsewhere.resolve('s', (await elsewhere.status('s')).unknown[0].callId, { output: 'It went through' });
+    return { call: 'pay' };
+  };
+  const model = scriptedModel([{ call: 'pay' }, repeat, 'Done']);
+  await new ExecutionLoop({ model, tools, store }).run('Go', { sessionId: 's' });
+  expect(JSON.stringify(model.requests[2].messages.at(-1))).toContain('It went through');
+});
