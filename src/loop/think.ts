@@ -8,6 +8,7 @@ import { hasCode } from '../support/errors.js';
 import type { ActiveRun } from './active-run.js';
 import { type ModelSetup, setUpModelCall } from './before-model.js';
 import { BudgetSpent, callModel } from './call-model.js';
+import { hasUntoldOutcome } from './news.js';
 import { observe } from './observe.js';
 import { failed, type Outcome } from './result.js';
 
@@ -17,8 +18,8 @@ const MAX_COPIED_MESSAGES = 1000;
 /** Makes one model call: for the next reply or, if the prompt must be cut first, for its summary. */
 export async function think(run: ActiveRun): Promise<Outcome | undefined> {
   await run.save();
-  // A stop or a message may have come during the write, and a hook may have stopped the run.
-  if (run.requestedEnding || run.state.run.halt || run.deliverSteering()) return undefined;
+  // A stop, an outcome or a message may have come during the write, and a hook may have stopped the run.
+  if (run.requestedEnding || run.state.run.halt || hasUntoldOutcome(run) || run.deliverSteering()) return undefined;
   const cut = findCut(run, false);
   if (cut !== undefined) return cutPrompt(run, cut, false);
 

@@ -122,7 +122,7 @@ export function tool<Input = Record<string, unknown>, Context = unknown, Accepte
 ): Tool<Input, Context, Accepted>;
 export function tool<Input, Context>(options: ToolOptions<Input, Context>): Tool<Input, Context> {
   checkOptions('tool', optionsSchema, options);
-  const { input = { type: 'object', properties: {} }, jsonSchema, ...behaviour } = options;
+  const { jsonSchema, input = jsonSchema ?? { type: 'object', properties: {} }, ...behaviour } = options;
   const { json, validate } = compileSchema('tool', 'input', input, jsonSchema);
   const flat = flattenSchema(json);
   if (!flat) throw misuse('tool', 'input: expected the schema of an object, since providers send arguments as one');

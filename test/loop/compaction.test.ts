@@ -89,7 +89,7 @@ describe('a summary', () => {
     const result = await second.loop.resume('s');
 
     expect(textOf(writer.requests[0].messages[0].content)).toMatch(/the task.*result 0.*result 2$/s);
-    expect(second.model.requests[0]).toEqual(first.model.requests.at(-1));
+    expect(second.model.requests[0]).toEqual({ ...first.model.requests.at(-1), mayBeRepeat: true });
     expect(userTexts(result)).toEqual(['the task', expect.stringContaining('We did 0 to 2')]);
     expect(result.usage.totalTokens).toBe(510);
     expect(first.events.filter(({ type }) => type === 'delta')).toEqual([]);

@@ -26,7 +26,7 @@ test('a listener for an event that does not exist is refused', async () => {
   const { loop } = agent(['done']);
   const run = loop.start('go');
   const listen = (emitter, type) => () => emitter.on(type, () => {});
-  expect(listen(loop, 'done')).toThrow('on: there is no event "done" (the events here are start, delta, think, act,');
+  expect(listen(loop, 'done')).toThrow('on: there is no event "done" (the events here are start, delta, partial,');
   expect(listen(run, 'toString')).toThrow('there is no event "toString"');
   expect(listen(new AutonomousTrigger({ send() {} }), 'end')).toThrow('(the events here are countdown-started,');
   expect(listen(new RetryPolicy(), 'Retry')).toThrow('there is no event "Retry" (the events here are retry)');

@@ -83,7 +83,7 @@ test.for([
   ['sessionId', (loop) => loop.run('go', { sessionId: '' })],
   ['sesionId', (loop) => loop.run('go', { sesionId: 's' })],
   ['signal', (loop) => loop.run('go', { signal: new AbortController() })],
-  ['messages', (loop) => loop.run('go', { messages: [{ role: 'user', content: 'a string' }] })],
+  ['messages', (loop) => loop.run('go', { messages: [{ role: 'user', content: 5 }] })],
   ['approvals.a', (loop) => loop.resume('s', { approvals: { a: 'no' } })],
 ])('a run rejects for misuse, and names %s', async ([key, call]) => {
   await expect(call(loopWith())).rejects.toThrow(misuse(key));
