@@ -178,7 +178,9 @@ export interface WaitTerms {
   readonly onExpiry?: CallOutcome | undefined;
 }
 
-interface Unchecked {
+interface Admission {
+  /** The message was stopped before its run began, so it never joins the history. */
+  readonly cancelled?: boolean | undefined;
   /** The message joins the history only once `beforeRun` has passed it. */
   readonly unchecked?: boolean | undefined;
 }
@@ -204,7 +206,7 @@ export interface HookRecord {
 
 /** What the owner of a run records. `docs/journal.md` describes each kind. */
 export type RunFact =
-  | ({ readonly type: 'run' } & RunMessage & Ownership & Unchecked)
+  | ({ readonly type: 'run' } & RunMessage & Ownership & Admission)
   | ({ readonly type: 'claim' } & Ownership)
   | {
       readonly type: 'reply';
@@ -247,7 +249,7 @@ export type RunFact =
       readonly text: string;
       readonly messageId?: string | undefined;
       readonly unattended?: boolean | undefined;
-      readonly unchecked?: Unchecked['unchecked'];
+      readonly unchecked?: Admission['unchecked'];
     }
   | { readonly type: 'deliver' }
   | ({ readonly type: 'hook'; readonly hook: (typeof HOOKS)[number] } & HookRecord)

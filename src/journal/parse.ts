@@ -58,7 +58,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
     z.object({ ...common, type: z.literal(type), ...shape });
 
   return z.discriminatedUnion('type', [
-    entry('run', { ...message, ...ownership, unchecked: flag }),
+    entry('run', { ...message, ...ownership, unchecked: flag, cancelled: flag }),
     entry('claim', ownership),
     entry('reply', { content, finish: z.enum(FINISHES), usage, modelId: someText }),
     entry('attempt', { error: text, outcomeUnknown: flag, usage: usage.optional(), modelId: someText }),

@@ -15,6 +15,26 @@ export class Posts {
   /** The queued messages whose runs are to end as soon as they begin. */
   readonly stoppedMessages = new Set<string>();
 
+  readonly #withdrawn = new Set<string>();
+
+  knows(messageId: string): boolean {
+    return this.messages.has(messageId) || this.#withdrawn.has(messageId);
+  }
+
+  /** A scheduled message is withdrawn. Someone may be waiting for the run of any other, so that has to end. */
+  stop(messageId: string): void {
+    const message = this.messages.get(messageId);
+    if (!message) return;
+    if (message.notBefore === undefined) this.stoppedMessages.add(messageId);
+    else if (this.messages.delete(messageId)) this.#withdrawn.add(messageId);
+  }
+
+  /** A run has taken the message up. */
+  take(messageId: string): void {
+    this.messages.delete(messageId);
+    this.#withdrawn.delete(messageId);
+  }
+
   /** The messages in the order in which they are to run. A trigger's round gives way to the rest. */
   *inOrder(): Generator<QueuedMessage> {
     let round: QueuedMessage | undefined;

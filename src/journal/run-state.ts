@@ -4,8 +4,19 @@ import { NO_USAGE, type Usage } from '../model/usage.js';
 import type { Answers } from '../stop/answers.js';
 import type { Stop } from '../stop/monitor.js';
 import type { Iteration } from '../stop/views.js';
-import type { JsonObject } from '../support/json.js';
-import type { CallResult, ChildRef, Ending, FactOf, HookRecord, NoteSource, SharedBudget, WaitTerms } from './entry.js';
+import { digest } from '../support/digest.js';
+import { canonicalJson, type JsonObject, toJson } from '../support/json.js';
+import type {
+  CallResult,
+  ChildRef,
+  Ending,
+  FactOf,
+  HookRecord,
+  NoteSource,
+  PendingCall,
+  SharedBudget,
+  WaitTerms,
+} from './entry.js';
 
 /** A call that has been handed to something outside the run, and what it waits for. */
 export interface Job {
@@ -26,9 +37,11 @@ export interface OpenCall extends Job {
   approval?: Omit<FactOf<'approval'>, 'type' | 'callId'> & {
     /** How often a person has been asked. */
     readonly asks: number;
-    /** They approved an input of their own. */
-    readonly edited?: boolean | undefined;
+    /** They approved an input of their own. It is `plain` if the schema that they were asked under changed no input. */
+    readonly edited?: 'plain' | 'transformed' | undefined;
   };
+  /** The unknown calls of the subagents that its `execute` has called. They are stored with its result. */
+  leftUnknown?: readonly PendingCall[];
   /** What `beforeCall` decided. */
   checked?: Pick<HookRecord, 'input' | 'ask'> | undefined;
 }
@@ -110,6 +123,10 @@ export class RunState {
 export function inputOf(job: Job): JsonObject {
   const { part, approval, checked } = job as OpenCall;
   return approval?.input ?? checked?.input ?? part.input;
+}
+
+export function inputDigest(input: unknown): string {
+  return digest(canonicalJson(toJson(input)));
 }
 
 /** The calls of the reply in hand that have no result yet. */

@@ -24,7 +24,16 @@ import { damaged, parseEntry } from './parse.js';
 import { Posts } from './posts.js';
 import { Prompt, type StandIns } from './prompt.js';
 import { placeholderResult } from './results.js';
-import { type ClosedCall, type Job, type OpenCall, RunState, toolMessage, type UserInput } from './run-state.js';
+import {
+  type ClosedCall,
+  inputDigest,
+  inputOf,
+  type Job,
+  type OpenCall,
+  RunState,
+  toolMessage,
+  type UserInput,
+} from './run-state.js';
 import type { Entry } from './store.js';
 import { UnknownCalls } from './unknown-calls.js';
 
@@ -60,6 +69,8 @@ export class SessionState implements Folded<JournalEntry> {
   /** The last run that a person began, and the session's usage before it. */
   userRun = 0;
   usageBeforeUser: Usage = NO_USAGE;
+  /** The model has not replied since a person began a run. */
+  awaitsReply = false;
   /** For each message id, the run that it began or steered, and a digest of its words. */
   messageIds: Map<string, { readonly run: number; readonly words: string }> | undefined;
   /** The last message that a person began a run with, and their steering since. No compaction cuts these. */
@@ -178,9 +189,9 @@ export class SessionState implements Folded<JournalEntry> {
     return undefined;
   }
 
-  /** Whether a message with this id has begun or steered a run, or is queued. */
+  /** Whether a message with this id has begun or steered a run, or is queued or withdrawn. */
   knows(messageId: string | undefined): boolean {
-    return messageId !== undefined && Boolean(this.messageIds?.has(messageId) || this.posts?.messages.has(messageId));
+    return messageId !== undefined && Boolean(this.messageIds?.has(messageId) || this.posts?.knows(messageId));
   }
 
   /** Whether this id belongs to a message with other words. */
@@ -212,7 +223,7 @@ export class SessionState implements Folded<JournalEntry> {
     } else if (post.type === 'outcome') {
       posts.outcomes.set(post.callId, post);
     } else if (post.messageId !== undefined) {
-      if (posts.messages.has(post.messageId)) posts.stoppedMessages.add(post.messageId);
+      posts.stop(post.messageId);
     } else {
       run.stopped ||= post.run === run.number;
       for (const job of this.jobs?.values() ?? []) job.quiet = true;
@@ -237,7 +248,7 @@ export class SessionState implements Folded<JournalEntry> {
     this.#noteId(messageId, content);
     this.posts?.withdrawRounds();
 
-    if (!unattended && !fact.unchecked) this.unknown.allowRepeats();
+    if (!unattended && !fact.unchecked && !fact.cancelled) this.unknown.allowRepeats();
     if (before.ending?.status === 'completed') this.unknown.dropKeys();
     if (history) {
       this.prompt.replace(history);
@@ -250,13 +261,16 @@ export class SessionState implements Folded<JournalEntry> {
       this.userRun = run.number;
       this.usageBeforeUser = this.earlierUsage;
     }
+    if (fact.cancelled) return;
     if (fact.unchecked) run.unchecked = fact;
     else this.#admit(fact);
   }
 
   #admit({ content, unattended }: UserInput): void {
     this.run.message = this.prompt.push({ role: 'user', content });
-    if (!unattended) this.#task = [this.run.message];
+    if (unattended) return;
+    this.#task = [this.run.message];
+    this.awaitsReply = true;
   }
 
   #steer({ text, messageId, unattended, unchecked }: FactOf<'steer'>): void {
@@ -334,7 +348,7 @@ export class SessionState implements Folded<JournalEntry> {
     if (messageId === undefined) return;
     this.messageIds ??= new Map();
     this.messageIds.set(messageId, { run: this.run.number, words: wordsOf(content) });
-    this.posts?.messages.delete(messageId);
+    this.posts?.take(messageId);
   }
 
   #reply({ content, finish, usage }: FactOf<'reply'>): Iteration | undefined {
@@ -349,7 +363,7 @@ export class SessionState implements Folded<JournalEntry> {
 
     run.usage = addUsage(run.usage, usage);
     run.text = text;
-    prompt.mayHaveBeenSent = false;
+    prompt.mayHaveBeenSent = this.awaitsReply = false;
     if (run.setup ?? run.offered) {
       run.offered = run.setup?.toolChoice === 'none' ? [] : run.setup?.tools;
       run.setup = undefined;
@@ -377,7 +391,8 @@ export class SessionState implements Folded<JournalEntry> {
     if (state === 'asked') call.approval = { state, asks: asks + 1, input, digest, schema, expiresAt };
     else if (!input) call.approval = { ...call.approval, state, asks };
     else {
-      call.approval = { state, asks, schema: call.approval?.schema, edited: true };
+      const edited = call.approval?.digest === inputDigest(inputOf(call)) ? 'plain' : 'transformed';
+      call.approval = { state, asks, schema: call.approval?.schema, edited };
       call.checked = undefined;
       call.part = this.prompt.editCall(call.part, input);
     }
@@ -415,6 +430,7 @@ export class SessionState implements Folded<JournalEntry> {
   #spend({ usage, child }: FactOf<'usage'>): void {
     this.run.usage = addUsage(this.run.usage, usage);
     if (child === undefined) return;
+    this.run.crashes = 0; // its child has made progress
     this.childUsage ??= new Map();
     this.childUsage.set(child, addUsage(this.childUsage.get(child) ?? NO_USAGE, usage));
   }
@@ -423,6 +439,7 @@ export class SessionState implements Folded<JournalEntry> {
     const { run } = this;
     if (source === 'unknown') {
       this.prompt.insertAtCut(userMessage(text));
+      this.unknown.addFromOtherSession(unknown);
       this.unknown.markTold();
       return;
     }
@@ -435,7 +452,7 @@ export class SessionState implements Folded<JournalEntry> {
       this.posts?.outcomes.delete(callId);
       this.unknown.resolve(callId);
     } else run.corrections = { ...run.corrections, [source]: (run.corrections?.[source] ?? 0) + 1 };
-    this.unknown.addFromChild(unknown);
+    this.unknown.addFromOtherSession(unknown);
   }
 
   #finishIteration(calls: readonly FinishedCall[]): Iteration {

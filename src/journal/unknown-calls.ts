@@ -36,6 +36,11 @@ export class UnknownCalls {
     return this.#all().flatMap(({ calls }) => calls);
   }
 
+  /** Those that nothing has checked since. */
+  unchecked(): PendingCall[] {
+    return this.#all().flatMap(({ calls, blind }) => (blind ? calls : []));
+  }
+
   untold(): PendingCall[] {
     return this.#all().flatMap(({ calls, untold }) => (untold ? calls.slice(-1) : []));
   }
@@ -49,11 +54,11 @@ export class UnknownCalls {
     for (const { part, result } of batch) {
       const isOpen = result.status === 'unknown' || result.cause === 'under-way';
       if (isOpen || result.inDoubt) this.#add({ callId: part.id, name: part.name, input: part.input }, isOpen);
-      this.addFromChild(result.unknown);
+      this.addFromOtherSession(result.unknown);
     }
   }
 
-  addFromChild(calls: readonly PendingCall[] | undefined): void {
+  addFromOtherSession(calls: readonly PendingCall[] | undefined): void {
     for (const call of calls ?? []) {
       this.resolve(call.callId);
       this.#add(call, true);

@@ -49,6 +49,8 @@ export class ActiveRun implements SessionTree, WriterListener {
   open = false;
   /** What `stop()` or `suspend()` asked for. */
   ownEnding: Ending | undefined;
+  /** The host's own tool called it, or a run above it. So it cannot pause, and no journal leads to it after a crash. */
+  declare isInTool?: true;
   declare cache?: CallCache | undefined;
   /** What the `system` function gave. */
   declare system?: string | undefined;
@@ -88,7 +90,7 @@ export class ActiveRun implements SessionTree, WriterListener {
 
   /** The ending that is to take effect before the next model call. A subagent is suspended with its parent. */
   get requestedEnding(): Ending | undefined {
-    return this.ownEnding ?? (this.parent?.requestedEnding === SUSPENDED ? SUSPENDED : undefined);
+    return this.ownEnding ?? (this.parent?.requestedEnding === SUSPENDED && !this.isInTool ? SUSPENDED : undefined);
   }
 
   /** Why the scope aborted. */
@@ -174,6 +176,7 @@ export class ActiveRun implements SessionTree, WriterListener {
   /** Stores all that is recorded, even after an interruption. Rejects with the store's error. */
   async flush(): Promise<void> {
     try {
+      if (this.isInTool && this.parent?.durable) await this.parent.flush(); // which holds what this run has spent
       await this.#writer?.flush();
     } catch (error) {
       this.interrupt(storeFailure(error), error);

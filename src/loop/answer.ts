@@ -9,6 +9,7 @@ import type { ActiveRun } from './active-run.js';
 import type { HookStop } from './hook-types.js';
 import { isStop, recordStop } from './hooks.js';
 import type { LoopConfig } from './options.js';
+import { goesOnForSteering } from './posts.js';
 import { completed, failed, type Outcome } from './result.js';
 
 const MAX_EMPTY_NUDGES = 1;
@@ -25,7 +26,7 @@ export async function checkAnswer(run: ActiveRun, answer: Answer): Promise<Outco
   };
 
   if (answer.finish === 'refusal') return failed('refused', new Error(`The model refused. ${answer.text}`.trim()));
-  if (run.deliverSteering()) return undefined;
+  if (await goesOnForSteering(run)) return undefined;
   if (answer.finish === 'length') {
     const text = 'Your reply was cut off by the token limit. Give the whole answer again, more briefly.';
     if (correct('cut-off', MAX_CUT_OFF_NUDGES, text)) return undefined;
@@ -57,7 +58,7 @@ export async function checkAnswer(run: ActiveRun, answer: Answer): Promise<Outco
 
   // What was posted while the model answered is part of this run too.
   if (run.durable) await run.scope.race(run.poll());
-  if (run.deliverSteering()) return undefined;
+  if (await goesOnForSteering(run)) return undefined;
   run.open = false;
   return completed(parsed.value);
 }

@@ -28,11 +28,17 @@ export function loopAsTool<Context>(inner: LoopCore, options: AsToolOptions<Cont
 async function callFromTool(inner: LoopCore, task: string, call: ToolCall): Promise<unknown> {
   const caller = (call as { [CALLER]?: Caller })[CALLER];
   if (!caller) throw misuse('asTool: execute', 'expected the `call` that a loop gave to a tool');
-  const { run, part } = caller;
+  const { run, open } = caller;
+  const { part } = open;
   const sessionId = childId(run.sessionId, `${call.idempotencyKey}:${caller.children++}`);
   const { context, signal } = call;
   const ref = { sessionId, messageId: 'task' };
-  const result = await runChild(run, { inner, part, ref, task, context, signal, known: true, retry: call.attempt > 1 });
+  // The session may have been stopped or deleted since the tool began.
+  if (run.durable) await run.poll();
+  signal.throwIfAborted();
+  const retry = call.attempt > 1;
+  const result = await runChild(run, { inner, part, ref, task, context, signal, known: true, retry, isInTool: true });
+  if (result?.unknown) open.leftUnknown = [...(open.leftUnknown ?? []), ...result.unknown];
   run.children?.delete(sessionId);
   if (result?.status === 'ok') return result.output;
   if (result?.status === 'error') throw new Error(result.detail ?? asText(result.output));

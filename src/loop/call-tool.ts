@@ -1,7 +1,6 @@
 import type { CallResult } from '../journal/entry.js';
 import { unknownResult } from '../journal/results.js';
 import { inputOf, type OpenCall } from '../journal/run-state.js';
-import type { ToolCallPart } from '../model/message.js';
 import type { ModelUsage } from '../model/usage.js';
 import { expiryOf } from '../policies/approval.js';
 import type { ValidCall } from '../policies/policy.js';
@@ -29,7 +28,7 @@ export const CALLER: unique symbol = Symbol('caller');
 
 export interface Caller {
   readonly run: ActiveRun;
-  readonly part: ToolCallPart;
+  readonly open: OpenCall;
   /** How many subagents this attempt has called. */
   children: number;
 }
@@ -40,6 +39,7 @@ type RunnableTool = Tool<unknown> & Executing<unknown, unknown>;
 export async function callTool(run: ActiveRun, ready: ValidCall): Promise<void> {
   const startedAt = performance.now();
   let result = await start(run, ready);
+  if (result && ready.call.leftUnknown) result = { ...result, unknown: ready.call.leftUnknown };
   if (result && run.config.hooks.afterCall.length > 0) result = await afterCall(run, pendingCall(ready.call), result);
   if (result) observe(run, ready.call.part, result, performance.now() - startedAt);
   void run.trySave();
@@ -142,7 +142,7 @@ function toolCall(run: ActiveRun, scope: Scope, call: OpenCall, idempotencyKey: 
     if (!call.result && !call.wait && !scope.aborted)
       run.publish({ type: 'progress', sessionId, iteration: run.iteration, callId, name, value });
   };
-  const caller: Caller = { run, part, children: 0 };
+  const caller: Caller = { run, open: call, children: 0 };
   const fields = {
     sessionId,
     context,

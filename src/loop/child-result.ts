@@ -6,7 +6,7 @@ import type { LoopConfig } from './options.js';
 
 /** Adds the calls that a child left unknown to its parent's result, and to its text, which the parent's model reads. */
 export function withUnknownCalls(result: CallResult, child: SessionTree): CallResult {
-  const unknown: PendingCall[] = unknownIn(child, true);
+  const unknown: PendingCall[] = unknownIn(child, true, true);
   if (unknown.length === 0) return result;
   const note = `\n\nThe outcome of these calls of its own is unknown:\n${describeCalls(unknown)}`;
   return { ...result, unknown, output: typeof result.output === 'string' ? result.output + note : result.output };

@@ -1,7 +1,7 @@
 import type { CallResult, ChildRef } from '../journal/entry.js';
 import { childId } from '../journal/keys.js';
 import { unknownResult } from '../journal/results.js';
-import { inputOf, type Job, type OpenCall } from '../journal/run-state.js';
+import { inputOf, type Job, type OpenCall, openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import { type ToolCallPart, userMessage } from '../model/message.js';
 import { LoopwrightError } from '../support/errors.js';
@@ -37,6 +37,7 @@ export interface ChildCall {
   readonly known: boolean;
   /** It goes on even if its run is over. */
   readonly retry?: boolean;
+  readonly isInTool?: true;
 }
 
 /** Begins or resumes a call's child session. Resolves to the call's result, or to nothing if the child pauses. */
@@ -54,7 +55,7 @@ export async function callChild(run: ActiveRun, call: OpenCall): Promise<CallRes
     const id = childId(sessionId, `${state.epoch}:${inherits ? keyFrom : callId}`);
     if (inherits) call.child = { sessionId: id, messageId: callId };
     const earlier = inherits ? await run.reading(run.loop.journals.read(id)) : undefined;
-    const messageId = (earlier && !isSpent(earlier) && earlier.run.messageId) || callId;
+    const messageId = (earlier && !needsNewMessage(earlier) && earlier.run.messageId) || callId;
     run.record({ type: 'intent', callId, child: { sessionId: id, messageId } });
     await run.save();
     run.publish({ type: 'act', sessionId, iteration, callId, name, input });
@@ -64,8 +65,13 @@ export async function callChild(run: ActiveRun, call: OpenCall): Promise<CallRes
   }
 }
 
-/** A run that reached a limit of its own would only stop again, so it takes a new message to go on. */
-function isSpent({ run: { ending } }: SessionState): boolean {
+/**
+ * A run that reached a limit of its own would only stop again. And when its parent left it, its questions lapsed, with
+ * any answers that they had.
+ */
+function needsNewMessage({ run }: SessionState): boolean {
+  const { ending } = run;
+  if (openCalls(run).some(({ approval, wait }) => approval ?? wait)) return true;
   return ending?.status === 'stopped' && ending.reason !== 'user_interrupted' && ending.reason !== PARENT_LIMIT;
 }
 
@@ -124,6 +130,7 @@ export async function runChild(parent: ActiveRun, call: ChildCall): Promise<Call
     const priceOf: LoopConfig['priceOf'] = (...reply) =>
       inner.config.priceOf(...reply) ?? parent.config.priceOf(...reply);
     child = new ActiveRun({ ...inner, config: { ...inner.config, priceOf }, journals }, request, publish, parent);
+    if (call.isInTool || parent.isInTool) child.isInTool = true;
     result = (await perform(child, request)) as RunResult<unknown>;
   } catch (error) {
     parent.interrupt(storeFailure(error), error);

@@ -16,8 +16,9 @@ export const JOB_ENDED: RunMessage = {
   unattended: true,
 };
 
-export function hasNews({ state }: ActiveRun): boolean {
-  return Boolean(state.posts?.outcomes.size || state.jobs?.size || state.unknown.mayHaveUntold) && !state.run.wrapUp;
+export function hasNews({ state, parent }: ActiveRun): boolean {
+  const mayHave = state.posts?.outcomes.size || state.jobs?.size || state.unknown.mayHaveUntold;
+  return Boolean(mayHave || (parent && state.run.iterations === 0)) && !state.run.wrapUp;
 }
 
 export function hasUntoldOutcome({ state }: ActiveRun): boolean {
@@ -44,6 +45,18 @@ export async function tellNews(run: ActiveRun): Promise<void> {
   }
   const untold = state.unknown.untold();
   if (untold.length > 0) run.tell('unknown', unknownCallsNote(untold));
+  const unknown = inheritedUnknownCalls(run);
+  if (unknown.length > 0) run.tell('unknown', unknownCallsNote(unknown), { unknown });
+}
+
+/** A subagent begins with those unchecked calls of the runs above it that it could repeat. */
+function inheritedUnknownCalls({ parent, state, config }: ActiveRun): PendingCall[] {
+  const calls = new Map<string, PendingCall>();
+  for (let outer = state.run.iterations === 0 ? parent : undefined; outer; outer = outer.parent) {
+    for (const call of outer.state.unknown.unchecked())
+      if (config.tools.has(call.name) && !state.unknown.equalTo(call)) calls.set(call.callId, call);
+  }
+  return [...calls.values()];
 }
 
 async function resultIfDue(run: ActiveRun, job: Job): Promise<CallResult | undefined> {

@@ -1,7 +1,8 @@
-import { type Ending, isOver, type RunFact, type RunMessage } from '../journal/entry.js';
+import { type Ending, isOver, type RunFact, type RunMessage, type SharedBudget } from '../journal/entry.js';
 import { sessionKey } from '../journal/keys.js';
 import { openCalls } from '../journal/run-state.js';
-import { entriesThrough, fold } from '../journal/session-state.js';
+import { entriesThrough, fold, type SessionState } from '../journal/session-state.js';
+import { addUsage, NO_USAGE } from '../model/usage.js';
 import { dueWork, isAnswered, queuedEnding } from '../sessions/due.js';
 import { entriesAfter, type SessionLog } from '../sessions/journals.js';
 import { denyInChildren, denyUndecided, ifNotPending, postDecision, postMessage } from '../sessions/posting.js';
@@ -145,11 +146,11 @@ export class Opening {
     const run = this.#run;
     const { sessionId, iteration, state } = run;
     const { content, messageId, history, unattended } = message;
-    let { budget, route } = message;
+    let { budget = inheritedBudget(state, message), route } = message;
     const wasAnswered = isAnswered(run);
     for (const beforeRun of this.#request.named && !run.parent ? run.loop.beforeRun : []) {
       const added = await withGrace(run.scope, beforeRun(sessionId, message), READ_GRACE_MS);
-      budget = added?.budget ?? budget;
+      if (added) budget = added.budget;
       route = added?.route ? { ...route, ...added.route } : route;
     }
 
@@ -164,7 +165,18 @@ export class Opening {
     });
     const { hooks } = configOf(run.loop.config, state.run.handoff?.agent ?? state.active) ?? run.config;
     const unchecked = (hooks.beforeRun.length > 0 && message !== JOB_ENDED) || undefined;
-    const begins = { type: 'run', content, messageId, history, unattended, budget, route, unchecked } as const;
+    const cancelled = state.posts?.stoppedMessages.has(messageId ?? '') || undefined;
+    const begins = {
+      type: 'run',
+      content,
+      messageId,
+      history,
+      unattended,
+      budget,
+      route,
+      unchecked,
+      cancelled,
+    } as const;
     if (run.children) {
       const undecided = waitingIn(run, openCalls(state.run)).filter((waiting) => waiting.sessionId !== sessionId);
       if (!(await withGrace(run.scope, denyUndecided(run.loop.journals, undecided), WRITE_GRACE_MS))) return undefined;
@@ -200,4 +212,12 @@ export class Opening {
     };
     return withGrace(scope, write(), WRITE_GRACE_MS);
   }
+}
+
+/** The budget of the session's driver also covers a run that another process begins. A person's message has all of it. */
+function inheritedBudget(
+  { run: { budget, usage } }: SessionState,
+  { unattended }: RunMessage,
+): SharedBudget | undefined {
+  return budget && { ...budget, spent: unattended ? addUsage(budget.spent, usage) : NO_USAGE };
 }

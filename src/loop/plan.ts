@@ -78,7 +78,7 @@ function planNewMessage(run: ActiveRun, message: RunMessage, due: Work | undefin
   // A trigger's round gives way, and the end of a job is told in whichever run comes next.
   const isAhead =
     due?.type === 'message' ? due.message.follows === undefined : due?.type === 'continue' && (due.posted || waits);
-  if (due && isAhead && isOwnWork(run.config, run, due)) return { type: 'after-due' };
+  if (due && isAhead && !run.parent && isOwnWork(run.config, run, due)) return { type: 'after-due' };
   return { type: waits ? 'queue' : 'begin', message };
 }
 

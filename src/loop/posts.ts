@@ -56,9 +56,17 @@ function overdueResult(state: SessionState, call: OpenCall): CallResult | undefi
 export function takeSteering(run: ActiveRun): void {
   const { posts, run: current } = run.state;
   for (const { messageId, content, unattended, steers, notBefore = 0 } of posts?.inOrder() ?? []) {
-    if (notBefore > Date.now() || posts?.stoppedMessages.has(messageId)) continue;
+    // A stop is for what the person has said, and leaves a reminder to its own run.
+    if (notBefore > Date.now() || (unattended && current.stopped) || posts?.stoppedMessages.has(messageId)) continue;
     const joins = steers === current.number && content.every(({ type }) => type === 'text');
     if (joins) run.steer(textOf(content), messageId, unattended);
     else if (!unattended) return;
   }
+}
+
+/** Whether steering keeps a run from ending with its answer. A post is left queued if no model call could follow. */
+export async function goesOnForSteering(run: ActiveRun): Promise<boolean> {
+  const { posts, inbox } = run.state;
+  const isAtLimit = !inbox && posts?.messages.size && (await run.check()).stops.length > 0;
+  return !isAtLimit && run.deliverSteering();
 }

@@ -1,7 +1,7 @@
-import { inputOf, type OpenCall } from '../journal/run-state.js';
+import { inputDigest, inputOf, type OpenCall } from '../journal/run-state.js';
 import type { ActiveRun } from '../loop/active-run.js';
 import { digest } from '../support/digest.js';
-import { canonicalJson, isObject, type Json, type JsonObject, toJson } from '../support/json.js';
+import { isObject, type Json, type JsonObject, toJson } from '../support/json.js';
 import type { Awaitable } from '../support/scope.js';
 import { LATEST_DATE } from '../support/timer.js';
 import type { Tool } from '../tool/tool.js';
@@ -16,18 +16,17 @@ export function needsApproval(run: ActiveRun, { call, tool, input }: ValidCall):
 
 /** Asks a person about a call, unless they have approved this very input. Resolves to whether it asked. */
 export async function askUnlessApproved(run: ActiveRun, { call, tool, input }: ValidCall): Promise<boolean> {
-  if (call.approval && isCovered(call, tool, input)) return false;
-
   // The defaults that the person sees then stay, even one that is a time or a random id.
   const filled = await filledInput(run, tool, input);
+  if (call.approval && isCovered(call, tool, input, filled !== undefined)) return false;
   const shown = filled ?? inputOf(call);
   run.record({
     type: 'approval',
     callId: call.part.id,
     state: 'asked',
-    input: digestOf(shown) === digestOf(call.part.input) ? undefined : shown,
+    input: inputDigest(shown) === inputDigest(call.part.input) ? undefined : shown,
     // Such a schema may give another input each time, so from the second time on it is the schema that is compared.
-    digest: filled || !call.approval ? digestOf(input) : undefined,
+    digest: filled || !call.approval ? inputDigest(input) : undefined,
     schema: schemaDigest(tool),
     expiresAt: expiryOf(tool),
   });
@@ -40,7 +39,9 @@ export async function askUnlessApproved(run: ActiveRun, { call, tool, input }: V
 export async function filledInput(run: ActiveRun, tool: Tool, input: unknown): Promise<JsonObject | undefined> {
   const filled = toJson(input);
   const again = isObject(filled) && (await run.scope.race(tool.schema.validate(toJson(filled))));
-  return again && !again.issues && digestOf(again.value) === digestOf(filled) ? (filled as JsonObject) : undefined;
+  return again && !again.issues && inputDigest(again.value) === inputDigest(filled)
+    ? (filled as JsonObject)
+    : undefined;
 }
 
 /** When a call of this tool stops waiting, if it begins now. */
@@ -49,18 +50,15 @@ export function expiryOf({ expiresAfterMs = Infinity }: Tool): number | undefine
 }
 
 /** Whether the tool would get what it would have got when the person decided. */
-function isCovered(call: OpenCall, tool: Tool, input: unknown): boolean {
+function isCovered(call: OpenCall, tool: Tool, input: unknown, isPlain: boolean): boolean {
   const { digest: expected, schema, edited } = call.approval ?? {};
-  if (edited && digestOf(inputOf(call)) !== digestOf(call.part.input)) return false; // a hook has changed it since
-  if (expected !== undefined) return expected === digestOf(input);
-  return schema === schemaDigest(tool) || digestOf(inputOf(call)) === digestOf(input);
+  if (edited && inputDigest(inputOf(call)) !== inputDigest(call.part.input)) return false; // a hook has changed it since
+  if (edited === 'plain' && !isPlain) return false;
+  if (expected !== undefined) return expected === inputDigest(input);
+  return schema === schemaDigest(tool) || inputDigest(inputOf(call)) === inputDigest(input);
 }
 
 /** Without its defaults, since one that is computed differs from process to process. */
 function schemaDigest({ schema }: Tool): string {
   return digest(JSON.stringify(schema.json, (key, value: Json) => (key === 'default' ? undefined : value)));
-}
-
-function digestOf(value: unknown): string {
-  return digest(canonicalJson(toJson(value)));
 }

@@ -33,6 +33,9 @@ import { Runner, type Service } from './runner.js';
 const POST_TIMEOUT_MS = 30_000;
 const SETTLE_POLL_MS = { first: 5, last: 250 };
 
+/** The end of a turn that no run took. */
+const ABORTED = { outcome: 'aborted', usage: NO_USAGE } as const;
+
 const outcomeSchema = z.enum(OUTCOMES).optional();
 const runSchema = z.strictObject({ messageId: identifier.optional() });
 
@@ -167,7 +170,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
       const state = await this.#loop.journals.read(sessionId);
       if (state.length > 0 && (await postStop(this.#loop.journals, sessionId, undefined)))
         await this.#service.wake(sessionId);
-      if (!(await this.#service.runner.hasWork(sessionId))) await this.agentEnded({ ...session, outcome: 'aborted' });
+      if (!(await this.#service.runner.hasWork(sessionId))) await this.agentEnded({ ...session, ...ABORTED });
     };
     stop().catch((error: unknown) => this.emit({ ...session, type: 'trigger-error', error }));
   }
@@ -245,7 +248,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
       await machine.write(async ({ phase, seen }) => {
         const tree = await this.#loop.journals.readTree(session.sessionId);
         const isUnstored = phase.name === 'working' && tree.state.transitions === seen?.transitions && !dueWork(tree);
-        return isUnstored ? [replyFact({ ...session, outcome: 'aborted' }, this.shared.config.stopTokens)] : [];
+        return isUnstored ? [replyFact({ ...session, ...ABORTED }, this.shared.config.stopTokens)] : [];
       }, true);
       await machine.advance();
     });
@@ -294,13 +297,13 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const state = await journals.read(sessionId);
     const isMidWork = isUnderWay(state) || Boolean(state.posts?.messages.size) || trigger?.isSettled === false;
     const messageId = given ?? this.#messageIds.idFor(state, content, isMidWork);
-    await postMessage(
-      journals,
-      'run',
-      sessionId,
-      { messageId, content, route: { ...this.#service.route, agentId } },
-      false,
-    );
+    const message = {
+      messageId,
+      content,
+      budget: await this.#budget(undefined),
+      route: { ...this.#service.route, agentId },
+    };
+    await postMessage(journals, 'run', sessionId, message, false);
     await this.#service.wake(sessionId);
   }
 
@@ -308,11 +311,14 @@ export class LoopDriver extends AutonomousTrigger<string> {
   async #postRound({ agentId, sessionId, message, idempotencyKey: messageId }: RoundMessage): Promise<void> {
     const { journals } = this.#loop;
     const trigger = await this.#follow(sessionId);
-    if (trigger?.open?.idempotencyKey === messageId && !isUnderWay(await journals.read(sessionId))) {
+    const state = await journals.read(sessionId);
+    if (trigger?.open?.idempotencyKey === messageId && !isUnderWay(state)) {
+      // A fresh context would drop a person's message that a failure has kept from the model.
+      const isOwed = state.awaitsReply && state.run.ending?.status === 'failed';
       const round = {
         messageId,
         content: userMessage(message).content,
-        history: this.#options.freshContext ? [] : undefined,
+        history: this.#options.freshContext && !isOwed ? [] : undefined,
         unattended: true,
         budget: await this.#budget(trigger),
         route: { ...this.#service.route, agentId },

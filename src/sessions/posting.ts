@@ -11,7 +11,16 @@ import { jsonSchemaValidator } from '../tool/json-schema-validator.js';
 import { dueWork } from './due.js';
 import type { Journals } from './journals.js';
 import { isRedelivery } from './message.js';
-import { isUnfinished, jobsOf, sessionsIn, unknownIn, type Waiting, waitingIn, waitingOf } from './tree.js';
+import {
+  isUnfinished,
+  jobsOf,
+  sessionsIn,
+  takesNoDecisions,
+  unknownIn,
+  type Waiting,
+  waitingIn,
+  waitingOf,
+} from './tree.js';
 
 /**
  * A person's decision on one call. The model is shown the reason for a denial. With `input`, the call is approved with
@@ -42,14 +51,14 @@ export function postMessage(
   refuseChild(owner, sessionId);
   return journals.post(sessionId, (state) => {
     if (isRedelivery(owner, state, message)) return undefined;
-    const joins = steer && isUnfinished(state) && !(state.run.ending && message.unattended);
+    const joins = steer && isUnfinished(state) && !state.run.stopped && !(state.run.ending && message.unattended);
     return { type: 'message', ...message, steers: joins ? state.run.number : undefined };
   });
 }
 
 export function postDecision(journals: Journals, sessionId: string, callId: string, decision: Decision): Promise<void> {
   return postAnswer(journals, sessionId, callId, 'a decision', (state) => {
-    const open = state.run.stopped ? [] : jobsOf(state).map((job) => waitingOf(state, job));
+    const open = takesNoDecisions(state) ? [] : jobsOf(state).map((job) => waitingOf(state, job));
     const asked = open.find((waiting) => waiting?.needs === 'decision' && waiting.call.callId === callId);
     if (!asked || asked.expiresAt <= Date.now()) return undefined;
 
@@ -140,7 +149,7 @@ async function postAnswer(
   const tree = await journals.readTree(rootOf(sessionId));
   if (tree.state.length === 0) throw unknownSession(sessionId);
   const owner = [...sessionsIn(tree)].find((state) => postFor(state));
-  const isCancelled = owner !== tree.state && tree.state.run.stopped && answer === 'a decision';
+  const isCancelled = takesNoDecisions(tree.state) && answer === 'a decision';
   if (owner && !isCancelled && (await journals.post(owner.sessionId, postFor))) return;
   const problem = `The session "${printable(sessionId)}" has no call "${printable(callId)}" that waits for ${answer}`;
   throw new LoopwrightError('not_pending', problem);

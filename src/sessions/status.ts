@@ -3,7 +3,7 @@ import { textOf } from '../model/message.js';
 import type { Usage } from '../model/usage.js';
 import { queuedEnding } from './due.js';
 import type { Journals } from './journals.js';
-import { isUnfinished, type SessionTree, unknownIn, usageIn, waitingIn } from './tree.js';
+import { isUnfinished, type SessionTree, takesNoDecisions, unknownIn, usageIn, waitingIn } from './tree.js';
 
 /** Where a session stands. */
 export interface SessionStatus {
@@ -54,7 +54,10 @@ export function statusOf(tree: SessionTree, alive: boolean): SessionStatus {
   // Nothing more will come of a run that has been stopped, though it takes a loop to record that.
   const isStopped = !alive && run.stopped && isUnfinished(tree.state);
   const ending = isStopped ? STOPPED_BY_POST : run.number === 0 ? queuedEnding(tree) : run.ending;
-  const open = waitingIn(tree).filter(({ expiresAt }) => expiresAt > Date.now());
+  const isDenied = takesNoDecisions(tree.state);
+  const open = waitingIn(tree).filter(
+    ({ needs, expiresAt }) => expiresAt > Date.now() && !(isDenied && needs === 'decision'),
+  );
   return {
     sessionId,
     state: ending ? (ending.status === 'paused' ? 'paused' : 'ended') : alive ? 'running' : 'crashed',

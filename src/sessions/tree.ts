@@ -1,4 +1,5 @@
 import { isOver, type PendingCall } from '../journal/entry.js';
+import type { QueuedMessage } from '../journal/posts.js';
 import { inputOf, type Job, type OpenCall, openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import { addUsage, NO_USAGE, type Usage } from '../model/usage.js';
@@ -61,21 +62,34 @@ export function waitingIn(tree: SessionTree, jobs: readonly Job[] = liveJobsOf(t
   return [...all.filter(({ needs }) => needs === 'decision'), ...all.filter(({ needs }) => needs === 'result')];
 }
 
+/** Whether a stop or a person's message is stored, which denies every call that still waits for a decision. */
+export function takesNoDecisions({ run, posts }: SessionState): boolean {
+  const isFromPerson = ({ messageId, unattended, notBefore = 0 }: QueuedMessage): boolean =>
+    !unattended && notBefore <= Date.now() && !posts?.stoppedMessages.has(messageId);
+  return run.stopped || [...(posts?.messages.values() ?? [])].some(isFromPerson);
+}
+
 function liveJobsOf(state: SessionState): Job[] {
   return state.run.stopped ? [...(state.jobs?.values() ?? [])] : jobsOf(state);
 }
 
-/** The calls whose outcome is unknown. If `abandoned`, nobody is working on the calls in flight, so they are among them. */
-export function unknownIn(tree: SessionTree, abandoned: boolean): PendingCall[] {
+/**
+ * The calls whose outcome is unknown. If `abandoned`, nobody is working on the calls in flight, so they are among them.
+ * If `isLeft`, the session is a child that its parent no longer waits for, so its jobs are too.
+ */
+export function unknownIn(tree: SessionTree, abandoned: boolean, isLeft: boolean = false): PendingCall[] {
   const { run, posts, jobs, unknown } = tree.state;
   const inHand = (run.calls ?? []).flatMap((call) => {
     const { result, attempts, wait, child } = call;
     if (result) return [...(result.status === 'unknown' ? [pendingCall(call)] : []), ...(result.unknown ?? [])];
-    return abandoned && attempts > 0 && !child && (!wait || run.stopped) ? [pendingCall(call)] : [];
+    return abandoned && attempts > 0 && !child && (!wait || run.stopped || isLeft) ? [pendingCall(call)] : [];
   });
-  const inChildren = [...(tree.children?.values() ?? [])].flatMap((child) => unknownIn(child, abandoned));
+  const inChildren = jobsOf(tree.state).flatMap((job) => {
+    const child = childOf(tree, job);
+    return child ? unknownIn(child, abandoned, isLeft || (run.stopped && !jobs?.has(job.part.id))) : [];
+  });
   const byId = new Map([...unknown.list(), ...inHand, ...inChildren].map((call) => [call.callId, call]));
-  return [...byId.values()].filter(({ callId }) => !posts?.outcomes.has(callId) && !jobs?.has(callId));
+  return [...byId.values()].filter(({ callId }) => !posts?.outcomes.has(callId) && (isLeft || !jobs?.has(callId)));
 }
 
 /** The usage of every run and every child. */

@@ -164,7 +164,7 @@ test('the promises hold for a whole session, whoever posts to it', { timeout: 24
 
       // No acknowledged post is lost or doubled.
       const journals = (await Promise.all((await keysOf(disk)).map((key) => disk.load(key)))).flat();
-      const said = JSON.stringify([messages, status.queued]);
+      const said = JSON.stringify([messages, status.queued, entries.filter(({ cancelled }) => cancelled)]);
       for (const text of sent) expect(said.split(text)).toHaveLength(2);
       for (const text of resolved) expect(JSON.stringify(journals)).toContain(text);
 

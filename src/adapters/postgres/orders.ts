@@ -26,12 +26,8 @@ export async function postOrder(journals: Journals, order: Order, queue: string)
     return postMessage(journals, 'submit', sessionId, message, false);
   }
 
-  const { run, messageIds, posts } = await journals.read(sessionId);
-  // A person's message that came first supersedes the run, even if no worker has seen it yet.
-  const isSuperseded = [...(posts?.inOrder() ?? [])].some(
-    (next) => !next.unattended && (next.notBefore ?? 0) <= Date.now() && !posts?.stoppedMessages.has(next.messageId),
-  );
-  if (isSuperseded || messageIds?.get(messageId)?.run !== run.number) return;
+  const { run, messageIds } = await journals.read(sessionId);
+  if (messageIds?.get(messageId)?.run !== run.number) return;
   for (const [callId, decision] of Object.entries(order.approvals)) {
     await postDecision(journals, sessionId, callId, decision).catch(ifNotPending);
   }
