@@ -1,12 +1,14 @@
-// Builds the declarations as they are published, and compiles the cases and the two guides' examples against them.
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+// Builds the declarations as they are published, and compiles the cases and the one-file examples against them.
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import ts from 'typescript';
 import { beforeAll, expect, test } from 'vitest';
 import { entries } from '../../scripts/entries.js';
 
 const out = resolve('node_modules/.cache/type-tests');
-const sources = ['test/types/cases.ts', 'examples/stop-condition.ts', 'examples/testing-an-agent.ts'];
+// The OpenAI example needs that SDK, so the suite that installs it compiles it.
+const examples = readdirSync('examples').filter((name) => name.endsWith('.ts') && name !== 'openai-model.ts');
+const sources = ['test/types/cases.ts', ...examples.map((name) => `examples/${name}`)];
 const declarationOf = (source) => join(out, source.replace(/\.ts$/, '.d.ts'));
 const host = { getCanonicalFileName: (name) => name, getCurrentDirectory: process.cwd, getNewLine: () => '\n' };
 const built = {};
