@@ -13,6 +13,7 @@ import { clip } from '../support/text.js';
 
 /** It fits a window of 2,048 tokens even at a token for each character. */
 const MAX_UNANSWERED_CHARS = 500;
+const MAX_SEARCHED_MESSAGES = 32;
 
 /** For each message that was changed, the one that took its place. */
 export type StandIns = Map<Message | undefined, Message>;
@@ -31,14 +32,26 @@ export class Prompt {
   mayHaveBeenSent = false;
   /** Where the last cut or replacement ends. */
   #cutAt = 0;
-  /** Every call id of the session, including those that were cut. */
-  readonly callIds = new Set<string>();
+  /** Every call id of the session, once the history is long or has been cut. Until then it is searched. */
+  #callIds: Set<string> | undefined;
+
+  /** How many calls the session has had. All must have their results. */
+  get callCount(): number {
+    return this.#callIds?.size ?? this.messages.filter(({ role }) => role === 'tool').length;
+  }
+
+  /** Whether a call of the session has had this id. All must have their results. */
+  hasCall(id: string): boolean {
+    if (this.#callIds) return this.#callIds.has(id);
+    return this.messages.some((message) => message.role === 'tool' && message.callId === id);
+  }
 
   push(message: Message): Message {
+    if (this.messages.length > MAX_SEARCHED_MESSAGES) this.#indexCalls();
     this.messages.push(deepFreeze(message));
     if (message.role === 'assistant') {
       this.replies++;
-      for (const part of message.content) if (isCall(part)) this.callIds.add(part.id);
+      for (const part of message.content) if (isCall(part)) this.#callIds?.add(part.id);
     }
     return message;
   }
@@ -70,6 +83,7 @@ export class Prompt {
   }
 
   replace(messages: readonly Message[]): void {
+    this.#indexCalls();
     this.messages = [];
     this.replies = this.compactedCount = 0;
     this.measure(0);
@@ -118,6 +132,10 @@ export class Prompt {
     this.replace([...head, userMessage(note), ...this.messages.slice(keepFrom)]);
     this.#cutAt = head.length + 1;
     this.compactedCount = this.messages.length;
+  }
+
+  #indexCalls(): void {
+    this.#callIds ??= new Set(this.messages.flatMap((message) => (message.role === 'tool' ? message.callId : [])));
   }
 }
 

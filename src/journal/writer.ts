@@ -2,6 +2,7 @@ import { hasCode } from '../support/errors.js';
 import { isPost, type RunFact, toEntry } from './entry.js';
 import { sessionKey } from './keys.js';
 import { readAfter } from './log.js';
+import { isPlain, PlainIterations } from './plain-iterations.js';
 import type { SessionState } from './session-state.js';
 import { type CheckpointStore, ConflictError, type Entry } from './store.js';
 
@@ -22,7 +23,9 @@ export interface WriterListener {
  */
 export class JournalWriter {
   /** Facts, each followed by its working time. They become entries only when written, which those of most runs without a store never are. */
-  #unwritten: (RunFact | number)[] = [];
+  #unwritten: (RunFact | PlainIterations | number)[] = [];
+  /** Stands for the run's iterations so far, while all are plain. */
+  #plain: PlainIterations | undefined;
   #length: number;
   #lastWrite: Promise<void> = DONE;
   #nextWrite: Promise<void> | undefined;
@@ -40,6 +43,19 @@ export class JournalWriter {
 
   add(fact: RunFact, ms: number): void {
     this.#unwritten.push(fact, ms);
+    if (this.#plain && !isPlain(fact)) this.#plain = undefined;
+  }
+
+  /** For a run that is stored only if it pauses, just after its first fact. */
+  beginAbridging(): void {
+    this.#plain = new PlainIterations(this.#state);
+  }
+
+  /** An iteration has finished at the working time `ms`. */
+  abridge(ms: number): void {
+    if (!this.#plain) return;
+    this.#plain.extend(this.#state);
+    this.#unwritten = [this.#unwritten[0] as RunFact, 0, this.#plain, ms];
   }
 
   /** Resolves once everything added so far is stored. */
@@ -72,7 +88,9 @@ export class JournalWriter {
     const entries: Entry[] = [];
     for (let index = 0; index < unwritten.length; index += 2) {
       const ms = unwritten[index + 1] as number;
-      entries.push(toEntry(unwritten[index] as RunFact, epoch, ms, origin + ms));
+      const held = unwritten[index] as RunFact | PlainIterations;
+      for (const fact of held instanceof PlainIterations ? held.facts() : [held])
+        entries.push(toEntry(fact, epoch, ms, origin + ms));
     }
     this.#unwritten = [];
     this.#nextWrite = undefined;

@@ -157,7 +157,9 @@ export class ActiveRun implements SessionTree, WriterListener {
     const finished = this.state.apply(fact, ms);
     // A run that has lost its journal, or whose parent or child has, is left as after a crash.
     if (!this.scope.aborted || !isLost(this.interruption.ending)) this.#writer?.add(fact, ms);
+    if (fact.type === 'run' && !this.durable) this.#writer?.beginAbridging();
     if (finished) {
+      this.#writer?.abridge(ms);
       this.#monitor.step(finished);
       this.#targetMonitor?.step(finished);
       this.cache?.add(this, finished.calls);

@@ -33,7 +33,7 @@ export function callModel(run: ActiveRun, model: Model, request: ModelRequest, p
 }
 
 function callIdsOf({ state, named }: ActiveRun): CallIds {
-  return { used: state.prompt.callIds, epoch: named ? state.epoch : undefined };
+  return { used: state.prompt, epoch: named ? state.epoch : undefined };
 }
 
 type Spent = { readonly usage?: ModelUsage; readonly modelId?: unknown };

@@ -26,7 +26,7 @@ interface RejectedCall {
 
 /** What it takes to give a session's calls their ids. */
 export interface CallIds {
-  readonly used: ReadonlySet<string>;
+  readonly used: { readonly callCount: number; hasCall(id: string): boolean };
   /** Set if the session's id may have been used before. It makes a call's id unlike any of an earlier life. */
   readonly epoch: string | undefined;
 }
@@ -80,14 +80,18 @@ export function cleanReply(reply: ModelReply, { used, epoch }: CallIds, priceOf:
   const content: MessagePart[] = [];
   const rejected: RejectedCall[] = [];
   const ids = new Set<string>();
+  let before: number | undefined;
 
   for (const part of tidyText(reply.content)) {
     let clean: MessagePart;
     if (part.type === 'tool-call') {
       let id = typeof part.id === 'string' ? part.id.toWellFormed() : '';
       if (epoch && mayComeAgain(id, part.name)) id = '';
-      for (let n = used.size + ids.size; isBlank(id) || used.has(id) || ids.has(id); n++)
+      for (let tries = 0; isBlank(id) || ids.has(id) || used.hasCall(id); tries++) {
+        before ??= used.callCount;
+        const n = before + ids.size + tries;
         id = epoch ? `call_${epoch.slice(0, 8)}_${n}` : `call_lw${n}`;
+      }
       ids.add(id);
       const { input = {}, problem } = readInput(part.input);
       if (reply.finish === 'length') rejected.push({ callId: id, cause: 'cut-off', output: CUT_OFF });

@@ -1,4 +1,4 @@
-import { ExecutionLoop, tool, withFiles } from 'loopwright';
+import { ExecutionLoop, maxIterations, tool, withFiles } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { results, spyTool, statuses } from '../loop/support.js';
@@ -182,3 +182,22 @@ test.for([{ expiresAt: 'noon' }, { onExpiry: { output: 1 } }, { expiresAt: 1, on
     expect(results(await boot().run('Go', S))[0].output).toContain(Object.keys(options).at(-1));
   },
 );
+
+test.for([0, 1, 40])('a run without a store or an id keeps its %i plain iterations when it waits', async (plain) => {
+  const usage = { inputTokens: 2, outputTokens: 1, costUsd: 1 };
+  const steps = Array.from({ length: plain }, (_, n) => ({ call: 'work', input: { n }, usage }));
+  const loop = new ExecutionLoop({
+    model: scriptedModel([...steps, { call: 'render', usage }, 'Never asked.']),
+    tools: { work: spyTool(({ n }) => withFiles(n, [{ mediaType: 'image/png', data: 'AA==' }])), render: job() },
+    stopWhen: [maxIterations(plain + 1)],
+  });
+  const paused = await loop.run('Go');
+  const stored = await loop.sessions.read(paused.sessionId);
+  expect([stored.messages, stored.usage, stored.iterations.length]).toEqual([paused.messages, paused.usage, plain]);
+
+  await loop.sessions.resolve(paused.sessionId, paused.pending[0].callId, { output: 'Rendered' });
+  expect(await loop.resume(paused.sessionId)).toMatchObject({
+    reason: 'max_iterations',
+    usage: { costUsd: plain + 1 },
+  });
+});
