@@ -8,7 +8,7 @@ import {
   textOf,
   userMessage,
 } from '../model/message.js';
-import { deepFreeze, type JsonObject } from '../support/json.js';
+import { asText, deepFreeze, type JsonObject } from '../support/json.js';
 import { clip } from '../support/text.js';
 
 /** It fits a window of 2,048 tokens even at a token for each character. */
@@ -62,6 +62,16 @@ export class Prompt {
     this.messages = this.messages.slice(0, -1);
     this.replies--;
     this.measuredCount = this.measuredTokens = 0;
+  }
+
+  /** Empties those of the latest reply's results that say `text`. Their calls stay, since they have happened. */
+  withholdResults(text: string): void {
+    const reply = this.messages.findLastIndex(({ role }) => role === 'assistant');
+    this.messages = this.messages.map((message, index) =>
+      index > reply && message.role === 'tool' && asText(message.output) === text
+        ? deepFreeze(withoutFiles({ ...message, output: '[withheld]' }))
+        : message,
+    );
   }
 
   measure(tokens: number): void {

@@ -7,6 +7,7 @@ import type { Iteration } from '../stop/views.js';
 import { digest } from '../support/digest.js';
 import { canonicalJson, type JsonObject, toJson } from '../support/json.js';
 import type {
+  AgentRecord,
   CallResult,
   ChildRef,
   Ending,
@@ -28,6 +29,8 @@ export interface Job {
   child?: ChildRef;
   /** The session was stopped, so the end of this job begins no run. */
   quiet?: boolean;
+  /** Set once it outlives its run: the agent that had been handed the session when the call was made, if any. */
+  madeBy?: { readonly active: AgentRecord | undefined };
 }
 
 /** A call of the reply in hand. */
@@ -107,6 +110,8 @@ export class RunState {
   // A run without hooks has none of these, and so does not pay for them.
   /** The run's message, until `beforeRun` has passed it. */
   declare unchecked?: UserInput | undefined;
+  /** The messages that the run before left unchecked. They go first, and a refusal of one stops nothing. */
+  declare leftOver?: UserInput[] | undefined;
   /** What `beforeModel` decided for the next model call. */
   declare setup?: HookRecord | undefined;
   /** The only tools that the reply in hand may call. */
@@ -121,12 +126,17 @@ export class RunState {
 
 /** A call's input: as a person saw it when they were asked, or else as a hook or the model gave it. */
 export function inputOf(job: Job): JsonObject {
-  const { part, approval, checked } = job as OpenCall;
-  return approval?.input ?? checked?.input ?? part.input;
+  const call = job as OpenCall;
+  return call.approval?.input ?? checkedInput(call);
 }
 
 export function inputDigest(input: unknown): string {
   return digest(canonicalJson(toJson(input)));
+}
+
+/** A call's input as `beforeCall` left it. */
+export function checkedInput({ part, checked }: OpenCall): JsonObject {
+  return checked?.input ?? part.input;
 }
 
 /** The calls of the reply in hand that have no result yet. */

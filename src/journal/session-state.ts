@@ -26,6 +26,7 @@ import { Prompt, type StandIns } from './prompt.js';
 import { placeholderResult } from './results.js';
 import {
   type ClosedCall,
+  checkedInput,
   inputDigest,
   inputOf,
   type Job,
@@ -89,7 +90,7 @@ export class SessionState implements Folded<JournalEntry> {
 
   /** The oldest message that waits for `beforeRun`. */
   get unchecked(): UserInput | undefined {
-    return this.run.unchecked ?? this.inbox?.find(({ unchecked }) => unchecked);
+    return this.run.leftOver?.[0] ?? this.run.unchecked ?? this.inbox?.find(({ unchecked }) => unchecked);
   }
 
   replay(entries: readonly Entry[]): void {
@@ -234,6 +235,7 @@ export class SessionState implements Folded<JournalEntry> {
     const { content, history, messageId, unattended } = fact;
     const before = this.run;
     this.#expectNoOpenCalls();
+    const leftOver = this.unchecked && this.#takeLeftOver();
     if (before.number > 0) {
       this.earlierUsage = this.usage;
       this.run = new RunState();
@@ -262,8 +264,17 @@ export class SessionState implements Folded<JournalEntry> {
       this.usageBeforeUser = this.earlierUsage;
     }
     if (fact.cancelled) return;
-    if (fact.unchecked) run.unchecked = fact;
+    if (leftOver?.length && !history) run.leftOver = leftOver;
+    if (fact.unchecked || run.leftOver) run.unchecked = fact;
     else this.#admit(fact);
+  }
+
+  /** The unchecked messages, but for one that `beforeRun` has failed on, which could fail every later run too. */
+  #takeLeftOver(): UserInput[] {
+    const { leftOver = [], unchecked = [], ending } = this.run;
+    const waiting = [leftOver, unchecked, this.inbox ?? []].flat();
+    this.inbox = undefined;
+    return waiting.slice(Number(leftOver.length > 0 || ending?.reason === 'hook_error'));
   }
 
   #admit({ content, unattended }: UserInput): void {
@@ -284,7 +295,7 @@ export class SessionState implements Folded<JournalEntry> {
   #hook(fact: FactOf<'hook'>): void {
     const { run } = this;
     const { hook, stop, input, ask } = fact;
-    run.halt ??= stop;
+    if (!run.leftOver?.length) run.halt ??= stop;
     if (hook === 'beforeRun') this.#checkMessage(fact);
     else if (hook === 'verify') this.#withdrawAnswer();
     else if (hook === 'beforeModel' && !stop) run.setup = { ...fact, partial: fact.partial === true };
@@ -302,7 +313,8 @@ export class SessionState implements Folded<JournalEntry> {
     const content = text === undefined ? held.content : [...userMessage(text).content, ...files];
     const passed: UserInput[] = stop ? [] : [{ content, unattended: held.unattended }];
     if (!stop && !held.unattended) this.unknown.allowRepeats();
-    if (held === run.unchecked) {
+    if (run.leftOver?.shift()) for (const message of passed) this.#admit(message);
+    else if (held === run.unchecked) {
       run.unchecked = undefined;
       for (const message of passed) this.#admit(message);
     } else {
@@ -313,7 +325,8 @@ export class SessionState implements Folded<JournalEntry> {
 
   /** An answer that a guardrail has stopped leaves the history, before any prompt has held it. */
   #withdrawAnswer(): void {
-    if (this.prompt.messages.at(-1)?.role === 'assistant') this.prompt.dropLastReply();
+    if (this.run.answer?.fromTool) this.prompt.withholdResults(this.run.text);
+    else if (this.prompt.messages.at(-1)?.role === 'assistant') this.prompt.dropLastReply();
     this.run.text = '';
   }
 
@@ -408,7 +421,8 @@ export class SessionState implements Folded<JournalEntry> {
     if (result.status === 'ok' || result.status === 'error') run.crashes = 0;
     this.posts?.decisions.delete(callId);
     if (cause === 'resolved') this.posts?.outcomes.delete(callId);
-    if (cause === 'under-way') this.jobs = (this.jobs ?? new Map()).set(callId, { ...call, result: undefined });
+    if (cause === 'under-way')
+      this.jobs = (this.jobs ?? new Map()).set(callId, { ...call, result: undefined, madeBy: { active: this.active } });
     else if (call.child && result.status === 'ok') this.childUsage?.delete(call.child.sessionId);
     this.#unanswered?.delete(callId);
     if (this.#unanswered?.size) return undefined;
@@ -526,7 +540,8 @@ function wordsOf(content: readonly MessagePart[]): string {
   return digest(content.map((part) => (part.type === 'file' ? part.data : textOf([part]))).join(''));
 }
 
-function finishedCall({ part, result }: ClosedCall): FinishedCall {
+function finishedCall(call: ClosedCall): FinishedCall {
+  const { part, result } = call;
   const { status, output, files, polling = false } = result;
-  return { callId: part.id, name: part.name, input: part.input, status, output, files, polling };
+  return { callId: part.id, name: part.name, input: checkedInput(call), status, output, files, polling };
 }

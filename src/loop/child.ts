@@ -13,6 +13,7 @@ import { returnedResult } from './call-tool.js';
 import { unfinishedChildResult, withUnknownCalls } from './child-result.js';
 import type { LoopCore } from './core.js';
 import type { LoopEvent } from './events.js';
+import { configOfJob } from './handoff.js';
 import { perform } from './lifecycle.js';
 import { type LoopConfig, PARENT_LIMIT } from './options.js';
 import { explain, isLost, type RunResult, storeFailure } from './result.js';
@@ -43,7 +44,7 @@ export interface ChildCall {
 /** Begins or resumes a call's child session. Resolves to the call's result, or to nothing if the child pauses. */
 export async function callChild(run: ActiveRun, call: OpenCall): Promise<CallResult | undefined> {
   if (call.child) return continueChild(run, call);
-  const { id: callId, name, input } = call.part;
+  const { id: callId, name } = call.part;
   const { sessionId, iteration, state } = run;
   try {
     // After an unfinished equal call, the same child goes on, so that it knows what it has done and keeps its keys.
@@ -58,7 +59,7 @@ export async function callChild(run: ActiveRun, call: OpenCall): Promise<CallRes
     const messageId = (earlier && !needsNewMessage(earlier) && earlier.run.messageId) || callId;
     run.record({ type: 'intent', callId, child: { sessionId: id, messageId } });
     await run.save();
-    run.publish({ type: 'act', sessionId, iteration, callId, name, input });
+    run.publish({ type: 'act', sessionId, iteration, callId, name, input: inputOf(call) });
     return await continueChild(run, call, inherits ? 'again' : 'new');
   } catch {
     return { status: 'skipped', output: 'Not run: the run was interrupted.', cause: 'interrupted' };
@@ -81,7 +82,7 @@ export async function continueChild(
   start?: 'new' | 'again',
 ): Promise<CallResult | undefined> {
   const { part } = job;
-  const tool = run.config.tools.get(part.name);
+  const tool = configOfJob(run, job).tools.get(part.name);
   const inner = subagentOf(tool);
   if (!inner) return unknownResult(part.name, 'unknown-tool', 'this agent no longer has that subagent');
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { AgentRecord, CallResult } from '../journal/entry.js';
+import type { Job } from '../journal/run-state.js';
 import type { ToolCallPart } from '../model/message.js';
 import { budgetOf } from '../stop/budget.js';
 import { callback, misuse, objectWith, text } from '../support/options.js';
@@ -105,6 +106,11 @@ export function configOf(entry: LoopConfig, active: AgentRecord | undefined): Lo
     }
   }
   return known.get(active.name);
+}
+
+/** The options of the agent that made a call, which may have handed the session on since. */
+export function configOfJob(run: ActiveRun, job: Job | undefined): LoopConfig {
+  return (job?.madeBy && configOf(run.loop.config, job.madeBy.active)) ?? run.config;
 }
 
 /** The run stays the first loop's: its limits, its checks of messages and answers, and the type of its output. */

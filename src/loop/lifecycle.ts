@@ -123,7 +123,7 @@ function begin(run: ActiveRun, request: Request, { claimed, events }: Opened): O
   if (claimed && !claimed.ending && crashes > config.maxCrashes && !run.scope.aborted) {
     return failed('crash_loop', new Error(`The run was left unfinished ${crashes} times without progress`));
   }
-  if (claimed?.ending?.status === 'failed' && state.prompt.messages.at(-1)?.role === 'assistant') {
+  if (claimed?.ending?.status === 'failed' && !state.unchecked && state.prompt.messages.at(-1)?.role === 'assistant') {
     run.tell('retry', 'That attempt failed. Please try again.');
   }
   request.onOpen?.();

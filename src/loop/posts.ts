@@ -33,7 +33,9 @@ export async function takeAnswers(run: ActiveRun): Promise<void> {
   for (const call of openCalls(state.run)) {
     const decision = state.posts?.decisions.get(call.part.id);
     const result = postedResult(state, call) ?? overdueResult(state, call);
-    if (result) observe(run, call.part, await afterCall(run, pendingCall(call), result));
+    const seen = result && (await afterCall(run, pendingCall(call), result));
+    run.scope.throwIfAborted();
+    if (seen) observe(run, call.part, seen);
     else if (decision) run.record({ type: 'approval', callId: call.part.id, state: 'granted', input: decision.input });
   }
 }
