@@ -1,4 +1,4 @@
-import type { OpenCall } from '../journal/run-state.js';
+import { type OpenCall, openCalls } from '../journal/run-state.js';
 import type { ValidCall } from '../policies/policy.js';
 import { isAnswered, pauseOf } from '../sessions/due.js';
 import type { ActiveRun } from './active-run.js';
@@ -16,16 +16,15 @@ interface Stage {
 /** Runs the open calls of the latest reply, and observes each result as it comes. Pauses if any of them waits. */
 export async function act(run: ActiveRun): Promise<Outcome | undefined> {
   const { state } = run;
-  const { length } = state;
+  const calls = openCalls(state.run);
   const stages: Stage[] = [];
   let afterExclusive = true;
   let isAnyPutOff = false;
-  for (const call of state.run.calls ?? []) {
-    if (call.result) continue;
+  for (const call of calls) {
     const admitted = await admit(run, call);
     if (state.run.halt) return undefined;
     // A slow hook's decision on one call should not be lost in a crash while it decides on the next.
-    if (call.checked && call !== state.run.calls?.at(-1)) void run.trySave();
+    if (run.config.hooks.beforeCall.length > 0 && (call.result || call !== calls.at(-1))) void run.trySave();
     if (call.result) continue;
     const exclusive = run.config.tools.get(call.part.name)?.exclusive === true;
     if (exclusive || afterExclusive) stages.push({ calls: [], ready: [] });
@@ -36,11 +35,12 @@ export async function act(run: ActiveRun): Promise<Outcome | undefined> {
     else if (admitted) stage.ready.push(admitted);
   }
 
-  for (const { calls, ready } of stages) {
-    await runTogether(run, ready);
+  for (const stage of stages) {
+    await runTogether(run, stage.ready);
     // No stage passes one that waits.
-    if (!calls.some(isOpen)) continue;
-    return state.run.halt || (isAnyPutOff && (state.length > length || run.overBudget())) ? undefined : pause(run);
+    if (!stage.calls.some(isOpen)) continue;
+    // What was put off is judged again only once another call has ended, or else this would never rest.
+    return state.run.halt || (isAnyPutOff && (!calls.every(isOpen) || run.overBudget())) ? undefined : pause(run);
   }
   return undefined;
 }

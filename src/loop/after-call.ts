@@ -4,6 +4,7 @@ import { deepFreeze } from '../support/json.js';
 import { maskError } from '../support/mask-error.js';
 import { readOutput } from '../tool/output.js';
 import type { ActiveRun } from './active-run.js';
+import { configOfJob } from './handoff.js';
 import { askHook, isStop, recordStop } from './hooks.js';
 
 const decisionSchema = z.strictObject({ output: z.unknown().optional() }, 'expected { output } or { stop }');
@@ -29,7 +30,7 @@ export async function afterCall(run: ActiveRun, call: PendingCall, given: CallRe
     unknown: given.unknown,
   });
   try {
-    for (const hook of run.config.hooks.afterCall) {
+    for (const hook of configOfJob(run, run.state.jobs?.get(call.callId)).hooks.afterCall) {
       const { status, output, files } = result;
       const seen = deepFreeze({ ...call, status, output, files });
       const decision = await askHook(run, 'afterCall', decisionSchema, hook(seen, run.view()));
@@ -37,7 +38,7 @@ export async function afterCall(run: ActiveRun, call: PendingCall, given: CallRe
         recordStop(run, 'afterCall', decision);
         return withheld('a hook stopped the run');
       }
-      if (decision?.output === undefined) continue;
+      if (!decision || !('output' in decision)) continue;
       result = {
         ...result,
         files: undefined,

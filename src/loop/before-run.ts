@@ -5,7 +5,7 @@ import type { ActiveRun } from './active-run.js';
 import { askHook, isStop, recordStop } from './hooks.js';
 import { failed, type Outcome } from './result.js';
 
-const decisionSchema = z.strictObject({ input: text.optional() }, 'expected { stop } or { input }');
+const decisionSchema = z.strictObject({ input: text }, 'expected { stop } or { input }');
 
 /** Has `beforeRun` decide on the oldest message that waits for it. */
 export async function checkMessage(run: ActiveRun): Promise<Outcome | undefined> {
@@ -17,7 +17,7 @@ export async function checkMessage(run: ActiveRun): Promise<Outcome | undefined>
       const view = Object.assign(run.view(), { files, unattended });
       const decision = await askHook(run, 'beforeRun', decisionSchema, hook(rewritten ?? textOf(content), view));
       if (isStop(decision)) return void recordStop(run, 'beforeRun', decision);
-      rewritten = decision?.input?.toWellFormed() ?? rewritten;
+      rewritten = decision?.input.toWellFormed() ?? rewritten;
     }
   } catch (error) {
     run.scope.throwIfAborted();

@@ -27,10 +27,11 @@ export async function think(run: ActiveRun): Promise<Outcome | undefined> {
   if (run.config.hooks.beforeModel.length > 0 || typeof run.config.ownSystem === 'function') {
     try {
       setup = await setUpModelCall(run);
-      if (!setup) return undefined;
+      if (!setup || run.requestedEnding) return undefined;
     } catch (error) {
       run.scope.throwIfAborted();
-      return failed('hook_error', error);
+      // Steering that came meanwhile is checked first, so that it is not taken for the cause and dropped.
+      return run.state.unchecked ? undefined : failed('hook_error', error);
     }
   }
 

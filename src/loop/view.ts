@@ -42,7 +42,8 @@ export class View implements RunView {
     return async (usage, modelId) => {
       if (!run.open) return false;
       run.addUsage(readUsage(usage, run.config.priceOf, modelId), modelId);
-      void run.trySave();
+      // What a finding cost is stored with it, or else a crash between the two would have it paid for again.
+      if (!run.state.run.answers?.isAsking) void run.trySave();
       return this.canSpend;
     };
   }
@@ -53,7 +54,9 @@ export class View implements RunView {
     return (name, ask) => {
       run.state.run.answers ??= new Answers();
       return run.state.run.answers.once(name, step, ask, (value) => {
-        if (run.open && !run.scope.aborted) run.record({ type: 'finding', name, step, value });
+        if (!run.open || run.scope.aborted) return;
+        run.record({ type: 'finding', name, step, value });
+        void run.trySave();
       });
     };
   }

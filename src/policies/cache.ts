@@ -1,5 +1,5 @@
 import type { CallResult } from '../journal/entry.js';
-import type { OpenCall } from '../journal/run-state.js';
+import { checkedInput, type OpenCall } from '../journal/run-state.js';
 import { callFingerprint } from '../journal/unknown-calls.js';
 import type { ActiveRun } from '../loop/active-run.js';
 import type { FinishedCall } from '../stop/views.js';
@@ -20,11 +20,13 @@ export class CallCache {
 
   /** An equal call's result, or `later` while an earlier equal call of the same reply has none. */
   ruleOn(call: OpenCall, calls: readonly OpenCall[]): Ruling {
-    const key = callFingerprint(call.part);
+    const key = keyOf(call);
     if (this.#batch?.calls !== calls) this.#batch = { calls, equals: byFingerprint(calls) };
-    const equals = this.#batch.equals.get(key) ?? [];
+    const equals = this.#batch.equals.get(callFingerprint(call.part)) ?? [];
     // A second try after an unknown outcome is the model's to ask for, once it has seen the first.
-    const first = equals.find(({ result }) => !result || result.status === 'ok' || result.status === 'unknown');
+    const isUsable = ({ result }: OpenCall): boolean =>
+      !result || result.status === 'ok' || result.status === 'unknown';
+    const first = equals.find((one) => isUsable(one) && keyOf(one) === key);
     const reused = this.#finished.get(key) ?? first?.result;
     if (reused) return { status: reused.status, output: reused.output, files: reused.files, cause: 'cached' };
     return first && first !== call ? 'later' : undefined;
@@ -35,6 +37,10 @@ export function reuseResults(run: ActiveRun, { call, tool }: ValidCall): Ruling 
   if (!tool.cache || call.attempts > 0) return undefined;
   run.cache ??= new CallCache();
   return run.cache.ruleOn(call, run.state.run.calls ?? []);
+}
+
+function keyOf(call: OpenCall): string {
+  return callFingerprint({ ...call.part, input: checkedInput(call) });
 }
 
 function byFingerprint(calls: readonly OpenCall[]): Map<string, OpenCall[]> {

@@ -6,6 +6,10 @@ export class Answers {
   readonly #known = new Map<string, { readonly step: number; readonly value: Json }>();
   readonly #asking = new Map<string, Promise<Json>>();
 
+  get isAsking(): boolean {
+    return this.#asking.size > 0;
+  }
+
   set(name: string, step: number, value: Json): void {
     this.#known.set(name, { step, value });
   }

@@ -6,6 +6,7 @@ import { checkReply } from '../model/reply.js';
 import { tidyText } from '../model/reply-text.js';
 import { type ModelUsage, type Prices, readUsage } from '../model/usage.js';
 import { callHook } from '../support/call-hook.js';
+import { digest } from '../support/digest.js';
 import { asText } from '../support/json.js';
 import { callback, checkOptions, count, text, timeLimit } from '../support/options.js';
 import { Scope } from '../support/scope.js';
@@ -61,6 +62,7 @@ const INSTRUCTIONS =
  */
 export function judge(options: JudgeOptions): StopCondition<'judge', View, Step> {
   const { every, nudges, timeoutMs } = checkOptions('judge', optionsSchema, options);
+  const name = `judge ${every} ${digest(options.goal ?? '')}`;
   const priceOf = priceFunction(options.prices ?? {});
 
   const ask = async (view: View, steps: readonly string[]): Promise<z.output<typeof answerSchema> | undefined> => {
@@ -102,14 +104,14 @@ export function judge(options: JudgeOptions): StopCondition<'judge', View, Step>
       steps: [...steps, step].slice(-Math.min(every, MAX_STEPS)),
     }),
     check({ count, steps }, view: View) {
-      if (count === 0 || count % every !== 0 || !view.canSpend) return false;
+      if (count === 0 || count % every !== 0) return false;
       const find = async (before: Finding | undefined): Promise<Finding> => {
-        const answer = await ask(view, steps.map(describeStep));
+        const answer = view.canSpend ? await ask(view, steps.map(describeStep)) : undefined;
         const strikes = before?.strikes ?? 0;
         if (!answer || answer.advancing) return { advice: null, strikes: answer ? 0 : strikes };
         return { advice: clip(answer.advice ?? '', MAX_QUOTED_CHARS), strikes: strikes + 1 };
       };
-      return view.once(`judge ${every} ${options.goal ?? ''}`.trim().slice(0, 100), find).then(verdictOf);
+      return view.once(name, find).then(verdictOf);
     },
   });
 }

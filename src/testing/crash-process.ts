@@ -6,6 +6,7 @@ import type { HookLists } from '../loop/hooks.js';
 import type { LoopConfig, LoopOptions } from '../loop/options.js';
 import { lastValueOf } from '../tool/progress.js';
 import type { Tool, ToolCall } from '../tool/tool.js';
+import { withChosenModel } from './chosen-model.js';
 import type { Provider } from './crash-provider.js';
 
 export type AnyLoop = ExecutionLoop<unknown, unknown, string>;
@@ -77,7 +78,9 @@ export class Process {
       ...config,
       ...this.#provider.serve(this, path, config, sessionId),
       tools: new Map([...config.tools].map(([name, tool]) => [name, this.#watchedTool(tool, [...path, name])])),
-      hooks: hooks as unknown as HookLists,
+      hooks: withChosenModel(hooks as unknown as HookLists, (model) =>
+        this.#provider.repeating(this, model, sessionId),
+      ),
       verifiers: config.verifiers.map((verify) => this.#mortal(verify)),
       adaptTarget: (target) => this.#watchedAgent(target.config, [...path, 'handoff', target.name], sessionId),
     };

@@ -30,7 +30,7 @@ export class Provider {
     this.#first.set(JSON.stringify(path), first);
     const { compaction } = own;
     const summariser = first.compaction?.summary?.model;
-    const repeating = (model: Model): Model => this.#repeating(process, model, sessionId);
+    const repeating = (model: Model): Model => this.repeating(process, model, sessionId);
     return {
       model: repeating(first.model),
       compaction:
@@ -40,7 +40,8 @@ export class Provider {
     };
   }
 
-  #repeating(process: Process, model: Model, sessionId: () => string): Model {
+  /** A model that gives a reply again if it was lost in the crash. */
+  repeating(process: Process, model: Model, sessionId: () => string): Model {
     return (request, call) => {
       process.throwIfDead();
       const answers = this.#unstored.get(sessionId()) ?? [];

@@ -19,6 +19,7 @@ interface Scene<Context, Output> {
   /**
    * The loop's options, made anew for each process. `store` is replaced. The first process's models, its subagents' too,
    * serve the whole trial, as a provider would, and a reply that was lost in the crash is given again without asking it.
+   * Make a model that `beforeModel` chooses, or a judge's, outside this function.
    */
   readonly agent: () => LoopOptions<Context, Output>;
   /** The user's messages. Each starts a run, in one session. */

@@ -7,7 +7,7 @@ import { failed, stopped } from '../loop/result.js';
 import type { Request } from '../loop/task.js';
 import { isCall } from '../model/message.js';
 import type { Stop } from '../stop/monitor.js';
-import type { Iteration } from '../stop/views.js';
+import type { Iteration, RunView } from '../stop/views.js';
 import { checkTimeMs, hasCause, isCarriedUsage, isNews, type Recorded } from './recording.js';
 import { type Cue, Cues } from './replay-cues.js';
 import { callIdOf, contrast, isSameStep, isUncompared, type Step, stepOf } from './replay-steps.js';
@@ -92,6 +92,12 @@ export class ReplayedRun extends ActiveRun {
     return this.#entries[0]?.v === 1 ? undefined : super.overBudget();
   }
 
+  /** Past the end of a journal nothing can differ, so a judge has no reason to ask its model there. */
+  override view(): RunView {
+    const view = super.view();
+    return this.cues.next ? view : Object.defineProperty(view, 'canSpend', { value: false });
+  }
+
   override deliverSteering(): boolean {
     const isDue = !this.#isOver && this.cues.next?.entry.type === 'deliver';
     if (isDue) this.record({ type: 'deliver' });
@@ -99,6 +105,7 @@ export class ReplayedRun extends ActiveRun {
   }
 
   override record(fact: RunFact): void {
+    if (fact.type === 'usage' && !this.#isOver) this.#foldReportedUsage();
     // The journal's own entries of these kinds are folded in as its inputs.
     if (this.#isOver || fact.type === 'attempt' || fact.type === 'usage' || isNews(fact)) return;
     const { cues, session } = this;
@@ -131,6 +138,12 @@ export class ReplayedRun extends ActiveRun {
     if (!last) return;
     this.#reach(last);
     this.#fold(last);
+  }
+
+  /** A hook has reported usage, so what it reported at the time counts from here on. */
+  #foldReportedUsage(): void {
+    const cue = this.cues.beforeNext().find(({ entry }) => entry.type === 'usage' && entry.child === undefined);
+    if (cue) this.#fold(cue);
   }
 
   #fits(fact: RunFact, { role, entry }: Cue): boolean {

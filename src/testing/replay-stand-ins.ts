@@ -5,9 +5,9 @@ import type { Part } from '../model/message.js';
 import type { ModelReply } from '../model/model.js';
 import type { Classification } from '../retry/classify.js';
 import { RetryLaterError, RetryPolicy } from '../retry/retry-policy.js';
-import { isObject } from '../support/json.js';
 import { withFiles } from '../tool/output.js';
 import type { Tool, ToolCall } from '../tool/tool.js';
+import { withChosenModel } from './chosen-model.js';
 import { hasCause } from './recording.js';
 import type { ReplayedRun } from './replay-run.js';
 
@@ -49,13 +49,7 @@ export function withStandIns(config: LoopConfig, current: () => ReplayedRun): Lo
     store: undefined,
     model,
     hooks: {
-      ...config.hooks,
-      beforeModel: config.hooks.beforeModel.map((hook) => async (run) => {
-        const decision = await hook(run);
-        return isObject(decision) && 'model' in decision && decision.model
-          ? { ...decision, model }
-          : (decision as never);
-      }),
+      ...withChosenModel(config.hooks, () => model),
       // The journal holds each result as these left it.
       afterCall: [],
     },

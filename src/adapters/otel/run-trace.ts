@@ -141,6 +141,13 @@ export class RunTrace {
         this.#add({ role: 'user', content: [{ type: 'text', text: event.text }] });
         this.#note('loopwright.nudge', { source: event.source, ...this.#content(() => ({ text: event.text })) });
         break;
+      case 'handoff':
+        this.#note('loopwright.handoff', { from: event.from, to: event.to });
+        break;
+      case 'hook-error':
+        // Its message may quote the result that was withheld.
+        this.#note('loopwright.hook_error', { hook: event.hook, 'error.type': errorType(event.error) });
+        break;
       case 'compact':
         this.#compacted = true;
         this.#note('loopwright.compact', { before: event.before, after: event.after });
