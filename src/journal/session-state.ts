@@ -1,40 +1,20 @@
-import { answerOf, isCall, type Message, type MessagePart, textOf, userMessage } from '../model/message.js';
-import { hasSubstance } from '../model/reply.js';
-import { addUsage, isMeasured, NO_USAGE, type Usage } from '../model/usage.js';
+import { type Message, type MessagePart, userMessage } from '../model/message.js';
+import { addUsage, NO_USAGE, type Usage } from '../model/usage.js';
 import { Answers } from '../stop/answers.js';
-import type { FinishedCall, Iteration } from '../stop/views.js';
-import { digest } from '../support/digest.js';
+import type { Iteration } from '../stop/views.js';
 import { describeError } from '../support/errors.js';
-import { asText, deepFreeze } from '../support/json.js';
-import { isBlank } from '../support/text.js';
-import {
-  type AgentRecord,
-  type FactOf,
-  type HookRecord,
-  isOver,
-  isPost,
-  type JournalEntry,
-  type Ownership,
-  type Post,
-  type Route,
-  type RunFact,
-} from './entry.js';
+import { deepFreeze } from '../support/json.js';
+import { type AgentRecord, isPost, type JournalEntry, type Route, type RunFact } from './entry.js';
+import { foldHook } from './fold-hooks.js';
+import { applyHandoff, foldApproval, foldReply, foldResult, openCall } from './fold-iterations.js';
+import { deliverInbox, foldNote, foldSteer, tell, wordsOf } from './fold-messages.js';
+import { foldClaim, foldEnd, foldPost, foldRun, foldUsage } from './fold-runs.js';
 import type { Folded } from './log.js';
 import { damaged, parseEntry } from './parse.js';
-import { Posts } from './posts.js';
-import { Prompt, type StandIns } from './prompt.js';
+import type { Posts } from './posts.js';
+import { Prompt } from './prompt.js';
 import { placeholderResult } from './results.js';
-import {
-  type ClosedCall,
-  checkedInput,
-  inputDigest,
-  inputOf,
-  type Job,
-  type OpenCall,
-  RunState,
-  toolMessage,
-  type UserInput,
-} from './run-state.js';
+import { type Job, type OpenCall, RunState, toolMessage, type UserInput } from './run-state.js';
 import type { Entry } from './store.js';
 import { UnknownCalls } from './unknown-calls.js';
 
@@ -75,9 +55,9 @@ export class SessionState implements Folded<JournalEntry> {
   /** For each message id, the run that it began or steered, and a digest of its words. */
   messageIds: Map<string, { readonly run: number; readonly words: string }> | undefined;
   /** The last message that a person began a run with, and their steering since. No compaction cuts these. */
-  #task: Message[] = [];
+  task: Message[] = [];
   /** Those of `run.calls` that have no result yet, by id. */
-  #unanswered: Map<string, OpenCall> | undefined;
+  unanswered: Map<string, OpenCall> | undefined;
 
   constructor(sessionId: string) {
     this.sessionId = sessionId;
@@ -112,47 +92,47 @@ export class SessionState implements Folded<JournalEntry> {
     this.epoch = entry.epoch;
     this.updatedAt = entry.at ?? this.updatedAt;
     if (!isPost(entry)) this.workedAt = entry.at ?? this.workedAt;
-    const finished = isPost(entry) ? void this.#post(entry) : this.apply(entry, entry.ms);
+    const finished = isPost(entry) ? void foldPost(this, entry) : this.apply(entry, entry.ms);
     if (entry.type === 'run') this.run.finished = [];
     if (finished) this.run.finished?.push(finished);
   }
 
   /** Folds one fact, written at a working time of `ms`. Returns the iteration that it finishes, if any. */
   apply(fact: RunFact, ms: number): Iteration | undefined {
-    if (fact.type === 'run') this.#begin(fact);
+    if (fact.type === 'run') foldRun(this, fact);
     const { run } = this;
     this.length++;
     run.elapsedMs = ms;
 
     switch (fact.type) {
       case 'reply':
-        return this.#reply(fact);
+        return foldReply(this, fact);
       case 'result':
-        return this.#result(fact);
+        return foldResult(this, fact);
       case 'intent': {
-        const call = this.#openCall(fact.callId);
+        const call = openCall(this, fact.callId);
         call.attempts++;
         if (fact.child) call.child = fact.child;
         break;
       }
       case 'wait':
-        this.#openCall(fact.callId).wait = { expiresAt: fact.expiresAt, onExpiry: fact.onExpiry };
+        openCall(this, fact.callId).wait = { expiresAt: fact.expiresAt, onExpiry: fact.onExpiry };
         break;
       case 'approval':
-        this.#approval(fact);
+        foldApproval(this, fact);
         break;
       case 'attempt':
         this.prompt.mayHaveBeenSent ||= fact.outcomeUnknown === true;
         if (fact.usage) run.usage = addUsage(run.usage, fact.usage);
         break;
       case 'usage':
-        this.#spend(fact);
+        foldUsage(this, fact);
         break;
       case 'steer':
-        this.#steer(fact);
+        foldSteer(this, fact);
         break;
       case 'hook':
-        this.#hook(fact);
+        foldHook(this, fact);
         break;
       case 'system':
         this.system = fact.text;
@@ -163,28 +143,28 @@ export class SessionState implements Folded<JournalEntry> {
         break;
       case 'handoff':
         run.handoff = fact;
-        if (!run.calls) this.#handOff();
+        if (!run.calls) applyHandoff(this);
         break;
       case 'deliver':
-        this.#deliver();
+        deliverInbox(this);
         break;
       case 'note':
-        this.#note(fact);
+        foldNote(this, fact);
         break;
       case 'wrap-up':
-        this.#tell(userMessage(fact.text));
+        tell(this, userMessage(fact.text));
         run.wrapUp = { stop: { reason: fact.reason, detail: fact.detail }, answered: false };
         break;
       case 'compaction':
-        this.prompt.compact(fact.keepFrom, fact.text, new Set([...this.#task, run.message]));
+        this.prompt.compact(fact.keepFrom, fact.text, new Set([...this.task, run.message]));
         this.unknown.afterCut(this.prompt.messages, false);
         run.overflowed ||= fact.overflow;
         break;
       case 'claim':
-        this.#claim(fact);
+        foldClaim(this, fact);
         break;
       case 'end':
-        this.#end(fact);
+        foldEnd(this, fact);
         break;
     }
     return undefined;
@@ -210,317 +190,6 @@ export class SessionState implements Folded<JournalEntry> {
     );
     return this.prompt.messages.concat(results ?? [], steering ?? []);
   }
-
-  #post(post: Post): void {
-    this.length++;
-    this.posts ??= new Posts();
-    const { posts, run } = this;
-    if (post.type === 'message') {
-      const isLate = post.follows !== undefined && post.follows !== run.number;
-      if (!isLate && !this.knows(post.messageId)) posts.messages.set(post.messageId, post);
-      this.#setRoute(post.route);
-    } else if (post.type === 'decision') {
-      if (this.#unanswered?.has(post.callId)) posts.decisions.set(post.callId, post);
-    } else if (post.type === 'outcome') {
-      posts.outcomes.set(post.callId, post);
-    } else if (post.messageId !== undefined) {
-      posts.stop(post.messageId);
-    } else {
-      run.stopped ||= post.run === run.number;
-      for (const job of this.jobs?.values() ?? []) job.quiet = true;
-    }
-  }
-
-  #begin(fact: FactOf<'run'>): void {
-    const { content, history, messageId, unattended } = fact;
-    const before = this.run;
-    this.#expectNoOpenCalls();
-    const leftOver = this.unchecked && this.#takeLeftOver();
-    if (before.number > 0) {
-      this.earlierUsage = this.usage;
-      this.run = new RunState();
-    }
-    const { run } = this;
-    run.number = before.number + 1;
-    run.messageId = messageId;
-    run.budget = fact.budget;
-    run.stopped = messageId !== undefined && this.posts?.stoppedMessages.delete(messageId) === true;
-    this.#own(fact);
-    this.#setRoute(fact.route);
-    this.#noteId(messageId, content);
-    this.posts?.withdrawRounds();
-
-    if (!unattended && !fact.unchecked && !fact.cancelled) this.unknown.allowRepeats();
-    if (before.ending?.status === 'completed') this.unknown.dropKeys();
-    if (history) {
-      this.prompt.replace(history);
-      this.unknown.afterCut(history, unattended === true);
-    } else if (before.ending?.reason === 'context_overflow') this.#movePins(this.prompt.shortenUnanswered());
-
-    if (history) this.#task = [];
-    if (history?.length === 0 && this.active) this.active = undefined;
-    if (!unattended) {
-      this.userRun = run.number;
-      this.usageBeforeUser = this.earlierUsage;
-    }
-    if (fact.cancelled) return;
-    if (leftOver?.length && !history) run.leftOver = leftOver;
-    if (fact.unchecked || run.leftOver) run.unchecked = fact;
-    else this.#admit(fact);
-  }
-
-  /** The unchecked messages, but for one that `beforeRun` has failed on, which could fail every later run too. */
-  #takeLeftOver(): UserInput[] {
-    const { leftOver = [], unchecked = [], ending } = this.run;
-    const waiting = [leftOver, unchecked, this.inbox ?? []].flat();
-    this.inbox = undefined;
-    return waiting.slice(Number(leftOver.length > 0 || ending?.reason === 'hook_error'));
-  }
-
-  #admit({ content, unattended }: UserInput): void {
-    this.run.message = this.prompt.push({ role: 'user', content });
-    if (unattended) return;
-    this.#task = [this.run.message];
-    this.awaitsReply = true;
-  }
-
-  #steer({ text, messageId, unattended, unchecked }: FactOf<'steer'>): void {
-    const { content } = userMessage(text);
-    this.inbox ??= [];
-    this.inbox.push({ content, unattended, unchecked });
-    this.#noteId(messageId, content);
-    if (!unattended && !unchecked) this.unknown.allowRepeats();
-  }
-
-  #hook(fact: FactOf<'hook'>): void {
-    const { run } = this;
-    const { hook, stop, input, ask } = fact;
-    if (!run.leftOver?.length) run.halt ??= stop;
-    if (hook === 'beforeRun') this.#checkMessage(fact);
-    else if (hook === 'verify') this.#withdrawAnswer();
-    else if (hook === 'beforeModel' && !stop) run.setup = { ...fact, partial: fact.partial === true };
-    else if (hook === 'beforeCall' && !stop) {
-      const call = this.#openCall(fact.callId ?? '');
-      call.checked = { input: deepFreeze(input), ask };
-      if (input && call.approval) call.approval = { ...call.approval, input: undefined };
-    }
-  }
-
-  #checkMessage({ stop, text }: HookRecord): void {
-    const { run, unchecked: held } = this;
-    if (!held) throw new Error('no message waits for it');
-    const files = held.content.filter(({ type }) => type === 'file');
-    const content = text === undefined ? held.content : [...userMessage(text).content, ...files];
-    const passed: UserInput[] = stop ? [] : [{ content, unattended: held.unattended }];
-    if (!stop && !held.unattended) this.unknown.allowRepeats();
-    if (run.leftOver?.shift()) for (const message of passed) this.#admit(message);
-    else if (held === run.unchecked) {
-      run.unchecked = undefined;
-      for (const message of passed) this.#admit(message);
-    } else {
-      const inbox = this.inbox?.flatMap((message) => (message === held ? passed : message));
-      this.inbox = inbox?.length ? inbox : undefined;
-    }
-  }
-
-  /** An answer that a guardrail has stopped leaves the history, before any prompt has held it. */
-  #withdrawAnswer(): void {
-    if (this.run.answer?.fromTool) this.prompt.withholdResults(this.run.text);
-    else if (this.prompt.messages.at(-1)?.role === 'assistant') this.prompt.dropLastReply();
-    this.run.text = '';
-  }
-
-  #handOff(): void {
-    const { run } = this;
-    this.active = run.handoff?.agent;
-    run.handoff = undefined;
-    run.handedOffAfter = run.iterations + Number(run.calls !== undefined);
-  }
-
-  #claim(fact: FactOf<'claim'>): void {
-    const { run } = this;
-    if (!run.ending) run.crashes++;
-    this.prompt.mayHaveBeenSent ||= !run.ending && !run.calls;
-    if (isOver(run.ending))
-      Object.assign(run, { crashes: 0, corrections: undefined, overflowed: false, stopped: false, halt: undefined });
-    run.ending = undefined;
-    this.#own(fact);
-  }
-
-  #own({ owner, agent }: Ownership): void {
-    this.transitions++;
-    this.run.owner = owner;
-    this.agent = agent ?? this.agent;
-  }
-
-  #setRoute(route: Route | undefined): void {
-    if (route) this.route = { ...this.route, ...route };
-  }
-
-  #noteId(messageId: string | undefined, content: readonly MessagePart[]): void {
-    if (messageId === undefined) return;
-    this.messageIds ??= new Map();
-    this.messageIds.set(messageId, { run: this.run.number, words: wordsOf(content) });
-    this.posts?.take(messageId);
-  }
-
-  #reply({ content, finish, usage }: FactOf<'reply'>): Iteration | undefined {
-    this.#expectNoOpenCalls();
-    const { run, prompt } = this;
-    const parts = content.filter(isCall);
-    const text = answerOf(content);
-    const kept = hasSubstance(content);
-    const empty = parts.length === 0 && isBlank(text) && !content.some((part) => part.type === 'file');
-    if (kept) prompt.push({ role: 'assistant', content });
-    if (kept && isMeasured(usage)) prompt.measure(usage.inputTokens + usage.outputTokens);
-
-    run.usage = addUsage(run.usage, usage);
-    run.text = text;
-    prompt.mayHaveBeenSent = this.awaitsReply = false;
-    if (run.setup ?? run.offered) {
-      run.offered = run.setup?.toolChoice === 'none' ? [] : run.setup?.tools;
-      run.setup = undefined;
-    }
-    run.crashes = 0;
-    run.overflowed = false;
-    if (run.wrapUp) run.wrapUp.answered = true;
-    if (run.corrections && !empty) run.corrections.empty = 0;
-    if (run.corrections && finish !== 'length') run.corrections['cut-off'] = 0;
-    if (run.corrections && content.some(isCall)) run.corrections['failed-call'] = 0;
-
-    const goesOn = finish !== 'refusal' && (parts.length > 0 || (finish === 'continue' && kept));
-    run.answer = goesOn ? undefined : { text, finish, empty };
-    if (parts.length === 0) return this.#finishIteration([]);
-    run.calls = parts.map((part) => ({ part, attempts: 0, result: undefined }));
-    this.#unanswered = new Map();
-    for (const call of run.calls) this.#unanswered.set(call.part.id, call);
-    return undefined;
-  }
-
-  #approval({ callId, state, input, digest, schema, expiresAt }: FactOf<'approval'>): void {
-    const call = this.#openCall(callId);
-    const asks = call.approval?.asks ?? 0;
-    this.posts?.decisions.delete(callId);
-    if (state === 'asked') call.approval = { state, asks: asks + 1, input, digest, schema, expiresAt };
-    else if (!input) call.approval = { ...call.approval, state, asks };
-    else {
-      const edited = call.approval?.digest === inputDigest(inputOf(call)) ? 'plain' : 'transformed';
-      call.approval = { state, asks, schema: call.approval?.schema, edited };
-      call.checked = undefined;
-      call.part = this.prompt.editCall(call.part, input);
-    }
-  }
-
-  #result(result: FactOf<'result'>): Iteration | undefined {
-    const { run } = this;
-    const { callId, cause } = result;
-    const call = this.#openCall(callId);
-    call.result = result;
-    deepFreeze(result.output);
-    deepFreeze(result.files);
-    if (result.status === 'ok' || result.status === 'error') run.crashes = 0;
-    this.posts?.decisions.delete(callId);
-    if (cause === 'resolved') this.posts?.outcomes.delete(callId);
-    if (cause === 'under-way')
-      this.jobs = (this.jobs ?? new Map()).set(callId, { ...call, result: undefined, madeBy: { active: this.active } });
-    else if (call.child && result.status === 'ok') this.childUsage?.delete(call.child.sessionId);
-    this.#unanswered?.delete(callId);
-    if (this.#unanswered?.size) return undefined;
-
-    // Results arrive as the tools finish, and join the history in call order once all are in.
-    const batch = run.calls as ClosedCall[];
-    const final = batch.find((closed) => closed.result.final)?.result;
-    if (final && !run.handoff) {
-      run.text = asText(final.output);
-      run.answer = { text: run.text, finish: 'stop', empty: false, fromTool: true };
-    }
-    if (run.handoff) this.#handOff();
-    run.calls = this.#unanswered = undefined;
-    this.unknown.afterBatch(batch);
-    for (const closed of batch) this.prompt.pushResult(toolMessage(closed.part, closed.result));
-    return this.#finishIteration(batch.map(finishedCall));
-  }
-
-  #spend({ usage, child }: FactOf<'usage'>): void {
-    this.run.usage = addUsage(this.run.usage, usage);
-    if (child === undefined) return;
-    this.run.crashes = 0; // its child has made progress
-    this.childUsage ??= new Map();
-    this.childUsage.set(child, addUsage(this.childUsage.get(child) ?? NO_USAGE, usage));
-  }
-
-  #note({ source, text, callId = '', unknown }: FactOf<'note'>): void {
-    const { run } = this;
-    if (source === 'unknown') {
-      this.prompt.insertAtCut(userMessage(text));
-      this.unknown.addFromOtherSession(unknown);
-      this.unknown.markTold();
-      return;
-    }
-    if (source === 'files') this.#movePins(this.prompt.leaveOutFiles());
-    this.#tell(userMessage(text));
-    if (source === 'condition') run.nudges = [...(run.nudges ?? []), text];
-    else if (source === 'expired') this.jobs?.delete(callId);
-    else if (source === 'outcome') {
-      this.jobs?.delete(callId);
-      this.posts?.outcomes.delete(callId);
-      this.unknown.resolve(callId);
-    } else run.corrections = { ...run.corrections, [source]: (run.corrections?.[source] ?? 0) + 1 };
-    this.unknown.addFromOtherSession(unknown);
-  }
-
-  #finishIteration(calls: readonly FinishedCall[]): Iteration {
-    const { run } = this;
-    run.last = { text: run.text, calls, afterUser: run.afterUser };
-    run.iterations++;
-    run.afterUser = false;
-    run.nudges = undefined;
-    return run.last;
-  }
-
-  #end({ ending, interrupted }: FactOf<'end'>): void {
-    this.transitions++;
-    this.run.ending = ending;
-    if (ending.status === 'paused') return;
-    this.prompt.mayHaveBeenSent ||= interrupted === true;
-    this.#deliver();
-    this.run.answer = undefined;
-  }
-
-  #deliver(): void {
-    this.#expectNoOpenCalls();
-    // What follows a message that waits for `beforeRun` waits too.
-    while (this.inbox?.[0] && this.inbox[0] !== this.unchecked && !this.run.unchecked) {
-      const { content, unattended } = this.inbox.shift() as UserInput;
-      const message = this.#tell({ role: 'user', content });
-      if (this.run.setup) this.run.setup = undefined;
-      if (unattended) continue;
-      this.#task.push(message);
-      this.run.afterUser = true;
-    }
-    if (this.inbox?.length === 0) this.inbox = undefined;
-  }
-
-  #movePins(standIns: StandIns): void {
-    this.#task = this.#task.map((message) => standIns.get(message) ?? message);
-    this.run.message = standIns.get(this.run.message) ?? this.run.message;
-  }
-
-  #tell(message: Message): Message {
-    this.#expectNoOpenCalls();
-    this.run.answer = undefined;
-    return this.prompt.push(message);
-  }
-
-  #openCall(callId: string): OpenCall {
-    const call = this.#unanswered?.get(callId);
-    if (!call) throw new Error(`the call "${callId}" is not open`);
-    return call;
-  }
-
-  #expectNoOpenCalls(): void {
-    if (this.run.calls) throw new Error('the calls before it have no results');
-  }
 }
 
 export function fold(sessionId: string, entries: readonly Entry[]): SessionState {
@@ -534,14 +203,4 @@ export function entriesThrough(entries: readonly Entry[], run: number): readonly
   let runs = 0;
   const next = entries.findIndex(({ type }) => type === 'run' && ++runs > run);
   return next === -1 ? entries : entries.slice(0, next);
-}
-
-function wordsOf(content: readonly MessagePart[]): string {
-  return digest(content.map((part) => (part.type === 'file' ? part.data : textOf([part]))).join(''));
-}
-
-function finishedCall(call: ClosedCall): FinishedCall {
-  const { part, result } = call;
-  const { status, output, files, polling = false } = result;
-  return { callId: part.id, name: part.name, input: checkedInput(call), status, output, files, polling };
 }

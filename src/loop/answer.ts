@@ -10,7 +10,7 @@ import type { HookStop } from './hook-types.js';
 import { isStop, recordStop } from './hooks.js';
 import type { LoopConfig } from './options.js';
 import { goesOnForSteering } from './posts.js';
-import { completed, failed, type Outcome } from './result.js';
+import { completed, failed, type Outcome, stopped } from './result.js';
 
 const MAX_EMPTY_NUDGES = 1;
 const MAX_CUT_OFF_NUDGES = 2;
@@ -61,6 +61,18 @@ export async function checkAnswer(run: ActiveRun, answer: Answer): Promise<Outco
   if (await goesOnForSteering(run)) return undefined;
   run.open = false;
   return completed(parsed.value);
+}
+
+/** A wrap-up answer cannot be sent back, but a guardrail may stop it. One that does not fit `output` is not asked about. */
+export async function checkWrapUp(run: ActiveRun, outcome: Outcome): Promise<Outcome> {
+  const { config, state } = run;
+  const parsed = await parseAnswer(run, state.run.text);
+  for (const verify of config.verifiers) {
+    if (parsed.issues || state.run.halt) break;
+    const objection = await objectionOf(run, verify, parsed.value);
+    if (isStop(objection)) recordStop(run, 'verify', objection);
+  }
+  return state.run.halt ? stopped(state.run.halt) : outcome;
 }
 
 /** What it takes to read a run's answer, with or without a loop. */

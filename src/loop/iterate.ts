@@ -1,6 +1,6 @@
 import { act } from './act.js';
 import type { ActiveRun } from './active-run.js';
-import { checkAnswer } from './answer.js';
+import { checkAnswer, checkWrapUp } from './answer.js';
 import { checkMessage } from './before-run.js';
 import { afterWrapUp, checkBeforeModel, checkBeforeTools } from './limits.js';
 import { hasAnswers, takeAnswers } from './posts.js';
@@ -35,5 +35,5 @@ export async function iterate(run: ActiveRun): Promise<Outcome> {
     }
     outcome = afterWrapUp(run, outcome);
   }
-  return outcome;
+  return run.state.run.wrapUp?.answered ? checkWrapUp(run, outcome) : outcome;
 }

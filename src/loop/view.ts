@@ -13,8 +13,9 @@ export class View implements RunView {
   readonly usage: Usage;
   readonly elapsedMs: number;
   readonly #run: ActiveRun;
+  readonly #isForConditions: boolean;
 
-  constructor(run: ActiveRun) {
+  constructor(run: ActiveRun, isForConditions: boolean) {
     const current = run.state.run;
     this.sessionId = run.sessionId;
     this.context = run.context;
@@ -23,6 +24,7 @@ export class View implements RunView {
     this.usage = current.usage;
     this.elapsedMs = run.elapsedMs;
     this.#run = run;
+    this.#isForConditions = isForConditions;
   }
 
   get signal(): AbortSignal {
@@ -49,6 +51,8 @@ export class View implements RunView {
   }
 
   get once(): RunView['once'] {
+    // A hook is asked once about each call or message, and its answer on one must not stand for the next.
+    if (!this.#isForConditions) return async (_name, ask) => ask(undefined);
     const run = this.#run;
     const { iterations: step } = this;
     return (name, ask) => {

@@ -18,7 +18,7 @@ import type { Iteration, Progress, RunView, Spending } from './views.js';
 export interface JudgeOptions {
   /** The model to ask. A small one will do. */
   readonly model: Model;
-  /** It is asked after this many iterations or rounds, and again after each as many. Default 10. */
+  /** It is asked after this many iterations or rounds, and again after each as many. Default 4. */
   readonly every?: number | undefined;
   /** What the work is for. Default: the user's messages, which a trigger does not have. */
   readonly goal?: string | undefined;
@@ -38,7 +38,7 @@ type Finding = { readonly advice: string | null; readonly strikes: number };
 
 const optionsSchema = z.strictObject({
   model: callback,
-  every: count(1).default(10),
+  every: count(1).default(4),
   goal: text.optional(),
   nudges: count(0).default(1),
   prices: pricesOption.optional(),

@@ -20,7 +20,7 @@ export interface Spending {
   readonly reportUsage: (usage: ModelUsage, modelId?: string) => Promise<boolean>;
   /**
    * Calls `ask` at most once for each iteration or round, however often a condition is checked. Its answer is recorded,
-   * so it holds after a restart. `ask` is given the last answer under that name.
+   * so it holds after a restart. `ask` is given the last answer under that name. In a hook, it always asks.
    */
   readonly once: <Value extends Json>(
     name: string,

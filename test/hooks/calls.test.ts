@@ -1,4 +1,4 @@
-import { maxCost, tool, withFiles } from 'loopwright';
+import { maxCost, maxIterations, tool, withFiles } from 'loopwright';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { agent, deferred, never, results, spyTool, statuses } from '../loop/support.js';
@@ -253,4 +253,20 @@ describe('afterCall', () => {
     await boot({ store, hooks: [{ afterCall: () => ({ stop: 'enough' }) }] }).run('Go', S);
     expect([(await boot().resume('s')).reason, tools.pay.inputs]).toEqual(['enough', [{ amount: 1 }]]);
   });
+});
+
+test("a hook's `once` does not give one call the verdict on another", async () => {
+  const hooks = before(async (call, run) => (await run.once('big', () => call.input.amount > 5)) && { deny: 'No' });
+  const { loop } = agent([{ calls: [pay(1), pay(9)] }, 'Done.'], { tools: { pay: payTool() }, hooks });
+  expect(statuses(await loop.run('Go'))).toEqual(['ok', 'denied']);
+});
+
+test.for([
+  [{ stop: 'leak' }, 'leak', ''],
+  ['Not done yet', 'max_iterations', 'SECRET'],
+])('verify sees a wrap-up answer, and says %j', async ([verdict, reason, output]) => {
+  const options = { tools: { pay: payTool() }, stopWhen: [maxIterations(1)], wrapUp: true, verify: () => verdict };
+  const result = await agent([pay(1), 'SECRET'], options).loop.run('Go');
+  expect(result).toMatchObject({ status: 'stopped', reason, output });
+  expect(JSON.stringify(result.messages).includes('SECRET')).toBe(output !== '');
 });
