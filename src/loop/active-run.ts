@@ -222,13 +222,13 @@ export class ActiveRun implements SessionTree, WriterListener {
     this.#heedStop();
   }
 
-  view(): RunView {
-    return new View(this, false);
+  view(isForConditions: boolean = false): RunView {
+    return new View(this, isForConditions);
   }
 
   /** Asks this run's conditions, the budget that it shares with other runs, and its parent's conditions. */
   check(): Awaitable<Findings> {
-    const findings = this.#monitor.check(new View(this, true));
+    const findings = this.#monitor.check(this.view(true));
     if (this.parent || this.state.run.budget || this.config.budget || this.#targetMonitor)
       return this.scope.race(this.#checkOuter(findings));
     return isThenable(findings) ? this.scope.race(findings) : findings;
@@ -300,7 +300,7 @@ export class ActiveRun implements SessionTree, WriterListener {
 
   async #checkOuter(checking: Awaitable<Findings>): Promise<Findings> {
     const own = await checking;
-    const target = await this.#targetMonitor?.check(new View(this, true));
+    const target = await this.#targetMonitor?.check(this.view(true));
     const findings = target
       ? { stops: [...own.stops, ...target.stops], nudges: [...own.nudges, ...target.nudges] }
       : own;

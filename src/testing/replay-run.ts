@@ -93,8 +93,8 @@ export class ReplayedRun extends ActiveRun {
   }
 
   /** Past the end of a journal nothing can differ, so a judge has no reason to ask its model there. */
-  override view(): RunView {
-    const view = super.view();
+  override view(isForConditions?: boolean): RunView {
+    const view = super.view(isForConditions);
     return this.cues.next ? view : Object.defineProperty(view, 'canSpend', { value: false });
   }
 
