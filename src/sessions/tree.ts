@@ -75,7 +75,8 @@ function liveJobsOf(state: SessionState): Job[] {
 
 /**
  * The calls whose outcome is unknown. If `abandoned`, nobody is working on the calls in flight, so they are among them.
- * If `isLeft`, the session is a child that its parent no longer waits for, so its jobs are too.
+ * If `isLeft`, the session is a child that its parent no longer waits for, so its jobs are too, and the calls whose
+ * posted result it never took up.
  */
 export function unknownIn(tree: SessionTree, abandoned: boolean, isLeft: boolean = false): PendingCall[] {
   const { run, posts, jobs, unknown } = tree.state;
@@ -89,7 +90,7 @@ export function unknownIn(tree: SessionTree, abandoned: boolean, isLeft: boolean
     return child ? unknownIn(child, abandoned, isLeft || (run.stopped && !jobs?.has(job.part.id))) : [];
   });
   const byId = new Map([...unknown.list(), ...inHand, ...inChildren].map((call) => [call.callId, call]));
-  return [...byId.values()].filter(({ callId }) => !posts?.outcomes.has(callId) && (isLeft || !jobs?.has(callId)));
+  return [...byId.values()].filter(({ callId }) => isLeft || !(posts?.outcomes.has(callId) || jobs?.has(callId)));
 }
 
 /** The usage of every run and every child. */

@@ -52,6 +52,18 @@ test("after a stop, a child's job is unknown, and its result is still taken", as
   expect(prompt()).toContain('film.mp4');
 });
 
+test('a call whose result comes too late for its child stays unknown in the parent', async () => {
+  const script = async ({ messages }) => {
+    if (messages.length === 1) return { call: 'charge' };
+    await sessions.resolve('s', messages.at(-1).callId, { output: 'Charged' });
+    return 'I could not confirm it.';
+  };
+  const child = agent(script, { tools: { charge: failing() } });
+  const { boot, sessions, status } = app(once(bill()), { tools: { bill: child.loop.asTool() } });
+  await boot().run('Go', S);
+  expect((await status()).unknown).toMatchObject([{ name: 'charge' }]);
+});
+
 /** Runs a session to its end, through processes that each die at the child's third result. */
 async function throughCrashes(wrap, options) {
   const script = ({ messages }) => ({
