@@ -76,7 +76,7 @@ test.for(['--token ', '-u a:', 'Authorization: ', 'password: "', '-----BEGIN PRI
 class ApiError extends Error {
   status = 503;
   request = {
-    headers: { authorization: `Custom ${S}`, 'x-api-key': [S] },
+    headers: { authorization: `Custom ${S}`, 'x-api-key': [S], 'Ocp-Apim-Subscription-Key': S, 'X-Auth': S },
     url: new URL(`https://u:${S}@host.invalid`),
   };
   self = this;

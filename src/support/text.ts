@@ -58,7 +58,7 @@ export function redact(text: string): string {
   return IF_GENERATED.reduce((rest, place) => rest.replace(place, ifGenerated), masked);
 }
 
-const SECRET_FIELD = new RegExp(`(?:${NAME}|authorization|cookie)$`, 'i');
+const SECRET_FIELD = new RegExp(`(?:${NAME}|authorization|cookie|-key|-auth)$`, 'i');
 
 /** Whether a field or header of this name holds a secret. */
 export function isSecretField(name: string): boolean {
