@@ -24,6 +24,9 @@ const USUAL_ATTEMPTS = 3;
 /** These refuse one request, and say nothing about the model's health. */
 const BAD_REQUEST: readonly unknown[] = [400, 422];
 
+/** The requests that a model may have acted on before it failed. Nested fallbacks and retries share one object. */
+const inDoubt = new WeakSet<ModelRequest>();
+
 type Attempt = { readonly reply: ModelReply } | { readonly error: unknown };
 
 /**
@@ -87,14 +90,18 @@ async function attempt(
   const { signal } = call;
   // The loop aborts an attempt whose first model has used the budget up.
   signal.throwIfAborted();
+  const fail = (error: unknown): void => {
+    if (classifyError(error).outcomeUnknown) inDoubt.add(request);
+    onFailure(error);
+  };
   // A stalled model may never settle. The loop aborts the attempt, and its retry must go to the other one.
-  const onAbort = (): void => void (hasCode(signal.reason, 'timeout') && onFailure(signal.reason));
+  const onAbort = (): void => void (hasCode(signal.reason, 'timeout') && fail(signal.reason));
   signal.addEventListener('abort', onAbort);
   try {
-    return { reply: checkReply(await model(request, call)) };
+    return { reply: checkReply(await model(inDoubt.has(request) ? { ...request, mayBeRepeat: true } : request, call)) };
   } catch (error) {
     if (signal.aborted || isControlSignal(gatherEvidence(error))) throw error;
-    onFailure(error);
+    fail(error);
     return { error };
   } finally {
     signal.removeEventListener('abort', onAbort);

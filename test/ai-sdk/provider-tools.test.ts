@@ -1,9 +1,10 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAI } from '@ai-sdk/openai';
-import { ExecutionLoop, MemoryCheckpointStore, maxIterations, RetryPolicy, tool } from 'loopwright';
+import { ExecutionLoop, fallback, MemoryCheckpointStore, maxIterations, RetryPolicy, tool } from 'loopwright';
 import { aiSdkModel, sourcesOf } from 'loopwright/ai-sdk';
 import { describe, expect, test } from 'vitest';
 import { dyingBefore } from '../loop/support.js';
+import { sse } from '../support/mock-provider.js';
 import { claude, responses, said, text, wire } from '../support/wire.js';
 
 const tools = { look: tool({ execute: () => 'sunny' }) };
@@ -206,6 +207,80 @@ describe('a hosted tool’s request for approval', () => {
     const second = onOpenAi([done], hosted);
     expect((await new ExecutionLoop({ model: second.model, store }).resume('s')).status).toBe('completed');
     expect([...first.sent, ...second.sent].map(verdicts)).toEqual([[], [true], []]);
+  });
+
+  test('a yes that may have been carried out is not given to a backup', async () => {
+    const reset = Object.assign(new Error('read ECONNRESET'), { code: 'ECONNRESET' });
+    const limited = () => Response.json({ error: { message: 'Slow down' } }, { status: 429 });
+    const chain = [[asks, limited()], [reset], [done]].map((replies) => onOpenAi(replies, hosted));
+    const loop = new ExecutionLoop({ model: fallback(fallback(chain[0].model, chain[1].model), chain[2].model) });
+    const { pending } = await loop.run('Refund it', session);
+    expect((await loop.resume('s', { approvals: { [pending[0].callId]: true } })).status).toBe('completed');
+    expect(chain.map(({ sent }) => sent.map(verdicts))).toEqual([[[], [true]], [[true]], [[]]]);
+  });
+
+  test('a yes on which the primary stalled is not given to the backup', async () => {
+    const [primary, backup] = [onOpenAi([asks, done], hosted), onOpenAi([done], hosted)];
+    const stalling = async (request, call) => {
+      const reply = await primary.model(request, call);
+      if (primary.sent.length === 1) return reply;
+      call.onDelta({ type: 'text', text: '' });
+      return new Promise(() => {});
+    };
+    const loop = new ExecutionLoop({ model: fallback(stalling, backup.model), retry, idleTimeoutMs: 40 });
+    const { pending } = await loop.run('Refund it', session);
+    expect((await loop.resume('s', { approvals: { [pending[0].callId]: true } })).status).toBe('completed');
+    expect([...primary.sent, ...backup.sent].map(verdicts)).toEqual([[], [true], []]);
+  });
+
+  test.for([
+    ['ends early', []],
+    [
+      'carries an error',
+      [
+        {
+          type: 'error',
+          sequence_number: 2,
+          error: { type: 'tokens', code: 'rate_limit_exceeded', message: 'Slow down' },
+        },
+      ],
+    ],
+  ])('a yes whose stream %s is not sent again by another process', async ([, ending]) => {
+    const store = new MemoryCheckpointStore();
+    const loopOn = ({ model }) =>
+      new ExecutionLoop({ model, store, retry: { model: new RetryPolicy({ maxRetries: 0 }) } });
+    const { pending } = await loopOn(onOpenAi([asks], hosted)).run('Refund it', session);
+    const events = [{ type: 'response.output_item.added', output_index: 0, item: said('') }, ...ending];
+    const broken = onOpenAi([new Response(sse(events))], hosted, { stream: true });
+    const failed = await loopOn(broken).resume('s', { approvals: { [pending[0].callId]: true } });
+    expect(failed.reason).toBe('model_error');
+    const later = onOpenAi([done], hosted);
+    expect((await loopOn(later).resume('s', { retryFailed: true })).status).toBe('completed');
+    expect([...broken.sent, ...later.sent].map(verdicts)).toEqual([[true], []]);
+  });
+
+  const thought = { type: 'reasoning', id: 'rs_1', summary: [], encrypted_content: 'x' };
+  const transfer = { type: 'function_call', id: 'fc_1', call_id: 'a', name: 'transfer_to_next', arguments: '{}' };
+
+  test('an agent that stores items is sent no reference to one that was not stored', async () => {
+    const { model } = onOpenAi([responses([thought, said('One moment'), transfer])], () => ({}));
+    const next = onOpenAi([done], hosted);
+    await new ExecutionLoop({ model, handoffs: { next: new ExecutionLoop({ model: next.model }) } }).run('Refund it');
+    expect(next.sent[0].input.map(({ type, role }) => role ?? type)).toEqual([
+      'user',
+      'assistant',
+      'function_call',
+      'function_call_output',
+    ]);
+  });
+
+  test('an agent that stores no items is sent no answer without its request', async () => {
+    const { model } = onOpenAi([asks, responses([ran, transfer])], hosted);
+    const next = onOpenAi([done], () => ({}));
+    const loop = new ExecutionLoop({ model, handoffs: { next: new ExecutionLoop({ model: next.model }) } });
+    const { pending } = await loop.run('Refund it', session);
+    expect((await loop.resume('s', { approvals: { [pending[0].callId]: true } })).status).toBe('completed');
+    expect(next.sent.map(verdicts)).toEqual([[]]);
   });
 
   test('cannot work without stored items, which is said at once', () => {

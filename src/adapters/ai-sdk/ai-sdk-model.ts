@@ -1,5 +1,14 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions, SharedV3Warning } from '@ai-sdk/provider';
-import { classifyError, type Model, type ModelCall, type ModelRequest, type Part, printable } from '../../index.js';
+import {
+  classifyError,
+  describeError,
+  LoopwrightError,
+  type Model,
+  type ModelCall,
+  type ModelRequest,
+  type Part,
+  printable,
+} from '../../index.js';
 import { Approvals } from './approvals.js';
 import { markBreakpoints } from './cache.js';
 import { dialectOf, shortHash } from './dialect.js';
@@ -56,7 +65,7 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}
     const sent = { ...passed, ...tools, prompt, providerOptions, abortSignal: call.signal, includeRawChunks: stream };
 
     const meter = new UsageMeter(dialect.provider, cachesForAnHour, (usage) => call.onUsage?.(usage, modelId));
-    const withdrawApprovals = approvals.send(request.messages);
+    const approvalIds = approvals.send(request.messages);
     try {
       const generated = await formats.send(sent, request.output, (each) => generate(each, call, meter));
       for (const warning of generated.warnings) warn(describeWarning(warning));
@@ -65,8 +74,10 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}
         (part): Part => (part.type === 'tool-call' ? { ...part, name: loopName(part.name, request, dialect) } : part),
       );
       return { content, finish, usage: meter.usage, modelId };
-    } catch (error) {
-      if (wasRefused(error)) withdrawApprovals();
+    } catch (thrown) {
+      const isRefused = wasRefused(thrown);
+      if (isRefused) approvals.withdraw(approvalIds);
+      const error = approvalIds.length === 0 || isRefused || call.signal.aborted ? thrown : asUnknownOutcome(thrown);
       const { usage } = meter;
       // A signal's reason is shared with other calls, and so cannot carry this one's usage.
       if (usage && error instanceof Error && error !== call.signal.reason) Object.assign(error, { usage, modelId });
@@ -80,6 +91,12 @@ function wasRefused(error: unknown): boolean {
   return (
     Object(error).name === 'AI_APICallError' && Object(error).statusCode !== 200 && !classifyError(error).outcomeUnknown
   );
+}
+
+/** The loop records this, so that no other model or process sends the request's approvals again. */
+function asUnknownOutcome(error: unknown): unknown {
+  if (classifyError(error).outcomeUnknown) return error;
+  return new LoopwrightError('outcome_unknown', describeError(error), { cause: error });
 }
 
 /** A request for a summary, whose prompt is never sent again. Caching it would only cost more. */

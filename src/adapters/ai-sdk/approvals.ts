@@ -34,8 +34,8 @@ export class Approvals {
     return isOwn && isSafe ? { approvalId, approved: true } : { problem: NOT_SHOWN };
   }
 
-  /** Notes the approvals that a request is the first to carry, or that a lost one may have carried. Call the function returned if it is refused. */
-  send(messages: readonly Message[]): () => void {
+  /** Notes the approvals that a request is the first to carry, or that a lost one may have carried. Returns their ids. */
+  send(messages: readonly Message[]): string[] {
     const parts = messages.findLast(isReply)?.content ?? [];
     const ids = parts.flatMap((part) => labelOf(part).approvalId ?? []).filter((id) => !this.#sent.has(id));
     for (const id of ids) this.#sent.add(id);
@@ -43,9 +43,12 @@ export class Approvals {
       if (this.#sent.size <= MAX_REMEMBERED) break;
       this.#sent.delete(oldest);
     }
-    return () => {
-      for (const id of ids) this.#sent.delete(id);
-    };
+    return ids;
+  }
+
+  /** The request that carried these was refused, so they may be sent again. */
+  withdraw(ids: readonly string[]): void {
+    for (const id of ids) this.#sent.delete(id);
   }
 }
 

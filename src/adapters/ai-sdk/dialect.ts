@@ -1,5 +1,6 @@
 import type { AiSdkLanguageModel, CheckedOptions } from './options.js';
 import { DEFAULT_RULES, PROFILES, type Rules } from './profiles.js';
+import { usesStoredItems } from './provider-options.js';
 
 /** The rules of every profile that applies to one model. */
 export interface Dialect extends Rules {
@@ -24,7 +25,9 @@ export function dialectOf(model: AiSdkLanguageModel, options: CheckedOptions): D
   const rules: Rules = { ...DEFAULT_RULES, ...Object.fromEntries(values) };
   const mediaTypes = options.mediaTypes?.map((type) => type.toLowerCase()) ?? rules.mediaTypes;
   const responseFormat = formatRule(rules, model, options);
-  const author = `${provider}/${rules.reasoningGroup ?? modelId}`;
+  // An item that was not stored cannot be referred to, and some that were stored cannot be sent whole.
+  const storage = usesStoredItems(options, { ...rules, provider }) ? '/stored' : '';
+  const author = `${provider}/${rules.reasoningGroup ?? modelId}${storage}`;
   return { ...rules, mediaTypes, responseFormat, provider, spec, author };
 }
 

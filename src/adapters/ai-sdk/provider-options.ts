@@ -5,22 +5,35 @@ import type { CheckedOptions } from './options.js';
 import { carriedBy } from './stored.js';
 
 type Options = SharedV3ProviderOptions | undefined;
+type Host = Pick<Dialect, 'provider' | 'storesItems'>;
 
 /**
  * By default the Responses API is sent references to items that it stores, which expire. The journal does not. But
  * `@ai-sdk/openai` can send a request for approval back only as such a reference.
  */
-export function withDefaults({ providerOptions, providerTools = {} }: CheckedOptions, dialect: Dialect): Options {
-  const options = providerOptions as Options;
-  if (!dialect.storesItems) return options;
-  const key = options?.azure && dialect.provider.includes('azure') ? 'azure' : 'openai';
-  const asks = Object.values(providerTools).some(({ args }) => (args.requireApproval ?? 'never') !== 'never');
-  const store = options?.[key]?.store ?? asks;
+export function usesStoredItems(options: CheckedOptions, host: Host): boolean {
+  if (!host.storesItems) return false;
+  const key = keyOf(options, host);
+  const asks = Object.values(options.providerTools ?? {}).some(
+    ({ args }) => (args.requireApproval ?? 'never') !== 'never',
+  );
+  const store = (options.providerOptions as Options)?.[key]?.store ?? asks;
   if (asks && !store) {
     const problem = `providerOptions.${key}.store: a provider's tool with requireApproval works only with store: true`;
     throw new LoopwrightError('invalid_option', `aiSdkModel: ${problem}`);
   }
-  return { ...options, [key]: { ...options?.[key], store } };
+  return Boolean(store);
+}
+
+export function withDefaults(options: CheckedOptions, host: Host): Options {
+  const given = options.providerOptions as Options;
+  if (!host.storesItems) return given;
+  const key = keyOf(options, host);
+  return { ...given, [key]: { ...given?.[key], store: usesStoredItems(options, host) } };
+}
+
+function keyOf({ providerOptions }: CheckedOptions, { provider }: Host): 'azure' | 'openai' {
+  return providerOptions?.azure && provider.includes('azure') ? 'azure' : 'openai';
 }
 
 /** Names the sandbox of the latest reply that had one, so that its files are there and its paused code can go on. */
