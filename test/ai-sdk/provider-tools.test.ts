@@ -1,6 +1,14 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAI } from '@ai-sdk/openai';
-import { ExecutionLoop, fallback, MemoryCheckpointStore, maxIterations, RetryPolicy, tool } from 'loopwright';
+import {
+  ExecutionLoop,
+  fallback,
+  MemoryCheckpointStore,
+  maxIterations,
+  RetryPolicy,
+  tool,
+  windowCompaction,
+} from 'loopwright';
 import { aiSdkModel, sourcesOf } from 'loopwright/ai-sdk';
 import { describe, expect, test } from 'vitest';
 import { dyingBefore } from '../loop/support.js';
@@ -34,6 +42,39 @@ describe('Anthropic', () => {
   const found = { type: 'web_search_tool_result', tool_use_id: 'srvtoolu_1', content: [page] };
   const look = (id, more) => ({ type: 'tool_use', id, name: 'look', input: { id }, ...more });
   const done = claude([text('Done')]);
+
+  const cited = text('It is sunny', {
+    citations: [
+      { type: 'web_search_result_location', url: page.url, title: 'A', cited_text: 'Sun', encrypted_index: 'i' },
+    ],
+  });
+  const cites = (body) => JSON.stringify(body).includes('encrypted_index');
+
+  test('a citation goes back until a compaction cuts the search that it cites', async () => {
+    const calling = (...content) => claude(content, 'tool_use');
+    const { loop, sent } = setUp(
+      [calling(search, found, look('a')), calling(cited, look('b')), calling(look('c')), done],
+      {
+        compaction: windowCompaction({ keepIterations: 2, afterIterations: 2 }),
+      },
+    );
+    await loop.run('Go');
+    expect(sent.map(cites)).toEqual([false, false, true, false]);
+    expect(blocks(sent[3])).not.toContain('web_search_tool_result');
+    expect(JSON.stringify(sent[3])).toContain('It is sunny');
+  });
+
+  test('an agent that is not sent a search is not sent its citations', async () => {
+    const transfer = look('a', { name: 'transfer_to_next' });
+    const { sent, options } = wire([claude([search, found, cited, transfer], 'tool_use'), done]);
+    const anthropic = createAnthropic(options);
+    const modelWith = (providerTools) =>
+      aiSdkModel(anthropic('claude-sonnet-4-5'), { stream: false, providerTools, onWarning() {} });
+    const handoffs = { next: new ExecutionLoop({ model: modelWith({}) }) };
+    await new ExecutionLoop({ model: modelWith({ search: anthropic.tools.webSearch_20250305() }), handoffs }).run('Go');
+    expect(blocks(sent[1])).toEqual(['text', 'text', 'tool_use', 'tool_result']);
+    expect(cites(sent[1])).toBe(false);
+  });
 
   test('a search that a stop left without its result is not sent again', async () => {
     const { loop, sent } = setUp([claude([text('Searching'), search], 'pause_turn'), done], {

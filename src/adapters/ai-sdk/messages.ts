@@ -8,6 +8,7 @@ import type { ChatMessage, Message, MessagePart, ModelRequest, ToolCallPart, Too
 import { asText } from '../../support/json.js';
 import { isBlank } from '../../support/text.js';
 import type { Approvals } from './approvals.js';
+import { withSendableCitations } from './citations.js';
 import { CLIENT_TOOLS, clientInput, clientOutput } from './client-tools.js';
 import { acceptedId, acceptedName, type Dialect } from './dialect.js';
 import { isAmong, toResultPart, toUserFile, type UserPart } from './files.js';
@@ -84,7 +85,9 @@ function toTurn(request: ModelRequest, index: number, target: Target, terms: Ter
     if (part.type === 'reasoning' && !labelOf(part).inline) {
       if (isSignedElsewhere || !takesReasoning(part, isForeign, dialect)) return [];
     }
-    const providerOptions = isForeign ? undefined : optionsOf(part.providerData);
+    const providerOptions = isForeign
+      ? undefined
+      : withSendableCitations(optionsOf(part.providerData), request, index, target.providerTools);
     if (part.type === 'opaque' && (isForeign || terms.callsAsText)) return [];
     if (part.type !== 'tool-call') return toReplyPart(part, providerOptions, target) ?? [];
     const at = index + 1 + exchanges.length;
