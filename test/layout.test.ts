@@ -46,7 +46,7 @@ test('stores and adapters build on public exports and support/', () => {
     if (
       Object.values(entries).includes(`src/${target}`) ||
       target.startsWith('support/') ||
-      target === 'journal/keys.ts'
+      ['journal/keys.ts', 'tool/plain-reading.ts'].includes(target)
     )
       return true;
     if (target.startsWith('stores/')) return /^(stores\/|adapters\/(node|postgres))/.test(part);

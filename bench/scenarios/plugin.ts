@@ -43,7 +43,7 @@ export const plugin: Scenario = async (size) => {
   const runIds = new Map<string, string>();
   let replies = 0;
   const reply = async (): Promise<void> => {
-    const sessionKey = `agent:main:session-${replies++ % size}`;
+    const sessionKey = `agent:main:chat:direct:${replies++ % size}`;
     const run = { sessionKey, runId: runIds.get(sessionKey) ?? randomUUID(), trigger: 'user' };
     const text = `Did task ${replies}.`;
     const sent = new Promise<string>((resolve) => waiting.set(sessionKey, resolve));

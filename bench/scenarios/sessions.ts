@@ -24,9 +24,13 @@ export const resume: Scenario = async (size) => {
   const crash = (): void => cpSync('saved', 'crashed', { recursive: true });
   await play(async (id) => answerOf(await loop.run(id, { sessionId: 'long' })), { steps: size, beforeAnswer: crash });
 
+  // The copy has the run's hold too, and the process that took it is alive.
+  const options = { takeOver: true };
   const once = async (): Promise<number> => {
     cpSync('crashed', 'copy', { recursive: true });
-    const { cpuUs, value } = await timed(() => newLoop({ model: answering, store: fileStore('copy') }).resume('long'));
+    const { cpuUs, value } = await timed(() =>
+      newLoop({ model: answering, store: fileStore('copy') }).resume('long', options),
+    );
     answerOf(value);
     assert.equal(value.iterations, size + 1);
     rmSync('copy', { recursive: true });

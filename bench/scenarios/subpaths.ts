@@ -63,6 +63,6 @@ export const config: Scenario = async (size) => {
   const lines = conditions.map(({ name }) => `      - ${name}\n`);
   writeFileSync('loop.yaml', `agent:\n  execution_loop:\n    stop_conditions:\n${lines.join('')}`);
   const load = async (): Promise<void> =>
-    assert.equal(loadLoopConfig('loop.yaml', { conditions }).stopWhen?.length, size);
+    assert.equal(loadLoopConfig('loop.yaml', { conditions }).overrides?.stopWhen?.length, size);
   return { cpuUs: await cpuUsEach(size, load) };
 };

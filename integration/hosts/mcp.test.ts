@@ -97,6 +97,12 @@ describe.for([
     ]);
   });
 
+  test('arguments of a type that the schema does not allow get their plain reading, and no others', async () => {
+    const { client, received } = await odd();
+    await callOnce(await mcpTools({ odd: client }), 'odd__either', { id: '5', email: '6' });
+    expect(JSON.stringify(received('tools/call'))).toContain('{"id":5,"email":"6"}');
+  });
+
   test('every page is read, and odd names and schemas become ones that providers accept', async () => {
     const { client, received } = await odd();
     const tools = await mcpTools({ odd: client });

@@ -65,7 +65,9 @@ export function deliverInbox(session: SessionState): void {
 export function foldNote(session: SessionState, { source, text, callId = '', unknown }: FactOf<'note'>): void {
   const { run } = session;
   if (source === 'unknown') {
-    session.prompt.insertAtCut(userMessage(text));
+    // Another session's calls follow the task. The session's own are told where the prompt lost them.
+    if (unknown) tell(session, userMessage(text));
+    else session.prompt.insertAtCut(userMessage(text));
     session.unknown.addFromOtherSession(unknown);
     session.unknown.markTold();
     return;

@@ -74,6 +74,7 @@ export class Prompt {
   dropLastReply(): void {
     this.messages = this.messages.slice(0, -1);
     this.replies--;
+    this.mayHaveBeenSent = true;
     this.measuredCount = this.measuredTokens = 0;
   }
 

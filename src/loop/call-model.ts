@@ -24,7 +24,9 @@ export function callModel(run: ActiveRun, model: Model, request: ModelRequest, p
     const onDelta = (delta: Delta): void => watch.delta(scope, delta);
     const onRestart = (error: unknown): void => watch.restart(scope, { attempt, delayMs: 0, error });
     const onUsage = (usage: ModelUsage, modelId?: string): void => watch.report(scope, { usage, modelId });
-    return Promise.resolve(model(request, withSignal(scope, { onDelta, onRestart, onUsage }))).then((reply) => {
+    const isRepeat = attempt > 1 && publish && run.state.prompt.mayHaveBeenSent;
+    const sent = isRepeat ? { ...request, mayBeRepeat: true } : request;
+    return Promise.resolve(model(sent, withSignal(scope, { onDelta, onRestart, onUsage }))).then((reply) => {
       const clean = cleanReply(checkReply(reply), callIdsOf(run), run.config.priceOf);
       watch.report(scope, undefined);
       return clean;

@@ -16,12 +16,17 @@ export function withPlainReading<Value>({ json, validate }: CompiledSchema<Value
   return (input) => {
     const again = (first: Validation<Value>): ReturnType<typeof validate> => {
       if (!first.issues) return first;
-      const read = readPlainly(input, [json], json, MAX_DEPTH);
+      const read = plainReading(input, json);
       return read === input ? first : validate(read);
     };
     const first = validate(input);
     return isThenable(first) ? Promise.resolve(first).then(again) : again(first);
   };
+}
+
+/** Arguments, with only those parts changed whose type the schema does not allow. */
+export function plainReading(input: unknown, json: JsonObject): unknown {
+  return readPlainly(input, [json], json, MAX_DEPTH);
 }
 
 /** `value` itself, unless some part of it has a type that none of `schemas` allows there. */

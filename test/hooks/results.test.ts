@@ -141,3 +141,10 @@ test('a tool with only a jsonSchema is held to it', async () => {
   const calls = [{ n: 'x' }, { n: 1 }].map((input) => ({ call: 'count', input }));
   expect(statuses(await agent(once({ calls }), { tools }).loop.run('Go'))).toEqual(['error', 'ok']);
 });
+
+test('after verify has withdrawn a reply, the next request says that the provider may have acted', async () => {
+  const { loop, model } = agent(['SECRET', 'Fine.'], { verify: (answer) => answer !== 'SECRET' || { stop: 'leak' } });
+  await loop.run('Go', S);
+  await loop.run('Thanks', S);
+  expect(model.requests.map(({ mayBeRepeat }) => mayBeRepeat)).toEqual([undefined, true]);
+});

@@ -1,7 +1,7 @@
 import { maxIterations, maxRounds, summaryCompaction, windowCompaction } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
 import { expect, test } from 'vitest';
-import { quick, spyTool, statuses } from '../loop/support.js';
+import { httpError, quick, spyTool, statuses } from '../loop/support.js';
 import { app, drive, dyingAt, once, reset, S } from './support.js';
 
 const charge = { call: 'charge', input: { cents: 500 } };
@@ -89,4 +89,10 @@ test("an idempotent call's key is kept until its task is done, and a later task 
   await boot().run('Pay for February', S);
   const [first, retry, nextMonth] = spy.calls.map((call) => call.idempotencyKey);
   expect([retry === first, nextMonth === first]).toEqual([true, false]);
+});
+
+test('the retry of a request whose outcome is unknown says that it may be a repeat', async () => {
+  const { boot, model } = app([httpError(429), reset(), 'Fine.']);
+  await boot().run('Go', S);
+  expect(model.requests.map(({ mayBeRepeat }) => mayBeRepeat)).toEqual([undefined, undefined, true]);
 });

@@ -9,6 +9,8 @@ import {
   type Tool,
   tool,
 } from '../../index.js';
+import type { JsonObject } from '../../support/json.js';
+import { plainReading } from '../../tool/plain-reading.js';
 import { callTool, listTools, type McpClient } from './client.js';
 import { providerName, shownSchema } from './definition.js';
 import { readResult } from './result.js';
@@ -53,8 +55,10 @@ const serversSchema = z.custom<object>(
   'expected clients by name, as in mcpTools({ files: client })',
 );
 
-/** The server checks the arguments, since its schema may use any keyword of any dialect. */
-const UNCHECKED: StandardSchema = { '~standard': { validate: (value) => ({ value }) } };
+/** The server checks the arguments, since its schema may use any keyword of any dialect. Only their types are mended here. */
+function unchecked(schema: object): StandardSchema {
+  return { '~standard': { validate: (value) => ({ value: plainReading(value, schema as JsonObject) }) } };
+}
 
 /** The tools of connected MCP servers, each named `<server>__<tool>`. The clients stay yours to close. */
 export async function mcpTools(servers: {
@@ -90,10 +94,11 @@ async function serverTools(server: string, options: McpClient | McpServerOptions
     offered.map(async (spec): Promise<[string, Tool]> => {
       const { readOnlyHint = false, idempotentHint = false } = (trusted && spec.annotations) || {};
       const asks = needsApproval === 'unless-read-only' ? !readOnlyHint : needsApproval;
+      const jsonSchema = shownSchema(spec);
       const defined = tool({
         description: spec.description.toWellFormed(),
-        jsonSchema: shownSchema(spec),
-        input: UNCHECKED,
+        jsonSchema,
+        input: unchecked(jsonSchema),
         idempotent: readOnlyHint || idempotentHint,
         needsApproval: Array.isArray(asks) ? asks.includes(spec.name) : asks,
         execute: async (input, { signal }) =>
