@@ -28,7 +28,8 @@ test('the orders and journals of format 1 go on, in order and once', async () =>
   await sessions.delete('deleted later');
   await Promise.all([startWorker(), startWorker(), client.submit('four', { sessionId: 'queued', messageId: 'four' })]);
 
-  expect(userTexts(await result('queued', 'four'))).toEqual(['one', 'two', 'three', 'four']);
+  // The second was stopped while it was queued.
+  expect(userTexts(await result('queued', 'four'))).toEqual(['one', 'three', 'four']);
   expect((await result('queued', 'two')).reason).toBe('user_interrupted');
   expect((await result('decided', 'pay')).output).toBe('re: ok');
   expect((await result('stopped', 'pay')).reason).toBe('user_interrupted');
@@ -51,7 +52,7 @@ test('an order that cannot be posted is reported, and does not hold up the next'
     `update loopwright_jobs.job set data = jsonb_set(data, '{json}', to_jsonb(replace(data->>'json', '"input":"one"', '"input":" "')))`,
   );
   await startWorker();
-  expect(userTexts(await result('queued', 'three'))).toEqual(['two', 'three']);
+  expect(userTexts(await result('queued', 'three'))).toEqual(['three']);
   await expect(result('queued', 'one')).rejects.toMatchObject({ code: 'unknown_session' });
   expect(errors).toMatchObject([{ code: 'invalid_option' }]);
 });

@@ -150,7 +150,7 @@ export class Opening {
     const wasAnswered = isAnswered(run);
     for (const beforeRun of this.#request.named && !run.parent ? run.loop.beforeRun : []) {
       const added = await withGrace(run.scope, beforeRun(sessionId, message), READ_GRACE_MS);
-      if (added) budget = added.budget;
+      if (added && 'budget' in added) budget = added.budget; // a driver that has none takes it away
       route = added?.route ? { ...route, ...added.route } : route;
     }
 
