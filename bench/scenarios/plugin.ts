@@ -10,7 +10,7 @@ import { cpuUsEach, type Scenario } from '../harness/measure.ts';
 /** How many sessions reply at once. */
 const BATCH = 20;
 
-/** Copies the plugin out of the package, beside an SDK that gives each request to `onRequest`. */
+/** Copies the plugin out of the package, beside an SDK that gives each message to `onRequest`. */
 async function install(
   onRequest: (params: { sessionKey: string; idempotencyKey: string }) => void,
 ): Promise<Parameters<typeof register>[0]> {
@@ -19,7 +19,7 @@ async function install(
   writeFileSync('node_modules/openclaw/package.json', JSON.stringify({ exports: { './plugin-sdk/*': './sdk.mjs' } }));
   writeFileSync(
     'node_modules/openclaw/sdk.mjs',
-    'export const callGatewayFromCli = (_, __, params) => onRequest(params);',
+    "export const callGatewayFromCli = (method, _, params) => (method === 'agent' ? onRequest(params) : {});",
   );
   Object.assign(globalThis, { onRequest });
   return (await import(pathToFileURL('plugin/index.js').href)).default;
@@ -43,7 +43,7 @@ export const plugin: Scenario = async (size) => {
   const runIds = new Map<string, string>();
   let replies = 0;
   const reply = async (): Promise<void> => {
-    const sessionKey = `agent:main:chat:direct:${replies++ % size}`;
+    const sessionKey = `agent:main:session-${replies++ % size}`;
     const run = { sessionKey, runId: runIds.get(sessionKey) ?? randomUUID(), trigger: 'user' };
     const text = `Did task ${replies}.`;
     const sent = new Promise<string>((resolve) => waiting.set(sessionKey, resolve));
