@@ -69,9 +69,10 @@ export async function callTool(
   if (!client.transport) throw refusal('The MCP server is not connected, so the call was not sent');
   const params = { name, arguments: input };
   // In the 2026 protocol a question ends the request, so the SDK's own timer does not run while it is answered.
-  const idle = client.getProtocolEra?.() === 'modern' ? undefined : watchIdleTime(client.transport, idleTimeoutMs);
+  const idle =
+    client.getProtocolEra?.() === 'modern' ? undefined : watchIdleTime(client.transport, idleTimeoutMs, signal);
   const options = idle
-    ? { timeout: MAX_TIMER_MS, onprogress: idle.restart, signal: AbortSignal.any([signal, idle.signal]) }
+    ? { timeout: MAX_TIMER_MS, onprogress: idle.restart, signal: idle.signal }
     : { ...waiting(idleTimeoutMs), signal };
   try {
     // Newer protocols mirror some arguments into HTTP headers, which only version 2's `callTool` does.

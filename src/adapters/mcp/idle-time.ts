@@ -19,7 +19,7 @@ interface Questions {
 }
 
 export interface IdleWatch {
-  /** Aborts when the time is up. */
+  /** Aborts when the time is up, or the call's own signal does. */
   readonly signal: AbortSignal;
   readonly restart: () => void;
   readonly stop: () => void;
@@ -29,16 +29,21 @@ export interface IdleWatch {
  * Times a server's silence during a call. The clock stops while the server waits for the client, and then starts afresh.
  * A question does not say which call it belongs to, so it stops the clocks of all calls on its connection.
  */
-export function watchIdleTime(transport: object, limitMs: number): IdleWatch {
+export function watchIdleTime(transport: object, limitMs: number, signal: AbortSignal): IdleWatch {
   const { open, listeners } = questionsOn(transport as Transport);
   const controller = new AbortController();
   const expire = (): void => controller.abort(new Error(`It was silent for ${limitMs} ms`));
+  // `AbortSignal.any` would do this too, but its weak references make each call of a run cost more than the last.
+  const follow = (): void => controller.abort(signal.reason);
+  if (signal.aborted) follow();
+  signal.addEventListener('abort', follow);
   let cancel: (() => void) | undefined;
   const restart = (): void => {
     cancel?.();
     if (open.size === 0 && listeners.has(restart)) cancel = startTimer(limitMs, expire);
   };
   const stop = (): void => {
+    signal.removeEventListener('abort', follow);
     listeners.delete(restart);
     cancel?.();
   };
