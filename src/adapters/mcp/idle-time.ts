@@ -33,7 +33,7 @@ export function watchIdleTime(transport: object, limitMs: number, signal: AbortS
   const { open, listeners } = questionsOn(transport as Transport);
   const controller = new AbortController();
   const expire = (): void => controller.abort(new Error(`It was silent for ${limitMs} ms`));
-  // `AbortSignal.any` would do this too, but its weak references make each call of a run cost more than the last.
+  // `AbortSignal.any` would do this too, but its weak references nearly double the cost of a step.
   const follow = (): void => controller.abort(signal.reason);
   if (signal.aborted) follow();
   signal.addEventListener('abort', follow);
