@@ -13,8 +13,11 @@ export interface Entry {
 
 /** Keeps append-only journals by id. Any non-empty string is a valid id. */
 export interface CheckpointStore {
-  /** The entries from position `from` (default 0) on; `[]` for an unknown id or a position past the end. */
-  load(id: string, from?: number): Promise<Entry[]>;
+  /**
+   * The entries from position `from` (default 0) on; `[]` for an unknown id or a position past the end. It may stop
+   * early, once the entries after the first take about `maxBytes` as JSON. The caller then asks for the rest.
+   */
+  load(id: string, from?: number, maxBytes?: number): Promise<Entry[]>;
   /**
    * Adds all the entries or none, and resolves once they are durable. Rejects with `ConflictError`, and creates
    * nothing, unless the journal holds exactly `expectedLength` entries and has the same epoch as the new ones.
@@ -22,7 +25,7 @@ export interface CheckpointStore {
   append(id: string, expectedLength: number, entries: readonly Entry[]): Promise<void>;
   /** The id of every journal, in no particular order. It may leave out those that do not begin with `prefix`. */
   list(prefix?: string): AsyncIterable<string>;
-  /** Removes a journal. An unknown id is not an error. */
+  /** Removes a journal, and its snapshots. An unknown id is not an error. */
   delete(id: string): Promise<void>;
 
   /**
@@ -40,6 +43,14 @@ export interface CheckpointStore {
    * them. It may report too much or too little. It does not keep the process alive. Returns a function that ends it.
    */
   watch?(listener: (id: string) => void): () => void;
+
+  /**
+   * Keeps a text beside a journal, in place of any of that name, so that a long journal opens quickly. It is a cache,
+   * and need not be durable. It keeps nothing if there is no such journal. A name has only `a-z`, digits and `-`.
+   */
+  saveSnapshot?(id: string, name: string, text: string): Promise<void>;
+  /** The text saved under that name, or `undefined`. The caller checks it, so it may be old or cut short. */
+  loadSnapshot?(id: string, name: string): Promise<string | undefined>;
 }
 
 /** An append lost: another writer added to the journal, or deleted it. */

@@ -1,14 +1,22 @@
 import { type CheckpointStore, ConflictError, type Entry } from '../journal/store.js';
 
+interface Journal {
+  readonly epoch: string;
+  readonly lines: string[];
+  snapshots?: Map<string, string>;
+}
+
 /** Journals in this process's memory. They are kept as JSON text, so they behave as they would on disk. */
 export class MemoryCheckpointStore implements CheckpointStore {
-  readonly #journals = new Map<string, { readonly epoch: string; readonly lines: string[] }>();
+  readonly #journals = new Map<string, Journal>();
   readonly #held = new Set<string>();
   readonly #listeners = new Set<(id: string) => void>();
 
-  async load(id: string, from: number = 0): Promise<Entry[]> {
+  async load(id: string, from: number = 0, maxBytes: number = Infinity): Promise<Entry[]> {
     const lines = this.#journals.get(id)?.lines ?? [];
-    return lines.slice(from).map((line) => JSON.parse(line));
+    let end = from + 1;
+    for (let bytes = 0; end < lines.length && bytes < maxBytes; end++) bytes += (lines[end] as string).length;
+    return lines.slice(from, end).map((line) => JSON.parse(line));
   }
 
   async append(id: string, expectedLength: number, entries: readonly Entry[]): Promise<void> {
@@ -28,6 +36,15 @@ export class MemoryCheckpointStore implements CheckpointStore {
 
   async delete(id: string): Promise<void> {
     this.#journals.delete(id);
+  }
+
+  async saveSnapshot(id: string, name: string, text: string): Promise<void> {
+    const journal = this.#journals.get(id);
+    if (journal) journal.snapshots = (journal.snapshots ?? new Map()).set(name, text);
+  }
+
+  async loadSnapshot(id: string, name: string): Promise<string | undefined> {
+    return this.#journals.get(id)?.snapshots?.get(name);
   }
 
   async hold(token: string): Promise<void> {
