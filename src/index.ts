@@ -68,6 +68,9 @@ export {
   type Verdict,
   type Watcher,
 } from './stop/condition.js';
+export { createGuard, type Guard, type GuardConditions, type GuardOptions, type GuardVerdict } from './stop/guard.js';
+export type { GuardState } from './stop/guard-state.js';
+export type { GuardCall, GuardReply, GuardStep } from './stop/guard-steps.js';
 export { type JudgeOptions, judge } from './stop/judge.js';
 export { errorThreshold, maxCost, maxIterations, maxTokens, timeoutMs, toolCalled } from './stop/limits.js';
 export { type Findings, type Stop, StopMonitor } from './stop/monitor.js';

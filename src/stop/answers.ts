@@ -14,6 +14,10 @@ export class Answers {
     this.#known.set(name, { step, value });
   }
 
+  list(): { name: string; step: number; value: Json }[] {
+    return [...this.#known].map(([name, known]) => ({ name, ...known }));
+  }
+
   /** This step's answer under `name`. If there is none yet, it asks, and has `record` store the answer and `set` it. */
   once<Value extends Json>(
     name: string,

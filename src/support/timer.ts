@@ -5,13 +5,14 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
 export const LATEST_DATE = 8.64e15;
 
 /** Calls `fire` after `ms`, however long that is, and never for `Infinity`. Returns a function that cancels it. */
-export function startTimer(ms: number, fire: () => void): () => void {
+export function startTimer(ms: number, fire: () => void, options?: { readonly holdsProcess: boolean }): () => void {
   if (ms === Infinity) return () => {};
   if (ms > MAX_TIMER_MS) {
-    let cancel = startTimer(MAX_TIMER_MS, () => (cancel = startTimer(ms - MAX_TIMER_MS, fire)));
+    let cancel = startTimer(MAX_TIMER_MS, () => (cancel = startTimer(ms - MAX_TIMER_MS, fire, options)), options);
     return () => cancel();
   }
   const handle = setTimeout(fire, Math.max(0, Math.ceil(ms)));
+  if (options && !options.holdsProcess) unref(handle);
   return () => clearTimeout(handle);
 }
 

@@ -3,16 +3,17 @@ import type { Ending } from '../journal/entry.js';
 import { SessionState } from '../journal/session-state.js';
 import { budgetOf, overBudget } from '../stop/budget.js';
 import { checkOver, membersOf, type StopCondition } from '../stop/condition.js';
+import type { GuardConditions } from '../stop/guard.js';
 import { type Stop, StopMonitor } from '../stop/monitor.js';
-import type { RunView } from '../stop/views.js';
 import { callback, checkOptions } from '../support/options.js';
 import type { RoundCondition } from '../trigger/conditions.js';
 import { type SketchedRound, walkRounds } from './dry-run-rounds.js';
+import { walkSketch } from './dry-run-sketch.js';
 import { freeSpending } from './free-spending.js';
 import { momentsOf } from './moments.js';
 import { type ContextArgument, contextSchema } from './options.js';
 import { checkTimeMs, isCarriedUsage, type Journal, ofType, openJournal, type Recorded, splitAt } from './recording.js';
-import { type SketchedIteration, sketchJournal } from './sketch.js';
+import { readSketch, type SketchedIteration } from './sketch.js';
 
 /** What a run spent after the point at which it would have been stopped. */
 export interface Savings {
@@ -50,14 +51,11 @@ export interface RecordedDryRun<Reason extends string = string> extends DryRun<R
   readonly ending: Ending | undefined;
 }
 
-type Conditions<Reason extends string, Context> =
-  StopCondition<Reason, RunView<Context>> | readonly StopCondition<Reason, RunView<Context>>[];
-
 const conditionsSchema = z.array(z.looseObject({ watch: callback }, 'expected a StopCondition'));
 
 /** Checks conditions over hand-written iterations, at the moments when a live loop would. No default is added. */
 export function dryRun<Reason extends string, Context = unknown>(
-  stopWhen: Conditions<Reason, Context>,
+  stopWhen: GuardConditions<Reason, Context>,
   iterations: readonly SketchedIteration[],
   ...options: ContextArgument<NoInfer<Context>>
 ): Promise<DryRun<Reason>>;
@@ -69,8 +67,8 @@ export function dryRun<Reason extends string>(
 export async function dryRun(stopWhen: unknown, steps: readonly unknown[], options?: unknown): Promise<DryRun> {
   const conditions = listOf('dryRun', stopWhen);
   if (!membersOf(conditions).some(({ over }) => over === 'rounds')) {
-    const entries = sketchJournal(steps as SketchedIteration[]);
-    return prepare('dryRun', conditions, options)(new SessionState('sketch'), entries);
+    const { context } = checkOptions('dryRun', contextSchema, options ?? {});
+    return walkSketch(conditions, context, readSketch(steps as SketchedIteration[]));
   }
   checkOver('dryRun: stopWhen', 'rounds', membersOf(conditions));
   return walkRounds(conditions as unknown as RoundCondition[], steps as SketchedRound[]);
@@ -78,11 +76,13 @@ export async function dryRun(stopWhen: unknown, steps: readonly unknown[], optio
 
 /** Like `dryRun`, over every run of some recorded sessions. `saved` is the sum over the runs. */
 export async function dryRunJournals<Reason extends string, Context = unknown>(
-  stopWhen: Conditions<Reason, Context>,
+  stopWhen: GuardConditions<Reason, Context>,
   journals: Iterable<Journal | undefined> | AsyncIterable<Journal | undefined>,
   ...[options]: ContextArgument<NoInfer<Context>>
 ): Promise<{ runs: RecordedDryRun<Reason>[]; saved: Savings }> {
-  const walkRun = prepare('dryRunJournals', stopWhen, options);
+  const conditions = listOf('dryRunJournals', stopWhen) as StopCondition<Reason>[];
+  checkOver('dryRunJournals: stopWhen', 'iterations', conditions);
+  const { context } = checkOptions('dryRunJournals', contextSchema, options ?? {});
   const isList = (value: unknown): boolean => Symbol.iterator in Object(value) || Symbol.asyncIterator in Object(value);
   checkOptions('dryRunJournals: journals', z.custom(isList, 'expected a list of journals'), journals);
   const runs: RecordedDryRun<Reason>[] = [];
@@ -91,7 +91,7 @@ export async function dryRunJournals<Reason extends string, Context = unknown>(
     const { sessionId, entries } = openJournal(`dryRunJournals: journals.${journal}`, given);
     const state = new SessionState(sessionId);
     for (const ofRun of splitAt(entries, 'run')) {
-      const found = await walkRun(state, ofRun);
+      const found = await walk(conditions, context, state, ofRun);
       runs.push({ journal, sessionId, run: state.run.number, ending: state.run.ending, ...found });
     }
     journal++;
@@ -112,17 +112,6 @@ function listOf(owner: string, stopWhen: unknown): StopCondition[] {
   const conditions = [stopWhen].flat();
   checkOptions(`${owner}: stopWhen`, conditionsSchema, conditions);
   return conditions as StopCondition[];
-}
-
-function prepare<Reason extends string, Context>(
-  owner: string,
-  stopWhen: Conditions<Reason, Context>,
-  options: unknown = {},
-): (state: SessionState, entries: readonly Recorded[]) => Promise<DryRun<Reason>> {
-  const conditions = listOf(owner, stopWhen) as StopCondition<Reason>[];
-  checkOver(`${owner}: stopWhen`, 'iterations', membersOf(conditions));
-  const { context } = checkOptions(owner, contextSchema, options);
-  return (state, entries) => walk(conditions, context, state, entries);
 }
 
 /** Folds a whole run into `state`, and checks the conditions on the way until one fires. */

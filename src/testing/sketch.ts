@@ -1,10 +1,9 @@
 import * as z from 'zod';
-import { type RunFact, toEntry } from '../journal/entry.js';
-import { type CallStatus, userMessage } from '../model/message.js';
+import type { CallStatus } from '../model/message.js';
 import { type ModelUsage, USAGE_KEYS } from '../model/usage.js';
+import { callStatus, type GuardStep } from '../stop/guard-steps.js';
 import type { Json } from '../support/json.js';
 import { checkOptions } from '../support/options.js';
-import type { Recorded } from './recording.js';
 
 /** A call and its result, in short. */
 export interface SketchedCall {
@@ -35,7 +34,7 @@ const callSchema = z.strictObject({
   call: z.string().min(1),
   input: z.record(z.string(), z.json()).optional(),
   output: z.json().optional(),
-  status: z.enum(['ok', 'error', 'denied', 'skipped', 'unknown']).optional(),
+  status: callStatus.optional(),
   polling: z.boolean().optional(),
 });
 const iterationSchema = callSchema
@@ -52,31 +51,28 @@ const iterationSchema = callSchema
     'input, output, status and polling need a `call`',
   );
 
-/** The journal of a run that had these iterations. A last one without calls is the agent's final answer. */
-export function sketchJournal(iterations: readonly SketchedIteration[]): Recorded[] {
-  checkOptions('dryRun: iterations', z.array(z.unknown()), iterations);
-  const entries: Recorded[] = [];
-  let ms = 0;
-  const add = (fact: RunFact): void =>
-    void entries.push({ ...toEntry(fact, 'sketch', ms, ms), position: entries.length } as Recorded);
+/** An iteration as a guard takes it, and its time. */
+export interface SketchedStep {
+  readonly step: GuardStep;
+  readonly durationMs: number;
+}
 
-  add({ type: 'run', content: userMessage('The task').content });
-  for (const [index, given] of iterations.entries()) {
+/** Checks hand-written iterations. A last one without calls is the agent's final answer. */
+export function readSketch(iterations: readonly SketchedIteration[]): SketchedStep[] {
+  checkOptions('dryRun: iterations', z.array(z.unknown()), iterations);
+  return iterations.map((given, index) => {
     const long = typeof given === 'string' ? { text: given } : given;
     const iteration = checkOptions(`dryRun: iteration ${index + 1}`, iterationSchema, long);
-    const { text, user, usage = {}, durationMs = 0 } = iteration;
+    const { text, user, usage, durationMs = 0 } = iteration;
     const sketched = [...(iteration.call ? [iteration as SketchedCall] : []), ...(iteration.calls ?? [])];
-    const calls = sketched.map((call, n) => ({ ...call, id: `call_${index + 1}_${n + 1}` }));
-    if (user) for (const fact of [{ type: 'steer', text: user }, { type: 'deliver' }] as const) add(fact);
-
-    const parts = calls.map(({ id, call: name, input = {} }) => ({ type: 'tool-call', id, name, input }) as const);
-    const finish = calls.length > 0 ? 'tool-calls' : index < iterations.length - 1 ? 'continue' : 'stop';
-    if (calls.length === 0) ms += durationMs;
-    add({ type: 'reply', content: text ? [{ type: 'text', text }, ...parts] : parts, finish, usage });
-    if (calls.length > 0) ms += durationMs;
-    for (const { id: callId, status = 'ok', output = null, polling } of calls) {
-      add({ type: 'result', callId, status, output, polling });
-    }
-  }
-  return entries;
+    const calls = sketched.map(({ call: name, input, output, status, polling }) => ({
+      name,
+      input,
+      output,
+      status,
+      polling,
+    }));
+    const final = calls.length === 0 && index === iterations.length - 1;
+    return { step: { text, user, usage, calls, final }, durationMs };
+  });
 }
