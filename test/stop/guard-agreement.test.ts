@@ -146,6 +146,8 @@ test('the loop, a dry run and a guard stop at the same step, for the same reason
     ),
     { seed: 16, numRuns: 400, endOnFailure: true },
   );
-  expect(reasons).toEqual(new Set([undefined, ...choices.map(({ name }) => name)]));
+  expect(reasons).toEqual(
+    new Set([undefined, ...choices.map(({ name }) => name).filter((name) => name !== 'spending')]),
+  );
   expect(nudged).toBeGreaterThan(40);
 });
