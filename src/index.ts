@@ -1,3 +1,5 @@
+export { type AtMostOnceOptions, atMostOnce, type EffectOutcome } from './effects/at-most-once.js';
+export { deleteEffect, type EffectResolution, resolveEffect } from './effects/resolve-effect.js';
 export type { Ending, FailureReason, JournalEntry, PendingCall, ResultCause } from './journal/entry.js';
 export { type AgentSession, sessionKey } from './journal/keys.js';
 export { type CheckpointStore, ConflictError, type Entry } from './journal/store.js';
@@ -69,6 +71,7 @@ export {
   type Watcher,
 } from './stop/condition.js';
 export { createGuard, type Guard, type GuardConditions, type GuardOptions, type GuardVerdict } from './stop/guard.js';
+export { type GuardAdapterOptions, StoppedError } from './stop/guard-adapter.js';
 export type { GuardState } from './stop/guard-state.js';
 export type { GuardCall, GuardReply, GuardStep } from './stop/guard-steps.js';
 export { type JudgeOptions, judge } from './stop/judge.js';

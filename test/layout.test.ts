@@ -10,13 +10,14 @@ const CORE = {
   ...Object.fromEntries(GROUND.map((part) => [part, GROUND])),
   support: [],
   sessions: GROUND,
+  effects: [...GROUND, 'sessions'],
   loop: LOOP,
   policies: LOOP,
   trigger: GROUND,
   runner: [...LOOP, 'trigger', 'execution-loop.ts'],
   'execution-loop.ts': [...LOOP, 'runner'],
   'typed-loop.ts': [...LOOP, 'execution-loop.ts'],
-  'index.ts': [...LOOP, 'trigger', 'runner', 'typed-loop.ts'],
+  'index.ts': [...LOOP, 'effects', 'trigger', 'runner', 'typed-loop.ts'],
 };
 const CORE_PACKAGES = ['zod', 'eventemitter3', 'p-retry', 'p-timeout'];
 
@@ -46,7 +47,7 @@ test('stores and adapters build on public exports and support/', () => {
     if (
       Object.values(entries).includes(`src/${target}`) ||
       target.startsWith('support/') ||
-      ['journal/keys.ts', 'tool/plain-reading.ts'].includes(target)
+      ['journal/keys.ts', 'stop/guard-adapter.ts', 'tool/plain-reading.ts'].includes(target)
     )
       return true;
     if (target.startsWith('stores/')) return /^(stores\/|adapters\/(node|postgres))/.test(part);

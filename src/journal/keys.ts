@@ -8,13 +8,14 @@ const RESERVED = '$loopwright/';
 const ESCAPED = `${RESERVED}session/`;
 const CHILD = `${RESERVED}child/`;
 const TRIGGER = `${RESERVED}trigger/`;
+const EFFECT = `${RESERVED}effect/`;
 
 /** The id under which a store keeps a session's journal. */
 export function sessionKey(sessionId: string): string {
   return sessionId.startsWith(RESERVED) && !isChild(sessionId) ? ESCAPED + sessionId : sessionId;
 }
 
-/** The session that a journal belongs to, or `undefined` for a child's journal or a trigger's records. */
+/** The session that a journal belongs to, or `undefined` for a child's journal or the library's own records. */
 export function sessionIdOf(key: string): string | undefined {
   if (key.startsWith(ESCAPED)) return key.slice(ESCAPED.length);
   return key.startsWith(RESERVED) ? undefined : key;
@@ -57,6 +58,11 @@ export async function* triggerSessions(store: CheckpointStore | undefined): Asyn
     const pair = pairIn(key, TRIGGER);
     if (pair) yield { agentId: pair[0], sessionId: pair[1] };
   }
+}
+
+/** The id under which a store keeps the record of an `atMostOnce`. */
+export function effectKey(key: string): string {
+  return EFFECT + key;
 }
 
 function pairIn(key: string, prefix: string): [string, string] | undefined {

@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { pricesOption } from '../model/prices.js';
-import type { Prices, Usage } from '../model/usage.js';
+import type { BilledUsage, Prices, Usage } from '../model/usage.js';
 import { abortSignal, checkOptions, identifier } from '../support/options.js';
 import { checkOver, conditionsOption, type StopCondition } from './condition.js';
 import { type GuardState, readState } from './guard-state.js';
-import type { GuardReply, GuardStep } from './guard-steps.js';
+import { type GuardReply, type GuardStep, replySchema } from './guard-steps.js';
 import type { Stop } from './monitor.js';
 import { RunGuard } from './run-guard.js';
 import type { RunView } from './views.js';
@@ -29,6 +29,8 @@ export interface GuardOptions<Context = unknown> {
   readonly signal?: AbortSignal | undefined;
   /** What `save()` gave, to carry on from. */
   readonly state?: GuardState | undefined;
+  /** Steps that the run has had already, for a host that keeps them itself. They are counted, and not checked. */
+  readonly steps?: readonly GuardReply[] | undefined;
 }
 
 /** What the conditions say at one check. */
@@ -46,6 +48,8 @@ export interface Guard<Reason extends string = string> {
   beforeTools(reply: GuardReply): Promise<GuardVerdict<Reason>>;
   /** Counts a finished step, and checks before the next model call. */
   step(step: GuardStep): Promise<GuardVerdict<Reason>>;
+  /** Counts a model call that is no step, such as one that a tool made. */
+  addUsage(usage: BilledUsage, modelId?: string): void;
   /** The steps, usage, working time and findings so far. It is a new object, whose size grows with the run. */
   save(): GuardState;
   /** Stops the clock and lets go of `options.signal`. A stop or a `final` step does that too. */
@@ -58,7 +62,7 @@ export interface Guard<Reason extends string = string> {
   readonly iterations: number;
 }
 
-const optionsSchema = z.strictObject({
+export const guardOptionsSchema = z.strictObject({
   prices: pricesOption.optional(),
   polling: z.array(identifier).optional(),
   task: z.string().optional(),
@@ -66,6 +70,7 @@ const optionsSchema = z.strictObject({
   sessionId: identifier.optional(),
   signal: abortSignal.optional(),
   state: z.unknown().optional(),
+  steps: z.array(replySchema).optional(),
 });
 
 /** Makes a guard for one run of a loop that is not ours. It applies these conditions and no others. */
@@ -73,10 +78,18 @@ export function createGuard<Reason extends string, Context = unknown>(
   conditions: GuardConditions<Reason, Context>,
   options: GuardOptions<Context> = {},
 ): Guard<Reason> {
-  const list = [conditions].flat() as StopCondition<Reason>[];
-  checkOptions('createGuard: conditions', conditionsOption, list);
-  checkOver('createGuard', 'iterations', list);
-  checkOptions('createGuard', optionsSchema, options);
+  const list = readConditions('createGuard', conditions);
+  checkOptions('createGuard', guardOptionsSchema, options);
   const saved = options.state === undefined ? undefined : readState('createGuard', options.state);
   return new RunGuard(list, { ...options, saved });
+}
+
+export function readConditions<Reason extends string, Context>(
+  owner: string,
+  conditions: GuardConditions<Reason, Context>,
+): StopCondition<Reason>[] {
+  const list = [conditions].flat() as StopCondition<Reason>[];
+  checkOptions(`${owner}: conditions`, conditionsOption, list);
+  checkOver(owner, 'iterations', list);
+  return list;
 }

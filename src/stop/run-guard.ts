@@ -50,6 +50,7 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
     this.#priceOf = prices && priceFunction(prices);
     this.#history = new GuardHistory(settings.task ?? saved?.task ?? '', polling);
     if (saved) this.#restore(saved);
+    for (const step of settings.steps ?? []) this.#addStep(step);
     this.#clock = new GuardClock(this.#monitor.deadline, saved?.elapsedMs ?? 0, dryClock, signal);
   }
 
@@ -71,7 +72,7 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
     this.#accept('guard.beforeTools', replySchema, reply);
     const history = this.#history;
     if (history.open) this.#finish(withResults(history.open, 'unknown', 'No result was reported.'));
-    this.#count(reply.usage, reply.modelId);
+    this.addUsage(reply.usage, reply.modelId);
     history.open = history.keep(reply);
     // As in the loop, a reply without calls is not checked: it may be the final answer.
     return reply.calls?.length ? this.check() : { stop: this.stop, nudges: [] };
@@ -79,8 +80,7 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
 
   async step(step: GuardStep): Promise<GuardVerdict<Reason>> {
     this.#accept('guard.step', stepSchema, step);
-    if (!this.#history.open) this.#count(step.usage, step.modelId);
-    this.#finish(this.#history.keep(step));
+    this.#addStep(step);
     if (step.final) this.close();
     return this.check();
   }
@@ -98,6 +98,10 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
     const nudges = this.#monitor.nudgesDue(findings, history.told, history.open !== undefined);
     if (nudges.length > 0) history.told = [...history.told, ...nudges];
     return { stop: undefined, nudges: [...nudges] };
+  }
+
+  addUsage(usage: BilledUsage | undefined, modelId?: string): void {
+    this.usage = addUsage(this.usage, readUsage(usage, this.#priceOf, modelId));
   }
 
   save(): SavedGuard {
@@ -134,8 +138,9 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
     if (this.#clock.isClosed && !this.stop) throw misuse(owner, 'its run has ended. Make a guard for each run');
   }
 
-  #count(usage: BilledUsage | undefined, modelId: string | undefined): void {
-    this.usage = addUsage(this.usage, readUsage(usage, this.#priceOf, modelId));
+  #addStep(step: GuardReply): void {
+    if (!this.#history.open) this.addUsage(step.usage, step.modelId);
+    this.#finish(this.#history.keep(step));
   }
 
   #finish(step: KeptStep): void {
@@ -169,7 +174,7 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
         return canSpend();
       },
       reportUsage: async (usage, modelId) => {
-        if (!dryClock) this.#count(usage, modelId);
+        if (!dryClock) this.addUsage(usage, modelId);
         return canSpend();
       },
       once: (name, ask) =>

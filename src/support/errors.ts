@@ -13,6 +13,7 @@ export type ErrorCode =
   | 'damaged_journal'
   | 'unsupported_version'
   | 'timeout'
+  | 'stopped'
   | 'retry_later'
   | 'invalid_reply';
 

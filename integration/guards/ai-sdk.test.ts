@@ -1,0 +1,48 @@
+import { generateText, isStepCount } from 'ai';
+import { anyOf, errorThreshold, maxCost, maxIterations, stuck } from 'loopwright';
+import { aiSdkGuard } from 'loopwright/ai-sdk';
+import { expect, test } from 'vitest';
+import { searching, searchTool } from './support/hosts.ts';
+import { sdkModel } from './support/models/ai-sdk.ts';
+
+const generate = ({ stopWhen, prepareStep }, more?) =>
+  generateText({
+    model: sdkModel(searching(30)),
+    tools: { search: searchTool.sdk(async () => 'found') },
+    prompt: 'Task',
+    stopWhen,
+    prepareStep,
+    ...more,
+  });
+
+test("the SDK's limit of 20 steps holds, and says so, until a maxIterations replaces it", async () => {
+  const guard = aiSdkGuard(stuck());
+  expect((await generate(guard)).steps).toHaveLength(20);
+  expect(guard.stop).toEqual({ reason: 'max_iterations', detail: expect.stringContaining("AI SDK's default") });
+  expect((await generate(aiSdkGuard(anyOf(stuck(), maxIterations(Infinity))))).steps).toHaveLength(31);
+});
+
+test('`stop` is that of the latest run', async () => {
+  const guard = aiSdkGuard(maxIterations(2));
+  await generate(guard);
+  expect(guard.stop.reason).toBe('max_iterations');
+  await generate(guard, { model: sdkModel(searching(0)) });
+  expect(guard.stop).toBeUndefined();
+});
+
+test('either half alone still stops a run', async () => {
+  const guard = aiSdkGuard(maxIterations(2));
+  expect((await generate(guard, { prepareStep: undefined })).steps).toHaveLength(2);
+  await expect(generate(guard, { stopWhen: isStepCount(99) })).rejects.toMatchObject({ code: 'stopped' });
+});
+
+test("a gateway's own cost is counted without prices", async () => {
+  const guard = aiSdkGuard(maxCost(1));
+  expect((await generate(guard, { model: sdkModel(searching(), { cost: 0.5 }) })).steps).toHaveLength(2);
+  expect(guard.stop.detail).toBe('Spent $1 of $1');
+});
+
+test('a call that a policy denies has failed', async () => {
+  const guard = aiSdkGuard(errorThreshold(2));
+  expect((await generate(guard, { toolApproval: { search: 'denied' } })).steps).toHaveLength(2);
+});

@@ -1,0 +1,98 @@
+import * as z from 'zod';
+import { type Guard, type GuardAdapterOptions, type GuardConditions, StoppedError } from '../../index.js';
+import { guardMaker, PlacedNudges, textIn } from '../../stop/guard-adapter.js';
+import { type Message, readReply, readStep, sameKindAs, stepsIn, stopIn, stopMessage } from './messages.js';
+
+/** Where a run begins in its thread. It is checkpointed, and within one `invoke` it is one object, which names the run. */
+interface RunStart {
+  /** The id of the last message before the run. */
+  readonly after?: string | undefined;
+}
+
+interface State {
+  readonly messages: readonly Message[];
+  readonly _loopwrightRun?: RunStart | undefined;
+}
+
+/** A middleware for `createAgent`. It serves any number of runs, also at once. */
+export interface LangChainGuard<Reason extends string = string> {
+  readonly name: 'loopwright-guard';
+  readonly beforeAgent: (state: Pick<State, 'messages'>) => Record<never, never>;
+  readonly wrapModelCall: <
+    Request extends { readonly messages: Message[]; readonly state: Pick<State, 'messages'> },
+    Reply extends Message,
+  >(
+    request: Request,
+    handler: (request: Request) => Reply | Promise<Reply>,
+  ) => Promise<Reply>;
+  /** What stopped a run, given what `invoke` returned or the thread's state. */
+  stopOf(result: Pick<State, 'messages'>): Guard<Reason>['stop'];
+}
+
+interface Run {
+  readonly guard: Guard;
+  readonly placed: PlacedNudges<Message>;
+  /** The reply whose results the guard has yet to see. */
+  reply?: Message | undefined;
+}
+
+/**
+ * Makes a middleware that ends a run with a message which says why. LangGraph's `recursionLimit` still holds. The checks
+ * wrap the model call, since a hook before or after it would be a further node, which counts towards that limit.
+ */
+export function langChainGuard<Reason extends string, Context = unknown>(
+  conditions: GuardConditions<Reason, Context>,
+  options: GuardAdapterOptions<Context> = {},
+): LangChainGuard<Reason> {
+  const makeGuard = guardMaker('langChainGuard', conditions, options);
+  const runs = new WeakMap<RunStart, Run>();
+
+  /** A run that is resumed from a checkpoint gets its earlier steps from the thread. */
+  const runOf = ({ messages, _loopwrightRun: start = {} }: State): Run => {
+    const known = runs.get(start);
+    if (known) return known;
+    const own = messages.findLastIndex(({ id }) => id === start.after) + 1;
+    const task = textIn(messages.slice(0, own || 1).findLast(({ type }) => type === 'human')?.content);
+    const run = {
+      guard: makeGuard({ task, steps: stepsIn(messages.slice(own)) }),
+      placed: new PlacedNudges<Message>(({ id }) => id),
+    };
+    runs.set(start, run);
+    return run;
+  };
+
+  const middleware: LangChainGuard<Reason> = {
+    name: 'loopwright-guard',
+    beforeAgent: ({ messages }) => ({ _loopwrightRun: { after: messages.at(-1)?.id } }),
+    async wrapModelCall(request, handler) {
+      type Reply = Awaited<ReturnType<typeof handler>>;
+      const { messages } = request.state;
+      const run = runOf(request.state);
+      const { guard, placed, reply: earlier } = run;
+      const lastReply = messages.findLastIndex(({ type }) => type === 'ai');
+      run.reply = undefined;
+      const { stop, nudges } = await (earlier
+        ? guard.step(readStep(earlier, messages.slice(lastReply + 1)))
+        : guard.check());
+      if (stop) {
+        const sample = earlier ?? messages[lastReply];
+        if (!sample) throw new StoppedError(stop);
+        return stopMessage(stop, sample, false) as Reply;
+      }
+
+      const told = nudges.map((content) => {
+        const human = messages.find(({ type }) => type === 'human');
+        return human ? sameKindAs(human, { content }) : { type: 'human', content };
+      });
+      const reply = await handler({ ...request, messages: placed.addTo(request.messages, told) });
+      // A structured response is no message, and ends the run.
+      if (reply.type !== 'ai') return reply;
+      run.reply = reply;
+      const verdict = await guard.beforeTools(readReply(reply));
+      return verdict.stop ? (stopMessage(verdict.stop, reply, true) as Reply) : reply;
+    },
+    stopOf: ({ messages }) => stopIn(messages.at(-1)) as Guard<Reason>['stop'],
+  };
+  // LangChain keeps a key that begins with _ out of the agent's input and output. So it is left out of the type too.
+  return Object.assign(middleware, { stateSchema: z.object({ _loopwrightRun: z.custom().optional() }) });
+}

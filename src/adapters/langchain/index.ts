@@ -1,0 +1,1 @@
+export { type LangChainGuard, langChainGuard } from './guard.js';

@@ -1,0 +1,1 @@
+export { type PiGuard, piGuard } from './guard.js';
