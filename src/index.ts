@@ -52,10 +52,12 @@ export type { Decision } from './sessions/posting.js';
 export {
   type ForkOptions,
   openSessions,
+  type PruneOptions,
   readJournal,
   type SendOptions,
   type Session,
   type Sessions,
+  type StatusesOptions,
   type WatchOptions,
 } from './sessions/sessions.js';
 export type { SessionStatus } from './sessions/status.js';

@@ -9,7 +9,7 @@ const LOOP = [...GROUND, 'sessions', 'loop', 'policies'];
 const CORE = {
   ...Object.fromEntries(GROUND.map((part) => [part, GROUND])),
   support: [],
-  sessions: GROUND,
+  sessions: [...GROUND, 'trigger'],
   loop: LOOP,
   policies: LOOP,
   trigger: GROUND,

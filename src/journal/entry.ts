@@ -307,7 +307,9 @@ export type Post =
       readonly reason?: string | undefined;
     }
   | { readonly type: 'outcome'; readonly callId: string; readonly name: string; readonly outcome: CallOutcome }
-  | { readonly type: 'stop'; readonly run?: number | undefined; readonly messageId?: string | undefined };
+  | { readonly type: 'stop'; readonly run?: number | undefined; readonly messageId?: string | undefined }
+  /** The process with this token is about to delete the session. */
+  | { readonly type: 'removal'; readonly owner: string };
 
 /** Something that happened in a session. */
 export type Fact = RunFact | Post;
@@ -321,7 +323,8 @@ export type JournalEntry = Entry & Fact & { readonly ms: number; readonly at?: n
 export type FactOf<Type extends Fact['type']> = Extract<Fact, { type: Type }>;
 
 export function isPost<Some extends { readonly type: string }>(fact: Some): fact is Some & Post {
-  return fact.type === 'message' || fact.type === 'decision' || fact.type === 'outcome' || fact.type === 'stop';
+  const { type } = fact;
+  return type === 'message' || type === 'decision' || type === 'outcome' || type === 'stop' || type === 'removal';
 }
 
 /** Whether a run with this ending is over for good, unless it failed and is retried. */

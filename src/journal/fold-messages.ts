@@ -1,9 +1,9 @@
 // Part of the fold. How the user's and the loop's messages reach the history.
 
-import { type Message, type MessagePart, textOf, userMessage } from '../model/message.js';
-import { digest } from '../support/digest.js';
+import { type Message, type MessagePart, userMessage } from '../model/message.js';
 import type { FactOf, HookRecord } from './entry.js';
 import { expectNoOpenCalls } from './fold-iterations.js';
+import { MessageIndex } from './message-index.js';
 import type { StandIns } from './prompt.js';
 import type { UserInput } from './run-state.js';
 import type { SessionState } from './session-state.js';
@@ -101,11 +101,7 @@ export function noteMessageId(
   content: readonly MessagePart[],
 ): void {
   if (messageId === undefined) return;
-  session.messageIds ??= new Map();
-  session.messageIds.set(messageId, { run: session.run.number, words: wordsOf(content) });
-  session.posts?.take(messageId);
-}
-
-export function wordsOf(content: readonly MessagePart[]): string {
-  return digest(content.map((part) => (part.type === 'file' ? part.data : textOf([part]))).join(''));
+  session.messageIds ??= new MessageIndex();
+  session.messageIds.add(messageId, session.run.number, content);
+  session.posts?.messages.delete(messageId);
 }

@@ -2,6 +2,7 @@ import { addUsage, NO_USAGE } from '../model/usage.js';
 import { type FactOf, isOver, type Ownership, type Post, type Route } from './entry.js';
 import { expectNoOpenCalls } from './fold-iterations.js';
 import { admitMessage, deliverInbox, movePins, noteMessageId, takeLeftOver } from './fold-messages.js';
+import { MessageIndex } from './message-index.js';
 import { Posts } from './posts.js';
 import { RunState } from './run-state.js';
 import type { SessionState } from './session-state.js';
@@ -17,6 +18,7 @@ export function foldRun(session: SessionState, fact: FactOf<'run'>): void {
   }
   const { run } = session;
   run.number = before.number + 1;
+  if (session.length > 0) run.start = session.length;
   run.messageId = messageId;
   run.budget = fact.budget;
   run.stopped = messageId !== undefined && session.posts?.stoppedMessages.delete(messageId) === true;
@@ -78,8 +80,12 @@ export function foldPost(session: SessionState, post: Post): void {
     if (session.unanswered?.has(post.callId)) posts.decisions.set(post.callId, post);
   } else if (post.type === 'outcome') {
     posts.outcomes.set(post.callId, post);
+  } else if (post.type === 'removal') {
+    session.removal = post.owner;
   } else if (post.messageId !== undefined) {
-    posts.stop(post.messageId);
+    if (!posts.stop(post.messageId)) return;
+    session.messageIds ??= new MessageIndex();
+    session.messageIds.withdraw(post.messageId);
   } else {
     run.stopped ||= post.run === run.number;
     for (const job of session.jobs?.values() ?? []) job.quiet = true;

@@ -54,9 +54,15 @@ export function recordsKey({ agentId, sessionId }: AgentSession): string {
 /** Every session that has a trigger's records in `store`. */
 export async function* triggerSessions(store: CheckpointStore | undefined): AsyncIterable<AgentSession> {
   for await (const key of store?.list(TRIGGER) ?? []) {
-    const pair = pairIn(key, TRIGGER);
-    if (pair) yield { agentId: pair[0], sessionId: pair[1] };
+    const session = triggerSessionOf(key);
+    if (session) yield session;
   }
+}
+
+/** The session whose trigger's records a store keeps under this id, if that is what it keeps there. */
+export function triggerSessionOf(key: string): AgentSession | undefined {
+  const pair = pairIn(key, TRIGGER);
+  return pair && { agentId: pair[0], sessionId: pair[1] };
 }
 
 function pairIn(key: string, prefix: string): [string, string] | undefined {

@@ -1,5 +1,8 @@
 import { hasCode } from '../support/errors.js';
 import type { Awaitable } from '../support/scope.js';
+import { yieldToEventLoop } from '../support/timer.js';
+import { type Page, readPage, weigh } from './pages.js';
+import { type Codec, MIN_GROWTH_BYTES, Snapshots } from './snapshots.js';
 import type { CheckpointStore, Entry } from './store.js';
 
 /** The state that a journal folds to. */
@@ -13,34 +16,24 @@ export interface Folded<Own extends Entry> {
   add(entry: Own): void;
 }
 
-/** The entries after the first `length`, or `undefined` if the journal is gone or is no longer of that epoch. */
-export async function readAfter(
-  store: CheckpointStore,
-  key: string,
-  { epoch, length }: { readonly epoch: string; readonly length: number },
-): Promise<Entry[] | undefined> {
-  if (length === 0) return store.load(key);
-  // Reading the last known entry again shows whether this is still the same journal.
-  const entries = await store.load(key, length - 1);
-  return entries[0]?.epoch === epoch ? entries.slice(1) : undefined;
-}
-
 /** One journal and its fold, for a session or a trigger. Reads and writes take turns, in the order of the calls. */
 export class Log<State extends Folded<Own>, Own extends Entry> {
   state: State;
   /** How many reads and writes are under way or waiting. */
   busy = 0;
+  readonly snapshots: Snapshots<State> | undefined;
   readonly #store: CheckpointStore | undefined;
   readonly #key: string;
-  readonly #create: () => State;
+  readonly #codec: Codec<State>;
   #lastTurn: Promise<unknown> | undefined;
 
   /** With no store, the fold is all that is kept. */
-  constructor(store: CheckpointStore | undefined, key: string, create: () => State) {
-    this.state = create();
+  constructor(store: CheckpointStore | undefined, key: string, codec: Codec<State>) {
+    this.state = codec.create();
+    this.snapshots = store && new Snapshots(store, key, codec);
     this.#store = store;
     this.#key = key;
-    this.#create = create;
+    this.#codec = codec;
   }
 
   /** Resolves once every read and write asked for so far is over. */
@@ -75,7 +68,7 @@ export class Log<State extends Folded<Own>, Own extends Entry> {
   erase(): Promise<void> {
     return this.#inTurn(async () => {
       await this.#store?.delete(this.#key);
-      this.state = this.#create();
+      this.#reset();
     });
   }
 
@@ -94,23 +87,44 @@ export class Log<State extends Folded<Own>, Own extends Entry> {
       throw error;
     }
     for (const entry of entries) this.state.add(entry);
+    const saving = this.snapshots && this.#grewBy(entries, weigh(entries));
+    if (saving) await saving;
     return true;
   }
 
   async #load(): Promise<State> {
-    if (!this.#store) return this.state;
-    const entries = await readAfter(this.#store, this.#key, this.state);
-    if (!entries) {
-      this.state = this.#create();
-      return this.#load();
+    const store = this.#store;
+    if (!store) return this.state;
+    // Most reads find little, and so need no snapshot.
+    let page: Page | undefined = await readPage(store, this.#key, this.state, 2 * MIN_GROWTH_BYTES);
+    if (page && page.bytes > MIN_GROWTH_BYTES) {
+      const restored = await this.snapshots?.loadHead(this.state.length + page.entries.length);
+      if (restored) ({ state: this.state, page } = restored);
     }
-    try {
-      this.state.replay(entries);
-    } catch (error) {
-      // The entry at fault may be half folded.
-      this.state = this.#create();
-      throw error;
+    for (; page; page = await readPage(store, this.#key, this.state)) {
+      try {
+        this.state.replay(page.entries);
+      } catch (error) {
+        // The entry at fault may be half folded.
+        this.#reset();
+        throw error;
+      }
+      const saving = this.#grewBy(page.entries, page.bytes);
+      if (saving) await saving;
+      if (page.isLast) return this.state;
+      if (page.bytes > 4 * MIN_GROWTH_BYTES) await yieldToEventLoop();
     }
-    return this.state;
+    this.#reset();
+    return this.#load();
+  }
+
+  #grewBy(entries: readonly Entry[], bytes: number): Promise<void> | undefined {
+    const last = entries.at(-1);
+    return last && this.snapshots?.count(bytes) ? this.snapshots.take(this.state, last)?.() : undefined;
+  }
+
+  #reset(): void {
+    this.state = this.#codec.create();
+    this.snapshots?.reset();
   }
 }

@@ -113,6 +113,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
     entry('decision', { callId, approved: z.boolean(), input: object.optional(), reason: someText }),
     entry('outcome', { callId, name: text, outcome }),
     entry('stop', { run: someFigure, messageId: someText }),
+    entry('removal', { owner: text }),
   ]);
 }
 

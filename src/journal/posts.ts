@@ -2,6 +2,11 @@ import type { FactOf } from './entry.js';
 
 export type QueuedMessage = FactOf<'message'>;
 
+export interface SavedPosts {
+  readonly posts: FactOf<'message' | 'decision' | 'outcome'>[];
+  readonly stopped: string[];
+}
+
 /**
  * The posts that no run has taken up yet. A live run folds its own facts before they are stored, and so before posts
  * that land ahead of them. Both orders must give one state: a post only ever waits here, and a fact takes it out.
@@ -15,24 +20,33 @@ export class Posts {
   /** The queued messages whose runs are to end as soon as they begin. */
   readonly stoppedMessages = new Set<string>();
 
-  readonly #withdrawn = new Set<string>();
-
-  knows(messageId: string): boolean {
-    return this.messages.has(messageId) || this.#withdrawn.has(messageId);
-  }
-
-  /** A scheduled message is withdrawn. Someone may be waiting for the run of any other, so that has to end. */
-  stop(messageId: string): void {
+  /**
+   * A scheduled message is withdrawn, and then this returns `true`. Someone may be waiting for the run of any other, so
+   * that has to end.
+   */
+  stop(messageId: string): boolean {
     const message = this.messages.get(messageId);
-    if (!message) return;
-    if (message.notBefore === undefined) this.stoppedMessages.add(messageId);
-    else if (this.messages.delete(messageId)) this.#withdrawn.add(messageId);
+    if (message?.notBefore !== undefined) return this.messages.delete(messageId);
+    if (message) this.stoppedMessages.add(messageId);
+    return false;
   }
 
-  /** A run has taken the message up. */
-  take(messageId: string): void {
-    this.messages.delete(messageId);
-    this.#withdrawn.delete(messageId);
+  save(): SavedPosts {
+    const { messages, decisions, outcomes, stoppedMessages } = this;
+    return {
+      posts: [...messages.values(), ...decisions.values(), ...outcomes.values()],
+      stopped: [...stoppedMessages],
+    };
+  }
+
+  restore({ posts, stopped }: SavedPosts): this {
+    for (const post of posts) {
+      if (post.type === 'message') this.messages.set(post.messageId, post);
+      else if (post.type === 'decision') this.decisions.set(post.callId, post);
+      else this.outcomes.set(post.callId, post);
+    }
+    for (const messageId of stopped) this.stoppedMessages.add(messageId);
+    return this;
   }
 
   /** The messages in the order in which they are to run. A trigger's round gives way to the rest. */

@@ -10,6 +10,8 @@ import {
 } from '../model/message.js';
 import { asText, deepFreeze, type JsonObject } from '../support/json.js';
 import { clip } from '../support/text.js';
+import { IdIndex, type SavedIndex } from './id-index.js';
+import type { Parts } from './snapshots.js';
 
 /** It fits a window of 2,048 tokens even at a token for each character. */
 const MAX_UNANSWERED_CHARS = 500;
@@ -17,6 +19,12 @@ const MAX_SEARCHED_MESSAGES = 32;
 
 /** For each message that was changed, the one that took its place. */
 export type StandIns = Map<Message | undefined, Message>;
+
+export interface SavedPrompt {
+  readonly own: object;
+  readonly cutAt: number;
+  readonly callIds: SavedIndex | undefined;
+}
 
 /** The history as the model sees it. It only grows, until a compaction or the host replaces it. */
 export class Prompt {
@@ -33,7 +41,7 @@ export class Prompt {
   /** Where the last cut or replacement ends. */
   #cutAt = 0;
   /** Every call id of the session, once the history is long or has been cut. Until then it is searched. */
-  #callIds: Set<string> | undefined;
+  #callIds: IdIndex | undefined;
 
   /** How many calls the session has had. All must have their results. */
   get callCount(): number {
@@ -42,7 +50,7 @@ export class Prompt {
 
   /** Whether a call of the session has had this id. All must have their results. */
   hasCall(id: string): boolean {
-    if (this.#callIds) return this.#callIds.has(id);
+    if (this.#callIds) return this.#callIds.get(id) !== undefined;
     return this.messages.some((message) => message.role === 'tool' && message.callId === id);
   }
 
@@ -51,7 +59,7 @@ export class Prompt {
     this.messages.push(deepFreeze(message));
     if (message.role === 'assistant') {
       this.replies++;
-      for (const part of message.content) if (isCall(part)) this.#callIds?.add(part.id);
+      for (const part of message.content) if (isCall(part)) this.#callIds?.set(part.id);
     }
     return message;
   }
@@ -66,7 +74,10 @@ export class Prompt {
     const edited = { ...call, input };
     const { content } = this.messages.pop() as ChatMessage;
     this.messages.push(
-      deepFreeze({ role: 'assistant', content: content.map((part) => (part === call ? edited : part)) }),
+      deepFreeze({
+        role: 'assistant',
+        content: content.map((part) => (isCall(part) && part.id === call.id ? edited : part)),
+      }),
     );
     return edited;
   }
@@ -98,8 +109,12 @@ export class Prompt {
     this.messages = [];
     this.replies = this.compactedCount = 0;
     this.measure(0);
-    for (const message of messages) this.push(message);
     this.#cutAt = messages.length;
+    for (const message of messages) {
+      if (message.role === 'assistant') this.replies++;
+      else if (message.role === 'tool' && !this.hasCall(message.callId)) this.#callIds?.set(message.callId);
+      this.messages.push(deepFreeze(message));
+    }
   }
 
   /** Puts a message where the last cut was made, to tell of something that went with it. */
@@ -145,8 +160,21 @@ export class Prompt {
     this.compactedCount = this.messages.length;
   }
 
+  save(parts: Parts): SavedPrompt {
+    return { own: { ...this }, cutAt: this.#cutAt, callIds: this.#callIds?.save(parts) };
+  }
+
+  restore({ own, cutAt, callIds }: SavedPrompt, parts: Parts): void {
+    Object.assign(this, own);
+    for (const message of this.messages) deepFreeze(message);
+    this.#cutAt = cutAt;
+    this.#callIds = callIds && new IdIndex(0).restore(callIds, parts);
+  }
+
   #indexCalls(): void {
-    this.#callIds ??= new Set(this.messages.flatMap((message) => (message.role === 'tool' ? message.callId : [])));
+    if (this.#callIds) return;
+    this.#callIds = new IdIndex(0);
+    for (const message of this.messages) if (message.role === 'tool') this.#callIds.set(message.callId);
   }
 }
 

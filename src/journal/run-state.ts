@@ -2,7 +2,7 @@ import type { Message, MessagePart, ToolCallPart, ToolMessage } from '../model/m
 import type { Finish } from '../model/model.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
 import type { Answers } from '../stop/answers.js';
-import type { Stop } from '../stop/monitor.js';
+import type { SavedConditions, Stop } from '../stop/monitor.js';
 import type { Iteration } from '../stop/views.js';
 import { digest } from '../support/digest.js';
 import { canonicalJson, type JsonObject, toJson } from '../support/json.js';
@@ -79,7 +79,10 @@ export class RunState {
 
   iterations = 0;
   last: Iteration | undefined;
-  /** All its iterations, for conditions to catch up with. A live run keeps none, so that a compaction frees them. */
+  /**
+   * Its iterations (after those that `conditions` has seen), for conditions to catch up with. A live run keeps none, so
+   * that a compaction frees them, and a reader drops them when there are many.
+   */
   finished: Iteration[] | undefined;
   usage: Usage = NO_USAGE;
   elapsedMs = 0;
@@ -106,6 +109,11 @@ export class RunState {
   overflowed = false;
   /** Takeovers since the run last made progress. */
   crashes = 0;
+
+  /** The position of its first entry, unless that is 0. */
+  declare start?: number | undefined;
+  /** The state of its conditions, as a snapshot held it. */
+  declare conditions?: SavedConditions | undefined;
 
   // A run without hooks has none of these, and so does not pay for them.
   /** The run's message, until `beforeRun` has passed it. */

@@ -7,9 +7,10 @@ import { deepFreeze } from '../support/json.js';
 import { type AgentRecord, isPost, type JournalEntry, type Route, type RunFact } from './entry.js';
 import { foldHook } from './fold-hooks.js';
 import { applyHandoff, foldApproval, foldReply, foldResult, openCall } from './fold-iterations.js';
-import { deliverInbox, foldNote, foldSteer, tell, wordsOf } from './fold-messages.js';
+import { deliverInbox, foldNote, foldSteer, tell } from './fold-messages.js';
 import { foldClaim, foldEnd, foldPost, foldRun, foldUsage } from './fold-runs.js';
 import type { Folded } from './log.js';
+import { type MessageIndex, wordsOf } from './message-index.js';
 import { damaged, parseEntry } from './parse.js';
 import type { Posts } from './posts.js';
 import { Prompt } from './prompt.js';
@@ -43,6 +44,8 @@ export class SessionState implements Folded<JournalEntry> {
   /** The last system prompt that a function or a hook gave. */
   declare system?: string | undefined;
   route: Route | undefined;
+  /** The token of the process that is deleting the session. Nothing more may be added to it. */
+  declare removal?: string | undefined;
   /** The usage of all runs before the latest. */
   earlierUsage: Usage = NO_USAGE;
   /** How much of each child session's usage has been counted here. */
@@ -52,8 +55,7 @@ export class SessionState implements Folded<JournalEntry> {
   usageBeforeUser: Usage = NO_USAGE;
   /** The model has not replied since a person began a run. */
   awaitsReply = false;
-  /** For each message id, the run that it began or steered, and a digest of its words. */
-  messageIds: Map<string, { readonly run: number; readonly words: string }> | undefined;
+  messageIds: MessageIndex | undefined;
   /** The last message that a person began a run with, and their steering since. No compaction cuts these. */
   task: Message[] = [];
   /** Those of `run.calls` that have no result yet, by id. */
@@ -172,13 +174,18 @@ export class SessionState implements Folded<JournalEntry> {
 
   /** Whether a message with this id has begun or steered a run, or is queued or withdrawn. */
   knows(messageId: string | undefined): boolean {
-    return messageId !== undefined && Boolean(this.messageIds?.has(messageId) || this.posts?.knows(messageId));
+    return messageId !== undefined && Boolean(this.posts?.messages.has(messageId) || this.messageIds?.has(messageId));
+  }
+
+  /** The number of the run that a message began or steered. */
+  runOf(messageId: string | undefined): number | undefined {
+    return messageId === undefined ? undefined : this.messageIds?.runOf(messageId);
   }
 
   /** Whether this id belongs to a message with other words. */
   knowsOtherwise(messageId: string, content: readonly MessagePart[]): boolean {
     const queued = this.posts?.messages.get(messageId);
-    const words = queued ? wordsOf(queued.content) : this.messageIds?.get(messageId)?.words;
+    const words = queued ? wordsOf(queued.content) : this.messageIds?.wordsOf(messageId);
     return words !== undefined && words !== wordsOf(content);
   }
 
@@ -196,11 +203,4 @@ export function fold(sessionId: string, entries: readonly Entry[]): SessionState
   const state = new SessionState(sessionId);
   state.replay(entries);
   return state;
-}
-
-/** A journal up to the end of the run with this number. */
-export function entriesThrough(entries: readonly Entry[], run: number): readonly Entry[] {
-  let runs = 0;
-  const next = entries.findIndex(({ type }) => type === 'run' && ++runs > run);
-  return next === -1 ? entries : entries.slice(0, next);
 }

@@ -1,12 +1,12 @@
 import type { Message, ToolCallPart } from '../model/message.js';
-import { canonicalJson } from '../support/json.js';
+import { canonicalJson, deepFreeze } from '../support/json.js';
 import type { PendingCall } from './entry.js';
 import type { ClosedCall } from './run-state.js';
 
 type Call = Pick<ToolCallPart, 'name' | 'input'>;
 
 /** Equal calls that may or may not have taken effect. */
-interface Equals {
+export interface Equals {
   /** Those whose outcome is still to be told. An idempotent call that failed is not among them. */
   calls: PendingCall[];
   /** The id of the call whose idempotency key an equal one inherits. */
@@ -15,6 +15,11 @@ interface Equals {
   blind: boolean;
   /** The prompt has lost all word of them. */
   untold: boolean;
+}
+
+export interface SavedUnknownCalls {
+  readonly equals: [string, Equals][];
+  readonly mayHaveUntold: boolean;
 }
 
 /** The same for calls of one tool with equal input. */
@@ -101,6 +106,16 @@ export class UnknownCalls {
   markTold(): void {
     for (const equals of this.#all()) equals.untold = false;
     this.mayHaveUntold = false;
+  }
+
+  save(): SavedUnknownCalls {
+    return { equals: [...(this.#byFingerprint ?? [])], mayHaveUntold: this.mayHaveUntold };
+  }
+
+  restore({ equals, mayHaveUntold }: SavedUnknownCalls): void {
+    for (const [, { calls }] of equals) for (const { input } of calls) deepFreeze(input);
+    this.#byFingerprint = new Map(equals);
+    this.mayHaveUntold = mayHaveUntold;
   }
 
   #add(call: PendingCall, isOpen: boolean): void {

@@ -1,9 +1,11 @@
+import type { SavedConditions } from '../stop/monitor.js';
 import { hasCode } from '../support/errors.js';
 import { isPost, type RunFact, toEntry } from './entry.js';
 import { sessionKey } from './keys.js';
-import { readAfter } from './log.js';
+import { readPage, weigh } from './pages.js';
 import { isPlain, PlainIterations } from './plain-iterations.js';
 import type { SessionState } from './session-state.js';
+import type { Snapshots } from './snapshots.js';
 import { type CheckpointStore, ConflictError, type Entry } from './store.js';
 
 const DONE: Promise<void> = Promise.resolve();
@@ -14,6 +16,8 @@ export interface WriterListener {
   onWritten(length: number): void;
   /** Others added these posts. */
   onPosts(posts: readonly Entry[]): void;
+  /** The state of its conditions, for a snapshot. */
+  savedConditions(): SavedConditions | undefined;
 }
 
 /**
@@ -33,8 +37,15 @@ export class JournalWriter {
   readonly #store: CheckpointStore;
   readonly #state: SessionState;
   readonly #listener: WriterListener;
+  declare private readonly snapshots?: Snapshots<SessionState>;
 
-  constructor(store: CheckpointStore, state: SessionState, listener: WriterListener) {
+  constructor(
+    store: CheckpointStore,
+    state: SessionState,
+    listener: WriterListener,
+    snapshots: Snapshots<SessionState> | undefined,
+  ) {
+    if (snapshots) this.snapshots = snapshots;
     this.#store = store;
     this.#state = state;
     this.#length = state.length;
@@ -94,6 +105,7 @@ export class JournalWriter {
     }
     this.#unwritten = [];
     this.#nextWrite = undefined;
+    let saveSnapshot = this.#takeSnapshot(entries, origin + (unwritten.at(-1) as number));
 
     for (;;) {
       try {
@@ -104,20 +116,38 @@ export class JournalWriter {
         const between = await this.#readAfter();
         if (between?.length === 0) throw error;
         this.#takePosts(between);
+        saveSnapshot = undefined;
       }
     }
     this.#length += entries.length;
     this.#listener.onWritten(this.#length);
+    if (saveSnapshot) await saveSnapshot();
   }
 
-  #readAfter(): Promise<Entry[] | undefined> {
+  /** The state is ahead of the store by just these entries, until the run records more. */
+  #takeSnapshot(entries: readonly Entry[], at: number): (() => Promise<void>) | undefined {
+    const state = this.#state;
+    state.updatedAt = state.workedAt = at;
+    if (!this.snapshots?.count(weigh(entries))) return undefined;
+    const { run } = state;
+    // Calls that are under way hold things that no entry says yet.
+    if ((run.calls && !run.ending) || state.length !== this.#length + entries.length) return undefined;
+    run.conditions = this.#listener.savedConditions();
+    const save = this.snapshots.take(state, entries.at(-1) as Entry);
+    run.conditions = undefined;
+    return save;
+  }
+
+  async #readAfter(): Promise<Entry[] | undefined> {
     const { epoch, sessionId } = this.#state;
-    return readAfter(this.#store, sessionKey(sessionId), { epoch, length: this.#length });
+    return (await readPage(this.#store, sessionKey(sessionId), { epoch, length: this.#length }))?.entries;
   }
 
   #takePosts(entries: readonly Entry[] | undefined): void {
     if (!entries?.every(isPost)) throw new ConflictError(sessionKey(this.#state.sessionId));
     this.#length += entries.length;
-    if (entries.length > 0) this.#listener.onPosts(entries);
+    if (entries.length === 0) return;
+    this.snapshots?.count(weigh(entries));
+    this.#listener.onPosts(entries);
   }
 }

@@ -1,5 +1,6 @@
-import type { Ending, FactOf, NoteSource, RunFact } from '../journal/entry.js';
+import { type Ending, type FactOf, isOver, type NoteSource, type RunFact } from '../journal/entry.js';
 import { SessionState } from '../journal/session-state.js';
+import type { Snapshots } from '../journal/snapshots.js';
 import type { Entry } from '../journal/store.js';
 import { JournalWriter, type WriterListener } from '../journal/writer.js';
 import { addUsage, type ModelUsage, readUsage } from '../model/usage.js';
@@ -8,7 +9,7 @@ import type { RetryEvent } from '../retry/retry-policy.js';
 import { STOPPED_BY_POST } from '../sessions/status.js';
 import type { SessionTree } from '../sessions/tree.js';
 import { overBudget } from '../stop/budget.js';
-import { type Findings, type Stop, StopMonitor } from '../stop/monitor.js';
+import { type Findings, type SavedConditions, type Stop, StopMonitor } from '../stop/monitor.js';
 import type { Iteration, RunView } from '../stop/views.js';
 import { maskError } from '../support/mask-error.js';
 import { type Awaitable, isThenable, Scope } from '../support/scope.js';
@@ -24,6 +25,8 @@ import { View } from './view.js';
 
 const UNWATCHED = new StopMonitor<string, RunView, Iteration>([]);
 const PARENT_STOP: Stop = { reason: PARENT_LIMIT, detail: 'The outer run reached a limit' };
+/** A snapshot holds the conditions' state only in a run of this length. A shorter one is cheap to read again. */
+const LONG_RUN_ITERATIONS = 100;
 const SUSPENDED: Ending = { status: 'paused', reason: 'suspended' };
 
 /** What the steps of one run share: its state, its journal, its clock, its conditions and its cancellation. */
@@ -126,23 +129,48 @@ export class ActiveRun implements SessionTree, WriterListener {
     this.#cancelDeadline?.();
   }
 
-  /** Lets the run write after its state, and has its conditions catch up with the iterations that it has had. */
-  startWriting(): void {
-    const { journals } = this.loop;
-    const { run } = this.state;
-    this.#writer = new JournalWriter(journals.store, this.state, this);
+  /**
+   * Sets the conditions to work, and has them catch up with the iterations that the state holds. Returns `false` if it
+   * holds too few: each of the run's iterations is then to be given to `catchUp`.
+   */
+  startConditions(): boolean {
+    const { finished, conditions, iterations, handedOffAfter } = this.state.run;
     this.#monitor = new StopMonitor(this.config.conditions);
     this.#followHandoff();
-    for (const [index, iteration] of (run.finished ?? []).entries()) {
-      this.#monitor.step(iteration);
-      if (index < (run.handedOffAfter ?? 0)) continue;
-      this.#targetMonitor?.step(iteration);
-      if (iteration.calls.some(({ name }) => this.config.tools.get(name)?.cache)) this.cache ??= new CallCache();
-      this.cache?.add(this, iteration.calls);
-    }
+    const isRestored = (): boolean =>
+      conditions !== undefined &&
+      handedOffAfter === undefined &&
+      ![...this.config.tools.values()].some(({ cache }) => cache) &&
+      this.#monitor.restore(conditions);
+    const missing = iterations - (finished?.length ?? 0);
+    if (missing > 0 && !isRestored()) return false;
+    for (const [index, iteration] of (finished ?? []).entries()) this.catchUp(iteration, missing + index);
+    return true;
+  }
+
+  /** `index` counts the run's iterations from 0. */
+  catchUp(iteration: Iteration, index: number): void {
+    this.#monitor.step(iteration);
+    if (index < (this.state.run.handedOffAfter ?? 0)) return;
+    this.#targetMonitor?.step(iteration);
+    if (iteration.calls.some(({ name }) => this.config.tools.get(name)?.cache)) this.cache ??= new CallCache();
+    this.cache?.add(this, iteration.calls);
+  }
+
+  /** Lets the run write after its state. */
+  startWriting(snapshots: Snapshots<SessionState> | undefined): void {
+    const { journals } = this.loop;
+    const { run } = this.state;
+    this.#writer = new JournalWriter(journals.store, this.state, this, snapshots);
     run.finished = undefined;
+    if (run.conditions) run.conditions = undefined;
     if (this.durable) journals.startPolling(this.sessionId, () => void this.poll());
     this.#heedStop();
+  }
+
+  savedConditions(): SavedConditions | undefined {
+    const { iterations, ending } = this.state.run;
+    return iterations >= LONG_RUN_ITERATIONS && !isOver(ending) ? this.#monitor.save() : undefined;
   }
 
   stopWriting(): void {

@@ -1,6 +1,7 @@
 import { childKeys } from '../journal/keys.js';
 import { SessionState } from '../journal/session-state.js';
 import { dueWork } from '../sessions/due.js';
+import { deleteKeys } from '../sessions/removal.js';
 import { hasCode } from '../support/errors.js';
 import { shortRandomId } from '../support/random-id.js';
 import { ActiveRun } from './active-run.js';
@@ -98,13 +99,14 @@ async function performDue(run: ActiveRun, { sessionId, context }: Request): Prom
 }
 
 /** Sets a run to work once its session is open. Returns an outcome if it is not to go on. */
-function begin(run: ActiveRun, request: Request, { claimed, events }: Opened): Outcome | undefined {
+function begin(run: ActiveRun, request: Request, { claimed, events, snapshots }: Opened): Outcome | undefined {
   const { sessionId, state } = run;
   const { config } = run.loop;
   const { task, named } = request;
   run.startClock(state.run.elapsedMs);
   if (!run.durable) state.epoch = shortRandomId();
-  run.startWriting();
+  if (!claimed) run.startConditions();
+  run.startWriting(snapshots);
   if (!run.durable && task.type === 'run') {
     run.record({ ...task, agent: config.agent, unchecked: config.hooks.beforeRun.length > 0 || undefined });
   }
@@ -168,10 +170,7 @@ function notRecorded(outcome: Outcome, error: unknown): Outcome {
 
 /** The children of a session that is not kept are not kept either. */
 async function deleteChildren({ loop: { journals }, sessionId }: ActiveRun, outcome: Outcome): Promise<Outcome> {
-  for await (const key of childKeys(journals.store, sessionId)) {
-    await journals.store.delete(key);
-    journals.forget(key);
-  }
+  await deleteKeys(journals, childKeys(journals.store, sessionId));
   return outcome;
 }
 

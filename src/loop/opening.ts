@@ -1,11 +1,13 @@
+import { foldRuns, stateAfterRun } from '../journal/earlier-runs.js';
 import { type Ending, isOver, type RunFact, type RunMessage, type SharedBudget } from '../journal/entry.js';
-import { sessionKey } from '../journal/keys.js';
 import { openCalls } from '../journal/run-state.js';
-import { entriesThrough, fold, type SessionState } from '../journal/session-state.js';
+import type { SessionState } from '../journal/session-state.js';
+import type { Snapshots } from '../journal/snapshots.js';
 import { addUsage, NO_USAGE } from '../model/usage.js';
 import { dueWork, isAnswered, queuedEnding } from '../sessions/due.js';
 import { entriesAfter, type SessionLog } from '../sessions/journals.js';
 import { denyInChildren, denyUndecided, ifNotPending, postDecision, postMessage } from '../sessions/posting.js';
+import { awaitRemoval } from '../sessions/removal.js';
 import { isUnfinished, waitingIn } from '../sessions/tree.js';
 import { randomId } from '../support/random-id.js';
 import type { ActiveRun } from './active-run.js';
@@ -27,6 +29,7 @@ export interface Opened {
   readonly claimed?: { readonly ending: Ending | undefined };
   /** What the write did to the run before. */
   readonly events: readonly LoopEvent[];
+  readonly snapshots?: Snapshots<SessionState> | undefined;
 }
 
 /** What came of a task that began or claimed no run. `after-due` asks for another try once the due work is done. */
@@ -41,6 +44,8 @@ export class Opening {
   readonly #run: ActiveRun;
   readonly #request: Request;
   #log: SessionLog;
+  /** The log's state is what an earlier run left behind. */
+  #isReused: boolean;
   #holding: Promise<string> | undefined;
   /** The run of another process that this one has waited for. */
   #awaited: number | undefined;
@@ -49,6 +54,7 @@ export class Opening {
     this.#run = run;
     this.#request = request;
     this.#log = run.loop.journals.takeLog(run.sessionId);
+    this.#isReused = this.#log.state.length > 0;
   }
 
   async open(): Promise<Opened | Unopened> {
@@ -82,6 +88,7 @@ export class Opening {
     const run = this.#run;
     const { state } = run;
     const { journals } = run.loop;
+    if (state.removal) return void (await this.#reading(awaitRemoval(journals, state)));
     const about = namedRun(state, task);
     const wanted = about ?? this.#awaited;
     if (wanted !== undefined && wanted < state.run.number) return this.#earlierRun(wanted);
@@ -137,8 +144,7 @@ export class Opening {
   /** The session as an earlier run left it. */
   async #earlierRun(number: number): Promise<Unopened> {
     const run = this.#run;
-    const entries = await this.#reading(run.loop.journals.store.load(sessionKey(run.sessionId)));
-    run.state = fold(run.sessionId, entriesThrough(entries, number));
+    run.state = await this.#reading(stateAfterRun(run.loop.journals.store, run.state, number));
     return { type: 'result', ending: run.state.run.ending as Ending };
   }
 
@@ -185,18 +191,30 @@ export class Opening {
     if (!unattended && run.children && state.jobs?.size) {
       await withGrace(run.scope, denyInChildren(run.loop.journals, sessionId), WRITE_GRACE_MS);
     }
-    return { type: 'opened', events };
+    return { type: 'opened', events, snapshots: this.#log.snapshots };
   }
 
   async #claim(): Promise<Opened | undefined> {
-    const { state, loop, sessionId } = this.#run;
-    const { finished, ending, stopped } = state.run;
-    if (!finished && !(stopped && !isOver(ending))) {
+    const run = this.#run;
+    const { state, loop, sessionId, scope } = run;
+    const { finished, ending, stopped, number } = state.run;
+    const onlyStops = stopped && !isOver(ending);
+    if (!finished && !onlyStops && this.#isReused) {
       // This process ran it, and kept none of its iterations, which its conditions now need.
       this.#log = loop.journals.takeLog(sessionId);
+      this.#isReused = false;
       return undefined;
     }
-    return (await this.#write([], { type: 'claim' })) ? { type: 'opened', claimed: { ending }, events: [] } : undefined;
+    if (!(await this.#write([], { type: 'claim' }))) return undefined;
+    if (!run.startConditions() && !onlyStops) {
+      const catchingUp = foldRuns(loop.journals.store, state, { first: number, last: number }, (folding) => {
+        scope.throwIfAborted();
+        if (folding.finished) run.catchUp(folding.finished, folding.state.run.iterations - 1);
+      });
+      // An interrupted run needs no conditions to end.
+      await scope.race(catchingUp).catch((error: unknown) => scope.aborted || Promise.reject(error));
+    }
+    return { type: 'opened', claimed: { ending }, events: [], snapshots: this.#log.snapshots };
   }
 
   async #write(closing: readonly RunFact[], opening: RunFact & { type: 'run' | 'claim' }): Promise<boolean> {

@@ -36,7 +36,7 @@ export function namedRun(state: SessionState, task: Task): number | undefined {
   else if (task.messageId !== undefined && !state.knows(task.messageId)) {
     throw misuse('resume', `messageId: the session has no message "${printable(task.messageId)}"`);
   }
-  return task.messageId === undefined ? undefined : state.messageIds?.get(task.messageId)?.run;
+  return state.runOf(task.messageId);
 }
 
 /** With `awaited`, the task has waited for another process to finish the latest run. */

@@ -297,13 +297,8 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const state = await journals.read(sessionId);
     const isMidWork = isUnderWay(state) || Boolean(state.posts?.messages.size) || trigger?.isSettled === false;
     const messageId = given ?? this.#messageIds.idFor(state, content, isMidWork);
-    const message = {
-      messageId,
-      content,
-      budget: await this.#budget(undefined),
-      route: { ...this.#service.route, agentId },
-    };
-    await postMessage(journals, 'run', sessionId, message, false);
+    const terms = { budget: await this.#budget(undefined), route: { ...this.#service.route, agentId } };
+    if (messageId !== undefined) await postMessage(journals, 'run', sessionId, { messageId, content, ...terms }, false);
     await this.#service.wake(sessionId);
   }
 

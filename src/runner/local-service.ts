@@ -1,14 +1,18 @@
 import { isChild, rootOf, sessionIdOf } from '../journal/keys.js';
-import { readAfter } from '../journal/log.js';
+import { type Position, readPage } from '../journal/pages.js';
 import { isUnreadable } from '../journal/parse.js';
+import { nextWork } from '../sessions/due.js';
 import type { Journals } from '../sessions/journals.js';
+import { inBatches } from '../support/in-batches.js';
 import { startTimer, unref } from '../support/timer.js';
 import type { Runner, Service } from './runner.js';
 
 /** The least time between two passes over the store, with and without a store that reports its changes. */
 const SWEEP_MS = { watched: 2000, unwatched: 300 };
 /** A pass is followed by a rest this many times as long, so that a large store keeps the process nearly idle. */
-const REST_FACTOR = 100;
+const REST_FACTOR = 200;
+/** A pass that was slow for some other reason than the size of the store does not lead to a long rest. */
+const MAX_REST_MS_A_SESSION = 40;
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 10_000;
 
@@ -35,7 +39,7 @@ export class LocalService implements Service {
   /** The sessions that are being looked at, or have a time to be. */
   readonly #visits = new Map<string, Visit>();
   /** How far each journal reached at the last pass. An unreadable one is left alone until the store reports a change. */
-  #seen = new Map<string, { readonly epoch: string; readonly length: number } | undefined>();
+  #seen = new Map<string, Position | undefined>();
   readonly #stopListening: ((() => void) | undefined)[] = [];
   #sweepTimer: ReturnType<typeof setTimeout> | undefined;
   #starting: Promise<void> | undefined;
@@ -112,39 +116,46 @@ export class LocalService implements Service {
     const startedAt = performance.now();
     await this.#sweep().catch((error: unknown) => this.#closed || this.#options.onError(error, undefined));
     if (this.#closed) return;
-    // The first pass reads every journal whole, and says nothing of what the next will cost.
-    const restMs = isFirst ? 0 : (performance.now() - startedAt) * REST_FACTOR;
-    const leastMs = this.#journals.store.watch ? SWEEP_MS.watched : SWEEP_MS.unwatched;
+    const isWatched = this.#journals.store.watch !== undefined;
+    // The first pass folds every journal, and so costs far more than the next will, which may be all that can find a post.
+    const restMs = isFirst && !isWatched ? 0 : (performance.now() - startedAt) * REST_FACTOR;
     this.#sweepTimer = setTimeout(
       () => void this.#sweepAndRest(),
-      Math.max(leastMs, Math.min(restMs, this.#seen.size * 10)),
+      Math.max(
+        SWEEP_MS[isWatched ? 'watched' : 'unwatched'],
+        Math.min(restMs, this.#seen.size * MAX_REST_MS_A_SESSION),
+      ),
     );
     if (!this.#options.keepAlive) unref(this.#sweepTimer);
   }
 
   async #sweep(): Promise<void> {
-    const { store } = this.#journals;
-    const seen = new Map<string, { readonly epoch: string; readonly length: number } | undefined>();
-    for await (const key of store.list()) {
+    const seen = new Map<string, Position | undefined>();
+    for await (const _ of inBatches(this.#journals.store.list(), (key) => this.#check(key, seen)))
       if (this.#closed) return;
-      // A post to a child is found here only if the store reports none.
-      const sessionId = isChild(key) && !store.watch ? key : sessionIdOf(key);
-      if (sessionId === undefined) continue;
-      let mark = this.#seen.get(key);
-      try {
-        const isSame = mark ? (await readAfter(store, key, mark))?.length === 0 : this.#seen.has(key);
-        if (!isSame) {
-          const { epoch, length } = await this.#journals.read(sessionId);
-          mark = { epoch, length };
-          this.#wakeKey(key);
-        }
-        seen.set(key, mark);
-      } catch (error) {
-        // The runner's own read reports it.
-        if (isUnreadable(error)) seen.set(key, undefined);
-        this.#wakeKey(key);
-      }
-    }
     this.#seen = seen;
+  }
+
+  /** Wakes the runner if a journal has changed since the last pass, and notes in `seen` how far it reaches. */
+  async #check(key: string, seen: Map<string, Position | undefined>): Promise<void> {
+    const { store } = this.#journals;
+    // A post to a child is found here only if the store reports none.
+    const sessionId = isChild(key) && !store.watch ? key : sessionIdOf(key);
+    if (sessionId === undefined) return;
+    let mark = this.#seen.get(key);
+    try {
+      const isSame = mark ? (await readPage(store, key, mark, 1))?.entries.length === 0 : this.#seen.has(key);
+      if (!isSame) {
+        const tree = await this.#journals.readTree(sessionId);
+        mark = { epoch: tree.state.epoch, length: tree.state.length };
+        // A driver also has its records to bring up to date.
+        if (this.runner.driver || isChild(key) || nextWork(tree)) this.#wakeKey(key);
+      }
+      seen.set(key, mark);
+    } catch (error) {
+      // The runner's own read reports it.
+      if (isUnreadable(error)) seen.set(key, undefined);
+      this.#wakeKey(key);
+    }
   }
 }

@@ -1,12 +1,14 @@
 import { type Fact, type JournalEntry, type Post, toEntry } from '../journal/entry.js';
 import { sessionKey } from '../journal/keys.js';
 import { Log } from '../journal/log.js';
-import { SessionState } from '../journal/session-state.js';
+import { sessionCodec } from '../journal/saved-session.js';
+import type { SessionState } from '../journal/session-state.js';
 import type { CheckpointStore } from '../journal/store.js';
 import { shortRandomId } from '../support/random-id.js';
 import { unref } from '../support/timer.js';
 import { Turns } from '../support/turns.js';
 import { Presence } from './presence.js';
+import { awaitRemoval } from './removal.js';
 import { jobsOf, type SessionTree } from './tree.js';
 
 export type SessionLog = Log<SessionState, JournalEntry>;
@@ -21,7 +23,7 @@ export class Journals {
   readonly presence: Presence;
   /** The runs of one session take turns. */
   readonly turns = new Turns();
-  /** What is stored, for any number of readers and posters. The most recently used is last. */
+  /** What is stored, for any number of readers and posters. */
   readonly #shared = new Map<string, SessionLog>();
   /** What runs have left behind. A run folds facts before they are stored, so it shares its log with nobody. */
   readonly #spare = new Map<string, SessionLog>();
@@ -55,6 +57,19 @@ export class Journals {
 
   /** Stores what `decide` makes of the session, and resolves to whether there was anything. It may be asked again. */
   async post(sessionId: string, decide: (state: SessionState) => Post | undefined): Promise<boolean> {
+    for (;;) {
+      let leaving: SessionState | undefined;
+      const stored = await this.append(sessionId, (state) => {
+        leaving = state.removal ? state : undefined;
+        return leaving ? undefined : decide(state);
+      });
+      if (!leaving) return stored;
+      await awaitRemoval(this, leaving);
+    }
+  }
+
+  /** Like `post`, even for a session that is being removed. */
+  async append(sessionId: string, decide: (state: SessionState) => Post | undefined): Promise<boolean> {
     const stored = await this.#sharedLog(sessionId).write((state) => {
       const post = decide(state);
       return post ? entriesAfter(state, [post], () => 0) : [];
@@ -105,7 +120,7 @@ export class Journals {
   }
 
   #newLog(sessionId: string): SessionLog {
-    return new Log(this.store, sessionKey(sessionId), () => new SessionState(sessionId));
+    return new Log(this.store, sessionKey(sessionId), sessionCodec(sessionId));
   }
 }
 
@@ -119,11 +134,17 @@ export function entriesAfter(
   return facts.map((fact) => toEntry(fact, epoch, msOf(fact), Date.now()));
 }
 
-/** A log that is in use stays, since it is what keeps its session's posts in order. */
+/**
+ * A full cache drops a log at random. Dropping the oldest would miss every time when sessions take
+ * turns, as soon as there is one too many. A log that is in use stays, since it keeps its session's posts in order.
+ */
 function remember(cache: Map<string, SessionLog>, log: SessionLog): SessionLog {
   cache.delete(log.state.sessionId);
-  for (const [sessionId, oldest] of cache) {
-    if (cache.size < CACHED_SESSIONS || oldest.busy > 0) break;
+  let skipped = cache.size === CACHED_SESSIONS ? Math.floor(Math.random() * CACHED_SESSIONS) : 0;
+  for (const [sessionId, other] of cache) {
+    if (cache.size < CACHED_SESSIONS) break;
+    if (skipped-- > 0) continue;
+    if (other.busy > 0) break;
     cache.delete(sessionId);
   }
   cache.set(log.state.sessionId, log);

@@ -93,11 +93,11 @@ export function postOutcome(
 export function postStop(journals: Journals, sessionId: string, messageId: string | undefined): Promise<boolean> {
   return journals.post(sessionId, (state) => {
     if (state.length === 0) throw unknownSession(sessionId);
-    const { run, posts, messageIds, jobs } = state;
+    const { run, posts, jobs } = state;
     const stopRun = isUnfinished(state) ? ({ type: 'stop', run: run.number } as const) : undefined;
     if (messageId !== undefined) {
       if (posts?.messages.has(messageId)) return { type: 'stop', messageId };
-      return messageIds?.get(messageId)?.run === run.number ? stopRun : undefined;
+      return state.runOf(messageId) === run.number ? stopRun : undefined;
     }
     const next = dueWork({ state, children: undefined });
     if (next?.type === 'message' && !stopRun) return { type: 'stop', messageId: next.message.messageId };

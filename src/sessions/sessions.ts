@@ -1,14 +1,16 @@
 import * as z from 'zod';
 import type { Ending, JournalEntry } from '../journal/entry.js';
 import { forkEntries } from '../journal/fork.js';
-import { childKeys, recordsKey, sessionIdOf, sessionKey, triggerSessions } from '../journal/keys.js';
-import { fold } from '../journal/session-state.js';
+import { sessionIdOf, sessionKey } from '../journal/keys.js';
+import { readPages } from '../journal/pages.js';
+import { fold, SessionState } from '../journal/session-state.js';
 import { type CheckpointStore, type Entry, storeOption } from '../journal/store.js';
 import type { Message } from '../model/message.js';
 import type { Usage } from '../model/usage.js';
 import type { Iteration } from '../stop/views.js';
 import { hasCode, LoopwrightError } from '../support/errors.js';
-import { abortSignal, checkOptions, identifier, time } from '../support/options.js';
+import { inBatches } from '../support/in-batches.js';
+import { abortSignal, amount, callback, checkOptions, identifier, time } from '../support/options.js';
 import { randomId } from '../support/random-id.js';
 import { printable } from '../support/text.js';
 import { type Resolution, readResolution } from '../tool/wait.js';
@@ -25,8 +27,10 @@ import {
   refuseChild,
   unknownSession,
 } from './posting.js';
+import { pruneSessions } from './prune.js';
+import { deleteSession } from './removal.js';
 import { readLiveness, type SessionStatus, statusOf } from './status.js';
-import { watchEntries } from './watch.js';
+import { readEntries, watchEntries } from './watch.js';
 
 /** A session as its journal has it. */
 export interface Session {
@@ -70,15 +74,36 @@ export interface WatchOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
+/** Options of `sessions.statuses`. */
+export interface StatusesOptions {
+  /** Hears of a session that cannot be read, which is then passed over. Without it, the iteration throws. */
+  readonly onError?: ((error: unknown, sessionId: string) => void) | undefined;
+}
+
+/** Options of `sessions.prune`. */
+export interface PruneOptions {
+  /** Only a session that has not changed for this long is removed. */
+  readonly olderThanMs: number;
+  /** Removes nothing, and tells what would be removed. */
+  readonly dryRun?: boolean | undefined;
+}
+
 const position = z.int().min(0).optional();
 const forkSchema = z.strictObject({ sessionId: identifier.optional(), iterations: position });
 const stopSchema = z.strictObject({ messageId: identifier.optional() });
 const sendSchema = stopSchema.extend({ at: time.optional(), unattended: z.boolean().optional() });
 const watchSchema = z.strictObject({ from: position, signal: abortSignal.optional() });
+const entriesSchema = z.strictObject({ from: position });
+const statusesSchema = z.strictObject({ onError: callback.optional() });
+const pruneSchema = z.strictObject({ olderThanMs: amount, dryRun: z.boolean().optional() });
 
 /** Checks and folds a journal's entries, wherever they came from. Throws if they are damaged or of a newer format. */
 export function readJournal(entries: readonly Entry[], sessionId: string = ''): Session {
-  const state = fold(sessionId, entries);
+  return toSession(fold(sessionId, entries), entries);
+}
+
+function toSession(state: SessionState, entries: readonly Entry[]): Session {
+  const { sessionId } = state;
   const { ending, usage, messageId, finished: iterations = [] } = state.run;
   const messages = state.sendableHistory();
   return { sessionId, ending, messageId, messages, iterations, usage, entries: entries as JournalEntry[] };
@@ -116,25 +141,44 @@ export class Sessions {
 
   /** The sessions that `resume` should be called on: those with something due and no live run, and unreadable ones. */
   async *unfinished(): AsyncIterable<string> {
-    for await (const sessionId of this.list()) {
-      const isDue = await readLiveness(this.#journals, sessionId).then(
-        ({ tree, alive }) => !alive && dueWork(tree),
+    const isDue = (sessionId: string): Promise<boolean> =>
+      readLiveness(this.#journals, sessionId).then(
+        ({ tree, alive }) => !alive && dueWork(tree) !== undefined,
         () => true,
       );
-      if (isDue && !this.#journals.turns.isBusy(sessionId)) yield sessionId;
-    }
+    for await (const [sessionId, due] of inBatches(this.list(), isDue))
+      if (due && !this.#journals.turns.isBusy(sessionId)) yield sessionId;
   }
 
-  /** A session's history and entries, or `undefined` for an unknown id. */
+  /** The status of every session, in no particular order. */
+  async *statuses(options: StatusesOptions = {}): AsyncIterable<SessionStatus> {
+    checkOptions('sessions.statuses', statusesSchema, options);
+    const { onError = (error) => Promise.reject(error) } = options;
+    const read = (sessionId: string): Promise<unknown> =>
+      this.#status(sessionId).catch(async (error: unknown) => void (await onError(error, sessionId)));
+    for await (const [, status] of inBatches(this.list(), read)) if (status) yield status as SessionStatus;
+  }
+
+  /** A session's history and all its entries, or `undefined` for an unknown id. For a long one, use `entries`. */
   async read(sessionId: string): Promise<Session | undefined> {
-    const entries = await this.#store.load(sessionKey(checkId('read', sessionId)));
-    return entries.length > 0 ? readJournal(entries, sessionId) : undefined;
+    const state = new SessionState(checkId('read', sessionId));
+    const pages: Entry[][] = [];
+    for await (const page of readPages(this.#store, sessionKey(sessionId))) {
+      state.replay(page);
+      pages.push(page);
+    }
+    return state.length > 0 ? toSession(state, pages.flat()) : undefined;
+  }
+
+  /** A session's entries, from position `from` to its end. It holds a page at a time, however long the journal is. */
+  entries(sessionId: string, options: { readonly from?: number | undefined } = {}): AsyncIterable<JournalEntry> {
+    const { from = 0 } = checkOptions('sessions.entries', entriesSchema, options);
+    return readEntries(this.#store, checkId('entries', sessionId), from);
   }
 
   /** Where a session stands, or `undefined` for an unknown id. */
   async status(sessionId: string): Promise<SessionStatus | undefined> {
-    const { tree, alive = false } = await readLiveness(this.#journals, checkId('status', sessionId));
-    return tree.state.length > 0 ? statusOf(tree, alive) : undefined;
+    return this.#status(checkId('status', sessionId));
   }
 
   /** Approves or denies a call. Rejects with the code `not_pending` unless the call waits for that. */
@@ -202,18 +246,21 @@ export class Sessions {
    */
   async delete(sessionId: string): Promise<void> {
     refuseChild('sessions.delete', checkId('delete', sessionId));
-    const store = this.#store;
-    // In this order, a crash leaves no countdown without its session, and no parent that would begin a child again.
-    for await (const session of triggerSessions(store)) {
-      if (session.sessionId === sessionId) await store.delete(recordsKey(session));
-    }
-    await store.delete(sessionKey(sessionId));
-    this.#journals.forget(sessionId);
-    for await (const key of childKeys(store, sessionId)) {
-      await store.delete(key);
-      this.#journals.forget(key);
-    }
-    this.#journals.presence.announce(sessionId);
+    await deleteSession(this.#journals, sessionId);
+  }
+
+  /**
+   * Deletes the sessions that are over and have not changed for a time, and resolves to their ids. It leaves every one
+   * that runs, has crashed, waits for anything, has a call of unknown outcome, or has more rounds to come.
+   */
+  async prune(options: PruneOptions): Promise<string[]> {
+    const { olderThanMs, dryRun } = checkOptions('sessions.prune', pruneSchema, options);
+    return pruneSessions(this.#journals, Date.now() - olderThanMs, dryRun === true);
+  }
+
+  async #status(sessionId: string): Promise<SessionStatus | undefined> {
+    const { tree, alive = false } = await readLiveness(this.#journals, sessionId);
+    return tree.state.length > 0 ? statusOf(tree, alive) : undefined;
   }
 }
 

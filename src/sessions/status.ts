@@ -25,6 +25,9 @@ export interface SessionStatus {
   readonly usage: Usage;
   /** When its journal last grew, in milliseconds since 1970. */
   readonly updatedAt: number;
+  /** How many entries its journal has, and the position of the latest run's first: places for `entries` and `watch`. */
+  readonly length: number;
+  readonly runStart: number;
 }
 
 export const STOPPED_BY_POST = {
@@ -73,5 +76,7 @@ export function statusOf(tree: SessionTree, alive: boolean): SessionStatus {
     })),
     usage: usageIn(tree),
     updatedAt: Math.max(updatedAt, ...[...(tree.children?.values() ?? [])].map(({ state }) => state.updatedAt)),
+    length: tree.state.length,
+    runStart: run.start ?? 0,
   };
 }

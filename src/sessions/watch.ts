@@ -1,11 +1,23 @@
 import type { JournalEntry } from '../journal/entry.js';
 import { sessionKey } from '../journal/keys.js';
-import { readAfter } from '../journal/log.js';
+import { readPage, readPages } from '../journal/pages.js';
 import { parseEntry } from '../journal/parse.js';
 import type { CheckpointStore } from '../journal/store.js';
 import { Scope } from '../support/scope.js';
 
 const POLL_MS = 100;
+const NOTHING_YET = { entries: [], isLast: true } as const;
+
+/** A session's entries from position `from` to the end, a page at a time. */
+export async function* readEntries(
+  store: CheckpointStore,
+  sessionId: string,
+  from: number,
+): AsyncGenerator<JournalEntry, void> {
+  let position = from;
+  for await (const entries of readPages(store, sessionKey(sessionId), from))
+    for (const entry of entries) yield parseEntry(entry, sessionId, position++);
+}
 
 /** A session's entries from position `from` on, as they are stored. It ends when `signal` aborts or the session is deleted. */
 export async function* watchEntries(
@@ -20,16 +32,16 @@ export async function* watchEntries(
   let epoch: string | undefined;
   try {
     while (!scope.aborted) {
-      if (from > 0) epoch ??= (await scope.race(store.load(key, from - 1)))[0]?.epoch;
-      const reading = epoch === undefined && from > 0 ? [] : readAfter(store, key, { epoch: epoch ?? '', length });
-      const entries = await scope.race(reading);
-      if (!entries) return;
-      for (const entry of entries) {
+      if (from > 0) epoch ??= (await scope.race(store.load(key, from - 1, 1)))[0]?.epoch;
+      const isAhead = epoch === undefined && from > 0;
+      const page = isAhead ? NOTHING_YET : await scope.race(readPage(store, key, { epoch: epoch ?? '', length }));
+      if (!page) return;
+      for (const entry of page.entries) {
         scope.throwIfAborted();
         epoch = entry.epoch;
         yield parseEntry(entry, sessionId, length++);
       }
-      await scope.sleep(POLL_MS);
+      await scope.sleep(page.isLast ? POLL_MS : 0);
     }
   } catch (error) {
     if (!scope.aborted) throw error;

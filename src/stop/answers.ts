@@ -1,5 +1,11 @@
-import { type Json, toJson } from '../support/json.js';
+import { deepFreeze, type Json, toJson } from '../support/json.js';
 import type { Awaitable } from '../support/scope.js';
+
+export interface Answer {
+  readonly name: string;
+  readonly step: number;
+  readonly value: Json;
+}
 
 /** What conditions have found out with `once`, by name, and after how many steps. */
 export class Answers {
@@ -14,8 +20,13 @@ export class Answers {
     this.#known.set(name, { step, value });
   }
 
-  list(): { name: string; step: number; value: Json }[] {
+  list(): Answer[] {
     return [...this.#known].map(([name, known]) => ({ name, ...known }));
+  }
+
+  restore(answers: readonly Answer[]): this {
+    for (const { name, step, value } of answers) this.set(name, step, deepFreeze(value));
+    return this;
   }
 
   /** This step's answer under `name`. If there is none yet, it asks, and has `record` store the answer and `set` it. */

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Json } from '../support/json.js';
 import { amount, callback, checkOptions, identifier, misuse, objectWith } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
 import type { Budget } from './budget.js';
@@ -13,6 +14,16 @@ export interface Watcher<View, Step> {
   readonly step?: (step: Step) => void;
   /** May be called any number of times between steps, so it should change nothing. */
   readonly check: (view: View) => Awaitable<Verdict>;
+  /** @internal */
+  readonly saving?: Saving | undefined;
+}
+
+/** @internal Lets a snapshot hold a built-in condition's state, so that it need not be given every step again. */
+export interface Saving {
+  /** Names the rule and those of its settings that the state depends on. */
+  readonly id: string;
+  save(): Json;
+  restore(saved: Json): void;
 }
 
 /** A named reason to stop. `View` and `Step` are a run and its iterations, or a trigger's session and its rounds. */
@@ -38,6 +49,8 @@ export interface Fold<State, View, Step> {
   /** Returns the next state, which may be the same object, changed. */
   readonly step: (state: State, step: Step) => State;
   readonly check: (state: State, view: View) => Awaitable<Verdict>;
+  /** @internal The `id` of its `Saving` and, unless the state is plain JSON, how it becomes that and comes back. */
+  readonly saved?: { readonly id: string; save?(state: State): unknown; restore?(saved: never): State } | undefined;
 }
 
 /** Options of `stopCondition`. */
@@ -68,7 +81,7 @@ export function checkOver<View, Step>(
 }
 
 const argumentsSchema = z.strictObject({ name: identifier, deadlineMs: amount.optional() });
-const foldSchema = z.strictObject({ initial: callback, step: callback, check: callback });
+const foldSchema = z.strictObject({ initial: callback, step: callback, check: callback, saved: z.object().optional() });
 
 /** Makes a condition from a check, or from a fold over the finished steps. `name` becomes the result's `reason`. */
 export function stopCondition<const Name extends string, View = RunView>(
@@ -110,6 +123,18 @@ class FoldWatcher<State, View, Step> implements Watcher<View, Step> {
 
   check(view: View): Awaitable<Verdict> {
     return this.#fold.check(this.#state, view);
+  }
+
+  get saving(): Saving | undefined {
+    if (!this.#fold.saved) return undefined;
+    const { id, save = (state) => state, restore = (saved) => saved } = this.#fold.saved;
+    return {
+      id,
+      save: () => save(this.#state) as Json,
+      restore: (saved) => {
+        this.#state = restore(saved as never);
+      },
+    };
   }
 }
 

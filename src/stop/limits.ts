@@ -62,6 +62,7 @@ export function errorThreshold(limit: number): StopCondition<'error_threshold'> 
     initial: () => 0,
     step: (streak, { calls }) => (calls.length > 0 && calls.every(({ status }) => status !== 'ok') ? streak + 1 : 0),
     check: (streak) => streak >= limit && `Every call failed in ${streak} iterations in a row`,
+    saved: { id: 'error_threshold' },
   });
   return { ...condition, over: 'iterations' };
 }
@@ -74,6 +75,7 @@ export function toolCalled(name: string): StopCondition<'tool_called'> {
     step: (seen: boolean, { calls }: Iteration) =>
       seen || calls.some((call) => call.name === name && call.status === 'ok'),
     check: (seen) => seen && `Called ${name}`,
+    saved: { id: `tool_called ${name}` },
   });
   return { ...condition, over: 'iterations', tools: [name] };
 }

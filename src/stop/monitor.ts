@@ -1,4 +1,5 @@
 import { describeError } from '../support/errors.js';
+import type { Json } from '../support/json.js';
 import { type Awaitable, isThenable } from '../support/scope.js';
 import { isBlank } from '../support/text.js';
 import { membersOf, nudgeOf, type StopCondition, stops, type Verdict, type Watcher } from './condition.js';
@@ -16,6 +17,9 @@ export interface Findings<Name extends string = string> {
   readonly stops: readonly Stop<Name>[];
   readonly nudges: readonly string[];
 }
+
+/** The state of each condition that has one, by the id of its `Saving`. */
+export type SavedConditions = { readonly [id: string]: Json };
 
 const NOTHING: Findings<never> = Object.freeze({ stops: [], nudges: [] });
 
@@ -94,6 +98,19 @@ export class StopMonitor<Name extends string, View, Step> {
   /** @internal Waiting nudges are not stored, so a run that is taken up again has none. */
   dropHeldNudges(): void {
     this.#held = NOTHING.nudges;
+  }
+
+  /** @internal The state of those conditions that can be saved. */
+  save(): SavedConditions {
+    return Object.fromEntries(this.#watchers.flatMap(({ saving }) => (saving ? [[saving.id, saving.save()]] : [])));
+  }
+
+  /** @internal Takes up saved states, if they cover every condition that follows the steps. Returns whether they do. */
+  restore(saved: SavedConditions): boolean {
+    const savings = this.#watchers.filter(({ step }) => step).map(({ saving }) => saving);
+    if (!savings.every((saving) => saving !== undefined && Object.hasOwn(saved, saving.id))) return false;
+    for (const saving of savings) saving?.restore(saved[saving.id] as Json);
+    return true;
   }
 
   #findings(verdicts: readonly Verdict[]): Findings<Name> {

@@ -45,10 +45,12 @@ interface Seen extends Pick<FinishedCall, 'name' | 'input' | 'status' | 'polling
   fresh: number;
 }
 
+export type SavedCalls = readonly [seen: Seen[], batch: number, fresh: number];
+
 /** A run's latest calls. */
 export class RecentCalls {
   readonly #fingerprint: Fingerprint | undefined;
-  readonly #seen: Seen[] = [];
+  #seen: Seen[] = [];
   #batch = 0;
   #fresh = 0;
 
@@ -82,6 +84,16 @@ export class RecentCalls {
   names(period: number): string[] {
     const cycle = this.#seen.filter(({ batch, polling }) => batch > this.#batch - period && !polling);
     return cycle.map(({ name }) => name);
+  }
+
+  save(): SavedCalls {
+    return [this.#seen, this.#batch, this.#fresh];
+  }
+
+  restore(saved: SavedCalls): this {
+    [, this.#batch, this.#fresh] = saved;
+    this.#seen = saved[0].map((seen) => ({ ...seen }));
+    return this;
   }
 
   #entry(call: FinishedCall): Seen {

@@ -19,6 +19,8 @@ export const TUNING: Tuning = { limit: 7, growth: 0.1, decay: 0.75, newErrorPoin
 const REPEAT_POINTS = 2;
 const MAX_GROWTH = 7;
 
+export type SavedScore = readonly [number, number, number, boolean, boolean];
+
 /** How stuck a run looks. */
 export class StuckScore {
   readonly #tuning: Tuning;
@@ -31,6 +33,15 @@ export class StuckScore {
 
   constructor(tuning: Tuning) {
     this.#tuning = tuning;
+  }
+
+  save(): SavedScore {
+    return [this.#points, this.#fresh, this.#stale, this.#errorRepeated, this.#nudged];
+  }
+
+  restore(saved: SavedScore): this {
+    [this.#points, this.#fresh, this.#stale, this.#errorRepeated, this.#nudged] = saved;
+    return this;
   }
 
   /** Scores an iteration, and says what to do about it. A stop always comes after a nudge. */

@@ -2,8 +2,8 @@ import * as z from 'zod';
 import { amount, callback, checkOptions } from '../support/options.js';
 import { printable } from '../support/text.js';
 import { type StopCondition, stopCondition, type Verdict } from './condition.js';
-import { RecentCalls } from './recent-calls.js';
-import { StuckScore, TUNING } from './stuck-score.js';
+import { RecentCalls, type SavedCalls } from './recent-calls.js';
+import { type SavedScore, StuckScore, TUNING, type Tuning } from './stuck-score.js';
 import type { FinishedCall, Iteration } from './views.js';
 
 /** Options of `stuck`. */
@@ -49,8 +49,26 @@ export function stuck(options: StuckOptions = {}): StopCondition<'stuck'> {
       return state;
     },
     check: (state) => state?.verdict,
+    // What a host's fingerprint gave may not be what it would give now.
+    saved: fingerprint ? undefined : { id: `stuck ${tuning.limit}`, save, restore: (saved) => restore(saved, tuning) },
   });
   return { ...condition, over: 'iterations' };
+}
+
+interface SavedState {
+  readonly recent: SavedCalls;
+  readonly score: SavedScore;
+  readonly verdict: Verdict;
+}
+
+function save(state: State | undefined): SavedState | null {
+  return state ? { recent: state.recent.save(), score: state.score.save(), verdict: state.verdict } : null;
+}
+
+function restore(saved: SavedState | null, tuning: Tuning): State | undefined {
+  if (!saved) return undefined;
+  const { recent, score, verdict } = saved;
+  return { recent: new RecentCalls().restore(recent), score: new StuckScore(tuning).restore(score), verdict };
 }
 
 function verdictOf(action: 'nudge' | 'stop', names: readonly string[], failed: boolean): Verdict {

@@ -52,6 +52,7 @@ export function failedRounds(limit: number): RoundCondition<'failed_rounds'> {
     step: (streak, { outcome }) => (outcome === 'failed' ? streak + 1 : 0),
     check: (streak, { last }) =>
       streak >= limit && `${streak} rounds in a row failed${last?.detail ? `. The last: ${last.detail}` : ''}`,
+    saved: { id: 'failed_rounds' },
   });
 }
 
@@ -62,5 +63,6 @@ export function noProgress(limit: number): RoundCondition<'no_progress'> {
     initial: () => 0,
     step: (streak, { outcome, progressed }) => (progressed ? 0 : streak + Number(outcome !== 'failed')),
     check: (streak) => streak >= limit && `${streak} rounds in a row made no progress`,
+    saved: { id: 'no_progress' },
   });
 }

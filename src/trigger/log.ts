@@ -13,7 +13,13 @@ export function openLog(
   session: AgentSession,
   conditions: readonly RoundCondition[],
 ): TriggerLog {
-  return new Log(store, recordsKey(session), () => new TriggerState(session, conditions));
+  const create = (): TriggerState => new TriggerState(session, conditions);
+  return new Log(store, recordsKey(session), {
+    create,
+    // A mere reader has no conditions, and its snapshot would be of no use to the trigger.
+    save: (state) => (conditions.length > 0 ? state.save() : undefined),
+    restore: (saved) => create().restore(saved),
+  });
 }
 
 /** The status of every session in a trigger's store. It only reads, so any process may call it at any time. */

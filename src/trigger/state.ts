@@ -2,8 +2,8 @@ import type { AgentSession } from '../journal/keys.js';
 import type { Folded } from '../journal/log.js';
 import type { Entry } from '../journal/store.js';
 import { addUsage, NO_USAGE, type Usage } from '../model/usage.js';
-import { Answers } from '../stop/answers.js';
-import { StopMonitor } from '../stop/monitor.js';
+import { type Answer, Answers } from '../stop/answers.js';
+import { type SavedConditions, StopMonitor } from '../stop/monitor.js';
 import type { Round, RoundCondition, RoundsView } from './conditions.js';
 import { parseRecord, type ReplyFact, ROUND_KEY_PREFIX, type Seen, type TriggerRecord } from './records.js';
 
@@ -45,6 +45,18 @@ export interface TriggerStatus extends AgentSession {
   readonly last: Round | undefined;
 }
 
+/** A trigger's state as plain JSON. */
+export interface SavedTrigger {
+  readonly own: object;
+  readonly answers: Answer[];
+  readonly conditions: SavedConditions;
+  readonly replyIds: string[];
+  readonly elapsedMs: number;
+  readonly fingerprint: string | undefined;
+  readonly serial: number;
+  readonly overtaken: 'next-reply' | 'last-reply' | undefined;
+}
+
 const PAUSED: Phase = { name: 'parked', reason: 'paused', detail: 'Paused until it is resumed' };
 
 /** All that is known of a session: the fold over its records. Its size does not grow with them. */
@@ -75,13 +87,13 @@ export class TriggerState implements Folded<TriggerRecord> {
   monitor: StopMonitor<string, RoundsView, Round>;
 
   readonly #conditions: readonly RoundCondition[];
-  readonly #replyIds = new Set<string>();
+  #replyIds = new Set<string>();
   #elapsedMs = 0;
   #fingerprint: string | undefined;
   /** Rounds ever begun, which numbers their keys. */
   #serial = 0;
   /** A user wrote during a round, so two replies may come, and the first must not silence the second. */
-  #overtaken: 'next-reply' | 'last-reply' | undefined;
+  #overtaken: SavedTrigger['overtaken'];
 
   constructor(session: AgentSession, conditions: readonly RoundCondition[]) {
     this.session = session;
@@ -153,6 +165,33 @@ export class TriggerState implements Folded<TriggerRecord> {
     // In format 1, every `resume` refilled the budget.
     if (record.type === 'user' || (record.type === 'resume' && (record.resetBudget || record.v === 1)))
       this.usage = NO_USAGE;
+  }
+
+  save(): SavedTrigger {
+    const { session: _, answers, monitor, ...own } = this;
+    return {
+      own,
+      answers: answers.list(),
+      conditions: monitor.save(),
+      replyIds: [...this.#replyIds],
+      elapsedMs: this.#elapsedMs,
+      fingerprint: this.#fingerprint,
+      serial: this.#serial,
+      overtaken: this.#overtaken,
+    };
+  }
+
+  /** `undefined` if there is a condition whose state is not saved, and which has rounds to be given. */
+  restore(saved: SavedTrigger): this | undefined {
+    Object.assign(this, saved.own);
+    Object.freeze(this.last);
+    this.answers.restore(saved.answers);
+    this.#replyIds = new Set(saved.replyIds);
+    this.#elapsedMs = saved.elapsedMs;
+    this.#fingerprint = saved.fingerprint;
+    this.#serial = saved.serial;
+    this.#overtaken = saved.overtaken;
+    return !this.last || this.monitor.restore(saved.conditions) ? this : undefined;
   }
 
   get #keyPrefix(): string {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { foldRuns, stateAfterRun } from '../../journal/earlier-runs.js';
 import { type Ending, isOver, type JournalEntry } from '../../journal/entry.js';
-import { sessionKey } from '../../journal/keys.js';
-import { entriesThrough, fold, type SessionState } from '../../journal/session-state.js';
+import type { SessionState } from '../../journal/session-state.js';
 import { recordedOutcome } from '../../loop/answer.js';
 import type { LoopConfig, LoopOptions } from '../../loop/options.js';
 import { type RunResult, toResult } from '../../loop/result.js';
@@ -11,7 +11,7 @@ import { dueWork, nextWork } from '../../sessions/due.js';
 import { Journals } from '../../sessions/journals.js';
 import { type RunInput, readHistory, readInput } from '../../sessions/message.js';
 import { type Decision, decisionSchema } from '../../sessions/posting.js';
-import type { SessionTree } from '../../sessions/tree.js';
+import { type SessionTree, waitingIn } from '../../sessions/tree.js';
 import { once } from '../../stores/postgres/pool.js';
 import { PostgresCheckpointStore } from '../../stores/postgres/store.js';
 import { LoopwrightError } from '../../support/errors.js';
@@ -140,9 +140,7 @@ export class PostgresClient<Output = string> {
     return this.#withJobs(async (jobs) => {
       const tree = await this.#journals.readTree(target.sessionId);
       const ref = refIn(tree, target.messageId ?? tree.state.run.messageId);
-      const run = tree.state.messageIds?.get(ref.messageId)?.run ?? 0;
-      const asked = (await this.#entries(ref, run)).flatMap(askedIn);
-      const unasked = Object.keys(approvals).find((callId) => !asked.includes(callId));
+      const unasked = await this.#firstUnasked(tree, ref, Object.keys(approvals));
       if (unasked !== undefined) throw misuse('approve', `the run did not ask about "${printable(unasked)}"`);
       return this.#send(jobs, { type: 'decide', ...ref, approvals });
     });
@@ -190,15 +188,26 @@ export class PostgresClient<Output = string> {
   async #restingState(journals: Journals, ref: RunRef): Promise<SessionState | undefined> {
     const tree = await journals.readTree(ref.sessionId);
     const { state } = tree;
-    const run = state.messageIds?.get(refIn(tree, ref.messageId).messageId)?.run;
+    const run = state.runOf(refIn(tree, ref.messageId).messageId);
     if (run === undefined) return undefined;
-    if (run < state.run.number) return fold(ref.sessionId, await this.#entries(ref, run));
+    if (run < state.run.number) return stateAfterRun(this.#store, state, run);
     const { ending } = state.run;
     return isOver(ending) || (ending && needsAnswer(tree) && !dueWork(tree)) ? state : undefined;
   }
 
-  async #entries({ sessionId }: RunRef, run: number): Promise<readonly JournalEntry[]> {
-    return entriesThrough(await this.#store.load(sessionKey(sessionId)), run) as JournalEntry[];
+  /** The first of these calls that a run never asked about. */
+  async #firstUnasked(tree: SessionTree, { messageId }: RunRef, callIds: string[]): Promise<string | undefined> {
+    const { state } = tree;
+    const run = state.runOf(messageId);
+    const unasked = new Set(callIds);
+    for (const { call, needs } of run === state.run.number ? waitingIn(tree) : [])
+      if (needs === 'decision') unasked.delete(call.callId);
+    if (run !== undefined && unasked.size > 0) {
+      await foldRuns(this.#store, state, { first: run, last: run }, ({ entry }) => {
+        for (const callId of askedIn(entry)) unasked.delete(callId);
+      });
+    }
+    return [...unasked][0];
   }
 }
 

@@ -26,8 +26,8 @@ export async function postOrder(journals: Journals, order: Order, queue: string)
     return postMessage(journals, 'submit', sessionId, message, false);
   }
 
-  const { run, messageIds } = await journals.read(sessionId);
-  if (messageIds?.get(messageId)?.run !== run.number) return;
+  const state = await journals.read(sessionId);
+  if (state.runOf(messageId) !== state.run.number) return;
   for (const [callId, decision] of Object.entries(order.approvals)) {
     await postDecision(journals, sessionId, callId, decision).catch(ifNotPending);
   }

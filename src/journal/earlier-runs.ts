@@ -1,0 +1,53 @@
+import type { Iteration } from '../stop/views.js';
+import type { JournalEntry } from './entry.js';
+import { sessionKey } from './keys.js';
+import { readPages } from './pages.js';
+import { sessionCodec } from './saved-session.js';
+import { SessionState } from './session-state.js';
+import { Snapshots } from './snapshots.js';
+import type { CheckpointStore } from './store.js';
+
+/** Names one life of a session. */
+type Life = Pick<SessionState, 'sessionId' | 'epoch'>;
+
+/** An entry that has just been folded into `state`, and the iteration that it finished, if any. */
+export interface Folding {
+  readonly state: SessionState;
+  readonly entry: JournalEntry;
+  readonly finished: Iteration | undefined;
+}
+
+/**
+ * Folds a journal to the end of run number `last`, and shows `visit` each entry from the beginning of run `first` on.
+ * It starts at the nearest snapshot, and holds one page at a time.
+ */
+export async function foldRuns(
+  store: CheckpointStore,
+  { sessionId, epoch }: Life,
+  { first, last }: { readonly first: number; readonly last: number },
+  visit?: (folding: Folding) => void,
+): Promise<SessionState> {
+  const key = sessionKey(sessionId);
+  const restored = await new Snapshots(store, key, sessionCodec(sessionId)).loadBefore(first, epoch);
+  const state = restored?.state ?? new SessionState(sessionId);
+  async function* pages(): ReturnType<typeof readPages> {
+    if (restored) yield restored.page.entries;
+    if (!restored?.page.isLast) yield* readPages(store, key, state.length, epoch);
+  }
+  for await (const entries of pages()) {
+    for (const entry of entries as JournalEntry[]) {
+      if (entry.type === 'run' && state.run.number >= last) return state;
+      const before = state.run.last;
+      state.replay([entry]);
+      const { number, last: latest } = state.run;
+      state.run.finished = undefined;
+      if (number >= first) visit?.({ state, entry, finished: latest === before ? undefined : latest });
+    }
+  }
+  return state;
+}
+
+/** The session as the run with this number left it. */
+export function stateAfterRun(store: CheckpointStore, session: Life, run: number): Promise<SessionState> {
+  return foldRuns(store, session, { first: run + 1, last: run });
+}
