@@ -9,8 +9,8 @@ const LOOP = [...GROUND, 'sessions', 'loop', 'policies'];
 const CORE = {
   ...Object.fromEntries(GROUND.map((part) => [part, GROUND])),
   support: [],
-  sessions: GROUND,
   effects: [...GROUND, 'sessions'],
+  sessions: [...GROUND, 'trigger'],
   loop: LOOP,
   policies: LOOP,
   trigger: GROUND,

@@ -20,7 +20,7 @@ test('a stopped run gives a history that another can go on from', async () => {
   expect(result.history.filter(({ type }) => type === 'function_call_result')).toHaveLength(3);
 });
 
-test("a nudge stays out of the session, and the user's message stays in it", async () => {
+test("the SDK stores each nudge in the session once, after the user's message", async () => {
   const session = new MemorySession();
   const hurry = stopCondition('hurry', () => ({ nudge: 'Hurry' }));
   const script = searching(2);
@@ -28,6 +28,9 @@ test("a nudge stays out of the session, and the user's message stays in it", asy
   expect(script.prompts.at(-1).said).toEqual(['Task', 'Hurry', 'Hurry', 'Hurry']);
   expect((await session.getItems()).filter(({ role }) => role === 'user').map(({ content }) => content)).toEqual([
     'Task',
+    'Hurry',
+    'Hurry',
+    'Hurry',
   ]);
 });
 

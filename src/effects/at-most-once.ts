@@ -7,7 +7,7 @@ import { describeError } from '../support/errors.js';
 import { type Json, toJson } from '../support/json.js';
 import { abortSignal, callback, checkOptions, identifier } from '../support/options.js';
 import { Scope } from '../support/scope.js';
-import { type EffectLog, type EffectState, effectLog, type KnownOutcome, writeIf } from './record.js';
+import { EffectRecord, type EffectState, type KnownOutcome } from './record.js';
 
 /** What a value is after a trip through JSON. */
 // biome-ignore format: one case a line
@@ -60,13 +60,13 @@ export async function atMostOnce<Output>(
   options: AtMostOnceOptions = {},
 ): Promise<EffectOutcome<Awaited<Output>>> {
   checkOptions('atMostOnce', argumentsSchema, { ...options, store, key, work });
-  const log = effectLog(store, key);
+  const record = new EffectRecord(store, key);
   const presence = Presence.of(store);
   const scope = new Scope(options.signal);
   try {
     let outcome: EffectOutcome | undefined;
     while (!outcome)
-      outcome = (await awaitOutcome(log, presence, scope)) ?? (await attempt(log, presence, scope, work));
+      outcome = (await awaitOutcome(record, presence, scope)) ?? (await attempt(record, presence, scope, work));
     return outcome as EffectOutcome<Awaited<Output>>;
   } finally {
     scope.close();
@@ -74,10 +74,14 @@ export async function atMostOnce<Output>(
 }
 
 /** The outcome of another call's attempt, once that has ended. `undefined` if the work may start. */
-async function awaitOutcome(log: EffectLog, presence: Presence, scope: Scope): Promise<EffectOutcome | undefined> {
+async function awaitOutcome(
+  record: EffectRecord,
+  presence: Presence,
+  scope: Scope,
+): Promise<EffectOutcome | undefined> {
   let ended: string | undefined;
   for (let pollMs = FIRST_POLL_MS; ; pollMs = Math.min(pollMs * 2, MAX_POLL_MS)) {
-    const { outcome, isOpen, token, attempts } = await scope.race(log.refresh());
+    const { outcome, isOpen, token, attempts } = await scope.race(record.read());
     if (!isOpen) return outcome;
     if (token === ended)
       return { status: 'unknown', detail: 'The work started, and no outcome was stored', attempt: attempts };
@@ -89,7 +93,7 @@ async function awaitOutcome(log: EffectLog, presence: Presence, scope: Scope): P
 
 /** `undefined` if another call came first. */
 async function attempt(
-  log: EffectLog,
+  record: EffectRecord,
   presence: Presence,
   scope: Scope,
   work: () => unknown,
@@ -98,16 +102,19 @@ async function attempt(
   const isOurs = (state: EffectState): boolean => state.token === token && !state.outcome;
   try {
     try {
-      await writeIf(log, ({ isOpen, outcome }) => !isOpen && !outcome, { type: 'effect-intent', token });
-      if (!isOurs(log.state)) return undefined;
+      await record.writeIf(({ isOpen, outcome }) => !isOpen && !outcome, { type: 'effect-intent', token });
+      if (!isOurs(record.state)) return undefined;
       scope.throwIfAborted();
     } catch (error) {
       // An append that failed may have landed all the same, and would make work that never started unknown.
-      await writeIf(log, isOurs, { type: 'effect-cleared' }).catch(() => {});
+      await record
+        .read()
+        .then(() => record.writeIf(isOurs, { type: 'effect-cleared' }))
+        .catch(() => {});
       throw error;
     }
-    const outcome = await perform(work, log.state.attempts);
-    return outcome.status === 'unknown' ? outcome : await storeOutcome(log, isOurs, outcome);
+    const outcome = await perform(work, record.state.attempts);
+    return outcome.status === 'unknown' ? outcome : await storeOutcome(record, isOurs, outcome);
   } finally {
     await presence.release(token);
   }
@@ -135,12 +142,12 @@ async function perform(
 
 /** Never rejects, since the caller must learn what happened. An outcome that somebody else stored first stands. */
 async function storeOutcome(
-  log: EffectLog,
+  record: EffectRecord,
   isOurs: (state: EffectState) => boolean,
   outcome: KnownOutcome,
 ): Promise<KnownOutcome> {
   const store = async (one: KnownOutcome): Promise<KnownOutcome | undefined> =>
-    (await writeIf(log, isOurs, { type: 'effect-outcome', outcome: one })) ? undefined : log.state.outcome;
+    (await record.writeIf(isOurs, { type: 'effect-outcome', outcome: one })) ? undefined : record.state.outcome;
   try {
     return (await store(outcome)) ?? outcome;
   } catch (error) {

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { effectKey } from '../journal/keys.js';
-import { type Folded, Log } from '../journal/log.js';
 import type { CheckpointStore, Entry } from '../journal/store.js';
-import { LoopwrightError, newerFormat } from '../support/errors.js';
+import { hasCode, LoopwrightError, newerFormat } from '../support/errors.js';
 import type { Json } from '../support/json.js';
 import { describeIssues } from '../support/options.js';
 import { shortRandomId } from '../support/random-id.js';
+import type { Awaitable } from '../support/scope.js';
 import { printable } from '../support/text.js';
 
 const VERSION = 1;
@@ -24,58 +24,68 @@ const factSchema = z.discriminatedUnion('type', [
 ]);
 
 export type KnownOutcome = z.output<typeof outcomeSchema>;
-export type EffectFact = z.output<typeof factSchema>;
-export type EffectLog = Log<EffectState, Entry & EffectFact>;
+type EffectFact = z.output<typeof factSchema>;
 
-/** The fold of one effect's journal. */
-export class EffectState implements Folded<Entry & EffectFact> {
-  epoch: string = shortRandomId();
-  length = 0;
-  attempts = 0;
+/** What an effect's journal says. */
+export interface EffectState {
+  readonly epoch: string;
+  readonly length: number;
+  readonly attempts: number;
   /** The hold of the last attempt. */
-  token: string | undefined;
+  readonly token?: string | undefined;
   /** The last attempt may have taken effect, and has no outcome. */
-  isOpen = false;
-  outcome: KnownOutcome | undefined;
+  readonly isOpen: boolean;
+  readonly outcome?: KnownOutcome | undefined;
+}
+
+/** One effect's journal. It has an entry or two for each attempt, so it is always read whole. */
+export class EffectRecord {
+  /** As of the last read or write. */
+  state: EffectState = empty();
+  readonly #store: CheckpointStore;
   readonly #key: string;
 
-  constructor(key: string) {
+  constructor(store: CheckpointStore, key: string) {
+    this.#store = store;
     this.#key = key;
   }
 
-  replay(entries: readonly Entry[]): void {
-    for (const entry of entries) {
-      const subject = `The record of the effect "${printable(this.#key)}"`;
-      if (entry.v > VERSION) throw newerFormat(subject, entry.v, VERSION);
-      const { data, error } = factSchema.safeParse(entry);
-      if (error) throw new LoopwrightError('damaged_journal', `${subject} is damaged: ${describeIssues(error.issues)}`);
-      this.add({ ...entry, ...data });
+  async read(): Promise<EffectState> {
+    const entries = await this.#store.load(effectKey(this.#key));
+    this.state = entries.reduce((state, entry) => fold(state, entry.epoch, this.#parse(entry)), empty());
+    return this.state;
+  }
+
+  /** Appends `fact` if the state `allows` it, and resolves to whether it did. After a lost append it reads, and asks again. */
+  async writeIf(allows: (state: EffectState) => Awaitable<boolean>, fact: EffectFact): Promise<boolean> {
+    for (let { state } = this; await allows(state); state = await this.read()) {
+      const entry = { v: VERSION, epoch: state.epoch, at: Date.now(), ...fact };
+      try {
+        await this.#store.append(effectKey(this.#key), state.length, [entry]);
+        this.state = fold(state, state.epoch, fact);
+        return true;
+      } catch (error) {
+        if (!hasCode(error, 'conflict')) throw error;
+      }
     }
+    return false;
   }
 
-  add(entry: Entry & EffectFact): void {
-    this.epoch = entry.epoch;
-    this.length++;
-    this.isOpen = entry.type === 'effect-intent';
-    if (entry.type === 'effect-outcome') this.outcome = entry.outcome;
-    if (entry.type !== 'effect-intent') return;
-    this.token = entry.token;
-    this.attempts++;
+  #parse(entry: Entry): EffectFact {
+    const subject = `The record of the effect "${printable(this.#key)}"`;
+    if (entry.v > VERSION) throw newerFormat(subject, entry.v, VERSION);
+    const { data, error } = factSchema.safeParse(entry);
+    if (error) throw new LoopwrightError('damaged_journal', `${subject} is damaged: ${describeIssues(error.issues)}`);
+    return data;
   }
 }
 
-export function effectLog(store: CheckpointStore, key: string): EffectLog {
-  return new Log(store, effectKey(key), () => new EffectState(key));
+function empty(): EffectState {
+  return { epoch: shortRandomId(), length: 0, attempts: 0, isOpen: false };
 }
 
-/** Appends `fact` if the state `allows` it at that moment, and resolves to whether it did. */
-export function writeIf(
-  log: EffectLog,
-  allows: (state: EffectState) => boolean | Promise<boolean>,
-  fact: EffectFact,
-): Promise<boolean> {
-  return log.write(
-    async (state) => ((await allows(state)) ? [{ v: VERSION, epoch: state.epoch, at: Date.now(), ...fact }] : []),
-    false,
-  );
+function fold(state: EffectState, epoch: string, fact: EffectFact): EffectState {
+  const next = { ...state, epoch, length: state.length + 1, isOpen: false };
+  if (fact.type === 'effect-intent') return { ...next, isOpen: true, token: fact.token, attempts: state.attempts + 1 };
+  return fact.type === 'effect-outcome' ? { ...next, outcome: fact.outcome } : next;
 }

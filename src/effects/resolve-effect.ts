@@ -5,7 +5,7 @@ import { Presence } from '../sessions/presence.js';
 import { checkOptions } from '../support/options.js';
 import { type Resolution, readResolution } from '../tool/wait.js';
 import { effectArguments } from './at-most-once.js';
-import { type EffectState, effectLog, type KnownOutcome, writeIf } from './record.js';
+import { EffectRecord, type EffectState, type KnownOutcome } from './record.js';
 
 /** What really became of an effect: its output, its error, or that the `attempt` which was `unknown` did nothing. */
 export type EffectResolution = Resolution | { readonly happened: false; readonly attempt: number };
@@ -22,18 +22,20 @@ export async function resolveEffect(
   resolution: EffectResolution,
 ): Promise<boolean> {
   checkOptions('resolveEffect', effectArguments, { store, key });
-  const log = effectLog(store, key);
+  const record = new EffectRecord(store, key);
   if ('happened' in Object(resolution)) {
     // It names the attempt, since what was found out about one says nothing of the next.
     const { attempt } = checkOptions('resolveEffect', didNothing, resolution);
     const hasEnded = async ({ isOpen, attempts, token }: EffectState): Promise<boolean> =>
       isOpen && attempts === attempt && !(await Presence.of(store).isAlive(token));
-    return writeIf(log, hasEnded, { type: 'effect-cleared' });
+    await record.read();
+    return record.writeIf(hasEnded, { type: 'effect-cleared' });
   }
   const read = readResolution('resolveEffect', resolution);
   const outcome: KnownOutcome =
     read.error === undefined ? { status: 'ok', output: read.output } : { status: 'error', error: read.error };
-  return writeIf(log, ({ isOpen }) => isOpen, { type: 'effect-outcome', outcome });
+  await record.read();
+  return record.writeIf(({ isOpen }) => isOpen, { type: 'effect-outcome', outcome });
 }
 
 /** Removes an effect's record. The next `atMostOnce` with that key runs its work again. */
