@@ -4,6 +4,14 @@ import type { ScenarioName } from './scenarios/index.ts';
 
 export const PEERS: string[] = ['bare', 'pi', 'ai-sdk', 'openai-agents', 'langgraph', 'mastra'];
 
+/** The frameworks that a guard is measured in, and their names in a table. */
+export const GUARDED: Record<string, string> = {
+  'ai-sdk': 'AI SDK',
+  'openai-agents': 'OpenAI Agents',
+  langchain: 'LangChain',
+  pi: 'pi',
+};
+
 const SLOW: string[] = ['openai-agents', 'langgraph', 'mastra'];
 
 /** How many runs a subject has at once. The slow peers would need minutes for 1,000. */
@@ -69,6 +77,15 @@ export const EXPERIMENTS: Record<string, Job[]> = {
   workspace: tenfold('workspace', 100),
   config: tenfold('config', 10),
   plugin: tenfold('plugin', 1000),
+  guards: [
+    ...tenfold('guard', 100),
+    ...jobs(
+      'guard-in-host',
+      Object.keys(GUARDED).map((host) => `loopwright:${host}`),
+      [10, 100],
+      1,
+    ),
+  ],
   memory: [
     ...jobs('memory-runs', ['loopwright', 'loopwright:file'], [100_000], 1),
     ...jobs('memory-rounds', ['loopwright'], [10_000], 1),

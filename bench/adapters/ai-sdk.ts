@@ -4,7 +4,7 @@ import type { Adapter } from './index.ts';
 import { lookupSchema } from './lookup-schema.ts';
 import { providerModel } from './provider-model.ts';
 
-const settings = {
+export const settings = {
   model: providerModel,
   tools: { lookup: tool({ description: 'lookup', inputSchema: lookupSchema, execute: lookup }) },
   stopWhen: isStepCount(MAX_STEPS),

@@ -2,7 +2,7 @@ import type { CallbackManagerForLLMRun } from '@langchain/core/callbacks/manager
 import { BaseChatModel } from '@langchain/core/language_models/chat_models';
 import { AIMessage, AIMessageChunk, type BaseMessage, HumanMessage } from '@langchain/core/messages';
 import { ChatGenerationChunk, type ChatResult } from '@langchain/core/outputs';
-import { createAgent, type StructuredTool, tool } from 'langchain';
+import { type AgentMiddleware, createAgent, type StructuredTool, tool } from 'langchain';
 import { lookup, MAX_STEPS, nextTurn, type Turn } from '../harness/workload.ts';
 import type { Adapter } from './index.ts';
 import { lookupSchema } from './lookup-schema.ts';
@@ -45,8 +45,8 @@ export class ScriptedChatModel extends BaseChatModel {
 export const lookupTool: StructuredTool = tool(lookup, { name: 'lookup', description: 'lookup', schema: lookupSchema });
 
 /** LangChain's `createAgent`, which is LangGraph's ready-made loop. */
-export function langGraph(): Adapter {
-  const agent = createAgent({ model: new ScriptedChatModel({}), tools: [lookupTool] });
+export function langGraph(middleware: AgentMiddleware[] = []): Adapter {
+  const agent = createAgent({ model: new ScriptedChatModel({}), tools: [lookupTool], middleware });
   const config = { recursionLimit: MAX_STEPS };
   return {
     run: async (id) => (await agent.invoke({ messages: [new HumanMessage(id)] }, config)).messages.at(-1)?.content,

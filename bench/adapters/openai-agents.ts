@@ -2,6 +2,7 @@ import {
   Agent,
   type Model,
   type ModelRequest,
+  type NonStreamRunOptions,
   type protocol,
   Runner,
   setTracingDisabled,
@@ -40,13 +41,13 @@ const model: Model = {
   },
 };
 
-export function openAiAgents(): Adapter {
+export function openAiAgents(runOptions?: () => NonStreamRunOptions<unknown>): Adapter {
   setTracingDisabled(true);
   const tools = [tool({ name: 'lookup', description: 'lookup', parameters: lookupSchema, execute: lookup })];
   const agent = new Agent({ name: 'bench', model, tools });
   const runner = new Runner({ tracingDisabled: true });
   return {
-    run: async (id) => (await runner.run(agent, id, { maxTurns: MAX_STEPS })).finalOutput,
+    run: async (id) => (await runner.run(agent, id, { ...runOptions?.(), maxTurns: MAX_STEPS })).finalOutput,
     async stream(id, onDelta) {
       const result = await runner.run(agent, id, { maxTurns: MAX_STEPS, stream: true });
       for await (const event of result) {

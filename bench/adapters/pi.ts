@@ -18,15 +18,16 @@ const tools: AgentTool[] = [
 ];
 
 /** An `Agent` holds one transcript, so each run makes its own. */
-async function run(id: string, onDelta?: () => void): Promise<string> {
+async function run(id: string, onDelta?: () => void, setUp?: (agent: Agent) => unknown): Promise<string> {
   const agent = new Agent({ initialState: { model: piModel, tools }, streamFn });
   agent.subscribe((event) => {
     if (event.type === 'message_update' && event.assistantMessageEvent.type === 'text_delta') onDelta?.();
   });
+  setUp?.(agent);
   await agent.prompt(id);
   return agent.state.errorMessage ?? firstText((agent.state.messages.at(-1) as AssistantMessage).content);
 }
 
-export function pi(): Adapter {
-  return { run, stream: run };
+export function pi(setUp?: (agent: Agent) => unknown): Adapter {
+  return { run: (id) => run(id, undefined, setUp), stream: run };
 }

@@ -1,3 +1,4 @@
+import { GUARDED } from '../experiments.ts';
 // The ratios that are reported. A row whose jobs were not run is left out.
 import { figure, type Results } from './results.ts';
 
@@ -90,6 +91,12 @@ export function otherPaths(results: Results): Comparison[] {
       'A JSON round trip',
       at('object-result loopwright 100', 'jsonUs'),
     ],
+    ...Object.entries(GUARDED).flatMap(([host, name]) =>
+      [10, 100].map((size): Row => {
+        const job = `guard-in-host loopwright:${host} ${size}`;
+        return [`${name} with a guard: a step, ${size} steps`, at(job), 'Without', at(job, 'hostUs')];
+      }),
+    ),
   ];
   return rows
     .map(([work, ours, peer, theirs]) => ({ work, ours, peer, theirs, unit: 'µs' }))
@@ -139,6 +146,7 @@ export function growth(results: Results): Growth[] {
     tenfold('`mcpTools`, * steps', 'step', 'steps loopwright:mcp', 100),
     tenfold('`otelListener`, * steps', 'step', 'steps loopwright:otel', 100),
     tenfold('`workspace.review()`, * tasks', 'task', 'workspace loopwright', 100),
+    tenfold('`createGuard`, * steps', 'step', 'guard loopwright', 100),
     tenfold('`loadLoopConfig`, * conditions', 'condition', 'config loopwright', 10),
     tenfold('The OpenClaw plugin, * sessions', 'reply', 'plugin loopwright', 1000),
     heap('After 10,000 and 100,000 unnamed runs', 'memory-runs loopwright 100000'),

@@ -28,7 +28,7 @@ test('the deadline interrupts a tool, and a run that ends in time leaves no time
   const agent = agentOf(piStream(searching(1)), searchTool.pi(hang));
   const guard = piGuard(agent, timeoutMs(1000));
   await Promise.all([agent.prompt('Task'), vi.advanceTimersByTimeAsync(1000)]);
-  expect(guard.stop.reason).toBe('timeout');
+  expect([guard.stop.reason, agent.state.messages.at(-1).stopReason]).toEqual(['timeout', 'aborted']);
   await agent.prompt('Task');
   expect([guard.stop, vi.getTimerCount()]).toEqual([undefined, 0]);
 });

@@ -3,7 +3,7 @@ import pg from 'pg';
 import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
 import { testAcrossProcesses } from '../../test/effects/across-processes.js';
 import { tempDir } from '../../test/support/temp-dir.js';
-import { startServer } from '../postgres/support/server.ts';
+import { type Server, startServer } from '../postgres/support/server.ts';
 import { open as openPostgres } from './support/open-postgres.mjs';
 import { open as openSqlite } from './support/open-sqlite.mjs';
 
@@ -14,8 +14,10 @@ describe('atMostOnce on SQLite', () =>
   }));
 
 describe('atMostOnce on Postgres', () => {
-  let server;
-  beforeAll(async () => void (server = await startServer()));
+  let server: Server;
+  beforeAll(async () => {
+    server = await startServer();
+  });
   afterAll(() => server?.remove());
 
   testAcrossProcesses(new URL('support/open-postgres.mjs', import.meta.url), async () => {

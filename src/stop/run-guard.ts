@@ -1,4 +1,3 @@
-import type { Message } from '../model/message.js';
 import { priceFunction } from '../model/prices.js';
 import { addUsage, type BilledUsage, NO_USAGE, type PriceFunction, readUsage, type Usage } from '../model/usage.js';
 import { checkOptions, misuse } from '../support/options.js';
@@ -18,6 +17,7 @@ import {
   stepSchema,
   withResults,
 } from './guard-steps.js';
+import { type GuardParts, GuardView } from './guard-view.js';
 import { type Stop, StopMonitor } from './monitor.js';
 import type { Iteration, RunView } from './views.js';
 
@@ -33,7 +33,7 @@ const realClock = (): number => performance.now();
 /** A `StopMonitor`, with the counts that the loop would read from its journal. */
 export class RunGuard<Reason extends string> implements Guard<Reason> {
   usage: Usage = NO_USAGE;
-  readonly #settings: Settings;
+  readonly #parts: GuardParts;
   readonly #monitor: StopMonitor<Reason, RunView, Iteration>;
   readonly #history: GuardHistory;
   readonly #clock: GuardClock<Reason>;
@@ -43,15 +43,25 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
   #stop: Guard<Reason>['stop'];
 
   constructor(conditions: readonly StopCondition<Reason>[], settings: Settings) {
-    const { saved, prices, polling = [], dryClock = realClock, signal } = settings;
-    this.#settings = settings;
+    const { saved, prices, polling = [], dryClock, signal, sessionId = 'guard', context } = settings;
     this.#monitor = new StopMonitor(conditions);
     this.#budget = budgetOf(membersOf(conditions));
     this.#priceOf = prices && priceFunction(prices);
     this.#history = new GuardHistory(settings.task ?? saved?.task ?? '', polling);
     if (saved) this.#restore(saved);
     for (const step of settings.steps ?? []) this.#addStep(step);
-    this.#clock = new GuardClock(this.#monitor.deadline, saved?.elapsedMs ?? 0, dryClock, signal);
+    this.#clock = new GuardClock(this.#monitor.deadline, saved?.elapsedMs ?? 0, dryClock ?? realClock, signal);
+    this.#parts = {
+      sessionId,
+      context,
+      history: this.#history,
+      clock: this.#clock,
+      answers: this.#answers,
+      canSpend: () => dryClock !== undefined || (!this.#clock.isClosed && !this.#overBudget()),
+      addUsage: (usage, modelId) => {
+        if (!dryClock) this.addUsage(usage, modelId);
+      },
+    };
   }
 
   get stop(): Guard<Reason>['stop'] {
@@ -88,7 +98,8 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
   async check(): Promise<GuardVerdict<Reason>> {
     const history = this.#history;
     this.#clock.checkDeadline();
-    const checking = this.stop || this.#clock.isClosed ? undefined : this.#monitor.check(this.#view());
+    const checking =
+      this.stop || this.#clock.isClosed ? undefined : this.#monitor.check(new GuardView(this.#parts, this.usage));
     const findings = isThenable(checking) ? await this.#clock.race(checking) : checking;
     if (findings) this.#stop ??= findings.stops[0] ?? this.#overBudget();
     if (!findings || this.stop) {
@@ -149,38 +160,5 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
 
   #overBudget(): Stop<Reason> | undefined {
     return this.#budget && (overBudget(this.#budget, this.usage) as Stop<Reason> | undefined);
-  }
-
-  #view(): RunView {
-    const { sessionId = 'guard', context, dryClock } = this.#settings;
-    const history = this.#history;
-    const clock = this.#clock;
-    const iterations = history.steps.length;
-    const canSpend = (): boolean => dryClock !== undefined || (!clock.isClosed && !this.#overBudget());
-    return {
-      sessionId,
-      context,
-      iterations,
-      last: history.last,
-      usage: this.usage,
-      elapsedMs: clock.elapsedMs,
-      get signal(): AbortSignal {
-        return clock.signal;
-      },
-      get messages(): Message[] {
-        return history.messages();
-      },
-      get canSpend(): boolean {
-        return canSpend();
-      },
-      reportUsage: async (usage, modelId) => {
-        if (!dryClock) this.addUsage(usage, modelId);
-        return canSpend();
-      },
-      once: (name, ask) =>
-        this.#answers.once(name, iterations, ask, (value) => {
-          if (!clock.scope.aborted) this.#answers.set(name, iterations, value);
-        }),
-    };
   }
 }

@@ -18,12 +18,10 @@ function plain(inner = new MemoryCheckpointStore()) {
 }
 
 /** Starts work that ends when it is told to. */
-async function begun(store) {
-  let finish, outcome;
-  await new Promise((started) => {
-    outcome = atMostOnce(store, 'pay', () => new Promise((resolve) => started((finish = resolve))));
+function begun(store) {
+  return new Promise((started) => {
+    const outcome = atMostOnce(store, 'pay', () => new Promise((finish) => started({ finish, outcome })));
   });
-  return { finish, outcome };
 }
 
 test('callers at once share one outcome, which is JSON, and its intent is stored first', async () => {

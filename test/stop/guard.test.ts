@@ -24,7 +24,7 @@ const throughJson = (guard) => JSON.parse(JSON.stringify(guard.save()));
 
 function spy() {
   const views = [];
-  return { views, condition: stopCondition('spy', (view) => void views.push({ ...view })) };
+  return { views, condition: stopCondition('spy', (view) => void views.push({ ...view, messages: view.messages })) };
 }
 
 describe('a guard', () => {
@@ -66,6 +66,14 @@ describe('a guard', () => {
     expect((await guard.step({ text: 'Done', usage, final: true })).stop).toBeUndefined();
     expect(guard.usage.totalTokens).toBe(1_000_000);
     await expect(guard.step(search)).rejects.toThrow('Make a guard for each run');
+  });
+
+  test('counts earlier steps without checking them, and usage that is no step', async () => {
+    const { views, condition } = spy();
+    const guard = createGuard([condition, maxCost(3)], { prices, steps: [search, search] });
+    guard.addUsage(usage);
+    expect((await guard.check()).stop?.detail).toBe('Spent $3 of $3');
+    expect(views).toMatchObject([{ iterations: 2 }]);
   });
 
   test('lets a polling tool repeat', async () => {
@@ -139,6 +147,12 @@ describe('time', () => {
     vi.advanceTimersByTime(200);
     host.abort();
     expect([guard.stop, signal.aborted, guard.save().elapsedMs]).toEqual([undefined, false, 0]);
+  });
+
+  test('a condition that reads its signal sets no timer that would stop a dropped guard later', async () => {
+    const guard = createGuard([stopCondition('asks', async ({ signal }) => signal.aborted), timeoutMs(100)]);
+    await guard.step(search);
+    expect(vi.getTimerCount()).toBe(0);
   });
 
   test("the host's abort ends a check", async () => {

@@ -124,7 +124,8 @@ export function piGuard<Reason extends string, Context = unknown>(
     if (toolResults.length > run.endingCalls || decision?.action === 'continue' || agent.hasQueuedMessages())
       run.nudges = (await countTurn()).nudges;
     else run.countTurn = countTurn;
-    return guard.stop ? { action: 'end' } : decision;
+    // After an abort, pi goes on to write the `aborted` message that its users look for.
+    return guard.stop && !signal.aborted ? { action: 'end' } : decision;
   };
 
   return {
