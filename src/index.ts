@@ -35,6 +35,7 @@ export {
   type WindowOptions,
   windowCompaction,
 } from './policies/compaction-options.js';
+export { recall } from './policies/recall.js';
 export { type Classification, classifyError } from './retry/classify.js';
 export {
   type Attempt,

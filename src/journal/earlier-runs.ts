@@ -1,3 +1,4 @@
+import type { Message } from '../model/message.js';
 import type { Iteration } from '../stop/views.js';
 import type { JournalEntry } from './entry.js';
 import { sessionKey } from './keys.js';
@@ -10,11 +11,12 @@ import type { CheckpointStore } from './store.js';
 /** Names one life of a session. */
 type Life = Pick<SessionState, 'sessionId' | 'epoch'>;
 
-/** An entry that has just been folded into `state`, and the iteration that it finished, if any. */
+/** An entry that has just been folded into `state`, the iteration that it finished, if any, and the messages that it added. */
 export interface Folding {
   readonly state: SessionState;
   readonly entry: JournalEntry;
   readonly finished: Iteration | undefined;
+  readonly added: readonly Message[];
 }
 
 /**
@@ -38,10 +40,13 @@ export async function foldRuns(
     for (const entry of entries as JournalEntry[]) {
       if (entry.type === 'run' && state.run.number >= last) return state;
       const before = state.run.last;
+      const added: Message[] = entry.type === 'run' ? [...(entry.history ?? [])] : [];
+      state.prompt.added = added;
       state.replay([entry]);
+      state.prompt.added = undefined;
       const { number, last: latest } = state.run;
       state.run.finished = undefined;
-      if (number >= first) visit?.({ state, entry, finished: latest === before ? undefined : latest });
+      if (number >= first) visit?.({ state, entry, finished: latest === before ? undefined : latest, added });
     }
   }
   return state;

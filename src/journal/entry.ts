@@ -105,6 +105,8 @@ export type ResultCause = (typeof CAUSES)[number];
 export interface CallResult {
   readonly status: CallStatus;
   readonly output: Json;
+  /** More of the output, if that is clipped. Only `recall` shows it to the model. */
+  readonly whole?: string | undefined;
   readonly files?: FilePart[] | undefined;
   readonly cause?: ResultCause | undefined;
   /** The part of `output` that the loop did not write: an error's message, or the reason for a denial. */
@@ -271,6 +273,8 @@ export type RunFact =
       readonly detail?: string | undefined;
       /** The calls that this call's child session left unknown. */
       readonly unknown?: readonly PendingCall[] | undefined;
+      /** The files that go are those from before the last reply. */
+      readonly earlier?: boolean | undefined;
     }
   | { readonly type: 'wrap-up'; readonly text: string; readonly reason: string; readonly detail: string }
   | {
@@ -280,7 +284,15 @@ export type RunFact =
       readonly overflow: boolean;
       /** Where in `text` a model's summary begins. */
       readonly summaryFrom?: number | undefined;
+      /** How much of what people wrote in the messages that go is quoted after `text`. */
+      readonly wordChars?: number | undefined;
+      /** No message goes. Those from `from` up to `keepFrom` lose their files, and their results are cut to this. */
+      readonly resultChars?: number | undefined;
+      readonly from?: number | undefined;
+      /** It is undone if the run still fails as `context_overflow`. */
+      readonly provisional?: boolean | undefined;
     }
+  | { readonly type: 'no-summary'; readonly problem: 'blank' | 'cut-off' | 'overflow' }
   | {
       readonly type: 'end';
       readonly ending: Ending;

@@ -1,6 +1,6 @@
 // Part of the fold. How a reply, and what becomes of its calls, make an iteration.
 
-import { answerOf, isCall } from '../model/message.js';
+import { answerOf, hasFiles, isCall } from '../model/message.js';
 import { hasSubstance } from '../model/reply.js';
 import { addUsage, isMeasured } from '../model/usage.js';
 import type { FinishedCall, Iteration } from '../stop/views.js';
@@ -17,6 +17,8 @@ export function foldReply(session: SessionState, { content, finish, usage }: Fac
   const text = answerOf(content);
   const kept = hasSubstance(content);
   const empty = parts.length === 0 && isBlank(text) && !content.some((part) => part.type === 'file');
+  if (session.uncut) session.uncut = undefined;
+  if (session.newFilesRefused) session.newFilesRefused = !prompt.messages.slice(prompt.answeredCount).some(hasFiles);
   if (kept) prompt.push({ role: 'assistant', content });
   if (kept && isMeasured(usage)) prompt.measure(usage.inputTokens + usage.outputTokens);
 

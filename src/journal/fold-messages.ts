@@ -2,15 +2,19 @@
 
 import { type Message, type MessagePart, userMessage } from '../model/message.js';
 import type { FactOf, HookRecord } from './entry.js';
+import { leaveOutFiles } from './fold-cuts.js';
 import { expectNoOpenCalls } from './fold-iterations.js';
 import { MessageIndex } from './message-index.js';
-import type { StandIns } from './prompt.js';
 import type { UserInput } from './run-state.js';
 import type { SessionState } from './session-state.js';
 
 export function admitMessage(session: SessionState, { content, unattended }: UserInput): void {
   session.run.message = session.prompt.push({ role: 'user', content });
   if (unattended) return;
+  for (const message of session.task) {
+    session.earlierTasks ??= [];
+    session.earlierTasks.push(message);
+  }
   session.task = [session.run.message];
   session.awaitsReply = true;
 }
@@ -62,7 +66,7 @@ export function deliverInbox(session: SessionState): void {
   if (session.inbox?.length === 0) session.inbox = undefined;
 }
 
-export function foldNote(session: SessionState, { source, text, callId = '', unknown }: FactOf<'note'>): void {
+export function foldNote(session: SessionState, { source, text, callId = '', unknown, earlier }: FactOf<'note'>): void {
   const { run } = session;
   if (source === 'unknown') {
     // Another session's calls follow the task. The session's own are told where the prompt lost them.
@@ -72,7 +76,7 @@ export function foldNote(session: SessionState, { source, text, callId = '', unk
     session.unknown.markTold();
     return;
   }
-  if (source === 'files') movePins(session, session.prompt.leaveOutFiles());
+  if (source === 'files') leaveOutFiles(session, earlier === true);
   tell(session, userMessage(text));
   if (source === 'condition') run.nudges = [...(run.nudges ?? []), text];
   else if (source === 'expired') session.jobs?.delete(callId);
@@ -88,11 +92,6 @@ export function tell(session: SessionState, message: Message): Message {
   expectNoOpenCalls(session);
   session.run.answer = undefined;
   return session.prompt.push(message);
-}
-
-export function movePins(session: SessionState, standIns: StandIns): void {
-  session.task = session.task.map((message) => standIns.get(message) ?? message);
-  session.run.message = standIns.get(session.run.message) ?? session.run.message;
 }
 
 export function noteMessageId(

@@ -1,7 +1,8 @@
 import { addUsage, NO_USAGE } from '../model/usage.js';
 import { type FactOf, isOver, type Ownership, type Post, type Route } from './entry.js';
+import { shortenUnanswered } from './fold-cuts.js';
 import { expectNoOpenCalls } from './fold-iterations.js';
-import { admitMessage, deliverInbox, movePins, noteMessageId, takeLeftOver } from './fold-messages.js';
+import { admitMessage, deliverInbox, noteMessageId, takeLeftOver } from './fold-messages.js';
 import { MessageIndex } from './message-index.js';
 import { Posts } from './posts.js';
 import { RunState } from './run-state.js';
@@ -32,9 +33,10 @@ export function foldRun(session: SessionState, fact: FactOf<'run'>): void {
   if (history) {
     session.prompt.replace(history);
     session.unknown.afterCut(history, unattended === true);
-  } else if (before.ending?.reason === 'context_overflow') movePins(session, session.prompt.shortenUnanswered());
+    const earlierTasks = history.filter(({ role }) => role === 'user');
+    Object.assign(session, { task: [], earlierTasks, cutWords: undefined, uncut: undefined, firstRun: run.number });
+  } else if (before.ending?.reason === 'context_overflow') shortenUnanswered(session);
 
-  if (history) session.task = [];
   if (history?.length === 0 && session.active) session.active = undefined;
   if (!unattended) {
     session.userRun = run.number;

@@ -9,7 +9,11 @@ const NOTHING_SPENT = { inputTokens: 0, outputTokens: 0, costUsd: 0 };
 export function isPlain(fact: RunFact): boolean {
   if (fact.type === 'reply') return fact.finish === 'tool-calls' && fact.content.some(isCall);
   if (fact.type === 'intent') return !fact.child;
-  return fact.type === 'result' && fact.status === 'ok' && !(fact.cause ?? fact.polling ?? fact.final ?? fact.unknown);
+  return (
+    fact.type === 'result' &&
+    fact.status === 'ok' &&
+    !(fact.cause ?? fact.polling ?? fact.final ?? fact.unknown ?? fact.whole)
+  );
 }
 
 /**

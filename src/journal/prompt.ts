@@ -1,24 +1,25 @@
 import {
   type ChatMessage,
-  hasFiles,
   isCall,
   type Message,
   type ToolCallPart,
   type ToolMessage,
-  textOf,
   userMessage,
 } from '../model/message.js';
 import { asText, deepFreeze, type JsonObject } from '../support/json.js';
-import { clip } from '../support/text.js';
 import { IdIndex, type SavedIndex } from './id-index.js';
+import { withoutFiles } from './shorten.js';
 import type { Parts } from './snapshots.js';
 
-/** It fits a window of 2,048 tokens even at a token for each character. */
-const MAX_UNANSWERED_CHARS = 500;
 const MAX_SEARCHED_MESSAGES = 32;
 
 /** For each message that was changed, the one that took its place. */
-export type StandIns = Map<Message | undefined, Message>;
+export type StandIns = Map<Message, Message>;
+
+/** A prompt as it was before a cut. */
+export type PromptMark = Pick<Prompt, 'messages' | 'replies' | 'compactedCount' | 'tokensAfterCut'> & {
+  readonly cutAt: number;
+};
 
 export interface SavedPrompt {
   readonly own: object;
@@ -38,10 +39,21 @@ export class Prompt {
   measuredTokens = 0;
   /** A request has been lost since the last reply. */
   mayHaveBeenSent = false;
+  /** The model's first count since the last cut. */
+  declare tokensAfterCut?: number | undefined;
+  /** A summary has failed, and is not tried again before there are this many replies. */
+  declare nextSummaryAt?: number | undefined;
+  /** While this is set, each message that is pushed joins it too. */
+  declare added?: Message[] | undefined;
   /** Where the last cut or replacement ends. */
   #cutAt = 0;
   /** Every call id of the session, once the history is long or has been cut. Until then it is searched. */
   #callIds: IdIndex | undefined;
+
+  /** How many leading messages the model has answered, with its last reply. */
+  get answeredCount(): number {
+    return this.messages.findLastIndex(({ role }) => role === 'assistant') + 1;
+  }
 
   /** How many calls the session has had. All must have their results. */
   get callCount(): number {
@@ -57,6 +69,7 @@ export class Prompt {
   push(message: Message): Message {
     if (this.messages.length > MAX_SEARCHED_MESSAGES) this.#indexCalls();
     this.messages.push(deepFreeze(message));
+    this.added?.push(message);
     if (message.role === 'assistant') {
       this.replies++;
       for (const part of message.content) if (isCall(part)) this.#callIds?.set(part.id);
@@ -67,6 +80,7 @@ export class Prompt {
   /** Adds a result whose values are frozen already, and may be too large to walk again. */
   pushResult(message: ToolMessage): void {
     this.messages.push(Object.freeze(message));
+    this.added?.push(message);
   }
 
   /** Gives a call of the latest reply, which no prompt has held yet, the input that a person chose. */
@@ -102,13 +116,14 @@ export class Prompt {
   measure(tokens: number): void {
     this.measuredCount = this.messages.length;
     this.measuredTokens = tokens;
+    if (this.compactedCount > 0) this.tokensAfterCut ??= tokens;
   }
 
   replace(messages: readonly Message[]): void {
     this.#indexCalls();
     this.messages = [];
     this.replies = this.compactedCount = 0;
-    this.measure(0);
+    this.#forgetCounts();
     this.#cutAt = messages.length;
     for (const message of messages) {
       if (message.role === 'assistant') this.replies++;
@@ -120,36 +135,40 @@ export class Prompt {
   /** Puts a message where the last cut was made, to tell of something that went with it. */
   insertAtCut(message: Message): void {
     this.messages = this.messages.toSpliced(this.#cutAt, 0, deepFreeze(message));
-    if (this.messages.findLastIndex(({ role }) => role === 'assistant') < this.#cutAt) return;
+    if (this.answeredCount <= this.#cutAt) return;
     this.compactedCount = this.messages.length;
     this.measuredCount = this.measuredTokens = 0;
   }
 
-  /** Cuts down the user's last messages, which no model accepted. Left whole, they could fail every later run too. */
-  shortenUnanswered(): StandIns {
+  /** Puts what `change` makes of them in place of the messages from `start` up to `end`. */
+  shorten(start: number, end: number, change: (message: Message) => Message): StandIns {
+    const { answeredCount } = this;
     const standIns: StandIns = new Map();
-    for (let index = this.messages.length - 1; ; index--) {
-      const message = this.messages[index];
-      if (message?.role !== 'user') return standIns;
-      const text = textOf(message.content);
-      if (text.length <= MAX_UNANSWERED_CHARS && !hasFiles(message)) continue;
-      const short = clip(text, MAX_UNANSWERED_CHARS) + (hasFiles(message) ? '\n[files left out]' : '');
-      const standIn = deepFreeze(userMessage(short));
-      standIns.set(message, standIn);
-      this.messages[index] = standIn;
-    }
+    this.messages = this.messages.map((message, index) => {
+      const standIn = index >= start && index < end ? change(message) : message;
+      if (standIn !== message) standIns.set(message, deepFreeze(standIn));
+      return standIn;
+    });
+    if (standIns.size === 0 || start >= answeredCount) return standIns;
+    // The replies so far were given to a prompt that is no longer there.
+    this.compactedCount = this.messages.length;
+    this.#forgetCounts();
+    return standIns;
   }
 
-  /** Takes the files out of the messages since the last reply or, if those have none, out of all. */
-  leaveOutFiles(): StandIns {
-    const { messages } = this;
-    const unanswered = messages.slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1).filter(hasFiles);
-    const changing = unanswered.length > 0 ? unanswered : messages.filter(hasFiles);
-    const standIns: StandIns = new Map(changing.map((one) => [one, deepFreeze(withoutFiles(one))]));
-    this.messages = messages.map((message) => standIns.get(message) ?? message);
-    // The replies so far were given to a prompt that is no longer there.
-    if (unanswered.length === 0) this.compactedCount = messages.length;
-    return standIns;
+  /** Notes the prompt as it is before a cut, for `goBack`. */
+  mark(): PromptMark {
+    const { messages, replies, compactedCount, tokensAfterCut } = this;
+    return { messages: [...messages], replies, compactedCount, tokensAfterCut, cutAt: this.#cutAt };
+  }
+
+  /** Undoes the cuts since `mark`. The user's messages that have come after it stay. */
+  goBack({ cutAt, messages, ...counts }: PromptMark): void {
+    const known = new Set(messages);
+    const later = this.messages.slice(this.messages.findLastIndex((message) => known.has(message)) + 1);
+    this.#forgetCounts();
+    Object.assign(this, counts, { messages: [...messages, ...later] });
+    this.#cutAt = cutAt;
   }
 
   /** Puts `note` in place of the messages before `keepFrom`, except the `pinned` ones. */
@@ -171,18 +190,14 @@ export class Prompt {
     this.#callIds = callIds && new IdIndex(0).restore(callIds, parts);
   }
 
+  #forgetCounts(): void {
+    this.measuredCount = this.measuredTokens = 0;
+    if (this.tokensAfterCut ?? this.nextSummaryAt) this.tokensAfterCut = this.nextSummaryAt = undefined;
+  }
+
   #indexCalls(): void {
     if (this.#callIds) return;
     this.#callIds = new IdIndex(0);
     for (const message of this.messages) if (message.role === 'tool') this.#callIds.set(message.callId);
   }
-}
-
-function withoutFiles(message: Message): Message {
-  if (message.role === 'tool') {
-    const { files: _, ...rest } = message;
-    return rest;
-  }
-  const note = { type: 'text', text: '[file left out]' } as const;
-  return { ...message, content: message.content.map((part) => (part.type === 'file' ? note : part)) };
 }

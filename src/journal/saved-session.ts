@@ -14,7 +14,7 @@ type Pin = number | Message | undefined;
 export function sessionCodec(sessionId: string): Codec<SessionState> {
   return {
     create: () => new SessionState(sessionId),
-    save,
+    save: (state, parts) => (state.uncut ? undefined : save(state, parts)),
     restore: (saved, parts) => restore(sessionId, saved, parts),
     runOf: ({ run }) => run.number,
     trim({ run }) {
@@ -36,18 +36,18 @@ function save(state: SessionState, parts: Parts) {
     childUsage,
     messageIds,
     task,
+    earlierTasks,
     ...own
   } = state;
   const { finished, answers, message, conditions, ...ownOfRun } = run;
-  const pin = (pinned: Message | undefined): Pin => {
-    const index = prompt.messages.lastIndexOf(pinned as Message);
-    return index < 0 ? pinned : index;
-  };
+  const indexes = new Map<Message | undefined, number>(prompt.messages.map((one, index) => [one, index]));
+  const pin = (pinned: Message | undefined): Pin => indexes.get(pinned) ?? pinned;
   return {
     own,
     run: { own: ownOfRun, message: pin(message), answers: answers?.list() },
     conditions: finished?.length ? undefined : conditions,
     task: task.map(pin),
+    earlierTasks: earlierTasks?.map(pin),
     prompt: prompt.save(parts),
     unknown: unknown.save(),
     posts: posts?.save(),
@@ -65,6 +65,7 @@ function restore(sessionId: string, saved: ReturnType<typeof save>, parts: Parts
   state.prompt.restore(saved.prompt, parts);
   state.unknown.restore(saved.unknown);
   state.task = saved.task.map(unpin) as Message[];
+  state.earlierTasks = saved.earlierTasks?.map(unpin) as Message[] | undefined;
   state.posts = saved.posts && new Posts().restore(saved.posts);
   state.jobs = saved.jobs && new Map(saved.jobs);
   state.childUsage = saved.childUsage && new Map(saved.childUsage);

@@ -5,6 +5,7 @@ import type { Iteration } from '../stop/views.js';
 import { describeError } from '../support/errors.js';
 import { deepFreeze } from '../support/json.js';
 import { type AgentRecord, isPost, type JournalEntry, type Route, type RunFact } from './entry.js';
+import { foldCompaction } from './fold-cuts.js';
 import { foldHook } from './fold-hooks.js';
 import { applyHandoff, foldApproval, foldReply, foldResult, openCall } from './fold-iterations.js';
 import { deliverInbox, foldNote, foldSteer, tell } from './fold-messages.js';
@@ -13,7 +14,7 @@ import type { Folded } from './log.js';
 import { type MessageIndex, wordsOf } from './message-index.js';
 import { damaged, parseEntry } from './parse.js';
 import type { Posts } from './posts.js';
-import { Prompt } from './prompt.js';
+import { Prompt, type PromptMark } from './prompt.js';
 import { placeholderResult } from './results.js';
 import { type Job, type OpenCall, RunState, toolMessage, type UserInput } from './run-state.js';
 import type { Entry } from './store.js';
@@ -58,6 +59,15 @@ export class SessionState implements Folded<JournalEntry> {
   messageIds: MessageIndex | undefined;
   /** The last message that a person began a run with, and their steering since. No compaction cuts these. */
   task: Message[] = [];
+  /** What people wrote before that: the messages that are still in the prompt, and the words of those that were cut. */
+  declare earlierTasks?: Message[] | undefined;
+  declare cutWords?: readonly string[] | undefined;
+  /** How things stood before a provisional cut, until the model replies. */
+  declare uncut?: (Pick<SessionState, 'earlierTasks' | 'cutWords'> & { readonly prompt: PromptMark }) | undefined;
+  /** New files were refused, and the model has accepted none since. */
+  declare newFilesRefused?: boolean | undefined;
+  /** The last run that replaced the history. */
+  declare firstRun?: number | undefined;
   /** Those of `run.calls` that have no result yet, by id. */
   unanswered: Map<string, OpenCall> | undefined;
 
@@ -158,9 +168,10 @@ export class SessionState implements Folded<JournalEntry> {
         run.wrapUp = { stop: { reason: fact.reason, detail: fact.detail }, answered: false };
         break;
       case 'compaction':
-        this.prompt.compact(fact.keepFrom, fact.text, new Set([...this.task, run.message]));
-        this.unknown.afterCut(this.prompt.messages, false);
-        run.overflowed ||= fact.overflow;
+        foldCompaction(this, fact);
+        break;
+      case 'no-summary':
+        this.prompt.nextSummaryAt = Math.ceil(this.prompt.replies * 1.25) + 1;
         break;
       case 'claim':
         foldClaim(this, fact);

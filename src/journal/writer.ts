@@ -104,7 +104,7 @@ export class JournalWriter {
         entries.push(toEntry(fact, epoch, ms, origin + ms));
     }
     this.#unwritten = [];
-    this.#nextWrite = undefined;
+    this.#nextWrite = this.#plain = undefined;
     let saveSnapshot = this.#takeSnapshot(entries, origin + (unwritten.at(-1) as number));
 
     for (;;) {

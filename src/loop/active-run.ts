@@ -47,7 +47,8 @@ export class ActiveRun implements SessionTree, WriterListener {
   readonly durable: boolean;
   state: SessionState;
   children: Map<string, SessionTree> | undefined;
-  hasHadChildren = false;
+  /** The store has its children's journals, or its own. If it is not `durable`, they go when it ends. */
+  hasStoredSome = false;
   /** Whether the host may still add to the run, by steering or by reporting usage. */
   open = false;
   /** What `stop()` or `suspend()` asked for. */
@@ -214,6 +215,12 @@ export class ActiveRun implements SessionTree, WriterListener {
     }
   }
 
+  /** Stores all that is recorded, even in a run that is not `durable`. */
+  storeForReading(): Promise<void> {
+    this.hasStoredSome = true;
+    return this.flush();
+  }
+
   /** Starts a write that nothing waits for. Resolves to whether it was acknowledged. */
   trySave(): Awaitable<boolean> {
     return (
@@ -277,7 +284,11 @@ export class ActiveRun implements SessionTree, WriterListener {
   }
 
   /** Appends a message from the loop to the model. */
-  tell(source: NoteSource, note: string, more?: Pick<FactOf<'note'>, 'callId' | 'detail' | 'unknown'>): void {
+  tell(
+    source: NoteSource,
+    note: string,
+    more?: Pick<FactOf<'note'>, 'callId' | 'detail' | 'unknown' | 'earlier'>,
+  ): void {
     const text = note.toWellFormed();
     this.record({ type: 'note', source, text, ...more });
     this.publish({ type: 'nudge', sessionId: this.sessionId, iteration: this.iteration, source, text });

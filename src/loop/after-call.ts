@@ -31,7 +31,9 @@ export async function afterCall(run: ActiveRun, call: PendingCall, given: CallRe
   });
   try {
     for (const hook of configOfJob(run, run.state.jobs?.get(call.callId)).hooks.afterCall) {
-      const { status, output, files } = result;
+      // A hook must see all that is stored.
+      const { status, files, whole } = result;
+      const output = whole ?? result.output;
       const seen = deepFreeze({ ...call, status, output, files });
       const decision = await askHook(run, 'afterCall', decisionSchema, hook(seen, run.view()));
       if (isStop(decision)) {
@@ -42,6 +44,7 @@ export async function afterCall(run: ActiveRun, call: PendingCall, given: CallRe
       result = {
         ...result,
         files: undefined,
+        whole: undefined,
         detail: undefined,
         ...readOutput(decision.output, run.config.maxResultChars),
       };

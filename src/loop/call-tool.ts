@@ -116,8 +116,8 @@ async function execute(
 /** The result of a call whose tool returned this. */
 export function returnedResult({ config }: ActiveRun, name: string, returned: unknown): CallResult {
   try {
-    const { output, files } = readOutput(returned, config.maxResultChars);
-    return { status: 'ok', output, files };
+    const { output, files, whole } = readOutput(returned, config.maxResultChars);
+    return whole ? { status: 'ok', output, files, whole } : { status: 'ok', output, files };
   } catch (error) {
     const detail = describeError(error);
     const output = `${name} ran, but its result could not be stored: ${detail}. Do not run it again for that.`;

@@ -119,7 +119,7 @@ export async function runChild(parent: ActiveRun, call: ChildCall): Promise<Call
     parent.publish({ ...event, path: [step, ...(event.path ?? [])] });
   };
 
-  parent.hasHadChildren = true;
+  parent.hasStoredSome = true;
   let child: ActiveRun;
   let result: RunResult<unknown>;
   try {

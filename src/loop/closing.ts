@@ -17,7 +17,7 @@ export function closeOpenCalls(run: ActiveRun, why: string): void {
 export function supersedingFacts(run: ActiveRun): RunFact[] {
   const results = openCalls(run.state.run).map((call) => {
     const isJob = waitingIn(run, [call]).some(({ needs }) => needs === 'result');
-    return resultFact(run.config, call.part, isJob ? UNDER_WAY : closingResult(run, call, 'a new message came first'));
+    return resultFact(run, call.part, isJob ? UNDER_WAY : closingResult(run, call, 'a new message came first'));
   });
   const { ending } = failed('superseded', 'A new message took the session over');
   return [...childUsageFacts(run), ...results, { type: 'end', ending, interrupted: true }];

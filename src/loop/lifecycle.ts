@@ -1,4 +1,4 @@
-import { childKeys } from '../journal/keys.js';
+import { childKeys, sessionKey } from '../journal/keys.js';
 import { SessionState } from '../journal/session-state.js';
 import { dueWork } from '../sessions/due.js';
 import { deleteKeys } from '../sessions/removal.js';
@@ -144,7 +144,7 @@ async function recordEnding(run: ActiveRun, opening: Opening | undefined, reache
   if (run.state.run.stopped) takeSteering(run);
   const interrupted = outcome.interrupted || ending === requestedEnding || undefined;
   run.record({ type: 'end', ending, interrupted });
-  if (!run.durable && ending.status !== 'paused') return run.hasHadChildren ? deleteChildren(run, outcome) : outcome;
+  if (!run.durable && ending.status !== 'paused') return run.hasStoredSome ? deleteStored(run, outcome) : outcome;
 
   const finish = async (): Promise<void> => {
     await run.flush().finally(() => opening?.release());
@@ -168,9 +168,10 @@ function notRecorded(outcome: Outcome, error: unknown): Outcome {
   return stopped({ ...ending, detail: `${ending.detail}. The store did not answer, so this may not be recorded` });
 }
 
-/** The children of a session that is not kept are not kept either. */
-async function deleteChildren({ loop: { journals }, sessionId }: ActiveRun, outcome: Outcome): Promise<Outcome> {
+/** Of a session that is not kept, nothing stays in the store. */
+async function deleteStored({ loop: { journals }, sessionId }: ActiveRun, outcome: Outcome): Promise<Outcome> {
   await deleteKeys(journals, childKeys(journals.store, sessionId));
+  await deleteKeys(journals, [sessionKey(sessionId)]);
   return outcome;
 }
 

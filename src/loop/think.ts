@@ -1,7 +1,7 @@
 import { isCall, type Message, textOf } from '../model/message.js';
 import type { ModelRequest } from '../model/model.js';
 import type { CleanReply } from '../model/reply.js';
-import { compact, findCut } from '../policies/compaction.js';
+import { type Cut, compact, dueCut, overflowCut } from '../policies/compaction.js';
 import { leaveOutRefusedFiles } from '../policies/refused-files.js';
 import type { RetryLaterError } from '../retry/retry-policy.js';
 import { hasCode } from '../support/errors.js';
@@ -20,8 +20,9 @@ export async function think(run: ActiveRun): Promise<Outcome | undefined> {
   await run.save();
   // A stop, an outcome or a message may have come during the write, and a hook may have stopped the run.
   if (run.requestedEnding || run.state.run.halt || hasUntoldOutcome(run) || run.deliverSteering()) return undefined;
-  const cut = findCut(run, false);
-  if (cut !== undefined) return cutPrompt(run, cut, false);
+  const cut = dueCut(run);
+  // A summary's request repeats the system prompt and the tools, so it has to wait for those.
+  if (cut && !run.config.compaction?.summary) return cutPrompt(run, cut, undefined);
 
   let setup: ModelSetup | undefined;
   if (run.config.hooks.beforeModel.length > 0 || typeof run.config.ownSystem === 'function') {
@@ -34,6 +35,7 @@ export async function think(run: ActiveRun): Promise<Outcome | undefined> {
       return run.state.unchecked ? undefined : failed('hook_error', error);
     }
   }
+  if (cut) return cutPrompt(run, cut, setup);
 
   const startedAt = performance.now();
   let reply: CleanReply;
@@ -42,9 +44,8 @@ export async function think(run: ActiveRun): Promise<Outcome | undefined> {
   } catch (error) {
     const outcome = outcomeOfError(run, error);
     if (!outcome || leaveOutRefusedFiles(run, error)) return undefined;
-    const mayCut = outcome.ending.reason === 'context_overflow' && !run.state.run.overflowed;
-    const cut = mayCut ? findCut(run, true) : undefined;
-    return cut === undefined ? outcome : cutPrompt(run, cut, true);
+    const cut = outcome.ending.reason === 'context_overflow' ? overflowCut(run) : undefined;
+    return cut ? cutPrompt(run, cut, setup) : outcome;
   }
   recordReply(run, reply, performance.now() - startedAt);
   return undefined;
@@ -84,9 +85,9 @@ function recordReply(run: ActiveRun, reply: CleanReply, durationMs: number): voi
   }
 }
 
-async function cutPrompt(run: ActiveRun, keepFrom: number, overflow: boolean): Promise<Outcome | undefined> {
+async function cutPrompt(run: ActiveRun, cut: Cut, setup: ModelSetup | undefined): Promise<Outcome | undefined> {
   try {
-    await compact(run, keepFrom, overflow);
+    await compact(run, cut, setup);
     return undefined;
   } catch (error) {
     return outcomeOfError(run, error);

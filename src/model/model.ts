@@ -35,6 +35,11 @@ export interface ModelRequest {
    * does on reading the newest messages, such as running an approved call, may have been done.
    */
   readonly mayBeRepeat?: boolean;
+  /**
+   * It repeats the last request, and asks for a summary. No call in the reply is run, so where a change of `toolChoice`
+   * would miss the provider's cache, send `auto`.
+   */
+  readonly forSummary?: boolean;
 }
 
 /** A piece of a streamed reply. */

@@ -16,7 +16,7 @@ export interface WindowOptions {
 export interface SummaryOptions extends WindowOptions {
   /** Writes the summary. Default: the loop's model. */
   readonly model?: Model | undefined;
-  /** The summary call's system prompt. */
+  /** What the model is asked to write. */
   readonly instructions?: string | undefined;
 }
 

@@ -1,100 +1,100 @@
+import type { FactOf } from '../journal/entry.js';
 import type { Prompt } from '../journal/prompt.js';
+import { shortResult, shortUserMessage } from '../journal/shorten.js';
 import type { ActiveRun } from '../loop/active-run.js';
-import { callModel } from '../loop/call-model.js';
-import { filesOf, type Message, type MessagePart, textOf, userMessage } from '../model/message.js';
-import { LoopwrightError } from '../support/errors.js';
-import { asText } from '../support/json.js';
-import { clip, isBlank } from '../support/text.js';
+import type { ModelSetup } from '../loop/before-model.js';
+import type { Message } from '../model/message.js';
+import { CHARS_PER_TOKEN, guessTokens } from '../model/quote.js';
 import type { Compaction } from './compaction-options.js';
-
-const CHARS_PER_TOKEN = 4;
-const TOKENS_PER_FILE = 1500;
-/** How much of each call and result the summary's model is shown. */
-const MAX_QUOTED_CHARS = 4000;
+import { SUMMARY_NOTE, summarise } from './summary.js';
 
 const CUT_NOTE = '[Earlier messages were removed to save space. The work in them was done: do not repeat it.]';
-const SUMMARY_NOTE = '[Earlier messages were replaced by this summary of them.]\n';
 
-const INSTRUCTIONS =
-  'Summarise this part of an agent’s conversation, so that the agent can go on without it. Keep what the user asked ' +
-  'for, every action that was taken and its outcome, the facts and identifiers found, and what is left to do.';
+/** What is left of an old result. */
+const OLD_RESULT_CHARS = 200;
+/** A new result is not cut shorter than this. */
+const NEW_RESULT_CHARS = 1000;
+/** How much of a person's words outlasts a cut: a share of a prompt that is too large, or else a fixed amount. */
+const WORDS = { share: 1 / 4, leastChars: 2000, chars: 8000 };
+/** A cut that left the prompt large is not repeated until that has grown by this factor. */
+const REGROWTH = 1.5;
 
-/** Where the prompt should be cut now, or `undefined` if it should not or cannot be. */
-export function findCut(run: ActiveRun, overflow: boolean): number | undefined {
-  const { compaction } = run.config;
-  if (!compaction) return undefined;
-  const { prompt } = run.state;
-  const { keepIterations, afterIterations, afterTokens } = compaction;
+/** A cut to make. Without `resultChars` it drops whole iterations. */
+export type Cut = Omit<FactOf<'compaction'>, 'type' | 'text' | 'summaryFrom'>;
 
-  const tooLarge = overflow || (afterTokens < Infinity && estimateTokens(prompt) > afterTokens);
-  if (!tooLarge && prompt.replies <= afterIterations) return undefined;
-  // A run's own last iteration always stays, or the model would repeat it without knowing.
-  const half = Math.max(Math.floor(prompt.replies / 2), Math.min(1, run.state.run.iterations));
-  const keep = Math.min(keepIterations, tooLarge ? half : Infinity);
-  return keep < prompt.replies ? startOfLast(keep, prompt.messages) : undefined;
+/** The cut that the loop's `compaction` calls for before the next model call, if any. */
+export function dueCut({ config: { compaction }, state }: ActiveRun): Cut | undefined {
+  const { prompt } = state;
+  if (!compaction || prompt.replies < (prompt.nextSummaryAt ?? 0)) return undefined;
+  const tooLarge = compaction.afterTokens < Infinity && isTooLarge(prompt, compaction.afterTokens);
+  if (!tooLarge && prompt.replies <= compaction.afterIterations) return undefined;
+  const keepFrom = startOfKept(compaction, prompt, state.run.iterations, tooLarge);
+  return keepFrom ? { keepFrom, overflow: false, wordChars: wordChars(prompt, tooLarge) } : undefined;
 }
 
-/** The index at which the last `iterations` begin, with the user's messages that lead up to them. */
-function startOfLast(iterations: number, messages: readonly Message[]): number {
-  let index = messages.length;
-  for (let left = iterations; left > 0; ) if (messages[--index]?.role === 'assistant') left--;
-  while (messages[index - 1]?.role === 'user') index--;
-  return index;
+/** The cheapest cut that should make a refused prompt fit. Whole iterations are dropped only once between two replies. */
+export function overflowCut({ config: { compaction }, state }: ActiveRun): Cut | undefined {
+  if (!compaction || state.run.overflowed) return undefined;
+  const { prompt } = state;
+  const { messages, answeredCount } = prompt;
+  const total = guessTokens(messages);
+  const unanswered = messages.slice(answeredCount);
+  const pinned = new Set([...state.task, state.run.message]);
+  const savedBy = (some: readonly Message[], shorten: (message: Message) => Message): number =>
+    guessTokens(some) - guessTokens(some.map(shorten));
+  const cutTo = (chars: number) => (message: Message) => (pinned.has(message) ? message : shortResult(message, chars));
+  // If the prompt is mostly a new message and still does not fit, that message is at fault, and the cut is undone.
+  const terms = { overflow: true, provisional: savedBy(unanswered, shortUserMessage) > total / 3 || undefined };
+
+  const results = unanswered.filter(({ role }) => role === 'tool');
+  if (guessTokens(results) > total / 2) {
+    const resultChars = Math.max(NEW_RESULT_CHARS, Math.floor((total * CHARS_PER_TOKEN) / 4 / results.length));
+    const keepFrom = answeredCount + results.length;
+    if (savedBy(results, cutTo(resultChars)) > 0) return { ...terms, from: answeredCount, keepFrom, resultChars };
+  }
+
+  const keepFrom = startOfKept(compaction, prompt, state.run.iterations, true);
+  if (!keepFrom) return undefined;
+  const saved = compaction.summary ? 0 : savedBy(messages.slice(0, keepFrom), cutTo(OLD_RESULT_CHARS));
+  if (saved > total / 4) return { ...terms, keepFrom, resultChars: OLD_RESULT_CHARS };
+  return { ...terms, keepFrom, wordChars: wordChars(prompt, true) };
 }
 
-/** Cuts the prompt at `keepFrom`, and records the cut so that a resumed run sees the same prompt. */
-export async function compact(run: ActiveRun, keepFrom: number, overflow: boolean): Promise<void> {
+/** Makes a cut, and records it so that a resumed run sees the same prompt. */
+export async function compact(run: ActiveRun, cut: Cut, setup: ModelSetup | undefined): Promise<void> {
   const { prompt } = run.state;
   const before = prompt.messages.length;
-  const summary = run.config.compaction?.summary;
-  const text = summary ? await summarise(run, summary, prompt.messages.slice(0, keepFrom)) : CUT_NOTE;
-  run.record({ type: 'compaction', keepFrom, text, overflow, summaryFrom: summary && SUMMARY_NOTE.length });
+  const drops = cut.resultChars === undefined;
+  const summary = drops && run.config.compaction?.summary ? await summarise(run, cut, setup) : undefined;
+  if (summary === null && !cut.overflow) return;
+
+  const text = summary ? SUMMARY_NOTE + summary : drops ? CUT_NOTE : '';
+  run.record({ type: 'compaction', ...cut, text, summaryFrom: summary ? SUMMARY_NOTE.length : undefined });
   const { sessionId, iteration } = run;
   run.publish({ type: 'compact', sessionId, iteration, before, after: prompt.messages.length });
 }
 
-async function summarise(
-  run: ActiveRun,
-  { model = run.config.model, instructions = INSTRUCTIONS }: NonNullable<Compaction['summary']>,
-  cut: readonly Message[],
-): Promise<string> {
-  const transcript = cut.map((message) => quote(message, MAX_QUOTED_CHARS)).join('\n\n');
-  const request = { system: instructions, messages: [userMessage(transcript)], tools: [], toolChoice: 'none' } as const;
-  const reply = await callModel(run, model, request, false);
-  run.addUsage(reply.usage, reply.modelId);
-  const summary = textOf(reply.content);
-  if (reply.finish === 'refusal' || isBlank(summary)) {
-    throw new LoopwrightError('invalid_reply', 'The model gave no summary, so the history was not compacted');
-  }
-  return SUMMARY_NOTE + summary;
+/** Tokens are the model's own count where there is one, and a guess for the messages after it. */
+function isTooLarge(prompt: Prompt, afterTokens: number): boolean {
+  const { messages, measuredCount, measuredTokens, compactedCount, tokensAfterCut } = prompt;
+  const tokens = measuredTokens + guessTokens(messages.slice(measuredCount));
+  return tokens > afterTokens && tokens > REGROWTH * (tokensAfterCut ?? guessTokens(messages.slice(0, compactedCount)));
 }
 
-function quote(message: Message, maxChars: number): string {
-  if (message.role === 'tool') {
-    return `Result of ${message.name} (${message.status}): ${clip(asText(message.output), maxChars)}`;
-  }
-  const quotePart = (part: MessagePart): string[] => {
-    if (part.type === 'tool-call') return [`Call to ${part.name}: ${clip(asText(part.input), maxChars)}`];
-    if (part.type === 'file') return [`(a file of type ${part.mediaType})`];
-    return part.type === 'text' ? [part.text] : [];
-  };
-  return `${message.role === 'user' ? 'User' : 'Agent'}: ${message.content.flatMap(quotePart).join('\n')}`;
+/** The index at which the iterations to keep begin, with the user's messages that lead up to them, or 0 for all. */
+function startOfKept({ keepIterations }: Compaction, prompt: Prompt, ofThisRun: number, tooLarge: boolean): number {
+  const { messages, replies } = prompt;
+  // A run's own last iteration always stays, or the model would repeat it without knowing.
+  const half = Math.max(Math.floor(replies / 2), Math.min(1, ofThisRun));
+  let left = Math.min(keepIterations, tooLarge ? half : Infinity);
+  if (left >= replies) return 0;
+  let index = messages.length;
+  while (left > 0) if (messages[--index]?.role === 'assistant') left--;
+  while (messages[index - 1]?.role === 'user') index--;
+  return index;
 }
 
-/** The model's own count where there is one, and a guess for the messages after it. */
-function estimateTokens({ messages, measuredCount, measuredTokens }: Prompt): number {
-  let tokens = measuredTokens;
-  for (const message of messages.slice(measuredCount)) tokens += guessTokens(message);
-  return tokens;
-}
-
-const guesses = new WeakMap<Message, number>();
-
-function guessTokens(message: Message): number {
-  let tokens = guesses.get(message);
-  if (tokens === undefined) {
-    tokens = quote(message, Infinity).length / CHARS_PER_TOKEN + filesOf(message).length * TOKENS_PER_FILE;
-    guesses.set(message, tokens);
-  }
-  return tokens;
+function wordChars({ messages }: Prompt, tooLarge: boolean): number {
+  if (!tooLarge) return WORDS.chars;
+  return Math.max(WORDS.leastChars, Math.floor(guessTokens(messages) * CHARS_PER_TOKEN * WORDS.share));
 }

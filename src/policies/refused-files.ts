@@ -9,9 +9,13 @@ import { fileRefusal } from '../retry/file-refusal.js';
 export function leaveOutRefusedFiles(run: ActiveRun, error: unknown): boolean {
   const { compaction, modelRetry } = run.config;
   const cause = fileRefusal(error, modelRetry.classify(error).kind);
-  if (!compaction || !cause || !run.state.prompt.messages.some(hasFiles)) return false;
+  const { prompt, newFilesRefused } = run.state;
+  if (!compaction || !cause || !prompt.messages.some(hasFiles)) return false;
+  // New files that are refused twice in a row point to an old one: some limits apply only once there are many.
+  const earlier = (newFilesRefused && prompt.messages.slice(0, prompt.answeredCount).some(hasFiles)) || undefined;
   run.tell('files', `Files were left out of this conversation, because the provider refused one: ${cause}`, {
     detail: cause,
+    earlier,
   });
   return true;
 }

@@ -22,6 +22,7 @@ export function* momentsOf(state: SessionState, entries: readonly Recorded[]): G
     const { calls, answer, wrapUp, ending, halt } = state.run;
 
     due ||= hadAnswer || isAnswer(entry) || ['run', 'claim', 'reply', 'compaction'].includes(entry.type);
+    due ||= entry.type === 'no-summary' && !(next?.type === 'compaction' && next.overflow);
     due ||= entry.type === 'note' && entry.source === 'files';
     if (entry.type === 'result' && finished) due = !isClosing(entry, next);
     if (ending || halt) due = false;

@@ -9,6 +9,7 @@ import { withFiles } from '../tool/output.js';
 import type { Tool, ToolCall } from '../tool/tool.js';
 import { withChosenModel } from './chosen-model.js';
 import { hasCause } from './recording.js';
+import type { Cue } from './replay-cues.js';
 import type { ReplayedRun } from './replay-run.js';
 
 /** A recorded failure, with the reading that the loop gave it. */
@@ -72,7 +73,7 @@ function outputOf({ cues }: ReplayedRun, call: ToolCall): unknown {
 
 function replyOf(run: ReplayedRun): ModelReply {
   const entry = run.cues.next?.entry;
-  if (entry?.type === 'compaction' && entry.overflow) throw new Failure('Too long', { kind: 'context-overflow' });
+  if (isAfterOverflow(run)) throw new Failure('Too long', { kind: 'context-overflow' });
   if (entry?.type === 'note' && entry.source === 'files') throw new Failure(entry.detail ?? '');
   throwRecordedFailure(run);
   if (entry?.type !== 'reply') {
@@ -87,9 +88,16 @@ function replyOf(run: ReplayedRun): ModelReply {
   return { ...entry, content: entry.content.map(asSent) };
 }
 
+function isAfterOverflow({ cues }: ReplayedRun): boolean {
+  const isLater = ({ role, entry }: Cue): boolean => role !== 'input' && entry.type !== 'no-summary';
+  const entry = (cues.next?.entry.type === 'no-summary' ? [...cues.unplayed()].find(isLater) : cues.next)?.entry;
+  return entry?.type === 'compaction' && entry.overflow;
+}
+
 function summaryOf(run: ReplayedRun): ModelReply {
   const entry = run.cues.next?.entry;
   throwRecordedFailure(run);
+  if (entry?.type === 'no-summary') return { content: [], finish: 'stop' };
   const isRecorded = entry?.type === 'compaction' && entry.summaryFrom !== undefined;
   return { content: [{ type: 'text', text: isRecorded ? entry.text.slice(entry.summaryFrom) : '…' }], finish: 'stop' };
 }

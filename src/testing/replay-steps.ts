@@ -47,7 +47,10 @@ export function stepOf(fact: RunFact, { calls }: RunState): Step {
       return { action: 'tells the model', text: fact.text };
     case 'wrap-up':
       return { action: `wraps up (${printable(fact.reason)}), telling the model`, text: fact.text };
+    case 'no-summary':
+      return { action: 'gets no summary' };
     case 'compaction':
+      if (fact.resultChars) return { action: `shortens the results in the first ${fact.keepFrom} messages` };
       return { action: `compacts the first ${fact.keepFrom} messages into`, text: fact.text };
     case 'end': {
       const { ending } = fact;

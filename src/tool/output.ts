@@ -10,6 +10,9 @@ const FILES: unique symbol = Symbol.for('loopwright.files');
 /** In base64 characters, for one result. Providers refuse requests not much larger. */
 const MAX_FILE_CHARS = 20_000_000;
 
+/** How much of a clipped result the journal keeps. */
+const MAX_WHOLE_CHARS = 1_000_000;
+
 const filesSchema = z.array(fileSchema);
 
 /** A tool's return value with images or documents for the model to look at. Their `data` is base64. */
@@ -17,22 +20,29 @@ export function withFiles(output: unknown, files: readonly Omit<FilePart, 'type'
   return { output, [FILES]: files.map((file) => ({ ...file, type: 'file' })) };
 }
 
-/** Copies what a tool returned into JSON, capped at `maxChars`. Throws if it cannot be done. */
-export function readOutput(returned: unknown, maxChars: number): { output: Json; files?: FilePart[] } {
-  if (!isObject(returned) || !(FILES in returned)) return { output: capped(toJson(returned), maxChars) };
+/** A result's output, cut to its limit. If anything was cut, `whole` has more of it. */
+export interface Capped {
+  readonly output: Json;
+  readonly whole?: string | undefined;
+}
 
-  const output = capped(toJson(returned.output), maxChars);
+/** Copies what a tool returned into JSON, capped at `maxChars`. Throws if it cannot be done. */
+export function readOutput(returned: unknown, maxChars: number): Capped & { files?: FilePart[] } {
+  if (!isObject(returned) || !(FILES in returned)) return capped(toJson(returned), maxChars);
+
+  const own = capped(toJson(returned.output), maxChars);
   const parsed = filesSchema.safeParse(returned[FILES]);
   if (!parsed.success) throw new TypeError(`files.${describeIssues(parsed.error.issues)}`);
   const files = parsed.data;
   const fileChars = files.reduce((sum, file) => sum + file.data.length, 0);
-  if (fileChars <= MAX_FILE_CHARS)
-    return files.length > 0 ? { output, files: filesSchema.parse(toJson(files)) } : { output };
-  return { output: `${asText(output)}\n[files left out: ${fileChars} base64 characters, over ${MAX_FILE_CHARS}]` };
+  if (fileChars <= MAX_FILE_CHARS) return files.length > 0 ? { ...own, files: filesSchema.parse(toJson(files)) } : own;
+  const note = `[files left out: ${fileChars} base64 characters, over ${MAX_FILE_CHARS}]`;
+  return { ...own, output: `${asText(own.output)}\n${note}` };
 }
 
-export function capped(output: Json, maxChars: number): Json {
-  if (typeof output !== 'string' && typeof output !== 'object') return output;
+export function capped(output: Json, maxChars: number): Capped {
+  if (typeof output !== 'string' && typeof output !== 'object') return { output };
   const text = asText(output);
-  return text.length > maxChars ? clip(text, maxChars) : output;
+  if (text.length <= maxChars) return { output };
+  return { output: clip(text, maxChars), whole: maxChars < MAX_WHOLE_CHARS ? clip(text, MAX_WHOLE_CHARS) : undefined };
 }

@@ -9,7 +9,10 @@ export function toolOptions(
   providerTools: ProviderTools,
   dialect: Dialect,
 ): Pick<LanguageModelV3CallOptions, 'tools' | 'toolChoice'> {
-  if (request.toolChoice === 'none' && !dialect.takesCallsWithoutTools) return {};
+  // Claude drops its cache of the messages when the choice changes. But a provider's own tools must not be let run.
+  const keepsCache = request.forSummary && dialect.cacheMarker && Object.keys(providerTools).length === 0;
+  const choice = keepsCache ? 'auto' : request.toolChoice;
+  if (choice === 'none' && !dialect.takesCallsWithoutTools) return {};
   const own = request.tools.filter(({ name }) => !Object.hasOwn(providerTools, name));
   const tools = [
     ...own.map((spec) => toFunction(spec, dialect)),
@@ -17,7 +20,6 @@ export function toolOptions(
   ];
   // Providers refuse a tool choice that comes without tools.
   if (tools.length === 0) return {};
-  const choice = request.toolChoice;
   if (typeof choice === 'string') return { tools, toolChoice: { type: choice } };
   return { tools, toolChoice: { type: 'tool', toolName: acceptedName(choice.tool, dialect) } };
 }
