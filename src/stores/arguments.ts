@@ -5,10 +5,18 @@ const argumentsSchema = z.object({
   id: optionKinds.identifier,
   from: z.int().min(0).optional(),
   expectedLength: z.int().min(0).optional(),
+  maxBytes: z.custom<number>((value) => typeof value === 'number' && value >= 0, 'expected 0 or more').optional(),
+  name: z
+    .string()
+    .regex(/^[a-z0-9-]{1,200}$/, 'expected 1 to 200 of a-z, digits and "-"')
+    .optional(),
+  text: z.string().optional(),
 });
 
-/** Refuses an id or a position that no journal can have. */
-export function checkArguments(owner: string, given: z.output<typeof argumentsSchema>): void {
+export type Arguments = z.output<typeof argumentsSchema>;
+
+/** Refuses what no journal or snapshot can have. A snapshot's name becomes part of a file name. */
+export function checkArguments(owner: string, given: Arguments): void {
   checkOptions(owner, argumentsSchema, given);
 }
 

@@ -32,6 +32,23 @@ export const clauses: Record<string, Clause> = {
     }
   },
 
+  async 'a load with maxBytes stops early only once the entries after the first take that much'(store, other) {
+    // Small entries, large ones, and characters of several bytes, in appends of one to three.
+    const textOf = (at: number): string => (at < 30 ? '' : (at < 45 ? '会' : 'x').repeat(at % 7 ? 150 : 3000));
+    const all = batch(0, 60).map((one, at) => ({ ...one, text: textOf(at) }));
+    for (let at = 0, count = 1; at < all.length; at += count, count = (count % 3) + 1) {
+      await store.append('a', at, all.slice(at, at + count));
+    }
+    for (const maxBytes of [1, 600, 5000, 1e9]) {
+      for (const from of [0, 1, 2, 5, 29, 35, 42, 49, 58, 59, 60, 61]) {
+        const what = `load from ${from} with maxBytes ${maxBytes}`;
+        const page = await other.load('a', from, maxBytes);
+        const size = page.slice(1).reduce((sum, one) => sum + JSON.stringify(one).length, 0);
+        same(what, all.slice(from, size >= maxBytes / 1.2 ? from + page.length : undefined), page);
+      }
+    }
+  },
+
   async 'an append behind the end conflicts and adds nothing'(store, other) {
     await store.append('a', 0, batch(0, 1));
     await other.append('a', 1, batch(1, 2));

@@ -1,11 +1,12 @@
 import type { CheckpointStore } from '../index.js';
 import { randomId } from '../support/random-id.js';
 import { show } from './difference.js';
-import { lists, RACERS, same, together } from './store-assertions.js';
+import { holds, lists, RACERS, same, together } from './store-assertions.js';
 import type { Clause } from './store-clauses.js';
-import { batch, entry } from './store-samples.js';
+import { AWKWARD_IDS, AWKWARD_VALUES, batch, entry } from './store-samples.js';
 
 const HOLD_METHODS = ['hold', 'release', 'isHeld'] as const;
+const SNAPSHOT_METHODS = ['saveSnapshot', 'loadSnapshot'] as const;
 const WATCH_TRIES = 20;
 const WATCH_PAUSE_MS = 250;
 
@@ -76,6 +77,56 @@ export const optionalClauses: Record<string, Clause> = {
         same('whether a listener that was ended heard of a later append', false, first.has('later'));
       } finally {
         endSecond();
+      }
+    },
+  ),
+
+  async 'a store has both saveSnapshot and loadSnapshot, or neither'(store) {
+    const found = SNAPSHOT_METHODS.filter((method) => store[method]);
+    if (found.length > 0) same('the methods', SNAPSHOT_METHODS, found);
+  },
+
+  'a snapshot comes back exactly until it is replaced, if the store has snapshots': ifItHas(
+    SNAPSHOT_METHODS,
+    async (store, other) => {
+      await store.append('a', 0, batch(0, 1));
+      same('a snapshot that was never saved', undefined, await other.loadSnapshot('a', 'head'));
+      for (const value of [AWKWARD_VALUES, 'é会😀'.repeat(300_000), 1]) {
+        const text = JSON.stringify(value);
+        await store.saveSnapshot('a', 'head', text);
+        same('the snapshot', text, await other.loadSnapshot('a', 'head'));
+      }
+      await holds(other, 'a', batch(0, 1));
+      await lists(other, ['a']);
+    },
+  ),
+
+  'snapshots of other names or journals stay apart, if the store has snapshots': ifItHas(
+    SNAPSHOT_METHODS,
+    async (store, other) => {
+      const ids = [...new Set(Object.values(AWKWARD_IDS).flat())];
+      const snapshots = ids.flatMap((id) => ['at-1', 'at-10'].map((name) => ({ id, name })));
+      for (const id of ids) await store.append(id, 0, batch(0, 1));
+      for (const [index, { id, name }] of snapshots.entries()) await store.saveSnapshot(id, name, `${index}`);
+      await store.delete('a');
+      for (const [index, { id, name }] of snapshots.entries()) {
+        same(`${name} of ${show(id)}`, id === 'a' ? undefined : `${index}`, await other.loadSnapshot(id, name));
+      }
+    },
+  ),
+
+  'no snapshot is kept without its journal, if the store has snapshots': ifItHas(
+    SNAPSHOT_METHODS,
+    async (store, other) => {
+      await store.saveSnapshot('a', 'head', '1');
+      await lists(other, []);
+      for (let round = 0; round < RACERS; round++) {
+        same('a snapshot of no journal', undefined, await other.loadSnapshot('a', 'head'));
+        await store.append('a', 0, batch(0, 1, `epoch-${round}`));
+        same('a snapshot from before the journal began', undefined, await other.loadSnapshot('a', 'head'));
+        const save = (): Promise<void> => store.saveSnapshot('a', 'head', '1');
+        await save();
+        await together(round % 2 ? [save(), other.delete('a')] : [other.delete('a'), save()]);
       }
     },
   ),

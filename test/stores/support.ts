@@ -25,7 +25,15 @@ export function warnings() {
 /** A file store in a new folder, and the path of its only journal. */
 export function fileStore(options = { sync: false }) {
   const dir = tempDir();
-  return { dir, store: new FileCheckpointStore(dir, options), path: () => join(dir, readdirSync(dir)[0]) };
+  return {
+    dir,
+    store: new FileCheckpointStore(dir, options),
+    path: () =>
+      join(
+        dir,
+        readdirSync(dir).find((name) => name.endsWith('.jsonl')),
+      ),
+  };
 }
 
 /** A loop whose model calls the tool `step` once a turn, `steps` times. It works from the history, so it can resume. */

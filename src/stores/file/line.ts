@@ -1,8 +1,11 @@
+import { constants } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import type { Entry } from '../../index.js';
 
 export const FILE_VERSION = 1;
+/** Node cannot decode more than this at once. */
+export const MAX_LINE_BYTES = constants.MAX_STRING_LENGTH;
 
 /** One append, as a line of a journal file. `docs/journal.md` describes the format. */
 export interface Line {
@@ -10,7 +13,11 @@ export interface Line {
   readonly at: number;
   /** Random, so that a writer can tell its line from an equal one. */
   readonly by: string;
+  /** The journal's id, at position 0. */
+  readonly id?: string;
   readonly entries: readonly Entry[];
+  /** The length of the entries as JSON. It is not stored. */
+  readonly size: number;
 }
 
 /** What a line's first bytes say, before its checksum is known to hold. */
@@ -23,7 +30,7 @@ interface Head {
 /** `JSON.stringify` puts no space after a comma, so no entry can contain this. */
 const SEAL = ', "sum":"';
 const SEAL_BYTES = `${SEAL}00000000"}`.length;
-const HEAD_BYTES = 80;
+export const HEAD_BYTES = 80;
 /** What a sector that was never written reads as, after a power cut. A line's last sector may give fewer zeros. */
 const EMPTY_SECTOR = Buffer.alloc(512);
 
@@ -32,17 +39,22 @@ export function encodeLine(id: string, { at, byte }: Head, entriesJson: string):
   const by = randomUUID().slice(-12);
   const name = at === 0 ? `"id":${JSON.stringify(id)},` : '';
   const body = `{"v":${FILE_VERSION},"at":${at},"byte":${byte},"by":"${by}",${name}"entries":${entriesJson}`;
-  return { bytes: Buffer.from(`\n${body}${sealOf(body)}`), by };
+  const bytes = Buffer.from(`\n${body}${sealOf(body)}`);
+  if (bytes.length > MAX_LINE_BYTES) throw new RangeError(`An append of ${bytes.length} bytes could not be read again`);
+  return { bytes, by };
 }
 
 /** A whole line's content. `undefined` for a line that is torn or damaged. */
 export function decodeLine(bytes: Buffer): Line | undefined {
-  const whole = wholePart(bytes);
-  return whole && JSON.parse(whole.toString());
+  const text = wholePart(bytes)?.toString();
+  if (text === undefined) return undefined;
+  const line = JSON.parse(text);
+  line.size = text.length - text.indexOf('[') - SEAL_BYTES;
+  return line;
 }
 
 /** The line from its brace to its seal, if the checksum holds. An editor's byte order mark or CR falls outside. */
-export function wholePart(bytes: Buffer): Buffer | undefined {
+function wholePart(bytes: Buffer): Buffer | undefined {
   const start = bytes.indexOf('{');
   const seal = bytes.indexOf(SEAL);
   if (start < 0 || seal < start) return undefined;

@@ -8,6 +8,7 @@ import * as z from 'zod';
 import { type CheckpointStore, ConflictError, checkOptions, type Entry, optionKinds, printable } from '../../index.js';
 import { checkArguments } from '../arguments.js';
 import { Holds } from '../holds.js';
+import { loadPages } from '../pages.js';
 import { Watchers } from '../watchers.js';
 import { FolderChanges } from './folder-changes.js';
 import { HoldFiles } from './hold-files.js';
@@ -15,6 +16,7 @@ import { JournalFile, reading } from './journal-file.js';
 import { idOfFile, READ_BATCH } from './journal-id.js';
 import { ifPresent, unlessMissing } from './missing.js';
 import { fileNameOf, labelFor } from './name.js';
+import { SnapshotFiles } from './snapshot-files.js';
 
 /** Options of `FileCheckpointStore`. */
 export interface FileStoreOptions {
@@ -42,9 +44,10 @@ export class FileCheckpointStore implements CheckpointStore {
     this.#holds = new Holds(OWNER, new HoldFiles(this.#dir, () => this.#makeFolder()));
   }
 
-  async load(id: string, from: number = 0): Promise<Entry[]> {
-    checkArguments(OWNER, { id, from });
-    return reading(this.#pathOf(id), (file) => file.entries(from)) ?? [];
+  async load(id: string, from: number = 0, maxBytes: number = Infinity): Promise<Entry[]> {
+    checkArguments(OWNER, { id, from, maxBytes });
+    const path = this.#pathOf(id);
+    return loadPages(from, maxBytes, (page) => reading(path, (file) => file.fill(page)));
   }
 
   async append(id: string, expectedLength: number, entries: readonly Entry[]): Promise<void> {
@@ -83,7 +86,24 @@ export class FileCheckpointStore implements CheckpointStore {
   async delete(id: string): Promise<void> {
     checkArguments(OWNER, { id });
     const path = this.#pathOf(id);
-    return inLane(path, () => unlink(path).then(() => this.#syncFolder(this.#dir), unlessMissing));
+    const snapshots = new SnapshotFiles(path);
+    return inLane(path, async () => {
+      // Before, so that a crash leaves none without a journal. After, for any that were saved meanwhile.
+      await snapshots.remove();
+      const existed = await unlink(path).then(() => true, unlessMissing);
+      await snapshots.remove();
+      if (existed) await this.#syncFolder(this.#dir);
+    });
+  }
+
+  async saveSnapshot(id: string, name: string, text: string): Promise<void> {
+    checkArguments(OWNER, { id, name, text });
+    new SnapshotFiles(this.#pathOf(id)).save(name, text);
+  }
+
+  async loadSnapshot(id: string, name: string): Promise<string | undefined> {
+    checkArguments(OWNER, { id, name });
+    return new SnapshotFiles(this.#pathOf(id)).load(name);
   }
 
   hold(token: string): Promise<void> {

@@ -2,12 +2,10 @@ import type { HoldBackend, HoldRecord } from '../holds.js';
 import { Batcher, type Item } from './batcher.js';
 import { asciiJson } from './encoding.js';
 import type { OptionalTable } from './optional-table.js';
+import { NO_SYNC } from './pool.js';
 
 export const HOLDS_DEFINITION = `
   create table if not exists loopwright_holds (token text primary key, holder text not null, at timestamptz not null)`;
-
-// A hold is advice, so its commit does not wait for the disk. The setting lasts for this statement's transaction.
-const NO_SYNC = `select set_config('synchronous_commit', 'off', true)`;
 
 // Both statements lock their rows in one order, so that they cannot deadlock.
 const WRITE = `

@@ -1,79 +1,32 @@
 import { type CheckpointStore, ConflictError, checkOptions, type Entry } from '../../index.js';
 import { isPost, JOURNAL_VERSION } from '../../journal/entry.js';
-import { checkArguments } from '../arguments.js';
+import { type Arguments, checkArguments } from '../arguments.js';
 import { Holds } from '../holds.js';
 import { jsonPrefixOf } from '../json-prefix.js';
+import { fillFromRows, loadPages } from '../pages.js';
 import { Watchers } from '../watchers.js';
 import { Batcher, type Item } from './batcher.js';
 import { asciiJson, asciiStart } from './encoding.js';
 import { HOLDS_DEFINITION, HoldRows } from './hold-rows.js';
+import {
+  APPEND,
+  APPEND_WITH_POSTS,
+  DEFINITION,
+  deletion,
+  ID_START_CHARS,
+  LIST,
+  LOAD,
+  LOAD_ESCAPED,
+  lengthOf,
+  PAGE,
+  POSTED,
+} from './journal-sql.js';
 import { OptionalTable } from './optional-table.js';
 import { keyOf, once, type PostgresPool, poolOption, Table } from './pool.js';
-import { EXPIRE_POSTS, NewPosts, POSTS_DEFINITION, type Posted, recordingPosts } from './posts.js';
+import { EXPIRE_POSTS, NewPosts, POSTS_DEFINITION, type Posted } from './posts.js';
+import { SNAPSHOTS_DEFINITION, SnapshotRows } from './snapshot-rows.js';
 
 const OWNER = 'PostgresCheckpointStore';
-
-/** SQL for a journal's length, which is null if there is none. `key` is an SQL expression. */
-function lengthOf(key: string): string {
-  return `(select position + count from loopwright_journal where key = ${key} order by position desc limit 1)`;
-}
-
-// The primary key picks one winner among racing appends. The lock on the journal's first row keeps a concurrent
-// delete from leaving the new row behind. The order keeps overlapping batches from deadlocking.
-const INSERT = `
-  insert into loopwright_journal (key, position, count, id, epoch, entries)
-  select key, position, count, id, case when position = 0 then epoch end, entries
-  from unnest($1, $2, $3, $4, $5, string_to_array($6, chr(10)))
-    as added (key, position, count, id, epoch, entries)
-  where position = 0 or (
-    position = ${lengthOf('added.key')}
-    and epoch = (select epoch from loopwright_journal where key = added.key and position = 0 for key share)
-  )
-  order by key
-  on conflict do nothing
-  returning key`;
-
-// Planning the insert costs more than running it. A function keeps its plan, as a prepared statement would, and also
-// works through a connection pooler. That plan must not be one that suited the table while it was small.
-const APPEND_FUNCTION = `
-  create or replace function loopwright_append(uuid[], integer[], integer[], text[], text[], text) returns setof uuid
-  language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off
-  as $$ begin return query ${INSERT}; end $$`;
-
-const APPEND = 'select loopwright_append($1, $2, $3, $4, $5, $6) as key';
-const APPEND_WITH_POSTS = recordingPosts(APPEND);
-
-/** How much of an id is indexed. A whole one may be too long for that. */
-const ID_START_CHARS = 200;
-const ID_START = `left(id, ${ID_START_CHARS}) collate "C"`;
-
-// A row is one append, so it lands whole or not at all. Values are JSON in `text`: `jsonb` would refuse NUL and lone
-// surrogates, and reorder keys.
-const DEFINITION = `
-  create table if not exists loopwright_journal (
-    key uuid not null,
-    position integer not null,
-    count integer not null,
-    id text,
-    epoch text,
-    entries text not null,
-    primary key (key, position)
-  );
-  create index if not exists loopwright_journal_first on loopwright_journal (key) where position = 0;
-  create index if not exists loopwright_journal_id on loopwright_journal (${ID_START}) where position = 0;
-  ${APPEND_FUNCTION}`;
-
-const LOAD = `
-  select position, entries from loopwright_journal
-  where key = $1 and position >= (select max(position) from loopwright_journal where key = $1 and position <= $2::bigint)
-  order by position`;
-
-const PAGE = 1000;
-const NEXT_PAGE = `($1::uuid is null or key > $1) order by key limit ${PAGE}`;
-const LIST = `
-  select key, id from loopwright_journal where position = 0 and ($2::text is null or ${ID_START} like $2) and ${NEXT_PAGE}`;
-const POSTED = `
-  select key, id, length, xid::text from loopwright_posts where ($2::uuid is null or key = $2) and ${NEXT_PAGE}`;
 
 /** The least time between two removals of old rows from `loopwright_posts`. */
 const EXPIRE_EVERY_MS = 3_600_000;
@@ -98,6 +51,7 @@ export class PostgresCheckpointStore implements CheckpointStore {
   readonly #table: Table;
   readonly #posts: OptionalTable;
   readonly #holds: Holds;
+  readonly #snapshots: SnapshotRows;
   readonly #watchers = new Watchers(() => new NewPosts(this.#posts));
   readonly #batcher = new Batcher<Append>((appends) => this.#insert(appends));
   /** Resolves once the tables are made, and tells whether the database can hold any character. */
@@ -108,22 +62,26 @@ export class PostgresCheckpointStore implements CheckpointStore {
     checkOptions(`${OWNER}: pool`, poolOption, pool);
     const holds = new Table(pool, 'loopwright_holds', HOLDS_DEFINITION);
     const posts = new Table(pool, 'loopwright_posts', POSTS_DEFINITION);
+    const snapshots = new Table(pool, 'loopwright_snapshots', SNAPSHOTS_DEFINITION);
+    this.#snapshots = new SnapshotRows(snapshots);
     this.#table = new Table(pool, 'loopwright_journal', DEFINITION);
     this.#posts = new OptionalTable(posts);
     this.#holds = new Holds(OWNER, new HoldRows(new OptionalTable(holds)));
     this.#ready = once(async () => {
       const [row] = await this.#table.query<{ server_encoding: string }>('show server_encoding');
       // Made now, so that one call by a role that may create tables prepares the database for roles that may not.
-      for (const table of [holds, posts]) await table.ready().catch(() => {});
+      for (const table of [holds, posts, snapshots]) await table.ready().catch(() => {});
       return { isUtf8: row?.server_encoding === 'UTF8' };
     });
   }
 
-  async load(id: string, from: number = 0): Promise<Entry[]> {
-    const rows = await this.#query<{ position: number; entries: string }>(LOAD, [journalKey({ id, from }), from]);
-    return rows.flatMap(({ position, entries }) =>
-      (JSON.parse(entries) as Entry[]).slice(Math.max(0, from - position)),
-    );
+  async load(id: string, from: number = 0, maxBytes: number = Infinity): Promise<Entry[]> {
+    const key = journalKey({ id, from, maxBytes });
+    const { isUtf8 } = await this.#ready();
+    return loadPages(from, maxBytes, async (page) => {
+      const rows = await this.#table.query<object>(isUtf8 ? LOAD : LOAD_ESCAPED, [key, page.from, page.maxBytes]);
+      fillFromRows(page, id, rows.map(Object.values));
+    });
   }
 
   async append(id: string, expectedLength: number, entries: readonly Entry[]): Promise<void> {
@@ -165,6 +123,16 @@ export class PostgresCheckpointStore implements CheckpointStore {
       deletion(key, `delete from loopwright_posts where key = '${key}';`),
     );
     if (!deleted) await this.#query(deletion(key));
+  }
+
+  async saveSnapshot(id: string, name: string, text: string): Promise<void> {
+    const key = journalKey({ id, name, text });
+    await this.#ready();
+    await this.#snapshots.save(key, name, text);
+  }
+
+  async loadSnapshot(id: string, name: string): Promise<string | undefined> {
+    return this.#snapshots.load(journalKey({ id, name }), name);
   }
 
   hold(token: string): Promise<void> {
@@ -257,24 +225,6 @@ export class PostgresCheckpointStore implements CheckpointStore {
   }
 }
 
-/**
- * One transaction, which takes no parameters; the key is a hash. The first statement waits for the appends under way
- * and shuts out later ones, so the rest see every row. If there was no journal, the rest must not run: they could cut
- * one that has just begun. Only a database from format 1 has `loopwright_deleted`, for the orders that it has queued.
- */
-function deletion(key: string, alsoDelete: string = ''): string {
-  return `
-    do $$ declare is_format_1 boolean; begin
-      delete from loopwright_journal where key = '${key}' and position = 0
-        returning entries like '[{"v":1,%' into is_format_1;
-      if not found then return; end if;
-      delete from loopwright_journal where key = '${key}';
-      ${alsoDelete}
-      if not is_format_1 or to_regclass('loopwright_deleted') is null then return; end if;
-      insert into loopwright_deleted values ('${key}', now()) on conflict (key) do update set at = now();
-    end $$`;
-}
-
 /** A row about one journal. Its `id` is JSON text. */
 interface Keyed {
   readonly key: string;
@@ -291,7 +241,7 @@ async function* pages<Row extends Keyed>(page: (after: string | undefined) => Pr
   } while (after);
 }
 
-function journalKey(given: { id: string; from?: number; expectedLength?: number }): string {
+function journalKey(given: Arguments): string {
   checkArguments(OWNER, given);
   return keyOf(given.id);
 }

@@ -13,6 +13,7 @@ type Parameter = string | number;
 interface SqliteStatement {
   run(...parameters: Parameter[]): { readonly changes: number | bigint };
   all(...parameters: Parameter[]): unknown[];
+  iterate(...parameters: Parameter[]): Iterable<unknown>;
 }
 
 /** Runs SQL on the host's handle, and prepares each statement once, when it is first needed. */
@@ -29,6 +30,11 @@ export class Statements {
     return this.#statement(sql)
       .all(...parameters)
       .map((row) => Object.values(row as object));
+  }
+
+  /** The same, read only as far as they are asked for. The caller must be done with them before it awaits. */
+  *eachRow(sql: string, ...parameters: Parameter[]): Iterable<unknown[]> {
+    for (const row of this.#statement(sql).iterate(...parameters)) yield Object.values(row as object);
   }
 
   /** Commits one statement, and returns how many rows it changed. */

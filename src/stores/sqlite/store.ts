@@ -10,6 +10,7 @@ import {
 } from '../../index.js';
 import { checkArguments } from '../arguments.js';
 import { Holds } from '../holds.js';
+import { loadPages } from '../pages.js';
 import { Watchers } from '../watchers.js';
 import type { SqliteDatabase } from './database.js';
 import { HoldRows } from './hold-rows.js';
@@ -51,9 +52,9 @@ export class SqliteCheckpointStore implements CheckpointStore {
     this.#busyTimeoutMs = checkOptions(OWNER, optionsSchema, options).busyTimeoutMs;
   }
 
-  async load(id: string, from: number = 0): Promise<Entry[]> {
-    checkArguments(OWNER, { id, from });
-    return this.#whenFree((tables) => tables.entries(id, from));
+  async load(id: string, from: number = 0, maxBytes: number = Infinity): Promise<Entry[]> {
+    checkArguments(OWNER, { id, from, maxBytes });
+    return loadPages(from, maxBytes, (page) => this.#whenFree((tables) => tables.fill(page, id)));
   }
 
   async append(id: string, expectedLength: number, entries: readonly Entry[]): Promise<void> {
@@ -74,6 +75,16 @@ export class SqliteCheckpointStore implements CheckpointStore {
   async delete(id: string): Promise<void> {
     checkArguments(OWNER, { id });
     return this.#inOrder((tables) => tables.delete(id));
+  }
+
+  async saveSnapshot(id: string, name: string, text: string): Promise<void> {
+    checkArguments(OWNER, { id, name, text });
+    return this.#inOrder((tables) => tables.saveSnapshot(id, name, text));
+  }
+
+  async loadSnapshot(id: string, name: string): Promise<string | undefined> {
+    checkArguments(OWNER, { id, name });
+    return this.#whenFree((tables) => tables.loadSnapshot(id, name));
   }
 
   hold(token: string): Promise<void> {

@@ -1,6 +1,8 @@
-import { type Entry, LoopwrightError, newerFormat, printable } from '../../index.js';
+import { newerFormat } from '../../index.js';
 import { jsonPrefixOf } from '../json-prefix.js';
+import { fillFromRows, type Page } from '../pages.js';
 import { type SqliteDatabase, Statements } from './database.js';
+import { SnapshotRows } from './snapshot-rows.js';
 
 export type { SqliteDatabase };
 
@@ -45,9 +47,11 @@ const quote: (text: string) => string = JSON.stringify;
 /** The store's tables, a row for each append. A method that finds the database busy changes nothing, and can be retried. */
 export class Tables {
   readonly sql: Statements;
+  readonly #snapshots: SnapshotRows;
 
   constructor(db: SqliteDatabase) {
     this.sql = new Statements(db);
+    this.#snapshots = new SnapshotRows(this.sql);
     db.exec(FORMAT_TABLE);
     const version = Number(this.sql.rows('SELECT max(version) FROM loopwright_format')[0]?.[0]);
     if (version > TABLES_VERSION) throw newerFormat('The table loopwright_journal', version, TABLES_VERSION);
@@ -55,17 +59,9 @@ export class Tables {
     if (version !== TABLES_VERSION) db.exec(`INSERT OR IGNORE INTO loopwright_format VALUES (${TABLES_VERSION})`);
   }
 
-  entries(id: string, from: number): Entry[] {
-    let length: number | undefined;
-    return this.sql.rows(QUERIES.load, quote(id), quote(id), from).flatMap(([column, json]) => {
-      const position = Number(column);
-      length ??= Math.min(position, from);
-      if (position !== length) throw damaged(id, length, 'its row is missing');
-      const entries = parseEntries(json);
-      if (!entries) throw damaged(id, position, 'its row holds no list of entries');
-      length += entries.length;
-      return entries.slice(Math.max(0, from - position));
-    });
+  fill(page: Page, id: string): void {
+    const key = quote(id);
+    fillFromRows(page, id, this.sql.eachRow(QUERIES.load, key, key, page.from));
   }
 
   length(id: string): number {
@@ -87,18 +83,12 @@ export class Tables {
   delete(id: string): void {
     this.sql.write(QUERIES.delete, quote(id));
   }
-}
 
-function parseEntries(json: unknown): Entry[] | undefined {
-  try {
-    const entries = JSON.parse(json as string);
-    return Array.isArray(entries) ? entries : undefined;
-  } catch {
-    return undefined;
+  saveSnapshot(id: string, name: string, text: string): void {
+    this.#snapshots.save(quote(id), name, text);
   }
-}
 
-function damaged(id: string, position: number, problem: string): LoopwrightError {
-  const message = `The journal "${printable(id)}" in loopwright_journal is damaged at entry ${position}: ${problem}`;
-  return new LoopwrightError('damaged_journal', message);
+  loadSnapshot(id: string, name: string): string | undefined {
+    return this.#snapshots.load(quote(id), name);
+  }
 }
