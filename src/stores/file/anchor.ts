@@ -1,5 +1,5 @@
 import type { FileBytes } from './file-bytes.js';
-import { HEAD_BYTES, headOf } from './line.js';
+import { HEAD_BYTES, headOf, type Line } from './line.js';
 
 /** A place from which a file can be read without a look at what precedes it: `at` entries lie before `offset`. */
 export interface Anchor {
@@ -10,6 +10,27 @@ export interface Anchor {
 export const FILE_START: Anchor = { offset: 0, at: 0 };
 /** Most reads are for the last few appends, so that many are tried in turn before the search begins to halve. */
 const LAST_LINES = 12;
+
+/** Where the last page ended in each file that has no anchor there, as after an editor has moved its lines. */
+const pageEnds = new Map<string, Anchor & { readonly next: number; readonly head: string }>();
+const MAX_PAGE_ENDS = 100;
+
+/** Notes a line that is known to have won, so that the next page need not be sought from the file's start. */
+export function notePageEnd(path: string, file: FileBytes, offset: number, { at, byte, entries }: Line): void {
+  if (byte === offset - 1) return;
+  if (pageEnds.size >= MAX_PAGE_ENDS) pageEnds.clear();
+  pageEnds.set(path, { offset, at, next: at + entries.length, head: headAt(file, offset) });
+}
+
+/** The noted line, if `from` is in it or just after it. A head has a random part, so no other line is taken for it. */
+export function pageEndAt(path: string, file: FileBytes, from: number): Anchor | undefined {
+  const end = pageEnds.get(path);
+  return end && end.at <= from && from <= end.next && end.head === headAt(file, end.offset) ? end : undefined;
+}
+
+function headAt(file: FileBytes, offset: number): string {
+  return offset < file.size ? file.slice(offset, offset + HEAD_BYTES).toString('latin1') : '';
+}
 
 /**
  * The last anchor for a position up to `from`, by binary search. A line is an anchor if it lies at the very byte where

@@ -2,8 +2,9 @@ import { type FSWatcher, statSync, watch } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import { endsTurn } from '../ends-turn.js';
 import type { ChangeSource } from '../watchers.js';
-import { idOfFile, READ_BATCH } from './journal-id.js';
+import { idOfFile } from './journal-id.js';
 
 const MAX_CACHED_IDS = 1000;
 
@@ -38,7 +39,7 @@ export class FolderChanges implements ChangeSource {
     for (const [index, name] of names.entries()) {
       const id = this.#idOf(name);
       if (id !== undefined) ids.push(id);
-      if (index % READ_BATCH === READ_BATCH - 1) await setImmediate();
+      if (endsTurn(index)) await setImmediate();
     }
     return ids;
   }

@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, writeSync } from 'node:fs';
 import { LoopwrightError, newerFormat } from '../../index.js';
 import type { Page } from '../pages.js';
-import { type Anchor, FILE_START, findAnchor } from './anchor.js';
+import { type Anchor, FILE_START, findAnchor, notePageEnd, pageEndAt } from './anchor.js';
 import { FileBytes } from './file-bytes.js';
 import {
   couldBeTorn,
@@ -21,7 +21,7 @@ const MAX_OPENING_BYTES = 4_000_000;
 
 /**
  * An open journal file. Its calls are synchronous: each takes microseconds in the page cache, far less than a trip to
- * the thread pool. Nothing is remembered between calls, so nothing can be stale.
+ * the thread pool. Each call reads what it relies on, so nothing can be stale.
  */
 export class JournalFile {
   readonly fd: number;
@@ -39,8 +39,10 @@ export class JournalFile {
 
   fill(page: Page): void {
     const file = new FileBytes(this.fd);
-    this.#scan(file, findAnchor(file, page.from), ({ at, entries, size }) => {
-      page.add(at, entries, size);
+    const anchor = pageEndAt(this.#path, file, page.from) ?? findAnchor(file, page.from);
+    this.#scan(file, anchor, (line, offset) => {
+      page.add(line.at, line.entries, line.size);
+      if (page.isFull) notePageEnd(this.#path, file, offset, line);
       return page.isFull;
     });
   }
@@ -88,7 +90,7 @@ export class JournalFile {
    * Applies the rule that the first whole line for a position wins. Shows `isLast` each winner from the anchor on,
    * until it says to stop or the file ends, and returns the last of them.
    */
-  #scan(file: FileBytes, anchor: Anchor, isLast: (winner: Line) => boolean): Line | undefined {
+  #scan(file: FileBytes, anchor: Anchor, isLast: (winner: Line, offset: number) => boolean): Line | undefined {
     let winner: Line | undefined;
     let length = anchor.at;
     let firstTorn: number | undefined;
@@ -109,7 +111,7 @@ export class JournalFile {
         throw this.#damaged(file, firstTorn ?? start, `entries ${length} to ${line.at - 1} are missing`);
       } else if (line.at === length) {
         winner = line;
-        if (isLast(line)) break;
+        if (isLast(line, start)) break;
         length += line.entries.length;
         firstTorn = undefined;
       }

@@ -4,8 +4,6 @@ import { reading } from './journal-file.js';
 import { idsIn } from './line.js';
 import { fileNameOf, labelOf } from './name.js';
 
-/** How many files to read before other work gets to run. */
-export const READ_BATCH = 100;
 /** Errors that say nothing about the file, so that it must not be passed over. */
 const OUT_OF_RESOURCES: readonly unknown[] = ['EMFILE', 'ENFILE', 'ENOMEM'];
 
@@ -27,7 +25,9 @@ export function idOfFile(
     opening = reading(path, (file) => file.opening());
     if (!opening) return undefined;
   } catch (error) {
-    if (OUT_OF_RESOURCES.includes((error as NodeJS.ErrnoException).code)) throw error;
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === 'EISDIR') return undefined;
+    if (OUT_OF_RESOURCES.includes(code)) throw error;
     cause = describeError(error);
   }
   if (fileNameOf(label) === fileName) return label;

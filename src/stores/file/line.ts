@@ -8,9 +8,7 @@ export const FILE_VERSION = 1;
 export const MAX_LINE_BYTES = constants.MAX_STRING_LENGTH;
 
 /** One append, as a line of a journal file. `docs/journal.md` describes the format. */
-export interface Line {
-  /** The position of its first entry. */
-  readonly at: number;
+export interface Line extends Head {
   /** Random, so that a writer can tell its line from an equal one. */
   readonly by: string;
   /** The journal's id, at position 0. */
@@ -22,6 +20,7 @@ export interface Line {
 
 /** What a line's first bytes say, before its checksum is known to hold. */
 interface Head {
+  /** The position of its first entry. */
   readonly at: number;
   /** The file's size when the writer checked the position. */
   readonly byte: number;

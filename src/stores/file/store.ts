@@ -1,5 +1,5 @@
 import { constants, fdatasync, mkdirSync } from 'node:fs';
-import { open, readdir, unlink } from 'node:fs/promises';
+import { open, unlink } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -7,13 +7,15 @@ import { crc32 } from 'node:zlib';
 import * as z from 'zod';
 import { type CheckpointStore, ConflictError, checkOptions, type Entry, optionKinds, printable } from '../../index.js';
 import { checkArguments } from '../arguments.js';
+import { endsTurn } from '../ends-turn.js';
 import { Holds } from '../holds.js';
 import { loadPages } from '../pages.js';
 import { Watchers } from '../watchers.js';
 import { FolderChanges } from './folder-changes.js';
+import { FolderNames } from './folder-names.js';
 import { HoldFiles } from './hold-files.js';
 import { JournalFile, reading } from './journal-file.js';
-import { idOfFile, READ_BATCH } from './journal-id.js';
+import { idOfFile } from './journal-id.js';
 import { ifPresent, unlessMissing } from './missing.js';
 import { fileNameOf, labelFor } from './name.js';
 import { SnapshotFiles } from './snapshot-files.js';
@@ -35,12 +37,14 @@ export class FileCheckpointStore implements CheckpointStore {
   readonly #dir: string;
   readonly #sync: boolean;
   readonly #holds: Holds;
+  readonly #names: FolderNames;
   readonly #watchers = new Watchers(() => new FolderChanges(this.#dir));
 
   /** The folder is created on the first write. */
   constructor(dir: string, options: FileStoreOptions = {}) {
     this.#dir = resolve(checkOptions(`${OWNER}: dir`, optionKinds.identifier, dir));
     this.#sync = checkOptions(OWNER, optionsSchema, options).sync;
+    this.#names = new FolderNames(this.#dir);
     this.#holds = new Holds(OWNER, new HoldFiles(this.#dir, () => this.#makeFolder()));
   }
 
@@ -62,6 +66,7 @@ export class FileCheckpointStore implements CheckpointStore {
       const flags = O_RDWR | O_APPEND;
       const file = creates ? new JournalFile(path, flags | O_CREAT) : ifPresent(() => new JournalFile(path, flags));
       try {
+        if (creates) this.#names.noteNewJournal();
         const won = file ? file.append(id, expectedLength, epoch, json) : expectedLength === 0;
         if (!won) throw new ConflictError(id);
         if (file && this.#sync) await syncData(file.fd);
@@ -73,13 +78,10 @@ export class FileCheckpointStore implements CheckpointStore {
   }
 
   async *list(prefix: string = ''): AsyncIterable<string> {
-    const label = labelFor(prefix);
-    const found = (await readdir(this.#dir, { withFileTypes: true }).catch(unlessMissing)) ?? [];
-    const files = found.filter((item) => item.name.startsWith(label) && !item.isDirectory());
-    for (const [index, { name }] of files.entries()) {
+    for (const [index, name] of (await this.#names.startingWith(labelFor(prefix))).entries()) {
       const id = idOfFile(this.#dir, name, warnOfUnknownId);
       if (id?.startsWith(prefix)) yield id;
-      if (index % READ_BATCH === READ_BATCH - 1) await setImmediate();
+      if (endsTurn(index)) await setImmediate();
     }
   }
 

@@ -16,6 +16,10 @@ interface SqliteStatement {
   iterate(...parameters: Parameter[]): Iterable<unknown>;
 }
 
+export function inTransaction(db: SqliteDatabase): boolean {
+  return (db.isTransaction ?? db.inTransaction) === true;
+}
+
 /** Runs SQL on the host's handle, and prepares each statement once, when it is first needed. */
 export class Statements {
   readonly #db: SqliteDatabase;
@@ -37,12 +41,23 @@ export class Statements {
     for (const row of this.#statement(sql).iterate(...parameters)) yield Object.values(row as object);
   }
 
-  /** Commits one statement, and returns how many rows it changed. */
-  write(sql: string, ...parameters: Parameter[]): number {
-    // A half-read `INSERT … RETURNING` of the host would hold back our commit. A savepoint is "busy" in just that case.
-    this.#statement('SAVEPOINT loopwright').run();
-    this.#statement('RELEASE loopwright').run();
+  /** Returns how many rows the statement changed. */
+  run(sql: string, ...parameters: Parameter[]): number {
     return Number(this.#statement(sql).run(...parameters).changes);
+  }
+
+  /** Commits all that `work` writes, or throws. */
+  transaction(work: () => void): void {
+    // A half-read `INSERT … RETURNING` of the host would hold back our commit. A savepoint, unlike `BEGIN`, is "busy"
+    // in just that case.
+    this.run('SAVEPOINT loopwright');
+    try {
+      work();
+      this.run('COMMIT');
+    } catch (error) {
+      if (inTransaction(this.#db)) this.run('ROLLBACK');
+      throw error;
+    }
   }
 
   #statement(sql: string): SqliteStatement {

@@ -20,9 +20,11 @@ type WhenFree = <Value>(work: (sql: Statements) => Value) => Promise<Value>;
 export class HoldRows implements HoldBackend {
   readonly trustsLivingProcess = true;
   readonly #whenFree: WhenFree;
+  readonly #commit: WhenFree;
   #exists = false;
 
-  constructor(whenFree: WhenFree) {
+  constructor(whenFree: WhenFree, commit: WhenFree) {
+    this.#commit = commit;
     this.#whenFree = whenFree;
   }
 
@@ -35,7 +37,7 @@ export class HoldRows implements HoldBackend {
   }
 
   async remove(tokens: readonly string[]): Promise<void> {
-    for (const token of tokens) await this.#whenFree((sql) => sql.write(REMOVE, token));
+    await this.#commit((sql) => tokens.map((token) => sql.run(REMOVE, token)));
   }
 
   async read(token: string): Promise<HoldRecord | undefined> {
@@ -47,10 +49,9 @@ export class HoldRows implements HoldBackend {
   }
 
   #write(statement: string, holder: string, tokens: string): Promise<void> {
-    return this.#whenFree((sql) => {
-      if (!this.#exists) sql.write(CREATE);
-      this.#exists = true;
-      sql.write(statement, holder, Date.now(), tokens);
+    return this.#commit((sql) => {
+      sql.run(CREATE);
+      sql.run(statement, holder, Date.now(), tokens);
     });
   }
 

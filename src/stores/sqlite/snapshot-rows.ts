@@ -26,8 +26,8 @@ export class SnapshotRows {
   }
 
   save(key: string, name: string, text: string): void {
-    for (const statement of CREATE) this.#sql.write(statement);
-    this.#sql.write(SAVE, key, name, text, key);
+    for (const statement of CREATE) this.#sql.run(statement);
+    this.#sql.run(SAVE, key, name, text, key);
   }
 
   load(key: string, name: string): string | undefined {

@@ -14,6 +14,7 @@ interface Row {
 }
 
 const TABLES_VERSION = 1;
+const IDS_A_PAGE = 1000;
 
 const FORMAT_TABLE = 'CREATE TABLE IF NOT EXISTS loopwright_format (version INTEGER PRIMARY KEY)';
 const JOURNAL_TABLE = `CREATE TABLE IF NOT EXISTS loopwright_journal (
@@ -36,7 +37,7 @@ const QUERIES = {
     CASE WHEN coalesce((SELECT position + count = ? AND epoch = ? ${LAST_ROW}), ? = 0) THEN ? END, ?, ?, ?)`,
   // One seek a journal, where `SELECT DISTINCT` would visit every row. It ends at the first id past the prefix.
   ids: `WITH RECURSIVE found (id) AS (SELECT min(id) FROM loopwright_journal WHERE id >= ? UNION ALL
-    SELECT (SELECT min(id) FROM loopwright_journal WHERE id > found.id) FROM found WHERE instr(id, ?) = 1)
+    SELECT (SELECT min(id) FROM loopwright_journal WHERE id > found.id) FROM found WHERE instr(id, ?) = 1 LIMIT ${IDS_A_PAGE})
     SELECT id FROM found WHERE id IS NOT NULL`,
   delete: 'DELETE FROM loopwright_journal WHERE id = ?',
 };
@@ -71,17 +72,18 @@ export class Tables {
   /** Compares and appends. Returns false if the journal is not as expected. */
   append(id: string, position: number, { count, epoch, json }: Row): boolean {
     const [key, tag] = [quote(id), quote(epoch)];
-    return this.sql.write(QUERIES.append, key, position, tag, key, position, position, count, tag, json) > 0;
+    return this.sql.run(QUERIES.append, key, position, tag, key, position, position, count, tag, json) > 0;
   }
 
-  ids(prefix: string): string[] {
-    const start = jsonPrefixOf(prefix);
-    const ids: string[] = this.sql.rows(QUERIES.ids, start, start).map(([id]) => JSON.parse(id as string));
-    return ids.filter((id) => id.startsWith(prefix));
+  /** Some of the ids with a prefix. `next` is given if there may be more, and is passed back to get them. */
+  ids(prefix: string, from: string = jsonPrefixOf(prefix)): { ids: string[]; next: string | undefined } {
+    const keys = this.sql.rows(QUERIES.ids, from, jsonPrefixOf(prefix)).map(([key]) => key as string);
+    const next = keys.length === IDS_A_PAGE ? keys.pop() : undefined;
+    return { ids: keys.map((key): string => JSON.parse(key)).filter((id) => id.startsWith(prefix)), next };
   }
 
   delete(id: string): void {
-    this.sql.write(QUERIES.delete, quote(id));
+    this.sql.run(QUERIES.delete, quote(id));
   }
 
   saveSnapshot(id: string, name: string, text: string): void {
