@@ -2,12 +2,13 @@ import assert from 'node:assert/strict';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { after, describe, test } from 'node:test';
+import { after, describe, mock, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ExecutionLoop, tool } from '../../dist/index.js';
 import { SqliteCheckpointStore } from '../../dist/node/index.js';
 import { scriptedModel, storeContract } from '../../dist/testing/index.js';
 import { raceProcesses } from '../../test/crash/race.mjs';
+import { longChecks } from '../../test/stores/long-checks.mjs';
 import { message, processChecks, until } from '../../test/stores/process-checks.mjs';
 import { drivers, stores } from './stores.mjs';
 
@@ -31,6 +32,94 @@ for (const [driver, connect] of Object.entries(drivers)) {
       return latest.store;
     };
     for (const { name, run } of storeContract(create, { reopen: () => open({}, latest.path).store })) test(name, run);
+
+    for (const { name, run } of longChecks) test(name, () => run(create()));
+
+    const outcomes = async (writes) => (await Promise.allSettled(writes)).map(({ reason }) => reason?.code ?? 'ok');
+
+    test('writes that wait together share a commit, and each is acknowledged only once others can read it', async () => {
+      const store = create();
+      const { db, path } = latest;
+      await store.hold('first');
+      await store.release('first');
+      db.exec('PRAGMA wal_autocheckpoint = 0; PRAGMA wal_checkpoint(TRUNCATE)');
+      const rows = connect(path).prepare('SELECT count(*) AS n FROM loopwright_journal');
+      const run = async (n) => {
+        await store.hold(`t${n}`);
+        await store.append(`s${n}`, 0, [entry(0)]);
+        const seen = rows.get().n;
+        await store.release(`t${n}`);
+        return seen;
+      };
+      assert.deepEqual(await Promise.all(Array.from({ length: 200 }, (_, n) => run(n))), Array(200).fill(200));
+      // Every commit adds at least one page to the log.
+      assert.ok(db.prepare('PRAGMA wal_checkpoint').get().log < 100);
+    });
+
+    for (const action of ['ABORT', 'ROLLBACK']) {
+      test(`in a shared commit, a conflict or an error that ends in ${action} fails alone`, async () => {
+        const { db, store } = open();
+        await store.append('old', 0, [entry(0)]);
+        db.exec(`CREATE TRIGGER poison BEFORE INSERT ON loopwright_journal WHEN new.id = '"bad"'
+          BEGIN SELECT RAISE(${action}, 'poison'); END`);
+        const writes = [
+          ['a', 0],
+          ['a', 0],
+          ['bad', 0],
+          ['a', 1],
+          ['old', 2],
+          ['old', 1],
+        ];
+        const ended = await outcomes(writes.map(([id, at]) => store.append(id, at, [entry(at)])));
+        assert.match(ended.splice(2, 1)[0], /SQLITE/);
+        assert.deepEqual(ended, ['ok', 'conflict', 'ok', 'conflict', 'ok']);
+        for (const id of ['a', 'old']) assert.deepEqual(await store.load(id), [entry(0), entry(1)]);
+      });
+    }
+
+    test('a shared commit that a reader holds up is tried again, and leaves no transaction open meanwhile', async () => {
+      const { db, path, store } = open({ busyTimeoutMs: Infinity });
+      db.exec('PRAGMA busy_timeout = 0');
+      await store.load('s');
+      const reader = connect(path);
+      reader.exec('BEGIN; SELECT * FROM loopwright_journal');
+      const writing = outcomes([store.hold('t'), ...['a', 'b'].map((id) => store.append(id, 0, [entry(0)]))]);
+      assert.equal(await Promise.race([writing, sleep(30, 'waiting')]), 'waiting');
+      assert.equal(db.isTransaction ?? db.inTransaction, false);
+      reader.exec('COMMIT');
+      assert.deepEqual(await writing, ['ok', 'ok', 'ok']);
+      await store.release('t');
+    });
+
+    test('a write does not time out with an earlier one', async () => {
+      const { db, store } = open({ busyTimeoutMs: 50 });
+      db.exec('BEGIN');
+      let now = 0;
+      const clock = mock.method(performance, 'now', () => now);
+      try {
+        const early = store.append('early', 0, [entry(0)]);
+        now = 40;
+        const late = store.append('late', 0, [entry(0)]);
+        now = 60;
+        await assert.rejects(early, { code: 'timeout' });
+        db.exec('COMMIT');
+        await late;
+      } finally {
+        clock.mock.restore();
+      }
+      assert.deepEqual(await Array.fromAsync(store.list()), ['late']);
+    });
+
+    test('a missing snapshot needs no write, and any deletion of a journal removes its snapshots', async () => {
+      const { db, store } = open();
+      db.exec(`${fixture('journal-v1.sql')}; PRAGMA query_only = ON`);
+      assert.equal(await store.loadSnapshot('version-1', 'head'), undefined);
+      db.exec('PRAGMA query_only = OFF');
+      await store.saveSnapshot('version-1', 'head', '1');
+      assert.equal(await store.loadSnapshot('version-1', 'head'), '1');
+      db.exec('DELETE FROM loopwright_journal');
+      assert.deepEqual(db.prepare('SELECT * FROM loopwright_snapshots').all(), []);
+    });
 
     const openShared = () => {
       const { db, path, store } = open();

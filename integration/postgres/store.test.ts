@@ -5,6 +5,7 @@ import { PostgresCheckpointStore } from 'loopwright/postgres';
 import { scriptedModel, storeContract } from 'loopwright/testing';
 import pg from 'pg';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { longChecks } from '../../test/stores/long-checks.mjs';
 import { message, processChecks } from '../../test/stores/process-checks.mjs';
 import { type Database, usePostgres } from './support/database.ts';
 
@@ -36,6 +37,55 @@ describe('the store contract', () => {
     { reopen: () => new PostgresCheckpointStore(database.newPool()) },
   );
   test.for(checks)('$name', (check) => expect(check.run()).resolves.toBeUndefined());
+});
+
+test.for(longChecks)('$name', async ({ run }) => {
+  await expect(run(new PostgresCheckpointStore((await createDatabase()).pool))).resolves.toBeUndefined();
+});
+
+test('a page is one statement, which reads only the rows that it sends', async () => {
+  const { pool } = await createDatabase();
+  const store = new PostgresCheckpointStore(pool);
+  await store.append('s', 0, [entry('a')]);
+  await pool.query(`insert into loopwright_journal (key, position, count, entries)
+    select key, n, 1, entries from loopwright_journal, generate_series(1, 20000) as n; analyze`);
+  const query = vi.spyOn(pool, 'query');
+  expect(await store.load('s', 10_000, 100)).toHaveLength(4);
+  expect(query.mock.settledResults.map(({ value }) => value.rowCount)).toEqual([4]);
+  const [text, values] = query.mock.calls[0];
+  const { rows } = await pool.query(`explain (analyze, buffers, format json) ${text}`, values);
+  expect(rows[0]['QUERY PLAN'][0].Plan['Shared Hit Blocks']).toBeLessThan(30);
+});
+
+test('a missing row is damage', async () => {
+  const { pool } = await createDatabase();
+  const store = new PostgresCheckpointStore(pool);
+  for (const n of range(3)) await store.append('s', n, [entry(n)]);
+  await pool.query('delete from loopwright_journal where position = 1');
+  await expect(store.load('s')).rejects.toMatchObject({ code: 'damaged_journal' });
+});
+
+describe('snapshots', () => {
+  test('a miss creates no table, and a read-only database without one loads', async () => {
+    const { pool, newPool } = await createDatabase();
+    const store = new PostgresCheckpointStore(pool);
+    expect(await store.loadSnapshot('s', 'head')).toBeUndefined();
+    expect(await rowsOf(pool, `select from pg_class where relname like 'loopwright%'`)).toEqual([]);
+    await store.append('s', 0, [entry('a')]);
+    await pool.query('drop table loopwright_snapshots');
+    const reader = new PostgresCheckpointStore(newPool({ options: '-c default_transaction_read_only=on' }));
+    expect([await reader.loadSnapshot('s', 'head'), await reader.load('s')]).toEqual([undefined, [entry('a')]]);
+  });
+
+  test('a delete that races saves leaves none behind', async () => {
+    const { pool, newPool } = await createDatabase();
+    const [saver, deleter] = [new PostgresCheckpointStore(pool), new PostgresCheckpointStore(newPool())];
+    for (const id of range(100).map(String)) {
+      await saver.append(id, 0, [entry('a')]);
+      await Promise.all([deleter.delete(id), ...range(4).map((n) => saver.saveSnapshot(id, `at-${n % 2}`, '1'))]);
+    }
+    expect(await rowsOf(pool, 'select from loopwright_snapshots')).toEqual([]);
+  });
 });
 
 test.for([
@@ -225,12 +275,14 @@ describe('posts', () => {
 test.for([
   [
     'has only the tables of format 1',
-    'drop table loopwright_holds, loopwright_posts; drop index loopwright_journal_id',
+    'drop table loopwright_holds, loopwright_posts, loopwright_snapshots; drop index loopwright_journal_id',
   ],
   ['has newer tables that the role may not use', 'select'],
 ])('a role that may not create tables works on a database that %s', async ([, change]) => {
   const { pool, url } = await createDatabase();
-  await new PostgresCheckpointStore(pool).append('s', 0, [entry('a')]);
+  const owner = new PostgresCheckpointStore(pool);
+  await owner.append('s', 0, [entry('a')]);
+  await owner.saveSnapshot('s', 'head', '1');
   const role = `loopwright_test_${randomUUID().replaceAll('-', '')}`;
   await pool.query(`${change}; revoke create on schema public from public; create role ${role};
     grant select, insert, update, delete on loopwright_journal to ${role}`);
@@ -245,10 +297,13 @@ test.for([
   await store.append('s', 1, [message]);
   expect(await store.load('s')).toEqual([entry('a'), message]);
   expect([await store.isHeld('t'), await all(store.posted()), await all(store.list('s'))]).toEqual([false, [], ['s']]);
+  await store.saveSnapshot('s', 'head', '2');
+  expect(await store.loadSnapshot('s', 'head')).toBeUndefined();
   await store.delete('s');
   expect(await store.load('s')).toEqual([]);
 
   await new PostgresCheckpointStore(pool).load('any');
+  expect(await rowsOf(pool, 'select from loopwright_snapshots')).toEqual([]);
   await pool.query(`grant select, insert, update, delete on loopwright_holds, loopwright_posts to ${role}`);
   const granted = new PostgresCheckpointStore(limited);
   await granted.hold('t');

@@ -6,18 +6,24 @@ const argumentsSchema = z.object({
   from: z.int().min(0).optional(),
   expectedLength: z.int().min(0).optional(),
   maxBytes: z.custom<number>((value) => typeof value === 'number' && value >= 0, 'expected 0 or more').optional(),
-  name: z
-    .string()
-    .regex(/^[a-z0-9-]{1,200}$/, 'expected 1 to 200 of a-z, digits and "-"')
-    .optional(),
-  text: z.string().optional(),
 });
 
 export type Arguments = z.output<typeof argumentsSchema>;
 
-/** Refuses what no journal or snapshot can have. A snapshot's name becomes part of a file name. */
+/** Refuses an id, a position or a size that no journal can have. */
 export function checkArguments(owner: string, given: Arguments): void {
   checkOptions(owner, argumentsSchema, given);
+}
+
+const snapshotSchema = z.object({
+  id: optionKinds.identifier,
+  name: z.string().regex(/^[a-z0-9-]{1,200}$/, 'expected 1 to 200 of a-z, digits and "-"'),
+  text: z.string(),
+});
+
+/** Refuses what no snapshot can have. A name becomes part of a file name. */
+export function checkSnapshot(owner: string, id: string, name: string, text: string): void {
+  checkOptions(owner, snapshotSchema, { id, name, text });
 }
 
 const tokenSchema = z.string().regex(/^[A-Za-z0-9-]{1,200}$/, 'expected 1 to 200 letters, digits and "-"');

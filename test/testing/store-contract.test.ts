@@ -92,7 +92,18 @@ test.each([
 /** A memory store whose methods are its own, so that a test can replace or remove some. */
 function memoryWith(replace) {
   const memory = new MemoryCheckpointStore();
-  const methods = ['load', 'append', 'list', 'delete', 'hold', 'release', 'isHeld', 'watch'];
+  const methods = [
+    'load',
+    'append',
+    'list',
+    'delete',
+    'hold',
+    'release',
+    'isHeld',
+    'watch',
+    'saveSnapshot',
+    'loadSnapshot',
+  ];
   const store = Object.fromEntries(methods.map((name) => [name, memory[name].bind(memory)]));
   return { ...store, ...replace(store) };
 }
@@ -130,7 +141,29 @@ function oneListenerAtATime(store) {
   return { watch };
 }
 
+function snapshotsInAMap(keyOf = (id, name) => JSON.stringify([id, name])) {
+  const saved = new Map();
+  return {
+    saveSnapshot: async (id, name, text) => void saved.set(keyOf(id, name), text),
+    loadSnapshot: async (id, name) => saved.get(keyOf(id, name)),
+  };
+}
+
+const cutsAtOne = (store) => ({
+  load: async (id, from, max) => (await store.load(id, from)).slice(0, max ? 1 : undefined),
+});
+const countsBytes = (store) => ({ load: (id, from, max) => store.load(id, from, max && max / 3) });
+const cutsSnapshots = (store) => ({
+  saveSnapshot: (id, name, text) => store.saveSnapshot(id, name, text.slice(0, 65_535)),
+});
+
 test.concurrent.for([
+  ['gives a page of one entry', cutsAtOne, 'with maxBytes 1:'],
+  ['ends a page too soon', countsBytes, 'with maxBytes 600'],
+  ['saves snapshots and cannot load them', () => ({ loadSnapshot: undefined }), 'both saveSnapshot and loadSnapshot'],
+  ['truncates snapshots', cutsSnapshots, 'comes back exactly until'],
+  ['keeps one snapshot a journal', () => snapshotsInAMap((id) => id), 'at-1 of "job"'],
+  ['keeps a snapshot without its journal', () => snapshotsInAMap(), 'a snapshot of no journal'],
   ['has hold without release', () => ({ release: undefined }), 'all of hold, release and isHeld'],
   ['calls every token held', () => ({ isHeld: async () => true }), 'isHeld before hold'],
   ['forgets a hold', () => ({ hold: async () => {} }), 'isHeld after hold'],

@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { crc32 } from 'node:zlib';
 import * as z from 'zod';
 import { type CheckpointStore, ConflictError, checkOptions, type Entry, optionKinds, printable } from '../../index.js';
-import { checkArguments } from '../arguments.js';
+import { checkArguments, checkSnapshot } from '../arguments.js';
 import { endsTurn } from '../ends-turn.js';
 import { Holds } from '../holds.js';
 import { loadPages } from '../pages.js';
@@ -99,12 +99,12 @@ export class FileCheckpointStore implements CheckpointStore {
   }
 
   async saveSnapshot(id: string, name: string, text: string): Promise<void> {
-    checkArguments(OWNER, { id, name, text });
+    checkSnapshot(OWNER, id, name, text);
     new SnapshotFiles(this.#pathOf(id)).save(name, text);
   }
 
   async loadSnapshot(id: string, name: string): Promise<string | undefined> {
-    checkArguments(OWNER, { id, name });
+    checkSnapshot(OWNER, id, name, '');
     return new SnapshotFiles(this.#pathOf(id)).load(name);
   }
 

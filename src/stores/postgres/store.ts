@@ -1,6 +1,6 @@
 import { type CheckpointStore, ConflictError, checkOptions, type Entry } from '../../index.js';
 import { isPost, JOURNAL_VERSION } from '../../journal/entry.js';
-import { type Arguments, checkArguments } from '../arguments.js';
+import { type Arguments, checkArguments, checkSnapshot } from '../arguments.js';
 import { Holds } from '../holds.js';
 import { jsonPrefixOf } from '../json-prefix.js';
 import { fillFromRows, loadPages } from '../pages.js';
@@ -126,13 +126,14 @@ export class PostgresCheckpointStore implements CheckpointStore {
   }
 
   async saveSnapshot(id: string, name: string, text: string): Promise<void> {
-    const key = journalKey({ id, name, text });
+    checkSnapshot(OWNER, id, name, text);
     await this.#ready();
-    await this.#snapshots.save(key, name, text);
+    await this.#snapshots.save(keyOf(id), name, text);
   }
 
   async loadSnapshot(id: string, name: string): Promise<string | undefined> {
-    return this.#snapshots.load(journalKey({ id, name }), name);
+    checkSnapshot(OWNER, id, name, '');
+    return this.#snapshots.load(keyOf(id), name);
   }
 
   hold(token: string): Promise<void> {

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
 import { type CheckpointStore, ConflictError, checkOptions, type Entry, optionKinds } from '../../index.js';
-import { checkArguments } from '../arguments.js';
+import { checkArguments, checkSnapshot } from '../arguments.js';
 import { endsTurn } from '../ends-turn.js';
 import { Holds } from '../holds.js';
 import { loadPages } from '../pages.js';
@@ -88,12 +88,12 @@ export class SqliteCheckpointStore implements CheckpointStore {
   }
 
   async saveSnapshot(id: string, name: string, text: string): Promise<void> {
-    checkArguments(OWNER, { id, name, text });
+    checkSnapshot(OWNER, id, name, text);
     return this.#commits.add((tables) => tables.saveSnapshot(id, name, text));
   }
 
   async loadSnapshot(id: string, name: string): Promise<string | undefined> {
-    checkArguments(OWNER, { id, name });
+    checkSnapshot(OWNER, id, name, '');
     return this.#connection.whenFree((tables) => tables.loadSnapshot(id, name));
   }
 
