@@ -1,9 +1,13 @@
 import type { Delta, Model, ModelRequest } from '../model/model.js';
 import { type CallIds, type CleanReply, checkReply, cleanReply } from '../model/reply.js';
 import { type ModelUsage, readUsage } from '../model/usage.js';
+import type { Classification } from '../retry/classify.js';
+import { type Pacer, pacerOf } from '../retry/pacer.js';
 import type { RetryEvent, RetryTerms } from '../retry/retry-policy.js';
+import type { PacedCall } from '../retry/schedule.js';
 import { describeError, LoopwrightError } from '../support/errors.js';
 import { PartialJson } from '../support/partial-json.js';
+import { invalidReply, sizeProblem } from '../support/reply-size.js';
 import { type Scope, withSignal } from '../support/scope.js';
 import { clip } from '../support/text.js';
 import type { ActiveRun } from './active-run.js';
@@ -11,16 +15,21 @@ import type { ActiveRun } from './active-run.js';
 /** Silence is counted in ticks, so that a delta costs one assignment and not a new timer. */
 const TICKS_PER_IDLE_TIMEOUT = 8;
 const MAX_ERROR_CHARS = 500;
+/** A request that is refused this often while others pass is at fault itself, and goes on to use its retries. */
+const MAX_FREE_REFUSALS = 20;
 
-/** An attempt was not made, because a failed one or another subagent has used the budget up since the last check. */
+/**
+ * An attempt was not made, because a failed one or another subagent has used the budget up since the last check, or
+ * because the run was asked to end while it waited for its turn.
+ */
 export class BudgetSpent extends Error {}
 
 /** One model request, with its retries. A failed attempt is recorded with its usage, and adds nothing to the history. */
 export function callModel(run: ActiveRun, model: Model, request: ModelRequest, publish: boolean): Promise<CleanReply> {
-  const watch = new CallWatch(run, publish);
+  const watch = new CallWatch(run, pacerOf(model), publish);
   return run.config.modelRetry.executeIn(run.scope, watch, (scope, attempt) => {
     if (run.overBudget()) throw new BudgetSpent();
-    watch.attempt = scope;
+    watch.begin(scope);
     const onDelta = (delta: Delta): void => watch.delta(scope, delta);
     const onRestart = (error: unknown): void => watch.restart(scope, { attempt, delayMs: 0, error });
     const onUsage = (usage: ModelUsage, modelId?: string): void => watch.report(scope, { usage, modelId });
@@ -28,7 +37,7 @@ export function callModel(run: ActiveRun, model: Model, request: ModelRequest, p
     const sent = isRepeat ? { ...request, mayBeRepeat: true } : request;
     return Promise.resolve(model(sent, withSignal(scope, { onDelta, onRestart, onUsage }))).then((reply) => {
       const clean = cleanReply(checkReply(reply), callIdsOf(run), run.config.priceOf);
-      watch.report(scope, undefined);
+      watch.answered(scope);
       return clean;
     });
   });
@@ -40,21 +49,55 @@ function callIdsOf({ state, named }: ActiveRun): CallIds {
 
 type Spent = { readonly usage?: ModelUsage; readonly modelId?: unknown };
 
-/** Publishes a call's deltas and retries, and aborts an attempt whose stream stalls. */
-class CallWatch implements RetryTerms {
+/** Publishes a call's deltas and retries, waits for its turns, and aborts a stream that stalls or grows too long. */
+class CallWatch implements RetryTerms, PacedCall {
+  sentAt = 0;
+  isUnscheduled = false;
+  freeFailures = 0;
   /** The attempt under way. What an earlier one still sends is dropped. */
   attempt: Scope | undefined;
   readonly #run: ActiveRun;
+  readonly #pacer: Pacer;
   readonly #publish: boolean;
   /** What the attempt has used, until its reply or its failure is counted. */
   #spent: Spent | undefined;
   #partial: PartialJson | undefined;
+  #streamedChars = 0;
+  #refusals = 0;
+  /** The refusals up to the latest one at which others got through. */
+  #excused = 0;
   #silentTicks = 0;
   #ticker: ReturnType<typeof setInterval> | undefined;
 
-  constructor(run: ActiveRun, publish: boolean) {
+  constructor(run: ActiveRun, pacer: Pacer, publish: boolean) {
     this.#run = run;
+    this.#pacer = pacer;
     this.#publish = publish;
+  }
+
+  get owner(): string {
+    return this.#run.sessionId;
+  }
+
+  isCalledOff(): boolean {
+    return Boolean(this.#run.requestedEnding || this.#run.overBudget());
+  }
+
+  beforeAttempt(): Promise<void> | undefined {
+    return this.#pacer.waitForTurn(this, this.#run.scope)?.then(() => {
+      if (this.isCalledOff()) throw new BudgetSpent();
+    });
+  }
+
+  begin(attempt: Scope): void {
+    this.attempt = attempt;
+    this.#pacer.sent(this);
+  }
+
+  answered(from: Scope): void {
+    if (from !== this.attempt || from.aborted) return;
+    this.#spent = undefined;
+    this.#pacer.answered(this);
   }
 
   delta(from: Scope, { type, text }: Delta): void {
@@ -62,7 +105,11 @@ class CallWatch implements RetryTerms {
     const run = this.#run;
     this.#silentTicks = 0;
     if (this.#ticker === undefined && run.config.idleTimeoutMs < Infinity) this.#startTicker(run.config.idleTimeoutMs);
-    if (!this.#publish || !text) return;
+    if (!text) return;
+    this.#streamedChars += text.length;
+    const problem = sizeProblem(0, this.#streamedChars);
+    if (problem) from.abort(invalidReply(problem));
+    if (problem || !this.#publish) return;
     run.publish({ type: 'delta', sessionId: run.sessionId, iteration: run.iteration, kind: type, text });
     if (type !== 'text' || !run.config.output) return;
     this.#partial ??= new PartialJson();
@@ -71,20 +118,44 @@ class CallWatch implements RetryTerms {
       run.publish({ type: 'partial', sessionId: run.sessionId, iteration: run.iteration, value });
   }
 
-  report(from: Scope, spent: Spent | undefined): void {
+  report(from: Scope, spent: Spent): void {
     if (from === this.attempt && !from.aborted) this.#spent = spent;
   }
 
   restart(from: Scope, event: Omit<RetryEvent, 'type'>): void {
     if (from !== this.attempt || from.aborted) return;
     this.#stopTicker();
-    this.onFailure(event.error);
+    this.#recordFailure(event.error);
     this.onRetry(event);
     if (this.#run.overBudget()) from.abort(new BudgetSpent());
   }
 
-  onFailure(error: unknown): boolean {
+  onFailure(error: unknown, { kind }: Classification): boolean {
     if (error instanceof BudgetSpent) return false;
+    if (kind === 'rate-limit') this.#countRefusal();
+    else this.#pacer.failed(this);
+    this.#recordFailure(error);
+    return true;
+  }
+
+  takesOverWait(delayMs: number, { kind, retryAfterMs = 0 }: Classification): boolean {
+    if (kind === 'rate-limit') this.#pacer.putOff(this, delayMs, retryAfterMs);
+    return kind === 'rate-limit';
+  }
+
+  afterRetries(): void {
+    this.#pacer.leave(this);
+  }
+
+  #countRefusal(): void {
+    const pacer = this.#pacer;
+    pacer.refused(this);
+    if (++this.#refusals <= MAX_FREE_REFUSALS && pacer.othersGetThrough(this)) this.#excused = this.#refusals;
+    // Of requests that were sent together, the refused ones come back first. The next attempt will tell.
+    this.freeFailures = this.#refusals === 1 && pacer.isBusy ? 1 : this.#excused;
+  }
+
+  #recordFailure(error: unknown): void {
     const run = this.#run;
     const { usage: reported, modelId: id } = (Object(error).usage ? error : (this.#spent ?? Object(error))) as Spent;
     this.#spent = undefined;
@@ -99,7 +170,6 @@ class CallWatch implements RetryTerms {
       run.publish({ type: 'usage', sessionId: run.sessionId, iteration: run.iteration, usage, modelId });
       void run.trySave();
     }
-    return true;
   }
 
   timeLeftMs(): number {
@@ -110,11 +180,12 @@ class CallWatch implements RetryTerms {
     this.attempt = undefined;
     this.#stopTicker();
     // A policy is told of no failure once the run is interrupted.
-    if (this.#spent && this.#run.scope.aborted) this.onFailure(new Error('The run was interrupted'));
+    if (this.#spent && this.#run.scope.aborted) this.#recordFailure(new Error('The run was interrupted'));
   }
 
   onRetry(event: Omit<RetryEvent, 'type'>): void {
     this.#partial = undefined;
+    this.#streamedChars = 0;
     this.#run.publishRetry(event);
   }
 

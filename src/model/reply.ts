@@ -1,5 +1,6 @@
-import { describeError, LoopwrightError } from '../support/errors.js';
-import { isObject, type JsonObject, MAX_CHARS, toJson } from '../support/json.js';
+import { describeError } from '../support/errors.js';
+import { isObject, type JsonObject, toJson } from '../support/json.js';
+import { invalidReply, sizeProblem } from '../support/reply-size.js';
 import { isBlank } from '../support/text.js';
 import type { MessagePart, Part } from './message.js';
 import { FINISHES, type Finish, type ModelReply } from './model.js';
@@ -31,8 +32,6 @@ export interface CallIds {
   readonly epoch: string | undefined;
 }
 
-const MAX_PARTS = 10_000;
-
 const CUT_OFF =
   'Not run: your reply was cut off by the token limit, so this call may be incomplete. Send less at once.';
 
@@ -41,18 +40,17 @@ export function checkReply(reply: ModelReply): ModelReply {
   const problem = replyProblem(reply);
   if (!problem) return reply;
   // A reply that cannot be used has still been paid for.
-  const error = new LoopwrightError('invalid_reply', `The model's reply ${problem}`);
+  const error = invalidReply(problem);
   throw isObject(reply) && reply.usage ? Object.assign(error, { usage: reply.usage, modelId: reply.modelId }) : error;
 }
 
 function replyProblem(reply: ModelReply): string | undefined {
   if (!isObject(reply) || !Array.isArray(reply.content)) return 'has no content array';
   if (!FINISHES.includes(reply.finish)) return `has no finish reason (one of ${FINISHES.join(', ')})`;
-  if (reply.content.length > MAX_PARTS) return `has more than ${MAX_PARTS} parts`;
   const index = reply.content.findIndex((part) => !isPart(part));
   if (index >= 0) return `has a malformed part at content[${index}]`;
   const chars = reply.content.reduce((sum, part) => sum + charsOf(part), 0);
-  return chars > MAX_CHARS ? `has more than ${MAX_CHARS} characters of text and files` : undefined;
+  return sizeProblem(reply.content.length, chars);
 }
 
 function charsOf(part: Part): number {

@@ -74,6 +74,12 @@ export interface RetryTerms {
   /** Told of each failure that is not an abort. Returns whether a retry is allowed. */
   onFailure?(error: unknown, failure: Classification): boolean;
   onRetry?(event: RetryEvent): void;
+  /** How many of the failures so far use up no retry. */
+  readonly freeFailures?: number;
+  /** Returns whether `beforeAttempt` will do the waiting, in place of the policy. */
+  takesOverWait?(delayMs: number, failure: Classification): boolean;
+  /** Told when a call whose first attempt failed is over, however it ended. */
+  afterRetries?(): void;
 }
 
 type ScopedWork<Value> = (scope: Scope, attempt: number) => Awaitable<Value>;
@@ -177,7 +183,7 @@ export class RetryPolicy extends Emitter<RetryEvent> {
       minTimeout: 0,
       factor: 1,
       onFailedAttempt: ({ error, attemptNumber }) => this.#waitOrThrow(scope, terms, error.cause, attemptNumber),
-    });
+    }).finally(() => terms.afterRetries?.());
   }
 
   async #waitOrThrow(scope: Scope, terms: RetryTerms, error: unknown, attempt: number): Promise<void> {
@@ -189,14 +195,16 @@ export class RetryPolicy extends Emitter<RetryEvent> {
 
     const longestMs = Math.max(0, Math.min(maxDelayMs, terms.timeLeftMs?.() ?? Infinity));
     if (retryAfterMs > longestMs) throw new RetryLaterError(retryAfterMs, error);
-    if (attempt > maxRetries) throw error;
+    const failures = attempt - (terms.freeFailures ?? 0);
+    if (failures > maxRetries) throw error;
 
-    const backoffMs = minDelayMs * 2 ** Math.min(attempt - 1, 50) * (1 + Math.random() / 2);
+    const doublings = (kind === 'rate-limit' ? attempt : failures) - 1;
+    const backoffMs = minDelayMs * 2 ** Math.min(doublings, 50) * (1 + Math.random() / 2);
     const delayMs = Math.ceil(retryAfterMs > 0 ? retryAfterMs : Math.min(backoffMs, maxDelayMs));
     const event: RetryEvent = { type: 'retry', attempt, delayMs, error };
     this.emit({ ...event, error: maskError(error) });
     terms.onRetry?.(event);
-    await scope.sleep(delayMs);
+    if (!terms.takesOverWait?.(delayMs, failure)) await scope.sleep(delayMs);
   }
 }
 
