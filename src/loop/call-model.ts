@@ -3,6 +3,7 @@ import { type CallIds, type CleanReply, checkReply, cleanReply } from '../model/
 import { type ModelUsage, readUsage } from '../model/usage.js';
 import type { Classification } from '../retry/classify.js';
 import { type Pacer, pacerOf } from '../retry/pacer.js';
+import { Refusals } from '../retry/refusals.js';
 import type { RetryEvent, RetryTerms } from '../retry/retry-policy.js';
 import type { PacedCall } from '../retry/schedule.js';
 import { describeError, LoopwrightError } from '../support/errors.js';
@@ -15,8 +16,6 @@ import type { ActiveRun } from './active-run.js';
 /** Silence is counted in ticks, so that a delta costs one assignment and not a new timer. */
 const TICKS_PER_IDLE_TIMEOUT = 8;
 const MAX_ERROR_CHARS = 500;
-/** A request that is refused this often while others pass is at fault itself, and goes on to use its retries. */
-const MAX_FREE_REFUSALS = 20;
 
 /**
  * An attempt was not made, because a failed one or another subagent has used the budget up since the last check, or
@@ -53,7 +52,7 @@ type Spent = { readonly usage?: ModelUsage; readonly modelId?: unknown };
 class CallWatch implements RetryTerms, PacedCall {
   sentAt = 0;
   isUnscheduled = false;
-  freeFailures = 0;
+  declare refusals?: Refusals;
   /** The attempt under way. What an earlier one still sends is dropped. */
   attempt: Scope | undefined;
   readonly #run: ActiveRun;
@@ -63,9 +62,6 @@ class CallWatch implements RetryTerms, PacedCall {
   #spent: Spent | undefined;
   #partial: PartialJson | undefined;
   #streamedChars = 0;
-  #refusals = 0;
-  /** The refusals up to the latest one at which others got through. */
-  #excused = 0;
   #silentTicks = 0;
   #ticker: ReturnType<typeof setInterval> | undefined;
 
@@ -132,8 +128,10 @@ class CallWatch implements RetryTerms, PacedCall {
 
   onFailure(error: unknown, { kind }: Classification): boolean {
     if (error instanceof BudgetSpent) return false;
-    if (kind === 'rate-limit') this.#countRefusal();
-    else this.#pacer.failed(this);
+    if (kind === 'rate-limit') {
+      this.refusals ??= new Refusals();
+      this.refusals.add(this.#pacer, this);
+    } else this.#pacer.failed(this);
     this.#recordFailure(error);
     return true;
   }
@@ -145,14 +143,6 @@ class CallWatch implements RetryTerms, PacedCall {
 
   afterRetries(): void {
     this.#pacer.leave(this);
-  }
-
-  #countRefusal(): void {
-    const pacer = this.#pacer;
-    pacer.refused(this);
-    if (++this.#refusals <= MAX_FREE_REFUSALS && pacer.othersGetThrough(this)) this.#excused = this.#refusals;
-    // Of requests that were sent together, the refused ones come back first. The next attempt will tell.
-    this.freeFailures = this.#refusals === 1 && pacer.isBusy ? 1 : this.#excused;
   }
 
   #recordFailure(error: unknown): void {

@@ -3,6 +3,7 @@ import { classifyError } from '../retry/classify.js';
 import { gatherEvidence } from '../retry/evidence.js';
 import { fileRefusal } from '../retry/file-refusal.js';
 import { isControlSignal } from '../retry/local-errors.js';
+import { paceAsPair, pacerOf } from '../retry/pacer.js';
 import { RetryLaterError } from '../retry/retry-policy.js';
 import { describeError, hasCode } from '../support/errors.js';
 import { amount, callback, checkOptions } from '../support/options.js';
@@ -35,43 +36,49 @@ type Attempt = { readonly reply: ModelReply } | { readonly error: unknown };
  */
 export function fallback(primary: Model, backup: Model, options: FallbackOptions = {}): Model {
   const { restMs = 60_000 } = checkOptions('fallback', argumentsSchema, { ...options, primary, backup });
-  let restUntil = 0;
+  let restLeftMs = countdown(0);
   /** The part of the rest that the primary's server asked for, and the error in which it did. */
-  let wait: { readonly until: number; readonly error?: unknown } = { until: 0 };
+  let wait: { readonly leftMs: () => number; readonly error?: unknown } = { leftMs: restLeftMs };
   /** Since the last reply of either model. */
   let backupFailures = 0;
 
   const rest = (error: unknown): void => {
     if (isAboutRequest(error)) return;
-    wait = { until: Date.now() + (classifyError(error).retryAfterMs ?? 0), error };
-    restUntil = Math.max(Date.now() + restMs, wait.until);
+    const { retryAfterMs = 0 } = classifyError(error);
+    wait = { leftMs: countdown(retryAfterMs), error };
+    restLeftMs = countdown(Math.max(restMs, retryAfterMs));
   };
   /** With the backup down there is nothing to spare the primary for. */
   const endRest = (): void => {
-    restUntil = wait.until;
+    restLeftMs = wait.leftMs;
     backupFailures++;
   };
   const tryOne = async (isBackup: boolean, request: ModelRequest, call: ModelCall): Promise<Attempt> => {
-    const outcome = await attempt(isBackup ? backup : primary, request, call, isBackup ? endRest : rest);
-    if ('reply' in outcome) backupFailures = 0;
+    const member = isBackup ? backup : primary;
+    const outcome = await attempt(member, request, call, isBackup ? endRest : rest);
+    if ('reply' in outcome) {
+      backupFailures = 0;
+      // Runs that call the member directly then know that its limit lets requests through.
+      pacerOf(member).noteAnswer(fallback, performance.now());
+    }
     return outcome;
   };
   /** While the primary has a long wait, the backup is worth its retries. After those the run waits for the primary. */
   const isWorthRetry = (backupError: unknown): boolean =>
     backupFailures % USUAL_ATTEMPTS > 0 && isRetriedSoon(backupError);
 
-  return async (request, call) => {
-    const isResting = Date.now() < restUntil;
+  const model: Model = async (request, call) => {
+    const isResting = restLeftMs() > 0;
     const first = await tryOne(isResting, request, call);
     if ('reply' in first) return first.reply;
-    const waitMs = isResting ? wait.until - Date.now() : 0;
+    const waitMs = isResting ? wait.leftMs() : 0;
     if (waitMs > SHORT_WAIT_MS && isWorthRetry(first.error)) throw first.error;
     call.onRestart?.(first.error);
     if (waitMs > 0) throw new RetryLaterError(waitMs, wait.error);
 
     const second = await tryOne(!isResting, request, call);
     if ('reply' in second) return second.reply;
-    restUntil = wait.until;
+    restLeftMs = wait.leftMs;
     const [own, other] = isResting ? [second, first] : [first, second];
     const thrown = prefersPrimary(own.error, other.error, isWorthRetry(other.error)) ? own : other;
     if (thrown === second) throw second.error;
@@ -79,6 +86,15 @@ export function fallback(primary: Model, backup: Model, options: FallbackOptions
     // Its usage has been counted, and would be again.
     throw Object(first.error).usage ? new Error(describeError(first.error), { cause: first.error }) : first.error;
   };
+  // A call waits for its turn only once both refuse, and then at the rate that they take together.
+  paceAsPair(model, primary, backup);
+  return model;
+}
+
+/** The time left of `ms`, by whichever clock has gone further: the date can be set back, and the other stops in sleep. */
+function countdown(ms: number): () => number {
+  const [date, monotonic] = [Date.now(), performance.now()];
+  return () => ms - Math.max(Date.now() - date, performance.now() - monotonic);
 }
 
 async function attempt(
@@ -94,8 +110,10 @@ async function attempt(
     if (classifyError(error).outcomeUnknown) inDoubt.add(request);
     onFailure(error);
   };
-  // A stalled model may never settle. The loop aborts the attempt, and its retry must go to the other one.
-  const onAbort = (): void => void (hasCode(signal.reason, 'timeout') && fail(signal.reason));
+  // A stalled or endless stream may never settle. The loop aborts the attempt, and its retry must go to the other one.
+  const onAbort = (): void => {
+    if (hasCode(signal.reason, 'timeout') || hasCode(signal.reason, 'invalid_reply')) fail(signal.reason);
+  };
   signal.addEventListener('abort', onAbort);
   try {
     return { reply: checkReply(await model(inDoubt.has(request) ? { ...request, mayBeRepeat: true } : request, call)) };

@@ -1,12 +1,27 @@
 /** A first burst shows no rate, so its requests count as spread over at least this long. */
 const MIN_FIRST_SPAN_MS = 500;
-/** Until a paced request is first refused, each accepted one doubles the rate. */
-const FIRST_CLIMB = { speedUp: 2, mostUnconfirmed: 2, slowDown: 2 };
-/**
- * From then on, each accepted request raises the rate by `speedUp`, up to `mostUnconfirmed` times a rate that the server
- * has accepted. A refusal divides it by `slowDown`. That comes to about one refusal in ten requests.
- */
-const STEADY = { speedUp: 1.03, mostUnconfirmed: 1.2, slowDown: 1.3 };
+
+/** How the rate changes. */
+interface Gains {
+  /** What an accepted request multiplies it by, given how many have been accepted in a row. */
+  speedUp(streak: number): number;
+  /** The least time in which it doubles. */
+  readonly doublingMs: number;
+  /** The most that it may be, as a multiple of a rate that the server has accepted. */
+  readonly mostUnconfirmed: number;
+  /** What a refusal divides it by. */
+  readonly slowDown: number;
+}
+
+/** Until a paced request is first refused. */
+const FIRST_CLIMB: Gains = { speedUp: () => 2, doublingMs: 100, mostUnconfirmed: 2, slowDown: 2 };
+/** From then on. It comes to about one refusal in ten requests. */
+const STEADY: Gains = {
+  speedUp: (streak) => 1.02 + streak / 400,
+  doublingMs: 500,
+  mostUnconfirmed: 1.2,
+  slowDown: 1.3,
+};
 /** The most that a spell of refusals divides the rate by, since an outage or a lull looks like a low limit. */
 const MAX_SLOW_DOWN = 2;
 /** Sets how fast the waits grow during such a spell. The more requests were accepted before it, the more may try. */
@@ -65,9 +80,10 @@ export class Pace {
     if (this.#isProbe(at)) this.#resume(at);
     this.#accepted++;
     if (this.#refusingSince !== undefined) return;
-    const { speedUp, mostUnconfirmed } = this.#gains;
+    const { speedUp, doublingMs, mostUnconfirmed } = this.#gains;
+    const factor = Math.min(speedUp(this.#accepted), 2 ** (this.#gapMs / doublingMs));
     const confirmedMs = Math.min(gapMs, this.#resumedGapMs);
-    this.#gapMs = Math.min(this.#gapMs, Math.max(this.#gapMs / speedUp, confirmedMs / mostUnconfirmed, MIN_GAP_MS));
+    this.#gapMs = Math.min(this.#gapMs, Math.max(this.#gapMs / factor, confirmedMs / mostUnconfirmed, MIN_GAP_MS));
     this.nextAt = Math.min(this.nextAt, this.#lastAt + this.#gapMs);
   }
 

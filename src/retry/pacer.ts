@@ -99,6 +99,11 @@ export class Pacer {
     return this.#schedule?.getsThrough(call.owner) ?? false;
   }
 
+  /** When the model last answered anybody. */
+  get answeredAt(): number {
+    return this.#lastAt;
+  }
+
   /** Whether any request is under way, which may yet show that others get through. */
   get isBusy(): boolean {
     return this.#unscheduled > 0 || Boolean(this.#schedule?.isBusy);

@@ -74,8 +74,8 @@ export interface RetryTerms {
   /** Told of each failure that is not an abort. Returns whether a retry is allowed. */
   onFailure?(error: unknown, failure: Classification): boolean;
   onRetry?(event: RetryEvent): void;
-  /** How many of the failures so far use up no retry. */
-  readonly freeFailures?: number;
+  /** How many of the failures so far use up no retry, and as after how many failures to wait at the least. */
+  readonly refusals?: { readonly free: number; readonly backoffSteps: number };
   /** Returns whether `beforeAttempt` will do the waiting, in place of the policy. */
   takesOverWait?(delayMs: number, failure: Classification): boolean;
   /** Told when a call whose first attempt failed is over, however it ended. */
@@ -195,10 +195,10 @@ export class RetryPolicy extends Emitter<RetryEvent> {
 
     const longestMs = Math.max(0, Math.min(maxDelayMs, terms.timeLeftMs?.() ?? Infinity));
     if (retryAfterMs > longestMs) throw new RetryLaterError(retryAfterMs, error);
-    const failures = attempt - (terms.freeFailures ?? 0);
+    const failures = attempt - (terms.refusals?.free ?? 0);
     if (failures > maxRetries) throw error;
 
-    const doublings = (kind === 'rate-limit' ? attempt : failures) - 1;
+    const doublings = Math.max(failures, terms.refusals?.backoffSteps ?? 0) - 1;
     const backoffMs = minDelayMs * 2 ** Math.min(doublings, 50) * (1 + Math.random() / 2);
     const delayMs = Math.ceil(retryAfterMs > 0 ? retryAfterMs : Math.min(backoffMs, maxDelayMs));
     const event: RetryEvent = { type: 'retry', attempt, delayMs, error };

@@ -9,6 +9,9 @@ const CHECK_MS = 250;
 /** A request that has outlasted the time of a refusal by this much was accepted, though it has no reply yet. */
 const REFUSAL_TIME_FACTOR = 1.5;
 const REFUSAL_TIME_MARGIN_MS = 5;
+const REFUSAL_TIME_DECAY = 0.95;
+/** Such requests count for nothing once the model has given no reply at all for this long. */
+const LONGEST_REPLY_MS = 600_000;
 
 /** One model call, through all its attempts. */
 export interface PacedCall {
@@ -49,7 +52,9 @@ export class Schedule {
   readonly #unsettled = new Map<PacedCall, Start>();
   /** The answers until the first turn, which give the first guess at the rate. */
   #earlyAnswers: number | undefined;
-  #refusalMs: number | undefined;
+  /** The longest that the server has lately taken to refuse. */
+  #refusalMs = 0;
+  #hasRefusedTurn = false;
   #wakeAt = Infinity;
   #cancelTimer: (() => void) | undefined;
 
@@ -100,8 +105,11 @@ export class Schedule {
   refuse(call: PacedCall): void {
     const now = performance.now();
     const tookMs = now - call.sentAt;
-    this.#refusalMs = ((this.#refusalMs ?? tookMs) + tookMs) / 2;
     const { start } = this.#placeOf(call);
+    // A burst is refused more slowly than requests that come one by one.
+    if (start && !this.#hasRefusedTurn) this.#refusalMs = 0;
+    this.#hasRefusedTurn ||= start !== undefined;
+    this.#refusalMs = Math.max(tookMs, this.#refusalMs * REFUSAL_TIME_DECAY);
     if (start) this.#pace.refuse(start, now);
     this.forget(call);
   }
@@ -132,6 +140,7 @@ export class Schedule {
     const now = performance.now();
     const isAccepted = (sentAt: number): boolean => now >= this.#settledAt(sentAt) && now - sentAt < PATIENCE_MS;
     if (now - this.#outside.answeredAt(except) < PATIENCE_MS) return true;
+    if (now - Math.max(this.#beganAt, this.#outside.answeredAt()) > LONGEST_REPLY_MS) return false;
     if (this.#outside.unscheduled() > 0 && isAccepted(this.#beganAt)) return true;
     for (const { at } of this.#underWay.values()) if (now - at < PATIENCE_MS) return isAccepted(at);
     return false;
@@ -145,7 +154,7 @@ export class Schedule {
 
   /** When a request that has not been refused counts as accepted. */
   #settledAt(sentAt: number): number {
-    return sentAt + (this.#refusalMs ?? 0) * REFUSAL_TIME_FACTOR + REFUSAL_TIME_MARGIN_MS;
+    return sentAt + this.#refusalMs * REFUSAL_TIME_FACTOR + REFUSAL_TIME_MARGIN_MS;
   }
 
   #startDue(): void {

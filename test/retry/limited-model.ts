@@ -46,7 +46,7 @@ export function limitedModel(limit, { hint = 'none', latencyMs = 0, refusalMs = 
     const who = messages[0].content[0].text;
     const waitMs = limit(at, who);
     log.push({ at, who, waitMs });
-    await sleep(waitMs > 0 ? valueOf(refusalMs) : valueOf(latencyMs));
+    await sleep(waitMs > 0 ? drawn(refusalMs) : drawn(latencyMs));
     if (waitMs > 0) throw Object.assign(new Error('Slow down'), { status: 429, headers: HINTS[hint](waitMs) });
     const step = (messages.length + 1) / 2;
     if (step >= steps) return { content: [{ type: 'text', text: 'Done' }], finish: 'stop' };
@@ -55,11 +55,16 @@ export function limitedModel(limit, { hint = 'none', latencyMs = 0, refusalMs = 
   return Object.assign(model, { log });
 }
 
-const valueOf = (given) => (typeof given === 'function' ? given() : given);
+const drawn = (given) => (typeof given === 'function' ? given() : given);
 
 export function loopOn(model, options = {}) {
   const work = tool({ input: { type: 'object' }, execute: ({ step }) => step });
-  return new ExecutionLoop({ model, tools: { work }, stopWhen: [maxIterations(100), timeoutMs(3_600_000)], ...options });
+  return new ExecutionLoop({
+    model,
+    tools: { work },
+    stopWhen: [maxIterations(100), timeoutMs(3_600_000)],
+    ...options,
+  });
 }
 
 /** The time that the sessions would take if each request were sent at the first moment that it would be accepted. */
