@@ -48,6 +48,16 @@ export type Pause<Call = PendingCall> =
     })
   | (WaitingCalls<Call> & { readonly reason: 'waiting' })
   | { readonly status: 'paused'; readonly reason: 'rate_limited'; readonly resumeAt: number }
+  | {
+      readonly status: 'paused';
+      /** The provider is down, and a runner or a driver waits for it. */
+      readonly reason: 'outage';
+      readonly resumeAt: number;
+      /** The last error. */
+      readonly message: string;
+      /** How long the outage will have lasted at `resumeAt`. */
+      readonly totalMs: number;
+    }
   | { readonly status: 'paused'; readonly reason: 'suspended' | 'forked' };
 
 /** How a run ended, as the journal records it. */
@@ -342,6 +352,13 @@ export function isPost<Some extends { readonly type: string }>(fact: Some): fact
 /** Whether a run with this ending is over for good, unless it failed and is retried. */
 export function isOver(ending: Ending | undefined): ending is Exclude<Ending, Pause> {
   return ending !== undefined && ending.status !== 'paused';
+}
+
+/** Whether a run waits only for its provider, until `resumeAt`. */
+export function waitsForProvider<Some extends Pick<Ending, 'status' | 'reason'>>(
+  ending: Some | undefined,
+): ending is Some & Extract<Pause, { reason: 'rate_limited' | 'outage' }> {
+  return ending?.status === 'paused' && (ending.reason === 'rate_limited' || ending.reason === 'outage');
 }
 
 /** A fact as it is stored: plain JSON, so without the keys that it leaves `undefined`. */

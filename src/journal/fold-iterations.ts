@@ -17,7 +17,7 @@ export function foldReply(session: SessionState, { content, finish, usage }: Fac
   const text = answerOf(content);
   const kept = hasSubstance(content);
   const empty = parts.length === 0 && isBlank(text) && !content.some((part) => part.type === 'file');
-  if (session.uncut) session.uncut = undefined;
+  if (session.uncut ?? session.outageMs) session.uncut = session.outageMs = undefined;
   if (session.newFilesRefused) session.newFilesRefused = !prompt.messages.slice(prompt.answeredCount).some(hasFiles);
   if (kept) prompt.push({ role: 'assistant', content });
   if (kept && isMeasured(usage)) prompt.measure(usage.inputTokens + usage.outputTokens);

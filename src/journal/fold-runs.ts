@@ -39,6 +39,7 @@ export function foldRun(session: SessionState, fact: FactOf<'run'>): void {
 
   if (history?.length === 0 && session.active) session.active = undefined;
   if (!unattended) {
+    if (session.outageMs) session.outageMs = undefined;
     session.userRun = run.number;
     session.usageBeforeUser = session.earlierUsage;
   }
@@ -64,6 +65,7 @@ export function foldClaim(session: SessionState, fact: FactOf<'claim'>): void {
 export function foldEnd(session: SessionState, { ending, interrupted }: FactOf<'end'>): void {
   session.transitions++;
   session.run.ending = ending;
+  if (ending.status === 'paused' && ending.reason === 'outage') session.outageMs = ending.totalMs;
   if (ending.status === 'paused') return;
   session.prompt.mayHaveBeenSent ||= interrupted === true;
   deliverInbox(session);

@@ -32,6 +32,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
       resumeAt: someFigure,
     }),
     z.object({ status: paused, reason: z.literal('rate_limited'), resumeAt: figure }),
+    z.object({ status: paused, reason: z.literal('outage'), resumeAt: figure, message: text, totalMs: figure }),
     z.object({ status: paused, reason: z.enum(['suspended', 'forked']) }),
   ]);
   const outcome = z.union([

@@ -66,6 +66,8 @@ export class SessionState implements Folded<JournalEntry> {
   declare uncut?: (Pick<SessionState, 'earlierTasks' | 'cutWords'> & { readonly prompt: PromptMark }) | undefined;
   /** New files were refused, and the model has accepted none since. */
   declare newFilesRefused?: boolean | undefined;
+  /** How long the provider has been waited for, since it last replied or a person last wrote. */
+  declare outageMs?: number | undefined;
   /** The last run that replaced the history. */
   declare firstRun?: number | undefined;
   /** Those of `run.calls` that have no result yet, by id. */

@@ -55,6 +55,7 @@ export class ActiveRun implements SessionTree, WriterListener {
   ownEnding: Ending | undefined;
   /** The host's own tool called it, or a run above it. So it cannot pause, and no journal leads to it after a crash. */
   declare isInTool?: true;
+  declare runnerOutageMs?: number | undefined;
   declare cache?: CallCache | undefined;
   /** What the `system` function gave. */
   declare system?: string | undefined;
@@ -90,6 +91,11 @@ export class ActiveRun implements SessionTree, WriterListener {
 
   get timeLeftMs(): number {
     return Math.min((this.config.deadline?.ms ?? Infinity) - this.elapsedMs, this.parent?.timeLeftMs ?? Infinity);
+  }
+
+  /** How long it may pause for an outage. Only a runner's runs may, since nothing would take the others up again. */
+  get outageMs(): number {
+    return this.isInTool ? 0 : (this.parent?.outageMs ?? this.runnerOutageMs ?? 0);
   }
 
   /** The ending that is to take effect before the next model call. A subagent is suspended with its parent. */

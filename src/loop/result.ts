@@ -37,7 +37,7 @@ interface Stopped<Reason> {
 }
 
 /** A reason of the host's own can be any string. With these keys, a test of `reason` alone still narrows the result. */
-type NoOtherFields = { readonly [Key in 'pending' | 'waiting' | 'resumeAt' | 'error']: never };
+type NoOtherFields = { readonly [Key in 'pending' | 'waiting' | 'resumeAt' | 'error' | 'message' | 'totalMs']: never };
 
 /** How a run ended. Narrow it by `status`. Unless it completed, `output` is the wrap-up answer, or else empty. */
 export type RunResult<Output = string, Reason extends string = string, Call = PendingCall> = RunSummary &
@@ -107,5 +107,6 @@ export function toResult(state: SessionState, { ending, output, error }: Outcome
 export function explain(result: RunResult<unknown>): string {
   if (result.status === 'failed') return describeError(result.error);
   if (result.status === 'stopped') return result.detail;
+  if (result.reason === 'outage') return result.message;
   return 'pending' in result ? result.pending.map(({ name, callId }) => `${name} (${callId})`).join(', ') : '';
 }

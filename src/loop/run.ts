@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { PendingCall } from '../journal/entry.js';
+import { weigh } from '../journal/pages.js';
 import { Emitter, type ListenerErrorEvent } from '../support/emitter.js';
 import { checkOptions, identifier, text } from '../support/options.js';
 import { ActiveRun } from './active-run.js';
@@ -11,6 +12,8 @@ import type { Request } from './task.js';
 
 /** How many events are kept for a `for await` that has not begun. Past that, it starts from the present. */
 const MAX_BACKLOG = 10_000;
+/** The same, once a compaction has left this much of what they hold to them alone. */
+const MAX_BACKLOG_BYTES = 2 ** 20;
 
 const steerSchema = z.strictObject({ message: text, messageId: identifier.optional() });
 
@@ -120,6 +123,12 @@ export class Run<
   #publish(event: LoopEvent<Output, Reason, Call>): void {
     this.#loop.publish(event);
     if (this.#backlog && this.#backlog.push(event) > MAX_BACKLOG) this.#backlog = undefined;
+    if (event.type === 'compact' && this.#backlog && weighEvents(this.#backlog) > MAX_BACKLOG_BYTES)
+      this.#backlog = undefined;
     this.emit(event);
   }
+}
+
+function weighEvents(events: readonly { readonly type: string }[]): number {
+  return weigh(events.filter(({ type }) => type === 'observe' || type === 'think'));
 }

@@ -10,6 +10,7 @@ import { type ModelSetup, setUpModelCall } from './before-model.js';
 import { BudgetSpent, callModel } from './call-model.js';
 import { hasUntoldOutcome } from './news.js';
 import { observe } from './observe.js';
+import { outagePause } from './outage.js';
 import { failed, type Outcome } from './result.js';
 
 /** A longer list is lent to the model, since copying it would make each step cost more than the last. */
@@ -42,7 +43,7 @@ export async function think(run: ActiveRun): Promise<Outcome | undefined> {
   try {
     reply = await callModel(run, (setup ?? run.config).model, nextRequest(run, setup), true);
   } catch (error) {
-    const outcome = outcomeOfError(run, error);
+    const outcome = outcomeOfError(run, error, startedAt);
     if (!outcome || leaveOutRefusedFiles(run, error)) return undefined;
     const cut = outcome.ending.reason === 'context_overflow' ? overflowCut(run) : undefined;
     return cut ? cutPrompt(run, cut, setup) : outcome;
@@ -86,21 +87,24 @@ function recordReply(run: ActiveRun, reply: CleanReply, durationMs: number): voi
 }
 
 async function cutPrompt(run: ActiveRun, cut: Cut, setup: ModelSetup | undefined): Promise<Outcome | undefined> {
+  const startedAt = performance.now();
   try {
     await compact(run, cut, setup);
     return undefined;
   } catch (error) {
-    return outcomeOfError(run, error);
+    return outcomeOfError(run, error, startedAt);
   }
 }
 
 /** With none, the next check of the conditions ends the run. */
-function outcomeOfError(run: ActiveRun, error: unknown): Outcome | undefined {
+function outcomeOfError(run: ActiveRun, error: unknown, startedAt: number): Outcome | undefined {
   run.scope.throwIfAborted();
   if (error instanceof BudgetSpent) return undefined;
   if (hasCode(error, 'retry_later')) {
     return { ending: { status: 'paused', reason: 'rate_limited', resumeAt: (error as RetryLaterError).resumeAt } };
   }
+  const pause = outagePause(run, error, performance.now() - startedAt);
+  if (pause) return { ending: pause };
   const { kind } = run.config.modelRetry.classify(error);
   return failed(kind === 'quota' ? 'quota' : kind === 'context-overflow' ? 'context_overflow' : 'model_error', error);
 }

@@ -1,6 +1,6 @@
 import { type Evidence, field, gatherEvidence } from './evidence.js';
 import { isControlSignal, isProgrammingError } from './local-errors.js';
-import { isOutcomeUnknown } from './outcome.js';
+import { isOutcomeUnknown, showsNoEffect } from './outcome.js';
 import { resetTimeMs, waitHintMs } from './wait-hint.js';
 import { says } from './wording.js';
 
@@ -22,6 +22,8 @@ const OVERFLOW =
   /^(context_length_exceeded|model_context_window_exceeded|exceed_context_size_error|request_too_large|model_max_prompt_tokens_exceeded|ContextWindowExceededError)$/;
 const RATE_LIMIT = /^(rate_limit_(exceeded|error)|slow_down|RESOURCE_EXHAUSTED|[Tt]hrottlingException|retry_later)$/;
 const OVERLOAD = /^(overloaded_error|server_is_overloaded|capacity_exceeded|[Mm]odelStreamErrorException)$/;
+/** How a 5xx comes inside a stream. */
+const SERVER_FAULT = /^(api_error|server_error|INTERNAL|UNAVAILABLE)$/;
 
 /** A mistake in the calling code: this library's codes, then the AI SDK's names. */
 const MISUSE =
@@ -42,6 +44,17 @@ export function classifyError(error: unknown): Classification {
   const isRetried = kind === 'transient' || kind === 'rate-limit';
   const retryAfterMs = isRetried ? waitHintMs(evidence, kind === 'rate-limit') : undefined;
   return retryAfterMs === undefined ? { kind, outcomeUnknown } : { kind, retryAfterMs, outcomeUnknown };
+}
+
+/** Whether a `transient` error shows that a server is down or out of reach. One that is only unrecognised does not. */
+export function isOutage(error: unknown): boolean {
+  const evidence = gatherEvidence(error);
+  const {
+    codes,
+    statuses: [status],
+  } = evidence;
+  if (matches(codes, OVERLOAD) || matches(codes, SERVER_FAULT)) return true;
+  return status === undefined ? isOutcomeUnknown(evidence) || showsNoEffect(evidence) : status >= 500 || status === 408;
 }
 
 /** What a code settles, whatever the words, the status and the headers say. */

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import type { RunResult } from '../loop/result.js';
-import { callback, identifier } from '../support/options.js';
+import { amount, callback, identifier } from '../support/options.js';
 import type { TriggerOptions } from '../trigger/options.js';
 import type { ReplyOutcome } from '../trigger/records.js';
-import type { WithContextSource } from './runner.js';
+import type { OutageOptions, WithContextSource } from './runner.js';
 
 /** What any driver takes: the trigger's options, less its transport. `store` is by default the loop's. */
 export interface RoundOptions extends Omit<TriggerOptions, 'send' | 'resumeTurn' | 'unanswered'> {
@@ -16,12 +16,13 @@ export interface RoundOptions extends Omit<TriggerOptions, 'send' | 'resumeTurn'
 }
 
 /** Options of `driveLoop`. `context` goes to its runs: one value, or a function that gives one for each session. */
-export type DriveOptions<Context = unknown> = RoundOptions & WithContextSource<Context>;
+export type DriveOptions<Context = unknown> = RoundOptions & OutageOptions & WithContextSource<Context>;
 
 export const driveSchema = z.looseObject({
   agentId: z.union([identifier, callback], 'expected a non-empty string or a function').optional(),
   freshContext: z.boolean().optional(),
   outcomeOf: callback.optional(),
+  outageMs: amount.optional(),
   send: z.undefined('the loop is the transport').optional(),
   resumeTurn: z.undefined('the loop resumes its own runs').optional(),
   unanswered: z.undefined('a loop always resumes its round').optional(),

@@ -62,7 +62,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
     if (options.store && !loop.store) {
       throw misuse('driveLoop', 'store: the loop needs one too, or a restart would repeat what its runs have done');
     }
-    const { agentId, freshContext, outcomeOf, context, ...rest } = options;
+    const { agentId, freshContext, outcomeOf, context, outageMs, ...rest } = options;
     super({
       ...rest,
       store: rest.store ?? loop.store,
@@ -85,7 +85,8 @@ export class LoopDriver extends AutonomousTrigger<string> {
     };
     this.#isGuest = service !== undefined;
     this.#service =
-      service ?? new LocalService(new Runner(core, { context }), core.journals, { onError, keepAlive: false });
+      service ??
+      new LocalService(new Runner(core, { context, outageMs }), core.journals, { onError, keepAlive: false });
     this.#service.runner.driver = {
       follow: (sessionId) => this.#follow(sessionId).then(() => undefined, ifUnreadable),
       owns: (tree, work) => this.#owns(tree, work),

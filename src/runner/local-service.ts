@@ -3,8 +3,9 @@ import { type Position, readPage } from '../journal/pages.js';
 import { isUnreadable } from '../journal/parse.js';
 import { nextWork } from '../sessions/due.js';
 import type { Journals } from '../sessions/journals.js';
+import { startAlarm } from '../support/alarm.js';
 import { inBatches } from '../support/in-batches.js';
-import { startTimer, unref } from '../support/timer.js';
+import { unref } from '../support/timer.js';
 import type { Runner, Service } from './runner.js';
 
 /** The least time between two passes over the store, with and without a store that reports its changes. */
@@ -105,7 +106,7 @@ export class LocalService implements Service {
     }
     visit.looking = false;
     if (at === Infinity || this.#closed) return void this.#visits.delete(sessionId);
-    visit.cancelTimer = startTimer(at - Date.now(), () => {
+    visit.cancelTimer = startAlarm(at, () => {
       visit.cancelTimer = undefined;
       this.wake(sessionId);
     });

@@ -1,3 +1,4 @@
+import { waitsForProvider } from '../journal/entry.js';
 import { explain, type RunResult } from '../loop/result.js';
 import { isCall, type MessagePart, textOf } from '../model/message.js';
 import type { ReplyOutcome } from '../trigger/records.js';
@@ -39,6 +40,6 @@ export function reportOf(
     usage,
     text: typeof output === 'string' ? output : textOf(replies[0] ?? []),
     calls: replies.flatMap((content) => content.filter(isCall).map(({ name, input }) => [name, input])),
-    resumeAt: result.status === 'paused' && result.reason === 'rate_limited' ? result.resumeAt : undefined,
+    resumeAt: waitsForProvider(result) ? result.resumeAt : undefined,
   };
 }

@@ -2,6 +2,7 @@ import type { Route } from '../journal/entry.js';
 import { ActiveRun } from '../loop/active-run.js';
 import type { LoopCore } from '../loop/core.js';
 import { perform } from '../loop/lifecycle.js';
+import { DEFAULT_OUTAGE_MS } from '../loop/outage.js';
 import { isOwnWork } from '../loop/plan.js';
 import type { RunResult } from '../loop/result.js';
 import type { Request } from '../loop/task.js';
@@ -29,7 +30,13 @@ export type WithContextSource<Context> = undefined extends Context
 /** Every value, spelt out so that a function's argument keeps its type. */
 type AnyContext = ((run: ContextRequest) => unknown) | NonNullable<unknown> | null;
 
-export interface RunnerOptions {
+/** What `serve`, a driver and a worker all take. */
+export interface OutageOptions {
+  /** How long a provider that is down is waited for, before its run fails. Default: an hour. 0 does not wait. */
+  readonly outageMs?: number | undefined;
+}
+
+export interface RunnerOptions extends OutageOptions {
   readonly context: unknown;
   /** Ends the runs at once, as `user_interrupted`. */
   readonly signal?: AbortSignal | undefined;
@@ -145,9 +152,10 @@ export class Runner {
     const context = work.stops ? undefined : await this.#contextFor(scope, { sessionId, messageId });
     scope.throwIfAborted();
 
-    const { signal } = this.#options;
+    const { signal, outageMs = DEFAULT_OUTAGE_MS } = this.#options;
     const request: Request = { task: { type: 'due', transitions }, sessionId, named: true, context, signal };
     const run = new ActiveRun(this.#loop, request);
+    run.runnerOutageMs = outageMs;
     const suspender = { abort: (): void => run.suspend() };
     const running = perform(run, request);
     scope.add(suspender);

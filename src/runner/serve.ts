@@ -5,16 +5,17 @@ import { endUnopened } from '../loop/lifecycle.js';
 import { type RunResult, storeFailure } from '../loop/result.js';
 import type { Request } from '../loop/task.js';
 import type { Sessions } from '../sessions/sessions.js';
-import { abortSignal, callback, checkOptions } from '../support/options.js';
+import { abortSignal, amount, callback, checkOptions } from '../support/options.js';
 import { errorReporter } from '../support/report-error.js';
 import { LocalService } from './local-service.js';
-import { ContextError, Runner, type WithContextSource } from './runner.js';
+import { ContextError, type OutageOptions, Runner, type WithContextSource } from './runner.js';
 
 /** Options of `loop.serve`. */
-export type ServeOptions<Context = unknown> = WithContextSource<Context> & {
-  /** Hears of a failure of the store or of `context`, which is tried again. Default: a line on `console.error`. */
-  readonly onError?: ((error: unknown) => void) | undefined;
-};
+export type ServeOptions<Context = unknown> = WithContextSource<Context> &
+  OutageOptions & {
+    /** Hears of a failure of the store or of `context`, which is tried again. Default: a line on `console.error`. */
+    readonly onError?: ((error: unknown) => void) | undefined;
+  };
 
 /** Options of `loop.resumeAll`. */
 export type ResumeAllOptions<Context = unknown> = WithContextSource<Context> & {
@@ -28,13 +29,17 @@ export interface LoopRunner {
   close(): Promise<void>;
 }
 
-const serveSchema = z.strictObject({ context: z.unknown().optional(), onError: callback.optional() });
+const serveSchema = z.strictObject({
+  context: z.unknown().optional(),
+  onError: callback.optional(),
+  outageMs: amount.optional(),
+});
 const resumeAllSchema = z.strictObject({ context: z.unknown().optional(), signal: abortSignal.optional() });
 
 export function serve(loop: LoopCore, options: ServeOptions): LoopRunner {
   checkOptions('serve', serveSchema, options);
   const onError = errorReporter('serve', options.onError);
-  const runner = new Runner(loop, { context: options.context });
+  const runner = new Runner(loop, { context: options.context, outageMs: options.outageMs });
   const service = new LocalService(runner, loop.journals, { onError, keepAlive: true });
   void service.start();
   return { close: () => service.close() };
@@ -54,6 +59,7 @@ export async function resumeAll(
   const runner = new Runner(loop, {
     context,
     signal,
+    outageMs: 0,
     onResult: (result) => results.get(result.sessionId)?.push(result),
   });
   const takeUp = async ([sessionId, own]: [string, RunResult<unknown>[]]): Promise<void> => {

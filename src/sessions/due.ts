@@ -1,7 +1,8 @@
-import type { Pause } from '../journal/entry.js';
+import { type Pause, waitsForProvider } from '../journal/entry.js';
 import type { QueuedMessage } from '../journal/posts.js';
 import { type Job, openCalls } from '../journal/run-state.js';
-import { childOf, isUnfinished, type SessionTree, waitingIn, waitingOf } from './tree.js';
+import { setBackSince } from '../support/alarm.js';
+import { childOf, isUnfinished, type SessionTree, sessionsIn, waitingIn, waitingOf } from './tree.js';
 
 /** Something that a session has to do, from the time `at` on. */
 export type Work = {
@@ -51,7 +52,8 @@ function continueAt(tree: SessionTree): number {
   const { run } = tree.state;
   const pause = run.ending as Pause | undefined;
   if (!pause || run.stopped || pause.reason === 'suspended') return 0;
-  if (pause.reason === 'rate_limited') return isAnswered(tree) ? 0 : pause.resumeAt;
+  // Once the clock has been set back, nobody can tell how much of the wait is left, and to ask early does no harm.
+  if (waitsForProvider(pause)) return isAnswered(tree) || setBackSince(tree.state.workedAt) ? 0 : pause.resumeAt;
   return Math.min(...openCalls(run).map((call) => jobDueAt(tree, call)));
 }
 
@@ -82,9 +84,9 @@ export function pauseOf(tree: SessionTree): Pause {
   const dueAt = Math.min(...calls.map((call) => jobDueAt(tree, call)));
   const resumeAt = Math.max(dueAt, Date.now());
   if (all.length === 0) {
-    return dueAt > 0
-      ? { status: 'paused', reason: 'rate_limited', resumeAt }
-      : { status: 'paused', reason: 'suspended' };
+    const inChild = [...sessionsIn(tree)].map(({ run }) => run.ending).findLast(waitsForProvider);
+    if (dueAt === 0) return { status: 'paused', reason: 'suspended' };
+    return { status: 'paused', reason: 'rate_limited', ...inChild, resumeAt };
   }
   const waits = { pending: all.map(({ call }) => call), ...(dueAt < Infinity && { resumeAt }) };
   const waiting = all.filter(({ needs }) => needs === 'result').map(({ call }) => call.callId);

@@ -83,6 +83,10 @@ export class ReplayedRun extends ActiveRun {
     return this.#elapsedMs;
   }
 
+  override get outageMs(): number {
+    return this.#entries.some((entry) => entry.type === 'end' && entry.ending.reason === 'outage') ? Infinity : 0;
+  }
+
   override startClock(): void {}
 
   override async flush(): Promise<void> {}

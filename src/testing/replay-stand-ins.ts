@@ -107,6 +107,8 @@ function throwRecordedFailure(run: ReplayedRun): void {
   const entry = run.cues.next?.entry;
   const ending = entry?.type === 'end' ? entry.ending : undefined;
   if (ending?.reason === 'rate_limited') throw new RetryLaterError(0, 'A recorded rate limit');
+  if (ending?.status === 'paused' && ending.reason === 'outage')
+    throw new Failure(ending.message, { kind: 'rate-limit' });
   if (ending?.status === 'failed') {
     if (ending.reason === 'quota') throw new Failure(ending.message, { kind: 'quota' });
     if (ending.reason === 'context_overflow') throw new Failure(ending.message, { kind: 'context-overflow' });

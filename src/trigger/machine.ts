@@ -1,6 +1,7 @@
 import type { AgentSession } from '../journal/keys.js';
 import { isUnreadable } from '../journal/parse.js';
 import type { PriceFunction } from '../model/usage.js';
+import { setBackSince } from '../support/alarm.js';
 import { callHook } from '../support/call-hook.js';
 import { digest } from '../support/digest.js';
 import { randomId, shortRandomId } from '../support/random-id.js';
@@ -53,6 +54,7 @@ export class SessionMachine {
   /** The fingerprints under way, which a user's message makes needless. */
   readonly #fingerprinting = new Set<Scope>();
   readonly #waiters = new Set<() => void>();
+  #clock: { readonly phase: Phase; readonly setBackMs: number } | undefined;
   #recovering = false;
 
   constructor(shared: Shared, session: AgentSession) {
@@ -71,7 +73,10 @@ export class SessionMachine {
       const facts = await decide(state);
       if (facts.some(({ type }) => ['reply', 'resume', 'send-failed'].includes(type))) await this.#askForTakeover();
       const epoch = state.epoch || randomId();
-      return facts.map((fact) => ({ v: RECORD_VERSION, epoch, at: Date.now(), by: this.writer, ...fact }));
+      const stamp = { v: RECORD_VERSION, epoch, at: Date.now(), by: this.writer };
+      const sending = this.hasSent(state.phase) ? this.#sending : undefined;
+      const awake = sending && { ms: Math.round(performance.now() - sending.startedAt) };
+      return facts.map((fact) => ({ ...stamp, ...(fact.type === 'reply' && awake), ...fact }));
     }, fresh);
   }
 
@@ -161,6 +166,13 @@ export class SessionMachine {
 
   wakeAt(dueAt: number): Awaitable<void> {
     return this.shared.config.scheduler.schedule(this.session, dueAt);
+  }
+
+  /** A time that was worked out when the phase began, by the clock as it was when this machine first saw that phase. */
+  localTime(time: number): number {
+    const { phase, since } = this.state;
+    if (this.#clock?.phase !== phase) this.#clock = { phase, setBackMs: setBackSince(since) };
+    return time - this.#clock.setBackMs;
   }
 
   /** Resolves when the session needs a person, or the trigger closes. */

@@ -23,6 +23,7 @@ export class PhaseWork {
   readonly state: TriggerState;
   readonly phase: Phase;
   readonly scope: Scope;
+  readonly startedAt: number = performance.now();
 
   constructor(machine: SessionMachine) {
     this.machine = machine;

@@ -26,7 +26,10 @@ const RULES: { readonly [Name in Phase['name']]: Rule<Name> } = {
     return machine.decide((work) => afterReply(work, reply));
   },
 
-  countdown: (machine, { dueAt }, look) => (hasCome(dueAt, look) ? machine.decide(whenDue) : machine.wakeAt(dueAt)),
+  countdown(machine, phase, look) {
+    const dueAt = machine.localTime(phase.dueAt);
+    return hasCome(dueAt, look) ? machine.decide(whenDue) : machine.wakeAt(dueAt);
+  },
 
   stopped(machine, _, { cause }) {
     if (cause === 'cleared') return machine.decide((work) => countdown(work, 0));
@@ -36,7 +39,7 @@ const RULES: { readonly [Name in Phase['name']]: Rule<Name> } = {
 
   async sent(machine, phase, look) {
     const { config, hasArrived } = machine.shared;
-    const dueAt = machine.state.since + config.replyTimeoutMs;
+    const dueAt = machine.localTime(machine.state.since) + config.replyTimeoutMs;
     const isOwn = phase.by === machine.writer;
     const isLeftOver = look.cause === 'start' && !isOwn && (dueAt === Infinity || hasArrived !== undefined);
     if (isOwn ? machine.hasSent(phase) && hasCome(dueAt, look) : isLeftOver || hasCome(dueAt, look)) {
@@ -44,7 +47,7 @@ const RULES: { readonly [Name in Phase['name']]: Rule<Name> } = {
       machine.withdraw();
       return machine.decide(whenLost);
     }
-    if (dueAt < Infinity) await machine.wakeAt(dueAt);
+    if (dueAt < Infinity) await config.scheduler.schedule(machine.session, dueAt, true);
     if (isOwn) machine.send(phase);
   },
 };

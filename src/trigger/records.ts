@@ -48,6 +48,8 @@ type Change =
       readonly reason?: string | undefined;
       readonly detail?: string | undefined;
       readonly resumeAt?: number | undefined;
+      /** How long the round took, less any time that the machine slept, if the process that sent it saw it end. */
+      readonly ms?: number | undefined;
     }
   | { readonly type: 'usage'; readonly usage: Usage }
   | { readonly type: 'finding'; readonly name: string; readonly step: number; readonly value: Json }
@@ -86,6 +88,7 @@ function buildSchema(): z.ZodType<TriggerRecord> {
       reason: text.optional(),
       detail: text.optional(),
       resumeAt: figure.optional(),
+      ms: figure.optional(),
     }),
     common.extend({ type: z.literal('usage'), usage }),
     common.extend({ type: z.literal('finding'), name: text, step: figure, value: z.custom<Json>() }),

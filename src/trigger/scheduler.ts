@@ -1,4 +1,5 @@
 import { type AgentSession, recordsKey } from '../journal/keys.js';
+import { startAlarm } from '../support/alarm.js';
 import type { Awaitable } from '../support/scope.js';
 import { startTimer } from '../support/timer.js';
 
@@ -12,8 +13,11 @@ export interface TriggerScheduler {
    * Given `dueAt`, that time has come, even if the clock was set back meanwhile.
    */
   start(wake: (session: AgentSession, dueAt?: number) => Promise<void>): Awaitable<void>;
-  /** Asks for a wake-up at `dueAt`, in milliseconds since 1970. The session's earlier ones are no longer needed. */
-  schedule(session: AgentSession, dueAt: number): Awaitable<void>;
+  /**
+   * Asks for a wake-up at `dueAt`, in milliseconds since 1970. The session's earlier ones are no longer needed. If it is
+   * a time limit on the agent's work, `isLimit` is set, and time that the machine sleeps need not count.
+   */
+  schedule(session: AgentSession, dueAt: number, isLimit?: boolean): Awaitable<void>;
   /**
    * The session needs no wake-up, as far as this replica knows. A scheduler without this is taken to be shared by
    * replicas, and is also asked for the wake-ups that let one take over from another that died.
@@ -36,32 +40,35 @@ export function takeoverTime(): number {
 
 /** One timer a session, in this process. */
 export class TimerScheduler implements TriggerScheduler {
-  readonly #timers = new Map<string, () => void>();
+  readonly #timers = new Map<string, { readonly dueAt: number; readonly cancel: () => void }>();
   #wake: ((session: AgentSession, dueAt: number) => Promise<void>) | undefined;
 
   start(wake: (session: AgentSession, dueAt: number) => Promise<void>): void {
     this.#wake = wake;
   }
 
-  schedule(session: AgentSession, dueAt: number): void {
+  schedule(session: AgentSession, dueAt: number, isLimit?: boolean): void {
+    const key = recordsKey(session);
+    // The clock may have jumped since, and the timer that is running knows better.
+    if (!this.#wake || this.#timers.get(key)?.dueAt === dueAt) return;
     this.cancel(session);
     const fire = (): void => {
       this.cancel(session);
       // The trigger has reported the failure, and tries again by itself.
       this.#wake?.(session, dueAt).catch(() => undefined);
     };
-    if (this.#wake) this.#timers.set(recordsKey(session), startTimer(dueAt - Date.now(), fire));
+    this.#timers.set(key, { dueAt, cancel: isLimit ? startTimer(dueAt - Date.now(), fire) : startAlarm(dueAt, fire) });
   }
 
   cancel(session: AgentSession): void {
     const key = recordsKey(session);
-    this.#timers.get(key)?.();
+    this.#timers.get(key)?.cancel();
     this.#timers.delete(key);
   }
 
   close(): void {
     this.#wake = undefined;
-    for (const cancel of this.#timers.values()) cancel();
+    for (const { cancel } of this.#timers.values()) cancel();
     this.#timers.clear();
   }
 }

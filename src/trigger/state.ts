@@ -157,7 +157,8 @@ export class TriggerState implements Folded<TriggerRecord> {
     const phase = this.#phaseAfter(record);
     if (phase !== this.phase) {
       const answered = this.phase.name === 'sent' && phase.name === 'deciding';
-      this.#elapsedMs = elapsedMs + (answered ? Math.max(0, record.at - this.since) : 0);
+      const tookMs = (record.type === 'reply' ? record.ms : undefined) ?? Math.max(0, record.at - this.since);
+      this.#elapsedMs = elapsedMs + (answered ? tookMs : 0);
       this.phase = phase;
       this.since = record.at;
     }

@@ -40,7 +40,7 @@ export interface TraceSettings {
 type EventOf<Type extends LoopEvent['type']> = Extract<LoopEvent, { type: Type }>;
 
 /** Endings that a model call causes by throwing. */
-const MODEL_FAILURES: readonly string[] = ['model_error', 'quota', 'context_overflow', 'rate_limited'];
+const MODEL_FAILURES: readonly string[] = ['model_error', 'quota', 'context_overflow', 'rate_limited', 'outage'];
 
 /** A model call that has shown signs of life, and has not yet replied. */
 interface Thinking {

@@ -4,11 +4,11 @@ import type { SessionState } from '../../journal/session-state.js';
 import type { BeforeRun } from '../../loop/core.js';
 import type { RoundOptions } from '../../runner/drive-options.js';
 import { LoopDriver } from '../../runner/driver.js';
-import { ContextError, type ContextRequest, Runner } from '../../runner/runner.js';
+import { ContextError, type ContextRequest, type OutageOptions, Runner } from '../../runner/runner.js';
 import { once } from '../../stores/postgres/pool.js';
 import { PostgresCheckpointStore } from '../../stores/postgres/store.js';
 import { hasCode } from '../../support/errors.js';
-import { callback, checkOptions, misuse, objectWith } from '../../support/options.js';
+import { amount, callback, checkOptions, misuse, objectWith } from '../../support/options.js';
 import { errorReporter } from '../../support/report-error.js';
 import type { TriggerScheduler } from '../../trigger/scheduler.js';
 import { type BossOptions, bossShape, concurrencyOption } from './boss.js';
@@ -22,19 +22,20 @@ import { PostgresStopFlag } from './stop-flag.js';
 type ContextOf<Context> = (run: ContextRequest) => Context | Promise<Context>;
 
 /** Options of a `PostgresWorker`. */
-export type PostgresWorkerOptions<Context = unknown, Output = string, Reason extends string = never> = BossOptions & {
-  /** Its store must be a `PostgresCheckpointStore` on the same database. */
-  readonly loop: ExecutionLoop<Context, Output, Reason>;
-  /** How many runs this worker has at once. Default 10. */
-  readonly concurrency?: number | undefined;
-  /** Gives a run its `context`, each time that it is taken up. If it throws or takes a minute, it is asked again. */
-  readonly context?: ContextOf<Context> | undefined;
-  /**
-   * The worker closes on these, and then ends the process, unless the host also listens for that signal.
-   * Default `['SIGTERM', 'SIGINT']`.
-   */
-  readonly signals?: readonly Signal[] | undefined;
-} & (undefined extends Context ? unknown : { readonly context: ContextOf<Context> });
+export type PostgresWorkerOptions<Context = unknown, Output = string, Reason extends string = never> = BossOptions &
+  OutageOptions & {
+    /** Its store must be a `PostgresCheckpointStore` on the same database. */
+    readonly loop: ExecutionLoop<Context, Output, Reason>;
+    /** How many runs this worker has at once. Default 10. */
+    readonly concurrency?: number | undefined;
+    /** Gives a run its `context`, each time that it is taken up. If it throws or takes a minute, it is asked again. */
+    readonly context?: ContextOf<Context> | undefined;
+    /**
+     * The worker closes on these, and then ends the process, unless the host also listens for that signal.
+     * Default `['SIGTERM', 'SIGINT']`.
+     */
+    readonly signals?: readonly Signal[] | undefined;
+  } & (undefined extends Context ? unknown : { readonly context: ContextOf<Context> });
 
 const OWNER = 'PostgresWorker';
 const optionsSchema = z.strictObject({
@@ -42,9 +43,13 @@ const optionsSchema = z.strictObject({
   loop: objectWith('an ExecutionLoop', 'startResume'),
   concurrency: concurrencyOption,
   context: callback.optional(),
+  outageMs: amount.optional(),
   signals: z.array(z.enum(SIGNALS)).default(['SIGTERM', 'SIGINT']),
 });
-const driveSchema = z.looseObject({ context: z.undefined("runs get the worker's context").optional() });
+const driveSchema = z.looseObject({
+  context: z.undefined("runs get the worker's context").optional(),
+  outageMs: z.undefined('give it to the worker').optional(),
+});
 
 /** Takes up whatever falls due in the sessions of one queue. Start any number of them, in any number of processes. */
 export class PostgresWorker<Context = unknown, Output = string, Reason extends string = never> {
@@ -64,7 +69,7 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
   #closed: Promise<void> | undefined;
 
   constructor(options: PostgresWorkerOptions<Context, Output, Reason>) {
-    const { concurrency, signals } = checkOptions(OWNER, optionsSchema, options);
+    const { concurrency, signals, outageMs } = checkOptions(OWNER, optionsSchema, options);
     const { pool, PgBoss, queue = 'default', onError, context } = options;
     this.#loop = options.loop as unknown as ExecutionLoop<unknown, unknown, string>;
     this.#options = { pool, PgBoss, queue, onError };
@@ -74,6 +79,7 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     // A session without a queue belongs to the one that was given its job.
     this.runner = new Runner(this.#loop.core, {
       context,
+      outageMs,
       serves: ({ state }) => (state.route?.queue ?? queue) === queue,
     });
     this.#open = once(() => this.#connect(concurrency, signals));
