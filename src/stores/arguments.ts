@@ -5,11 +5,25 @@ const argumentsSchema = z.object({
   id: optionKinds.identifier,
   from: z.int().min(0).optional(),
   expectedLength: z.int().min(0).optional(),
+  maxBytes: z.custom<number>((value) => typeof value === 'number' && value >= 0, 'expected 0 or more').optional(),
 });
 
-/** Refuses an id or a position that no journal can have. */
-export function checkArguments(owner: string, given: z.output<typeof argumentsSchema>): void {
+export type Arguments = z.output<typeof argumentsSchema>;
+
+/** Refuses an id, a position or a size that no journal can have. */
+export function checkArguments(owner: string, given: Arguments): void {
   checkOptions(owner, argumentsSchema, given);
+}
+
+const snapshotSchema = z.object({
+  id: optionKinds.identifier,
+  name: z.string().regex(/^[a-z0-9-]{1,200}$/, 'expected 1 to 200 of a-z, digits and "-"'),
+  text: z.string(),
+});
+
+/** Refuses what no snapshot can have. A name becomes part of a file name. */
+export function checkSnapshot(owner: string, id: string, name: string, text: string): void {
+  checkOptions(owner, snapshotSchema, { id, name, text });
 }
 
 const tokenSchema = z.string().regex(/^[A-Za-z0-9-]{1,200}$/, 'expected 1 to 200 letters, digits and "-"');
