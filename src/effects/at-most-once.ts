@@ -149,9 +149,9 @@ async function storeOutcome(
   const store = async (one: KnownOutcome): Promise<KnownOutcome | undefined> =>
     (await record.writeIf(isOurs, { type: 'effect-outcome', outcome: one })) ? undefined : record.state.outcome;
   try {
-    return (await store(outcome)) ?? outcome;
+    return (await store(outcome).catch(() => store(outcome))) ?? outcome;
   } catch (error) {
-    // The output may be what the store refuses.
+    // It failed twice, so the output may be what the store refuses.
     const noted = outcome.status === 'ok' ? { ...outcome, notStored: describeError(error) } : outcome;
     return (await store(noted.status === 'ok' ? { ...noted, output: null } : noted).catch(() => undefined)) ?? noted;
   }

@@ -137,7 +137,7 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
 
   #restore({ steps, open, told, usage, findings }: SavedGuard): void {
     for (const step of steps) this.#finish(step);
-    for (const { name, step, value } of findings) this.#answers.set(name, step, value);
+    this.#answers.restore(findings);
     this.#history.open = open ?? undefined;
     this.#history.told = told;
     this.usage = usage;

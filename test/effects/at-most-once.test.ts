@@ -70,6 +70,15 @@ describe('what cannot be stored does not hide the effect', () => {
     for (const _ of [1, 2]) expect(await atMostOnce(store, 'pay', () => cycle)).toEqual(expected);
   });
 
+  test('a write that fails once', async () => {
+    const store = plain();
+    const first = await begun(store);
+    store.append.mockRejectedValueOnce(new Error('Busy'));
+    first.finish('receipt');
+    await first.outcome;
+    expect(await atMostOnce(store, 'pay', () => 'again')).toEqual({ status: 'ok', output: 'receipt' });
+  });
+
   test.each([
     ['refuses the output', (text) => text.includes('receipt'), { status: 'ok', output: null, notStored: 'Full' }],
     ['is down after the intent', (text) => !text.includes('intent'), { status: 'unknown' }],

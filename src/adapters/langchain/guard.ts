@@ -1,4 +1,4 @@
-import * as z from 'zod/mini';
+import { z } from 'zod/v3';
 import { type Guard, type GuardAdapterOptions, type GuardConditions, StoppedError } from '../../index.js';
 import { guardMaker, PlacedNudges, textIn } from '../../stop/guard-adapter.js';
 import { type Message, readReply, readStep, sameKindAs, stepsIn, stopIn, stopMessage } from './messages.js';
@@ -94,6 +94,6 @@ export function langChainGuard<Reason extends string, Context = unknown>(
     stopOf: ({ messages }) => stopIn(messages.at(-1)) as Guard<Reason>['stop'],
   };
   // LangChain keeps a key that begins with _ out of the agent's input and output. So it is left out of the type too.
-  // It also derives a new schema from this one at every step, which a full zod schema would compile each time.
-  return Object.assign(middleware, { stateSchema: z.object({ _loopwrightRun: z.optional(z.unknown()) }) });
+  // It also derives a new schema from this one at every step, which version 4 of zod would compile each time.
+  return Object.assign(middleware, { stateSchema: z.object({ _loopwrightRun: z.unknown() }) });
 }
