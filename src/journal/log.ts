@@ -1,8 +1,7 @@
 import { hasCode } from '../support/errors.js';
 import type { Awaitable } from '../support/scope.js';
-import { yieldToEventLoop } from '../support/timer.js';
-import { type Page, readPage, weigh } from './pages.js';
-import { type Codec, MIN_GROWTH_BYTES, Snapshots } from './snapshots.js';
+import { FIRST_PAGE_BYTES, nextPageBytes, type Page, readPage, weigh } from './pages.js';
+import { type Codec, Snapshots } from './snapshots.js';
 import type { CheckpointStore, Entry } from './store.js';
 
 /** The state that a journal folds to. */
@@ -96,12 +95,12 @@ export class Log<State extends Folded<Own>, Own extends Entry> {
     const store = this.#store;
     if (!store) return this.state;
     // Most reads find little, and so need no snapshot.
-    let page: Page | undefined = await readPage(store, this.#key, this.state, 2 * MIN_GROWTH_BYTES);
-    if (page && page.bytes > MIN_GROWTH_BYTES) {
+    let page: Page | undefined = await readPage(store, this.#key, this.state);
+    if (page && page.bytes > FIRST_PAGE_BYTES / 2) {
       const restored = await this.snapshots?.loadHead(this.state.length + page.entries.length);
       if (restored) ({ state: this.state, page } = restored);
     }
-    for (; page; page = await readPage(store, this.#key, this.state)) {
+    while (page) {
       try {
         this.state.replay(page.entries);
       } catch (error) {
@@ -112,7 +111,7 @@ export class Log<State extends Folded<Own>, Own extends Entry> {
       const saving = this.#grewBy(page.entries, page.bytes);
       if (saving) await saving;
       if (page.isLast) return this.state;
-      if (page.bytes > 4 * MIN_GROWTH_BYTES) await yieldToEventLoop();
+      page = await readPage(store, this.#key, this.state, await nextPageBytes(page));
     }
     this.#reset();
     return this.#load();

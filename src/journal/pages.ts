@@ -2,7 +2,9 @@ import { yieldToEventLoop } from '../support/timer.js';
 import { type CheckpointStore, ConflictError, type Entry } from './store.js';
 
 /** Folding this much takes some tens of milliseconds. */
-export const PAGE_BYTES = 512 * 1024;
+const PAGE_BYTES = 512 * 1024;
+/** Most readers want little, so pages begin small, and grow with what has been read. */
+export const FIRST_PAGE_BYTES = 32 * 1024;
 /** Escapes can make JSON six times as long as its text. So a page that weighs less than this share was not cut short. */
 const LAST_PAGE_SHARE = 1 / 8;
 
@@ -37,7 +39,7 @@ export async function readPage(
   store: CheckpointStore,
   key: string,
   { epoch, length }: Position,
-  maxBytes: number = PAGE_BYTES,
+  maxBytes: number = FIRST_PAGE_BYTES,
 ): Promise<(Page & { readonly before: Entry | undefined }) | undefined> {
   // Reading the last known entry again shows whether this is still the same journal.
   const read = await store.load(key, Math.max(0, length - 1), maxBytes);
@@ -48,8 +50,14 @@ export async function readPage(
   return { entries, bytes, isLast: bytes < maxBytes * LAST_PAGE_SHARE, before };
 }
 
+/** The size of the page to ask for after this one. Before a large one, the event loop gets a turn. */
+export async function nextPageBytes({ bytes }: Page): Promise<number> {
+  if (bytes > PAGE_BYTES / 4) await yieldToEventLoop();
+  return Math.min(PAGE_BYTES, Math.max(FIRST_PAGE_BYTES, 2 * bytes));
+}
+
 /**
- * A journal from position `from` to its end, with a turn for the event loop between pages. Throws a `ConflictError` if
+ * A journal from position `from` to its end. Throws a `ConflictError` if
  * it is deleted on the way, or is not of the given `epoch`.
  */
 export async function* readPages(
@@ -60,13 +68,15 @@ export async function* readPages(
 ): AsyncGenerator<Entry[], void> {
   epoch ??= from > 0 ? (await store.load(key, from - 1, 1))[0]?.epoch : '';
   if (epoch === undefined) return;
-  for (let position: Position = { epoch, length: from }; ; await yieldToEventLoop()) {
-    const page = await readPage(store, key, position);
+  let position: Position = { epoch, length: from };
+  for (let maxBytes = FIRST_PAGE_BYTES; ; ) {
+    const page = await readPage(store, key, position, maxBytes);
     if (!page) throw new ConflictError(key);
     const [first] = page.entries;
     if (position.epoch && position.length === 0 && first?.epoch !== epoch) throw new ConflictError(key);
     if (first) yield page.entries;
     if (!first || page.isLast) return;
     position = { epoch: first.epoch, length: position.length + page.entries.length };
+    maxBytes = await nextPageBytes(page);
   }
 }

@@ -28,7 +28,7 @@ export interface Restored<State> {
 }
 
 /** A snapshot is due once the journal has grown by this much, and by `GROWTH` times the size of the state. */
-export const MIN_GROWTH_BYTES = 32 * 1024;
+const MIN_GROWTH_BYTES = 32 * 1024;
 const GROWTH = 2;
 /** One of them is kept for good after this many times that growth, so those add an eighth to a journal at most. */
 const KEPT_EVERY = 4;

@@ -53,11 +53,20 @@ export function overflowCut({ config: { compaction }, state }: ActiveRun): Cut |
     if (savedBy(results, cutTo(resultChars)) > 0) return { ...terms, from: answeredCount, keepFrom, resultChars };
   }
 
+  const old = compaction.summary ? [] : olderPart(messages, total).slice(0, answeredCount);
+  if (savedBy(old, cutTo(OLD_RESULT_CHARS)) > total / 4)
+    return { ...terms, keepFrom: old.length, resultChars: OLD_RESULT_CHARS };
+
   const keepFrom = startOfKept(compaction, prompt, state.run.iterations, true);
-  if (!keepFrom) return undefined;
-  const saved = compaction.summary ? 0 : savedBy(messages.slice(0, keepFrom), cutTo(OLD_RESULT_CHARS));
-  if (saved > total / 4) return { ...terms, keepFrom, resultChars: OLD_RESULT_CHARS };
-  return { ...terms, keepFrom, wordChars: wordChars(prompt, true) };
+  return keepFrom ? { ...terms, keepFrom, wordChars: wordChars(prompt, true) } : undefined;
+}
+
+/** The first messages that hold two thirds of the tokens. */
+function olderPart(messages: readonly Message[], total: number): readonly Message[] {
+  let end = 0;
+  for (let left = (total * 2) / 3; left > 0 && end < messages.length; end++)
+    left -= guessTokens([messages[end] as Message]);
+  return messages.slice(0, end);
 }
 
 /** Makes a cut, and records it so that a resumed run sees the same prompt. */

@@ -1,6 +1,6 @@
 import type { JournalEntry } from '../journal/entry.js';
 import { sessionKey } from '../journal/keys.js';
-import { readPage, readPages } from '../journal/pages.js';
+import { FIRST_PAGE_BYTES, nextPageBytes, readPage, readPages } from '../journal/pages.js';
 import { parseEntry } from '../journal/parse.js';
 import type { CheckpointStore } from '../journal/store.js';
 import { Scope } from '../support/scope.js';
@@ -30,18 +30,22 @@ export async function* watchEntries(
   const scope = new Scope(signal);
   let length = from;
   let epoch: string | undefined;
+  let maxBytes = FIRST_PAGE_BYTES;
   try {
     while (!scope.aborted) {
       if (from > 0) epoch ??= (await scope.race(store.load(key, from - 1, 1)))[0]?.epoch;
       const isAhead = epoch === undefined && from > 0;
-      const page = isAhead ? NOTHING_YET : await scope.race(readPage(store, key, { epoch: epoch ?? '', length }));
+      const page = isAhead
+        ? NOTHING_YET
+        : await scope.race(readPage(store, key, { epoch: epoch ?? '', length }, maxBytes));
       if (!page) return;
       for (const entry of page.entries) {
         scope.throwIfAborted();
         epoch = entry.epoch;
         yield parseEntry(entry, sessionId, length++);
       }
-      await scope.sleep(page.isLast ? POLL_MS : 0);
+      if (page.isLast) await scope.sleep(POLL_MS);
+      else maxBytes = await nextPageBytes(page);
     }
   } catch (error) {
     if (!scope.aborted) throw error;

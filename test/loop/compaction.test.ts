@@ -1,11 +1,4 @@
-import {
-  MemoryCheckpointStore,
-  maxIterations,
-  maxTokens,
-  summaryCompaction,
-  textOf,
-  windowCompaction,
-} from 'loopwright';
+import { MemoryCheckpointStore, maxIterations, maxTokens, summaryCompaction, windowCompaction } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
 import { describe, expect, test } from 'vitest';
 import { agent, dyingBefore, endless, httpError, results, spyTool, userTexts } from './support.js';
@@ -55,11 +48,15 @@ test('a long chat stays short, and keeps what the user wrote in the present run'
 });
 
 test.for([
-  ['reported', { usage: { inputTokens: 5000, outputTokens: 1 } }, 'x'],
-  ['guessed', {}, 'x'.repeat(3000)],
-])('tokens, %s, set off a cut', async ([, reply, output]) => {
+  ['reported', (request) => ({ inputTokens: 1200 * outputs(request).length, outputTokens: 1 }), 'x'],
+  ['guessed', () => undefined, 'x'.repeat(3000)],
+])('tokens, %s, set off a cut', async ([, usageOf, output]) => {
   const compaction = windowCompaction({ afterTokens: 2000 });
-  const { loop, model } = agent(endless('work', reply), { tools: { work: spyTool(() => output) }, compaction });
+  const step = endless();
+  const { loop, model } = agent((request) => ({ ...step(), usage: usageOf(request) }), {
+    tools: { work: spyTool(() => output) },
+    compaction,
+  });
   await loop.run('go');
   expect(Math.max(...model.requests.map((request) => outputs(request).length))).toBeLessThan(3);
 });
@@ -88,7 +85,8 @@ describe('a summary', () => {
     const second = agent(['done'], { ...options, store });
     const result = await second.loop.resume('s');
 
-    expect(textOf(writer.requests[0].messages[0].content)).toMatch(/the task.*result 0.*result 2$/s);
+    expect(userTexts(writer.requests[0])[0]).toBe('the task');
+    expect(outputs(writer.requests[0])).toEqual(['result 0', 'result 1', 'result 2']);
     expect(second.model.requests[0]).toEqual({ ...first.model.requests.at(-1), mayBeRepeat: true });
     expect(userTexts(result)).toEqual(['the task', expect.stringContaining('We did 0 to 2')]);
     expect(result.usage.totalTokens).toBe(510);
