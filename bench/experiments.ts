@@ -69,6 +69,7 @@ export const EXPERIMENTS: Record<string, Job[]> = {
   workspace: tenfold('workspace', 100),
   config: tenfold('config', 10),
   plugin: tenfold('plugin', 1000),
+  'rate-limit': jobs('rate-limit', ['loopwright:bucket', 'loopwright:fixed', 'loopwright:sliding'], [500], 1),
   memory: [
     ...jobs('memory-runs', ['loopwright', 'loopwright:file'], [100_000], 1),
     ...jobs('memory-rounds', ['loopwright'], [10_000], 1),

@@ -148,6 +148,25 @@ export function growth(results: Results): Growth[] {
   return rows.filter(({ small, large }) => !Number.isNaN(small + large));
 }
 
+/** How a batch of sessions did on one rate-limited model. */
+export interface RateLimited {
+  readonly limit: string;
+  readonly seconds: number;
+  readonly leastSeconds: number;
+  readonly requestsEach: number;
+  readonly isMet: boolean;
+}
+
+export function rateLimited(results: Results): RateLimited[] {
+  const limits = { bucket: 'A token bucket', fixed: 'A fixed window', sliding: 'A sliding window' };
+  const rows = Object.entries(limits).map(([variant, limit]) => {
+    const at = (name: string): number => figure(results, `rate-limit loopwright:${variant} 500`, name);
+    const [seconds, leastSeconds, requestsEach] = [at('wallMs') / 1000, at('leastMs') / 1000, at('requestsEach')];
+    return { limit, seconds, leastSeconds, requestsEach, isMet: seconds <= 2 * leastSeconds && requestsEach <= 2.4 };
+  });
+  return rows.filter(({ seconds }) => !Number.isNaN(seconds));
+}
+
 /** Three significant digits, or nothing for a figure that was not measured. */
 export function rounded(value: number): string {
   return Number.isNaN(value) ? '' : value.toLocaleString('en', { maximumSignificantDigits: 3 });

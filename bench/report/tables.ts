@@ -1,6 +1,6 @@
 import { runsAtOnce } from '../experiments.ts';
 import { figure, type Results } from './results.ts';
-import { type Comparison, cutNote, growth, otherPaths, rounded, targets, times } from './rows.ts';
+import { type Comparison, cutNote, growth, otherPaths, rateLimited, rounded, targets, times } from './rows.ts';
 
 const NAMES: Record<string, string> = {
   loopwright: 'loopwright',
@@ -80,6 +80,15 @@ function growthTable(results: Results): string {
   return table(['Work', 'Unit', 'Small', 'Large', 'Large ÷ small', 'At most', 'Result'], rows);
 }
 
+function rateLimitTable(results: Results): string {
+  const rows = rateLimited(results).map(({ limit, seconds, leastSeconds, requestsEach, isMet }) => [
+    limit,
+    ...[seconds, leastSeconds, requestsEach].map(rounded),
+    isMet ? 'met' : '**missed**',
+  ]);
+  return table(['Limit', 'Seconds', 'Least possible', 'Requests a session', 'Result'], rows);
+}
+
 /** Each part of the report, under the name of its markers in docs/benchmarks.md. */
 export function tables(results: Results): Record<string, string> {
   const { date, node, hardware, load } = results;
@@ -89,5 +98,6 @@ export function tables(results: Results): Record<string, string> {
     peers: peersTable(results),
     paths: table(COMPARISON_HEAD, otherPaths(results).map(comparisonCells)),
     growth: growthTable(results),
+    'rate-limit': rateLimitTable(results),
   };
 }

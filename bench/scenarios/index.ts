@@ -22,6 +22,7 @@ export const SCENARIOS = {
   workspace: async () => (await import('./subpaths.ts')).workspace,
   config: async () => (await import('./subpaths.ts')).config,
   plugin: async () => (await import('./plugin.ts')).plugin,
+  'rate-limit': async () => (await import('./rate-limit.ts')).rateLimit,
   'memory-runs': async () => (await import('./memory.ts')).runs,
   'memory-rounds': async () => (await import('./memory.ts')).rounds,
 } satisfies Record<string, () => Promise<Scenario>>;

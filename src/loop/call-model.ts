@@ -71,8 +71,11 @@ class CallWatch implements RetryTerms, PacedCall {
     this.#publish = publish;
   }
 
+  /** A run and its subagents count as one. */
   get owner(): string {
-    return this.#run.sessionId;
+    let run = this.#run;
+    while (run.parent) run = run.parent;
+    return run.sessionId;
   }
 
   isCalledOff(): boolean {

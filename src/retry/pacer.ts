@@ -1,4 +1,5 @@
 import type { Scope } from '../support/scope.js';
+import { classifyError } from './classify.js';
 import { type PacedCall, Schedule } from './schedule.js';
 
 /** The requests that were accepted this shortly before a refusal give the first guess at the rate. */
@@ -25,6 +26,30 @@ export function paceAsPair(model: object, first: object, second: object): void {
   pacers.set(model, shared);
 }
 
+/** Makes one request to `model` in its turn, with no retry. Gives `undefined` if it is called off while it waits. */
+export async function requestInTurn<Reply>(
+  model: object,
+  scope: Scope,
+  caller: Pick<PacedCall, 'owner' | 'isCalledOff'>,
+  request: () => Promise<Reply>,
+): Promise<Reply | undefined> {
+  const pacer = pacerOf(model);
+  const call: PacedCall = { ...caller, sentAt: 0, isUnscheduled: false };
+  try {
+    const turn = pacer.waitForTurn(call, scope);
+    if (turn && (await turn.then(caller.isCalledOff))) return undefined;
+    pacer.sent(call);
+    const reply = await request();
+    pacer.answered(call);
+    return reply;
+  } catch (error) {
+    if (!scope.aborted && classifyError(error).kind === 'rate-limit') pacer.refused(call);
+    throw error;
+  } finally {
+    pacer.leave(call);
+  }
+}
+
 /**
  * Shares one model's rate limit among its callers. It has a schedule only from a refusal until no call is left.
  * Otherwise it just counts, since what shows that a limit lets requests through comes before the first refusal.
@@ -33,6 +58,8 @@ export function paceAsPair(model: object, first: object, second: object): void {
  */
 export class Pacer {
   declare pairs?: WeakMap<Pacer, Pacer>;
+  /** When the newest of the answered requests was sent. */
+  newestAnsweredSentAt = -Infinity;
   #schedule: Schedule | undefined;
   /** Requests under way that no schedule started. */
   #unscheduled = 0;
@@ -60,6 +87,7 @@ export class Pacer {
       this.#recentAnswers = 0;
     }
     this.#recentAnswers++;
+    this.newestAnsweredSentAt = Math.max(this.newestAnsweredSentAt, call.sentAt);
     this.noteAnswer(call.owner, this.#schedule ? performance.now() : call.sentAt);
     this.#schedule?.answer(call);
     this.leave(call);
@@ -72,15 +100,15 @@ export class Pacer {
     this.#lastAt = Math.max(this.#lastAt, at);
   }
 
-  /** The request hit the rate limit. */
-  refused(call: PacedCall): void {
+  /** The request hit the rate limit. If it is suspect, that says nothing about the rate. */
+  refused(call: PacedCall, isSuspect: boolean = false): void {
     this.#endRequest(call);
     const isRecent = call.sentAt - this.#recentSince <= 2 * RECENT_MS;
     this.#schedule ??= new Schedule(call.sentAt, isRecent ? this.#recentAnswers : 0, {
       unscheduled: () => this.#unscheduled,
       answeredAt: (except) => (except !== undefined && except === this.#lastOwner ? this.#otherAt : this.#lastAt),
     });
-    this.#schedule.refuse(call);
+    this.#schedule.refuse(call, isSuspect);
   }
 
   /** The request failed for another reason, or was given up. */
@@ -97,11 +125,6 @@ export class Pacer {
   /** Whether the model takes others' requests, so that a refused call only has to wait for its turn. */
   othersGetThrough(call: PacedCall): boolean {
     return this.#schedule?.getsThrough(call.owner) ?? false;
-  }
-
-  /** When the model last answered anybody. */
-  get answeredAt(): number {
-    return this.#lastAt;
   }
 
   /** Whether any request is under way, which may yet show that others get through. */

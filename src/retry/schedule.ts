@@ -10,8 +10,14 @@ const CHECK_MS = 250;
 const REFUSAL_TIME_FACTOR = 1.5;
 const REFUSAL_TIME_MARGIN_MS = 5;
 const REFUSAL_TIME_DECAY = 0.95;
-/** Such requests count for nothing once the model has given no reply at all for this long. */
+/** A refusal can come late, inside a stream. The pace waits no longer than this for one. */
+const MAX_REFUSAL_MS = 2000;
+/** Requests under way count for nothing once the model has given no reply at all for this long. */
 const LONGEST_REPLY_MS = 600_000;
+const KEEP_ALIVE_MS = 5000;
+
+/** Taken at import, so that a host's fake timers do not have to run through one for each waiting call. */
+const { setInterval, clearInterval } = globalThis;
 
 /** One model call, through all its attempts. */
 export interface PacedCall {
@@ -21,7 +27,7 @@ export interface PacedCall {
   sentAt: number;
   isUnscheduled: boolean;
   /** Whether to let a waiting call go without a turn. */
-  isCalledOff?(): boolean;
+  isCalledOff(): boolean;
 }
 
 /** What is known of the model's requests outside the schedule. */
@@ -36,8 +42,9 @@ interface Place {
   notBefore: number;
   /** Set while the call waits. */
   wake?: (() => void) | undefined;
-  /** Its latest turn. */
+  /** Its latest turn, unless the pace is to take no notice of that. */
   start?: Start | undefined;
+  hasLostTurn?: boolean;
 }
 
 /** Starts the calls to a rate-limited model in order of arrival, at the pace that the model is found to take. */
@@ -45,16 +52,19 @@ export class Schedule {
   readonly #pace: Pace;
   readonly #outside: Outside;
   readonly #beganAt = performance.now();
-  /** In order of arrival. A call that is refused keeps its place. */
+  /** In order of arrival. A call keeps its place until it has been refused in two turns. */
   readonly #places = new Map<PacedCall, Place>();
   /** The requests under way, oldest first, and those of them that may yet be refused. */
   readonly #underWay = new Map<PacedCall, Start>();
   readonly #unsettled = new Map<PacedCall, Start>();
   /** The answers until the first turn, which give the first guess at the rate. */
   #earlyAnswers: number | undefined;
-  /** The longest that the server has lately taken to refuse. */
+  /** The longest that the server has taken to refuse: lately, and at all. */
   #refusalMs = 0;
+  #slowestRefusalMs = 0;
   #hasRefusedTurn = false;
+  #waiting = 0;
+  #checkedAt = -Infinity;
   #wakeAt = Infinity;
   #cancelTimer: (() => void) | undefined;
 
@@ -76,15 +86,14 @@ export class Schedule {
     const place = this.#placeOf(call);
     const turn = new Promise<void>((resolve) => (place.wake = resolve));
     // workerd cancels a request that waits with no timer of its own, and drops the timers of one that has ended.
-    const checks = setInterval(() => {
-      if (call.isCalledOff?.()) place.wake?.();
-      if (performance.now() > this.#wakeAt + CHECK_MS) this.#startDue();
-    }, CHECK_MS);
-    this.#wakeBy(place.notBefore);
+    const keepAlive = setInterval(() => performance.now() > this.#wakeAt + CHECK_MS && this.#startDue(), KEEP_ALIVE_MS);
+    this.#wakeBy(Math.min(place.notBefore, performance.now() + CHECK_MS));
+    this.#waiting++;
     try {
       await scope.race(turn);
     } finally {
-      clearInterval(checks);
+      this.#waiting--;
+      clearInterval(keepAlive);
       place.wake = undefined;
     }
   }
@@ -102,15 +111,21 @@ export class Schedule {
     this.#wakeBy(this.#pace.nextAt);
   }
 
-  refuse(call: PacedCall): void {
+  refuse(call: PacedCall, isSuspect: boolean): void {
     const now = performance.now();
     const tookMs = now - call.sentAt;
-    const { start } = this.#placeOf(call);
+    const place = this.#placeOf(call);
+    const { start } = place;
+    // A request that the server never takes must not have every turn.
+    if (start && place.hasLostTurn && this.#places.delete(call)) this.#places.set(call, place);
+    place.hasLostTurn = start !== undefined;
+    this.#slowestRefusalMs = Math.max(tookMs, this.#slowestRefusalMs);
     // A burst is refused more slowly than requests that come one by one.
     if (start && !this.#hasRefusedTurn) this.#refusalMs = 0;
     this.#hasRefusedTurn ||= start !== undefined;
-    this.#refusalMs = Math.max(tookMs, this.#refusalMs * REFUSAL_TIME_DECAY);
-    if (start) this.#pace.refuse(start, now);
+    this.#refusalMs = Math.max(Math.min(tookMs, MAX_REFUSAL_MS), this.#refusalMs * REFUSAL_TIME_DECAY);
+    if (isSuspect) place.start = undefined;
+    else if (start) this.#pace.refuse(start, now);
     this.forget(call);
   }
 
@@ -138,7 +153,8 @@ export class Schedule {
   /** Whether the model has lately accepted a request of anybody but `except`. */
   getsThrough(except?: unknown): boolean {
     const now = performance.now();
-    const isAccepted = (sentAt: number): boolean => now >= this.#settledAt(sentAt) && now - sentAt < PATIENCE_MS;
+    const isAccepted = (sentAt: number): boolean =>
+      now >= this.#settledAt(sentAt, this.#slowestRefusalMs) && now - sentAt < PATIENCE_MS;
     if (now - this.#outside.answeredAt(except) < PATIENCE_MS) return true;
     if (now - Math.max(this.#beganAt, this.#outside.answeredAt()) > LONGEST_REPLY_MS) return false;
     if (this.#outside.unscheduled() > 0 && isAccepted(this.#beganAt)) return true;
@@ -153,8 +169,8 @@ export class Schedule {
   }
 
   /** When a request that has not been refused counts as accepted. */
-  #settledAt(sentAt: number): number {
-    return sentAt + this.#refusalMs * REFUSAL_TIME_FACTOR + REFUSAL_TIME_MARGIN_MS;
+  #settledAt(sentAt: number, refusalMs: number = this.#refusalMs): number {
+    return sentAt + refusalMs * REFUSAL_TIME_FACTOR + REFUSAL_TIME_MARGIN_MS;
   }
 
   #startDue(): void {
@@ -165,24 +181,31 @@ export class Schedule {
       if (now < this.#settledAt(at)) break;
       this.#accept(call);
     }
-    const nextAt = this.#giveTurns(now);
+    if (now >= this.#checkedAt + CHECK_MS) this.#releaseCalledOff(now);
+    const nextAt = Math.min(this.#giveTurns(now), this.#checkedAt + CHECK_MS);
     const [oldest] = this.#unsettled.values();
     this.#wakeAt = Infinity;
-    this.#wakeBy(Math.min(nextAt, oldest ? this.#settledAt(oldest.at) : Infinity));
+    if (this.#waiting > 0) this.#wakeBy(Math.min(nextAt, oldest ? this.#settledAt(oldest.at) : Infinity));
+  }
+
+  #releaseCalledOff(now: number): void {
+    this.#checkedAt = now;
+    for (const [call, place] of this.#places) if (place.wake && call.isCalledOff()) wake(place);
   }
 
   /** Returns when the next turn is due. */
   #giveTurns(now: number): number {
     const unscheduled = this.#outside.unscheduled();
-    if (this.#earlyAnswers !== undefined && unscheduled > 0 && now < this.#settledAt(this.#beganAt))
-      return this.#settledAt(this.#beganAt);
+    // The first guess waits to see which of the requests under way were accepted.
+    const guessAt = this.#settledAt(this.#beganAt, Math.min(this.#slowestRefusalMs, MAX_REFUSAL_MS));
+    if (this.#earlyAnswers !== undefined && unscheduled > 0 && now < guessAt) return guessAt;
     // With nobody getting through there is no rate to keep to, and each call goes by its own retries.
     const [first] = this.#places.keys();
     const isPaced = this.getsThrough(this.#places.size > 1 ? undefined : first?.owner);
     let nextAt = Infinity;
     for (const [call, place] of this.#places) {
       if (!place.wake) continue;
-      if (isPaced && now < this.#pace.nextAt) return Math.min(this.#pace.nextAt, now + CHECK_MS);
+      if (isPaced && now < this.#pace.nextAt) return this.#pace.nextAt;
       if (now < place.notBefore) {
         nextAt = Math.min(nextAt, place.notBefore);
         continue;
@@ -192,8 +215,7 @@ export class Schedule {
       place.start = this.#pace.start(now);
       this.#underWay.set(call, place.start);
       this.#unsettled.set(call, place.start);
-      place.wake();
-      place.wake = undefined;
+      wake(place);
     }
     return nextAt;
   }
@@ -205,4 +227,9 @@ export class Schedule {
     this.#wakeAt = Math.max(time, now);
     this.#cancelTimer = startTimer(time - now, () => this.#startDue());
   }
+}
+
+function wake(place: Place): void {
+  place.wake?.();
+  place.wake = undefined;
 }

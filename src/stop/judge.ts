@@ -5,6 +5,7 @@ import { priceFunction, pricesOption } from '../model/prices.js';
 import { checkReply } from '../model/reply.js';
 import { tidyText } from '../model/reply-text.js';
 import { type ModelUsage, type Prices, readUsage } from '../model/usage.js';
+import { requestInTurn } from '../retry/pacer.js';
 import { callHook } from '../support/call-hook.js';
 import { digest } from '../support/digest.js';
 import { asText } from '../support/json.js';
@@ -26,11 +27,11 @@ export interface JudgeOptions {
   readonly nudges?: number | undefined;
   /** The prices of `model`, if it reports no cost. Default: the loop's. */
   readonly prices?: Prices | undefined;
-  /** The time limit of each request. Default 60,000. */
+  /** The time limit of each request, and of its wait for a turn at a rate-limited model. Default 60,000. */
   readonly timeoutMs?: number | undefined;
 }
 
-type View = Progress & Spending & { readonly signal: AbortSignal } & Partial<Pick<RunView, 'messages'>>;
+type View = Progress & Spending & { readonly signal: AbortSignal } & Partial<Pick<RunView, 'messages' | 'sessionId'>>;
 type Step = Pick<Iteration, 'text'> & Partial<Pick<Iteration, 'calls'>> & { readonly outcome?: string };
 
 /** What is kept of one request: the verdict, and how many in a row have found no progress. */
@@ -78,7 +79,16 @@ export function judge(options: JudgeOptions): StopCondition<'judge', View, Step>
     const scope = new Scope(view.signal);
     try {
       const call = ({ signal }: Scope): ReturnType<Model> => options.model(request, { signal, onDelta() {} });
-      const { content, usage, modelId } = checkReply(await callHook('The judge', scope, timeoutMs, call));
+      const giveUpAt = performance.now() + timeoutMs;
+      const isCalledOff = (): boolean => !view.canSpend || performance.now() > giveUpAt;
+      const reply = await requestInTurn(
+        options.model,
+        scope,
+        { owner: view.sessionId ?? judge, isCalledOff },
+        async () => checkReply(await callHook('The judge', scope, timeoutMs, call)),
+      );
+      if (!reply) return undefined;
+      const { content, usage, modelId } = reply;
       await report(usage, modelId);
       const answer = textOf(tidyText(content));
       return answerSchema.parse(JSON.parse(answer.slice(answer.indexOf('{'), answer.lastIndexOf('}') + 1)));

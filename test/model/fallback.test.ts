@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { ExecutionLoop, fallback, RetryPolicy } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 
 const failure = (status, fields) => Object.assign(new Error(`Failed with ${status}`), { status }, fields);
 const forHours = () => failure(429, { headers: { 'retry-after': '9999' } });
@@ -66,4 +66,17 @@ test('a framework’s control signal does not go to the backup', async () => {
   const signal = Object.assign(new Error('Paused'), { name: 'GraphInterrupt' });
   const model = fallback(always(signal), always('Backup'));
   await expect(model({ messages: [], tools: [] }, { signal: new AbortController().signal })).rejects.toBe(signal);
+});
+
+test.for([
+  ['is set back', -3_600_000, 60_000],
+  ['jumps ahead, as after sleep', 60_000, 0],
+])('a rest ends on time if the date %s', async ([, jumpMs, passedMs]) => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const loop = loopOn(fallback(scriptedModel([failure(503), 'Primary']), always('Backup')));
+  await loop.run('One');
+  vi.setSystemTime(Date.now() + jumpMs);
+  vi.advanceTimersByTime(passedMs);
+  expect((await loop.run('Two')).output).toBe('Primary');
 });
