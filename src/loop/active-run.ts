@@ -47,13 +47,15 @@ export class ActiveRun implements SessionTree, WriterListener {
   readonly durable: boolean;
   state: SessionState;
   children: Map<string, SessionTree> | undefined;
-  hasHadChildren = false;
+  /** The store has its children's journals, or its own. If it is not `durable`, they go when it ends. */
+  hasStoredSome = false;
   /** Whether the host may still add to the run, by steering or by reporting usage. */
   open = false;
   /** What `stop()` or `suspend()` asked for. */
   ownEnding: Ending | undefined;
   /** The host's own tool called it, or a run above it. So it cannot pause, and no journal leads to it after a crash. */
   declare isInTool?: true;
+  declare runnerOutageMs?: number | undefined;
   declare cache?: CallCache | undefined;
   /** What the `system` function gave. */
   declare system?: string | undefined;
@@ -89,6 +91,11 @@ export class ActiveRun implements SessionTree, WriterListener {
 
   get timeLeftMs(): number {
     return Math.min((this.config.deadline?.ms ?? Infinity) - this.elapsedMs, this.parent?.timeLeftMs ?? Infinity);
+  }
+
+  /** How long it may pause for an outage. Only a runner's runs may, since nothing would take the others up again. */
+  get outageMs(): number {
+    return this.isInTool ? 0 : (this.parent?.outageMs ?? this.runnerOutageMs ?? 0);
   }
 
   /** The ending that is to take effect before the next model call. A subagent is suspended with its parent. */
@@ -214,6 +221,12 @@ export class ActiveRun implements SessionTree, WriterListener {
     }
   }
 
+  /** Stores all that is recorded, even in a run that is not `durable`. */
+  storeForReading(): Promise<void> {
+    this.hasStoredSome = true;
+    return this.flush();
+  }
+
   /** Starts a write that nothing waits for. Resolves to whether it was acknowledged. */
   trySave(): Awaitable<boolean> {
     return (
@@ -277,7 +290,11 @@ export class ActiveRun implements SessionTree, WriterListener {
   }
 
   /** Appends a message from the loop to the model. */
-  tell(source: NoteSource, note: string, more?: Pick<FactOf<'note'>, 'callId' | 'detail' | 'unknown'>): void {
+  tell(
+    source: NoteSource,
+    note: string,
+    more?: Pick<FactOf<'note'>, 'callId' | 'detail' | 'unknown' | 'earlier'>,
+  ): void {
     const text = note.toWellFormed();
     this.record({ type: 'note', source, text, ...more });
     this.publish({ type: 'nudge', sessionId: this.sessionId, iteration: this.iteration, source, text });
