@@ -4,7 +4,7 @@ import type { PacedCall } from './schedule.js';
 /** A request that is passed over more often may be at fault itself, as by its size. It backs off, and slows no other. */
 const USUAL_PASSED_OVER = 2;
 /** After this many times it goes on to use its retries. */
-const MAX_PASSED_OVER = 12;
+const MAX_PASSED_OVER = 9;
 
 /** Decides which of one call's `rate-limit` failures use up a retry. */
 export class Refusals {
