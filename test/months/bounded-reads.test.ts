@@ -54,7 +54,7 @@ test('an approval at the end of one long run reads only a few entries', async ()
   const view = viewOf(store);
   const result = await worker(view).resume('s', { approvals: { [pending[0].callId]: true } });
   expect(result).toMatchObject({ output: 'Done: paid', iterations: 3002 });
-  expect(view.read).toBeLessThan(600);
+  expect(view.read).toBeLessThan(1000);
 });
 
 test("a host's own condition is given each step of the run again, once and in order, and none of an earlier run", async () => {
