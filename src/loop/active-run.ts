@@ -1,32 +1,28 @@
-import { type Ending, type FactOf, isOver, type NoteSource, type RunFact } from '../journal/entry.js';
+import type { Ending, FactOf, NoteSource, RunFact } from '../journal/entry.js';
 import { SessionState } from '../journal/session-state.js';
 import type { Snapshots } from '../journal/snapshots.js';
 import type { Entry } from '../journal/store.js';
 import { JournalWriter, type WriterListener } from '../journal/writer.js';
 import { addUsage, type ModelUsage, readUsage } from '../model/usage.js';
-import { CallCache } from '../policies/cache.js';
+import type { CallCache } from '../policies/cache.js';
 import type { RetryEvent } from '../retry/retry-policy.js';
 import { STOPPED_BY_POST } from '../sessions/status.js';
 import type { SessionTree } from '../sessions/tree.js';
 import { overBudget } from '../stop/budget.js';
-import { type Findings, type SavedConditions, type Stop, StopMonitor } from '../stop/monitor.js';
-import type { Iteration, RunView } from '../stop/views.js';
+import type { SavedConditions, Stop } from '../stop/monitor.js';
+import type { RunView } from '../stop/views.js';
 import { maskError } from '../support/mask-error.js';
-import { type Awaitable, isThenable, Scope } from '../support/scope.js';
+import { type Awaitable, Scope } from '../support/scope.js';
 import { startTimer } from '../support/timer.js';
 import type { LoopCore } from './core.js';
 import type { LoopEvent } from './events.js';
-import { configOf } from './handoff.js';
-import { type LoopConfig, PARENT_LIMIT } from './options.js';
+import type { LoopConfig } from './options.js';
 import { takeSteering } from './posts.js';
 import { isLost, type Outcome, stopped, storeFailure } from './result.js';
+import { PARENT_STOP, type RunConditions } from './run-conditions.js';
 import type { Request } from './task.js';
 import { View } from './view.js';
 
-const UNWATCHED = new StopMonitor<string, RunView, Iteration>([]);
-const PARENT_STOP: Stop = { reason: PARENT_LIMIT, detail: 'The outer run reached a limit' };
-/** A snapshot holds the conditions' state only in a run of this length. A shorter one is cheap to read again. */
-const LONG_RUN_ITERATIONS = 100;
 const SUSPENDED: Ending = { status: 'paused', reason: 'suspended' };
 
 /** What the steps of one run share: its state, its journal, its clock, its conditions and its cancellation. */
@@ -60,8 +56,9 @@ export class ActiveRun implements SessionTree, WriterListener {
   /** What the `system` function gave. */
   declare system?: string | undefined;
 
-  #monitor = UNWATCHED;
-  #targetMonitor: StopMonitor<string, RunView, Iteration> | undefined;
+  /** Set as the run is opened. */
+  conditions!: RunConditions;
+
   #writer: JournalWriter | undefined;
   #clockOrigin = performance.now();
   #cancelDeadline: (() => void) | undefined;
@@ -136,34 +133,6 @@ export class ActiveRun implements SessionTree, WriterListener {
     this.#cancelDeadline?.();
   }
 
-  /**
-   * Sets the conditions to work, and has them catch up with the iterations that the state holds. Returns `false` if it
-   * holds too few: each of the run's iterations is then to be given to `catchUp`.
-   */
-  startConditions(): boolean {
-    const { finished, conditions, iterations, handedOffAfter } = this.state.run;
-    this.#monitor = new StopMonitor(this.config.conditions);
-    this.#followHandoff();
-    const isRestored = (): boolean =>
-      conditions !== undefined &&
-      handedOffAfter === undefined &&
-      ![...this.config.tools.values()].some(({ cache }) => cache) &&
-      this.#monitor.restore(conditions);
-    const missing = iterations - (finished?.length ?? 0);
-    if (missing > 0 && !isRestored()) return false;
-    for (const [index, iteration] of (finished ?? []).entries()) this.catchUp(iteration, missing + index);
-    return true;
-  }
-
-  /** `index` counts the run's iterations from 0. */
-  catchUp(iteration: Iteration, index: number): void {
-    this.#monitor.step(iteration);
-    if (index < (this.state.run.handedOffAfter ?? 0)) return;
-    this.#targetMonitor?.step(iteration);
-    if (iteration.calls.some(({ name }) => this.config.tools.get(name)?.cache)) this.cache ??= new CallCache();
-    this.cache?.add(this, iteration.calls);
-  }
-
   /** Lets the run write after its state. */
   startWriting(snapshots: Snapshots<SessionState> | undefined): void {
     const { journals } = this.loop;
@@ -176,8 +145,7 @@ export class ActiveRun implements SessionTree, WriterListener {
   }
 
   savedConditions(): SavedConditions | undefined {
-    const { iterations, ending } = this.state.run;
-    return iterations >= LONG_RUN_ITERATIONS && !isOver(ending) ? this.#monitor.save() : undefined;
+    return this.conditions.forSnapshot();
   }
 
   stopWriting(): void {
@@ -195,11 +163,9 @@ export class ActiveRun implements SessionTree, WriterListener {
     if (fact.type === 'run' && !this.durable) this.#writer?.beginAbridging();
     if (finished) {
       this.#writer?.abridge(ms);
-      this.#monitor.step(finished);
-      this.#targetMonitor?.step(finished);
-      this.cache?.add(this, finished.calls);
+      this.conditions.step(finished);
     }
-    if (active !== this.state.active) this.#followHandoff();
+    if (active !== this.state.active) this.conditions.followHandoff();
     if (this.parent?.open && 'usage' in fact && fact.usage) {
       this.parent.record({ type: 'usage', usage: fact.usage, modelId: fact.modelId, child: this.sessionId });
     }
@@ -267,26 +233,12 @@ export class ActiveRun implements SessionTree, WriterListener {
     return new View(this, isForConditions);
   }
 
-  /** Asks this run's conditions, the budget that it shares with other runs, and its parent's conditions. */
-  check(): Awaitable<Findings> {
-    const findings = this.#monitor.check(this.view(true));
-    if (this.parent || this.state.run.budget || this.config.budget || this.#targetMonitor)
-      return this.scope.race(this.#checkOuter(findings));
-    return isThenable(findings) ? this.scope.race(findings) : findings;
-  }
-
   /** The budget that forbids any more spending. A wrap-up that the host asked for may pass this run's own. */
   overBudget(): Stop | undefined {
     const { usage, budget, wrapUp } = this.state.run;
     const own = !wrapUp && this.config.budget && overBudget(this.config.budget, usage);
     const shared = budget && overBudget(budget, addUsage(budget.spent, usage));
     return own || shared || (this.parent?.overBudget() && PARENT_STOP);
-  }
-
-  /** Tells the model the nudges that are due, and holds those that must wait for the open calls' results. */
-  nudge(findings: Findings, callsAreOpen: boolean): void {
-    for (const text of this.#monitor.nudgesDue(findings, this.state.run.nudges, callsAreOpen))
-      this.tell('condition', text);
   }
 
   /** Appends a message from the loop to the model. */
@@ -324,7 +276,7 @@ export class ActiveRun implements SessionTree, WriterListener {
     this.addUsage(readUsage(usage, this.config.priceOf, modelId), modelId);
     try {
       await this.save();
-      return (await this.check()).stops.length === 0;
+      return (await this.conditions.checkAll()).stops.length === 0;
     } catch {
       return false; // the run was interrupted
     }
@@ -341,25 +293,6 @@ export class ActiveRun implements SessionTree, WriterListener {
     this.stopWriting();
     this.stopClock();
     this.scope.close();
-  }
-
-  async #checkOuter(checking: Awaitable<Findings>): Promise<Findings> {
-    const own = await checking;
-    const target = await this.#targetMonitor?.check(this.view(true));
-    const findings = target
-      ? { stops: [...own.stops, ...target.stops], nudges: [...own.nudges, ...target.nudges] }
-      : own;
-    const isParentOver = this.parent && (await this.parent.check()).stops.length > 0;
-    const outer = isParentOver ? PARENT_STOP : this.overBudget();
-    return outer ? { ...findings, stops: [...findings.stops, outer] } : findings;
-  }
-
-  #followHandoff(): void {
-    const config = configOf(this.loop.config, this.state.active) ?? this.loop.config;
-    if (config === this.config) return;
-    this.config = config;
-    this.system = this.cache = undefined;
-    this.#targetMonitor = config.targetConditions?.length ? new StopMonitor(config.targetConditions) : undefined;
   }
 
   #heedStop(): void {

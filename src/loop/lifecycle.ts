@@ -13,6 +13,7 @@ import { iterate } from './iterate.js';
 import { type Opened, Opening, type Unopened } from './opening.js';
 import { takeSteering } from './posts.js';
 import { failed, isLost, type Outcome, type RunResult, stopped, storeFailure, toResult } from './result.js';
+import { RunConditions } from './run-conditions.js';
 import type { Request } from './task.js';
 
 const MISUSE = ['unknown_session', 'wrong_agent', 'invalid_option'] as const;
@@ -105,7 +106,11 @@ function begin(run: ActiveRun, request: Request, { claimed, events, snapshots }:
   const { task, named } = request;
   run.startClock(state.run.elapsedMs);
   if (!run.durable) state.epoch = shortRandomId();
-  if (!claimed) run.startConditions();
+  if (!claimed) {
+    run.conditions = new RunConditions(run);
+    // A replayed run begins in the middle.
+    if (state.run.iterations > 0) run.conditions.catchUp();
+  }
   run.startWriting(snapshots);
   if (!run.durable && task.type === 'run') {
     run.record({ ...task, agent: config.agent, unchecked: config.hooks.beforeRun.length > 0 || undefined });

@@ -20,21 +20,21 @@ export async function checkBeforeModel(run: ActiveRun): Promise<Outcome | undefi
   if (run.requestedEnding) return { ending: run.requestedEnding };
   if (hasNews(run)) await tellNews(run);
 
-  const checking = run.check();
+  const checking = run.conditions.checkAll();
   const findings = isThenable(checking) ? await checking : checking;
   if (findings.stops.length > 0) return stopOrWrapUp(run, findings);
 
   run.deliverSteering();
-  run.nudge(findings, false);
+  run.conditions.nudge(findings, false);
   return undefined;
 }
 
 /** Checks the conditions before a batch of tools. */
 export async function checkBeforeTools(run: ActiveRun): Promise<Outcome | undefined> {
-  const checking = run.check();
+  const checking = run.conditions.checkAll();
   const findings = isThenable(checking) ? await checking : checking;
   if (findings.stops.length > 0) return stopOrWrapUp(run, findings);
-  run.nudge(findings, true);
+  run.conditions.nudge(findings, true);
   return undefined;
 }
 

@@ -17,6 +17,7 @@ import { READ_GRACE_MS, WRITE_GRACE_MS, withGrace } from './grace.js';
 import { configOf } from './handoff.js';
 import { JOB_ENDED } from './news.js';
 import { checkAgent, namedRun, planFor } from './plan.js';
+import { RunConditions } from './run-conditions.js';
 import type { Request, Task } from './task.js';
 
 /** How often a task that waits for another process's run looks at it. */
@@ -206,10 +207,11 @@ export class Opening {
       return undefined;
     }
     if (!(await this.#write([], { type: 'claim' }))) return undefined;
-    if (!run.startConditions() && !onlyStops) {
+    run.conditions = new RunConditions(run);
+    if (!run.conditions.catchUp() && !onlyStops) {
       const catchingUp = foldRuns(loop.journals.store, state, { first: number, last: number }, (folding) => {
         scope.throwIfAborted();
-        if (folding.finished) run.catchUp(folding.finished, folding.state.run.iterations - 1);
+        if (folding.finished) run.conditions.catchUpWith(folding.finished, folding.state.run.iterations - 1);
       });
       // An interrupted run needs no conditions to end.
       await scope.race(catchingUp).catch((error: unknown) => scope.aborted || Promise.reject(error));

@@ -69,6 +69,6 @@ export function takeSteering(run: ActiveRun): void {
 /** Whether steering keeps a run from ending with its answer. A post is left queued if no model call could follow. */
 export async function goesOnForSteering(run: ActiveRun): Promise<boolean> {
   const { posts, inbox } = run.state;
-  const isAtLimit = !inbox && posts?.messages.size && (await run.check()).stops.length > 0;
+  const isAtLimit = !inbox && posts?.messages.size && (await run.conditions.checkAll()).stops.length > 0;
   return !isAtLimit && run.deliverSteering();
 }

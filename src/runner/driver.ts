@@ -6,23 +6,22 @@ import { isUnreadable } from '../journal/parse.js';
 import type { BeforeRun, LoopCore } from '../loop/core.js';
 import { type RunResult, toResult } from '../loop/result.js';
 import type { OptionsArgument } from '../loop/task.js';
-import { userMessage } from '../model/message.js';
-import { addUsage, NO_USAGE } from '../model/usage.js';
+import { NO_USAGE } from '../model/usage.js';
 import { dueWork, type Work } from '../sessions/due.js';
 import { type RunInput, readInput } from '../sessions/message.js';
 import { postMessage, postStop } from '../sessions/posting.js';
-import { type SessionTree, usageSince } from '../sessions/tree.js';
-import { budgetOf } from '../stop/budget.js';
+import type { SessionTree } from '../sessions/tree.js';
 import { checkOptions, identifier, misuse, objectWith } from '../support/options.js';
 import { Turns } from '../support/turns.js';
 import { AutonomousTrigger } from '../trigger/autonomous-trigger.js';
 import { STOPPED_LATE } from '../trigger/decide.js';
 import type { SessionMachine } from '../trigger/machine.js';
 import type { RoundMessage } from '../trigger/options.js';
-import { OUTCOMES, type ReplyOutcome, ROUND_KEY_PREFIX } from '../trigger/records.js';
+import { OUTCOMES, type ReplyOutcome } from '../trigger/records.js';
 import { replyFact } from '../trigger/reply.js';
 import type { TriggerState, TriggerStatus } from '../trigger/state.js';
 import { type DriveOptions, driveSchema, type RoundOptions } from './drive-options.js';
+import { budgetLeft, isDriversWork, isRoundsWork, roundInput } from './driver-rules.js';
 import { isUnderWay, type Unseen, unseenIn } from './follow.js';
 import { LocalService } from './local-service.js';
 import { MessageIds } from './message-ids.js';
@@ -284,12 +283,8 @@ export class LoopDriver extends AutonomousTrigger<string> {
     };
   }
 
-  /** The driver's budget, less what the session has spent of it. A user's message has all of it. */
-  async #budget(trigger: TriggerState | undefined): Promise<SharedBudget | undefined> {
-    const budget = budgetOf(this.shared.config.stopWhen);
-    if (!budget || !trigger?.seen) return budget && { ...budget, spent: NO_USAGE };
-    const { usage } = await this.#loop.journals.read(trigger.session.sessionId);
-    return { ...budget, spent: addUsage(trigger.usage, usageSince(trigger.seen.usage, usage)) };
+  #budget(trigger: TriggerState | undefined): Promise<SharedBudget | undefined> {
+    return budgetLeft(this.#loop.journals, this.shared.config.stopWhen, trigger);
   }
 
   async #postMessage({ agentId, sessionId }: AgentSession, { content, messageId: given }: RunMessage): Promise<void> {
@@ -309,13 +304,9 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const trigger = await this.#follow(sessionId);
     const state = await journals.read(sessionId);
     if (trigger?.open?.idempotencyKey === messageId && !isUnderWay(state)) {
-      // A fresh context would drop a person's message that a failure has kept from the model.
-      const isOwed = state.awaitsReply && state.run.ending?.status === 'failed';
       const round = {
         messageId,
-        content: userMessage(message).content,
-        history: this.#options.freshContext && !isOwed ? [] : undefined,
-        unattended: true,
+        ...roundInput(state, message, this.#options.freshContext),
         budget: await this.#budget(trigger),
         route: { ...this.#service.route, agentId },
         follows: trigger.seen?.run,
@@ -325,27 +316,19 @@ export class LoopDriver extends AutonomousTrigger<string> {
     await this.#service.wake(sessionId);
   }
 
-  /** A session is this driver's if it has driven it, or if no driver has and somebody posts to it. A guest refuses only old rounds. */
   async #owns({ state }: SessionTree, work: Work): Promise<boolean> {
     const session = this.#driven(state.sessionId);
     if (!session) return this.#isGuest;
     const trigger = await this.withMachine(session, async (machine) =>
       machine.state.length > 0 ? machine.state : machine.log.refresh(),
     ).catch(ifUnreadable);
-    if (work.type === 'message' && work.message.follows !== undefined && !work.stops) {
-      return trigger?.open?.idempotencyKey === work.message.messageId;
-    }
-    if (this.#isGuest) return true;
-    const agentId = state.route?.agentId;
-    return Boolean(trigger?.length) || agentId === session.agentId || (agentId === undefined && work.posted);
+    return isDriversWork(state, work, trigger, { agentId: session.agentId, isGuest: this.#isGuest });
   }
 
   /** A pause and the stop flag hold a round back. They do not hold back what a person has asked for. */
   async #holdsBack({ state }: SessionTree, work: Work): Promise<boolean> {
     const session = this.#driven(state.sessionId);
-    const messageId = work.type === 'message' ? work.message.messageId : state.run.messageId;
-    const isRound = messageId?.startsWith(ROUND_KEY_PREFIX) && (work.type === 'message' || !work.posted);
-    if (!session || !isRound || work.stops) return false;
+    if (!session || !isRoundsWork(state, work)) return false;
     return this.withMachine(session, async (machine) => {
       if (machine.state.paused) return true;
       const { flagWatcher, scope } = this.shared;
