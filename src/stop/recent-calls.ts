@@ -32,10 +32,12 @@ export interface Sighting {
 const FRESH: Sighting = { novelty: 'fresh', failed: false, freshSince: 0, period: 0 };
 
 /** A call as it is remembered. It holds the history's own values, and no copy of them. */
-interface Seen extends Pick<FinishedCall, 'name' | 'input' | 'status' | 'polling'> {
+interface Seen extends Pick<FinishedCall, 'name' | 'input' | 'status'> {
   /** The output, with the data of any files. */
   readonly result: Json;
-  readonly fingerprint: Json | undefined;
+  /** Most calls have neither of these, and do not pay for them. */
+  readonly fingerprint?: Json | undefined;
+  readonly polling?: boolean;
   /** Of the fingerprint, or else of the input. */
   readonly keyDigest: number;
   /** Worked out only when another call is close enough to need it. */
@@ -104,18 +106,8 @@ export class RecentCalls {
     const { name, input, status, polling, output, files } = call;
     const result = files ? [output, ...files.map(({ data }) => data)] : output;
     const keyDigest = digest(fingerprint ?? input);
-    return {
-      name,
-      input,
-      status,
-      polling,
-      result,
-      fingerprint,
-      keyDigest,
-      resultDigest: undefined,
-      batch: this.#batch,
-      fresh: 0,
-    };
+    const seen = { name, input, status, result, keyDigest, resultDigest: undefined, batch: this.#batch, fresh: 0 };
+    return polling || fingerprint !== undefined ? { ...seen, polling, fingerprint } : seen;
   }
 
   #sight(entry: Seen, known: number): Sighting {
