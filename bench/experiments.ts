@@ -86,6 +86,7 @@ export const EXPERIMENTS: Record<string, Job[]> = {
       1,
     ),
   ],
+  'rate-limit': jobs('rate-limit', ['loopwright:bucket', 'loopwright:fixed', 'loopwright:sliding'], [500], 1),
   memory: [
     ...jobs('memory-runs', ['loopwright', 'loopwright:file'], [100_000], 1),
     ...jobs('memory-rounds', ['loopwright'], [10_000], 1),

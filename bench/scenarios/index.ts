@@ -24,6 +24,7 @@ export const SCENARIOS = {
   guard: async () => (await import('./guards.ts')).alone,
   'guard-in-host': async () => (await import('./guards.ts')).inHost,
   plugin: async () => (await import('./plugin.ts')).plugin,
+  'rate-limit': async () => (await import('./rate-limit.ts')).rateLimit,
   'memory-runs': async () => (await import('./memory.ts')).runs,
   'memory-rounds': async () => (await import('./memory.ts')).rounds,
 } satisfies Record<string, () => Promise<Scenario>>;
