@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { defineConfig, type Options } from 'tsup';
 import { entries } from './scripts/entries.js';
 import { writePluginFiles } from './scripts/plugin-files.js';
@@ -12,8 +13,20 @@ function inputs(inputOf: (source: string) => string): Record<string, string> {
   );
 }
 
+/** Leaves the library out of the command's bundle, which imports it from `dist` as any program would. */
+const importLibrary: NonNullable<Options['esbuildPlugins']>[number] = {
+  name: 'import-library',
+  setup(build) {
+    const outputs = new Map(Object.entries(inputs((source) => resolve(source))).map(([path, file]) => [file, path]));
+    build.onResolve({ filter: /^\..*\/index\.js$/ }, ({ path, resolveDir }) => {
+      const output = outputs.get(resolve(resolveDir, path.replace(/js$/, 'ts')));
+      return output ? { path: `../${output}.js`, external: true } : undefined;
+    });
+  },
+};
+
 export default defineConfig([
-  // The two builds run together, so neither may clean the other's output.
+  // The builds run together, so none may clean another's output.
   {
     ...common,
     entry: inputs((source) => source),
@@ -22,7 +35,16 @@ export default defineConfig([
     esbuildOptions: (options) => Object.assign(options, { ignoreAnnotations: true }),
     // `npm run build` has `tsc` emit these first. Given the sources, tsup would compile all of them once for each entry.
     dts: { entry: inputs((source) => source.replace(/^src(.*)\.ts$/, '.declarations$1.d.ts')) },
-    clean: ['!plugin/**'],
+    clean: ['!plugin/**', '!cli/**'],
+  },
+  {
+    ...common,
+    entry: ['src/cli/main.ts'],
+    outDir: 'dist/cli',
+    clean: true,
+    splitting: true,
+    minify: true,
+    esbuildPlugins: [importLibrary],
   },
   {
     ...common,
