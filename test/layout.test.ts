@@ -49,8 +49,8 @@ test('stores and adapters build on public exports and support/', () => {
       ['journal/keys.ts', 'tool/plain-reading.ts'].includes(target)
     )
       return true;
-    // It tells a folder of journals from a mistyped one.
-    if (part === 'cli' && target === 'stores/file/name.ts') return true;
+    // It tells a folder of journals from a mistyped one, and begins its sums at zero.
+    if (part === 'cli' && ['stores/file/name.ts', 'model/usage.ts'].includes(target)) return true;
     if (target.startsWith('stores/')) return /^(stores\/|adapters\/(node|postgres))/.test(part);
     // It records which appends are posts.
     if (part === 'stores/postgres' && target === 'journal/entry.ts') return true;

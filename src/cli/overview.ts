@@ -1,0 +1,145 @@
+import {
+  type CheckpointStore,
+  describeError,
+  type PendingCall,
+  readTriggerSessions,
+  type SessionStatus,
+  type Sessions,
+  type TriggerStatus,
+  type Usage,
+} from '../index.js';
+import { recordsKey, triggerSessions } from '../journal/keys.js';
+import { detailOf } from './timeline-marks.js';
+
+/** A call that waits for somebody: for an `approval`, for its `result`, or to say what became of an `unknown` one. */
+export interface Need extends PendingCall {
+  readonly kind: 'approval' | 'result' | 'unknown';
+}
+
+export type TriggerRow = Pick<TriggerStatus, 'agentId' | 'phase' | 'reason' | 'detail' | 'dueAt' | 'rounds'>;
+
+/** One session in the morning. Its texts are as they are stored. */
+export interface Row {
+  readonly sessionId: string;
+  /**
+   * An ended session has its ending's status. `queued` has only messages so far. `external` has only a trigger's
+   * records, as when the agent runs in OpenClaw.
+   */
+  readonly state: (typeof STATES)[number];
+  /** Why it ended or paused. */
+  readonly reason: string | undefined;
+  /** More about that, or why it is `unreadable`. */
+  readonly detail: string | undefined;
+  /** When a pause ends by itself. */
+  readonly resumeAt: number | undefined;
+  readonly agent: string | undefined;
+  /** The status's. An `unreadable` or `external` session has none. */
+  readonly usage: Usage | undefined;
+  readonly updatedAt: number | undefined;
+  readonly needs: readonly Need[];
+  readonly queued: SessionStatus['queued'];
+  /** One for each agent whose trigger has records of it. */
+  readonly triggers: readonly TriggerRow[];
+  /** What the row was made of. */
+  readonly status: SessionStatus | undefined;
+}
+
+export const STATES = [
+  'running',
+  'crashed',
+  'paused',
+  'queued',
+  'completed',
+  'stopped',
+  'failed',
+  'external',
+  'unreadable',
+] as const;
+
+interface Source {
+  readonly store: CheckpointStore;
+  readonly sessions: Sessions;
+}
+
+/** A row for each session, in the order of `byUrgency`. One that cannot be read hides no other. */
+export async function readOverview({ store, sessions }: Source): Promise<Row[]> {
+  const rows = new Map<string, Row>();
+  for await (const sessionId of sessions.list()) {
+    try {
+      const status = await sessions.status(sessionId);
+      if (status) rows.set(sessionId, rowOf(status));
+    } catch (error) {
+      rows.set(sessionId, unreadableRow(sessionId, error));
+    }
+  }
+  for await (const trigger of readTriggerSessions(store)) {
+    rows.set(trigger.sessionId, withTrigger(rows.get(trigger.sessionId), trigger));
+  }
+  return [...rows.values()].sort(byUrgency);
+}
+
+/** One session's row, or `undefined` for an unknown id. */
+export async function readRow({ store, sessions }: Source, sessionId: string): Promise<Row | undefined> {
+  let row = await sessions.status(sessionId).then(
+    (status) => status && rowOf(status),
+    (error: unknown) => unreadableRow(sessionId, error),
+  );
+  for await (const trigger of readTriggerSessions(listingOnly(store, sessionId))) row = withTrigger(row, trigger);
+  return row;
+}
+
+export function rowOf(status: SessionStatus): Row {
+  const { sessionId, ending, agent, usage, updatedAt, queued, pending, waiting, unknown } = status;
+  const isQueued = ending?.status === 'paused' && ending.reason === 'waiting' && ending.pending.length === 0;
+  return {
+    sessionId,
+    state: isQueued ? 'queued' : (ending?.status ?? (status.state as 'running' | 'crashed')),
+    reason: isQueued ? undefined : ending?.reason,
+    detail: detailOf(ending),
+    resumeAt: ending && 'resumeAt' in ending && !isQueued ? ending.resumeAt : undefined,
+    agent,
+    usage,
+    updatedAt,
+    needs: [
+      ...pending.map((call): Need => ({ kind: waiting.includes(call.callId) ? 'result' : 'approval', ...call })),
+      ...unknown.map((call): Need => ({ kind: 'unknown', ...call })),
+    ],
+    queued,
+    triggers: [],
+    status,
+  };
+}
+
+/** Those with a call that waits for somebody come first, then the unreadable and the crashed, and then the newest. */
+export function byUrgency(one: Row, other: Row): number {
+  const rank = ({ needs, state }: Row): number =>
+    needs.length > 0 ? 0 : state === 'unreadable' || state === 'crashed' ? 1 : 2;
+  return (
+    rank(one) - rank(other) ||
+    (other.updatedAt ?? 0) - (one.updatedAt ?? 0) ||
+    (one.sessionId < other.sessionId ? -1 : 1)
+  );
+}
+
+function unreadableRow(sessionId: string, error: unknown): Row {
+  return { ...bareRow(sessionId, 'unreadable'), detail: describeError(error) };
+}
+
+function withTrigger(row: Row | undefined, trigger: TriggerStatus): Row {
+  const { sessionId, agentId, phase, reason, detail, dueAt, rounds } = trigger;
+  const triggers = [...(row?.triggers ?? []), { agentId, phase, reason, detail, dueAt, rounds }];
+  return { ...(row ?? bareRow(sessionId, 'external')), triggers };
+}
+
+function bareRow(sessionId: string, state: Row['state']): Row {
+  const unknown = { reason: undefined, detail: undefined, resumeAt: undefined, agent: undefined, usage: undefined };
+  return { sessionId, state, ...unknown, updatedAt: undefined, needs: [], queued: [], triggers: [], status: undefined };
+}
+
+/** The store, with a list that has one session's trigger records and no other's, so that only those are read. */
+function listingOnly(store: CheckpointStore, sessionId: string): CheckpointStore {
+  async function* list(): AsyncIterable<string> {
+    for await (const session of triggerSessions(store)) if (session.sessionId === sessionId) yield recordsKey(session);
+  }
+  return new Proxy(store, { get: (_, name) => (name === 'list' ? list : Reflect.get(store, name)?.bind(store)) });
+}
