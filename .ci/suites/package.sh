@@ -27,6 +27,7 @@ try_install() (
   npm install --engine-strict "$2"
   node agent.js
   node require.cjs
+  node command.js
   DENO_NO_UPDATE_CHECK=1 "$TOOLS/deno/bin/deno" run --no-remote --no-prompt agent.js
 
   on_node24 npm install --ignore-scripts "${peers[@]}" valibot@1 @valibot/to-json-schema@1 typescript@5.9 @types/node@20 @types/pg@8

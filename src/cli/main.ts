@@ -5,6 +5,15 @@ import { dispatch } from './dispatch.js';
 /** Only the command that was asked for is loaded. */
 const COMMANDS: CommandTable = {
   ls: ['List the sessions, and what needs a person', () => import('./commands/ls.js')],
+  show: ['Show what one session did, step by step', () => import('./commands/show.js')],
+  tail: ['Follow a session as it works', () => import('./commands/tail.js')],
+  approve: ['Let a call run', () => import('./commands/approve.js')],
+  deny: ['Refuse a call', () => import('./commands/deny.js')],
+  resolve: ['Give the result of a call that waits, or is unknown', () => import('./commands/resolve.js')],
+  send: ['Send a message to a session', () => import('./commands/send.js')],
+  stop: ["End a session's run", () => import('./commands/stop.js')],
+  rm: ['Remove sessions', () => import('./commands/rm.js')],
+  prune: ['Remove the sessions that ended long ago', () => import('./commands/prune.js')],
 };
 
 process.exitCode = await dispatch(COMMANDS, process.argv.slice(2));

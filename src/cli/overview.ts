@@ -64,14 +64,9 @@ interface Source {
 /** A row for each session, in the order of `byUrgency`. One that cannot be read hides no other. */
 export async function readOverview({ store, sessions }: Source): Promise<Row[]> {
   const rows = new Map<string, Row>();
-  for await (const sessionId of sessions.list()) {
-    try {
-      const status = await sessions.status(sessionId);
-      if (status) rows.set(sessionId, rowOf(status));
-    } catch (error) {
-      rows.set(sessionId, unreadableRow(sessionId, error));
-    }
-  }
+  const onError = (error: unknown, sessionId: string): void =>
+    void rows.set(sessionId, unreadableRow(sessionId, error));
+  for await (const status of sessions.statuses({ onError })) rows.set(status.sessionId, rowOf(status));
   for await (const trigger of readTriggerSessions(store)) {
     rows.set(trigger.sessionId, withTrigger(rows.get(trigger.sessionId), trigger));
   }

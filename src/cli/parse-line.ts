@@ -28,9 +28,20 @@ export function parseLine(
   command: Pick<Command, 'options'>,
   argv: readonly string[],
 ): Pick<Invocation, 'options' | 'args'> {
+  const options = { ...COMMON_OPTIONS, ...command.options };
   try {
-    const options = { ...COMMON_OPTIONS, ...command.options };
-    const { values, positionals } = parseArgs({ args: [...argv], options, allowPositionals: true });
+    const { values, positionals, tokens } = parseArgs({
+      args: [...argv],
+      options,
+      allowPositionals: true,
+      tokens: true,
+    });
+    // The last would win in silence.
+    const single = tokens.flatMap((token) =>
+      token.kind === 'option' && token.value !== undefined && !options[token.name]?.multiple ? token.name : [],
+    );
+    const repeated = single.find((name, index) => single.indexOf(name) < index);
+    if (repeated) throw new Error(`--${repeated} is given twice`);
     return { options: values as Invocation['options'], args: positionals };
   } catch (error) {
     throw usageError(printable((error as Error).message, 400));
@@ -40,7 +51,9 @@ export function parseLine(
 /** Checks the number of arguments against the command's names for them. */
 export function checkArgs({ args: names }: Command, args: readonly string[]): void {
   const missing = names.slice(args.length).filter((name) => !name.startsWith('['));
-  if (missing.length > 0) throw usageError(`Missing ${missing.join(' and ')}`);
+  if (missing.length > 0) throw usageError(`Missing ${missing.join(' and ').replace('...', '')}`);
+  const empty = names.find((name, index) => args[index] === '' && !name.startsWith('['));
+  if (empty) throw usageError(`${empty.replace('...', '')} is empty`);
   const extra = args[names.length];
   if (extra !== undefined && !names.at(-1)?.includes('...')) {
     throw usageError(`Unexpected argument "${printable(extra)}"`);

@@ -6,6 +6,7 @@ const packages = new Set();
 registerHooks({
   resolve(specifier, context, next) {
     const resolved = next(specifier, context);
+    assert.doesNotMatch(resolved.url, /dist\/cli\//, 'The library loads a part of the command');
     packages.add(resolved.url.match(/.*node_modules\/((?:@[^/]+\/)?[^/]+)/)?.[1] ?? resolved.url);
     return resolved;
   },

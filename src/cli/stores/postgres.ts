@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
 import { PostgresCheckpointStore, type PostgresPool } from '../../adapters/postgres/index.js';
 import { describeError } from '../../support/errors.js';
 import { CommandError, usageError } from '../command.js';
@@ -33,7 +34,7 @@ function withoutPassword(given: string): string {
   const NO_HOST = 'no-host.invalid';
   const url = URL.parse(given.replace(/^([^/]*\/\/[^/]*@)\//, `$1${NO_HOST}/`));
   // A password with a bare `/`, `?` or `#` ends up in another part of the URL, and so does the `@` after it.
-  if (!url || url.hash || /^[^=]*@/.test(url.pathname + url.search)) {
+  if (!url || url.hash || url.pathname.includes('@') || /^[^=]*@|@.*\//.test(url.search)) {
     throw usageError('--store is not a valid Postgres URL. In a password, write / ? # @ as %2F %3F %23 %40');
   }
   url.password = '';
@@ -43,9 +44,11 @@ function withoutPassword(given: string): string {
 
 function loadPg(): { Pool: new (options: object) => Pool } {
   try {
-    return createRequire(import.meta.url)('pg');
+    const require = createRequire(import.meta.url);
+    // The command may be installed globally, and `pg` in the project.
+    return require(require.resolve('pg', { paths: [fileURLToPath(import.meta.url), process.cwd()] }));
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'MODULE_NOT_FOUND') throw error;
-    throw new CommandError('A Postgres store needs the package pg. Install it beside loopwright: npm install pg');
+    throw new CommandError('A Postgres store needs the package pg. Install it: npm install pg');
   }
 }

@@ -1,0 +1,84 @@
+import type { SessionStatus, Sessions } from '../../index.js';
+import { CommandError, defineCommand, EXIT } from '../command.js';
+import { counted } from '../format.js';
+import { readRow } from '../overview.js';
+import { type Extent, extentOf, StepPrinter } from '../step-printer.js';
+import { jsonOf, printSummary, unknownSession } from '../summary.js';
+import { visible } from '../terminal.js';
+import { type Item, Timeline } from '../timeline.js';
+import { atMostOne, parseCount } from '../values.js';
+
+const USUAL_ENTRIES = 300;
+
+export const command = defineCommand({
+  args: ['SESSION'],
+  description:
+    'Shows what a session did, where it stands, and each call that waits, with the command that answers it.\n' +
+    'The number before a step is its position in the journal.',
+  options: {
+    last: { type: 'string', short: 'n', value: 'N', help: `Only the last N entries. Default: ${USUAL_ENTRIES}` },
+    all: { type: 'boolean', short: 'a', help: 'All the entries' },
+    full: { type: 'boolean', help: 'Whole texts, in which keys are not masked' },
+    entry: { type: 'string', value: 'POSITION', help: 'Only this entry, whole, as JSON' },
+  },
+  examples: [
+    ['show order-12', 'What it did, and what it waits for'],
+    ['show order-12 --all --full | less', 'Every word'],
+    ['show order-12 --entry 7', 'One step as it is stored'],
+  ],
+  async run({ args: [sessionId = ''], options, openStore, terminal }) {
+    atMostOne({ '--last': options.last, '--all': options.all, '--entry': options.entry });
+    const last = options.all ? Infinity : parseCount('--last', options.last ?? `${USUAL_ENTRIES}`);
+    const position = options.entry === undefined ? undefined : parseCount('--entry', options.entry);
+    const { json, full = false } = options;
+    const opened = await openStore();
+    const { sessions } = opened;
+    const row = await readRow(opened, sessionId);
+    if (!row) throw unknownSession(opened, sessionId);
+    const { status } = row;
+
+    if (position !== undefined) {
+      for await (const entry of sessions.entries(sessionId, { from: position })) {
+        if (json) terminal.printJson(entry);
+        else terminal.print(JSON.stringify(entry, null, 2).split('\n').map(visible).join('\n'));
+        return EXIT.ok;
+      }
+      throw new CommandError(
+        `There is no entry ${position}. The session has ${counted(status?.length ?? 0, 'position')}, from 0`,
+      );
+    }
+    if (json) {
+      const timeline = status ? await readItems(sessions, status, extentOf(status, last), full) : [];
+      terminal.printJson({ ...jsonOf(row), timeline });
+    } else {
+      if (status) {
+        const printer = new StepPrinter({ terminal, sessions, full }, sessionId, extentOf(status, last));
+        if (status.length > last)
+          terminal.print(terminal.paint('dim', 'Earlier steps are left out. Add --all for them.'));
+        await printer.printTo(status.length);
+        terminal.print();
+      }
+      printSummary(terminal, opened, row);
+    }
+    return row.state === 'unreadable' ? EXIT.failed : EXIT.ok;
+  },
+});
+
+/** The items of the shown entries, from their first whole run on, and the run that they begin in. */
+async function readItems(
+  sessions: Sessions,
+  { sessionId, length }: SessionStatus,
+  { from, shownFrom }: Extent,
+  full: boolean,
+): Promise<Item[]> {
+  const timeline = new Timeline({ from, maxChars: full ? Infinity : undefined });
+  let items: Item[] = [];
+  for await (const entry of sessions.entries(sessionId, { from })) {
+    if (timeline.position >= length) break;
+    const isShown = timeline.position >= shownFrom && (items.length > 0 || shownFrom === 0);
+    const { added } = timeline.add(entry);
+    if (isShown) items.push(...added);
+    else if (entry.type === 'run') items = added;
+  }
+  return items;
+}
