@@ -103,9 +103,11 @@ export class StepPrinter {
   /** What the children did before this entry. A result ends its child's run, whatever the two clocks say. */
   #printChildrenBefore({ type, at = Infinity }: JournalEntry): Promise<void> {
     const isEnd = type === 'result' && [...this.#children.values()].filter(({ isOpen }) => isOpen).length === 1;
-    return this.#printChildren(
-      (entry) => (entry.at ?? 0) <= at || (isEnd && entry.type !== 'run' && entry.type !== 'claim'),
-    );
+    return this.#printChildren((entry) => {
+      // A child is taken up after its parent, if only within the same millisecond.
+      if (entry.type === 'claim' && type === 'claim') return (entry.at ?? 0) < at;
+      return (entry.at ?? 0) <= at || (isEnd && entry.type !== 'run' && entry.type !== 'claim');
+    });
   }
 
   async #printChildren(isWanted: (entry: JournalEntry) => boolean): Promise<void> {

@@ -21,7 +21,7 @@ export interface TimelineOptions {
   readonly maxChars?: number | undefined;
 }
 
-const ROUND_KEY = new RegExp(`^${ROUND_KEY_PREFIX}[^-]*-(\\d+)`);
+const ROUND_KEY = new RegExp(`^${ROUND_KEY_PREFIX}.*-(\\d+)$`);
 
 /**
  * Folds a journal, entry by entry, into runs, iterations, calls, children and marks. It keeps only the items that can

@@ -12,7 +12,7 @@ const ESC = '\u001b';
 
 /** Runs a line in bash, in which `loopwright` is the command. */
 const inShell = (line, options) =>
-  spawnSync('bash', ['-o', 'pipefail', '-c', `loopwright() { "$NODE" "$BIN" "$@"; }\n${line}`], {
+  spawnSync('bash', ['--norc', '-o', 'pipefail', '-c', `loopwright() { "$NODE" "$BIN" "$@"; }\n${line}`], {
     encoding: 'utf8',
     ...options,
     env: { PATH: process.env.PATH, NODE: process.execPath, BIN, ...options.env },
@@ -67,7 +67,7 @@ test('there is colour only on request in a pipe, and never with NO_COLOR', async
   expect(await listing({ FORCE_COLOR: '1', NO_COLOR: '1' })).not.toContain(ESC);
 });
 
-test('a reader that leaves ends the command quietly, and a full disk does not', async () => {
+test('a reader that leaves ends the command quietly, and any other failure to write is an error', async () => {
   const { loop, settings } = setUp();
   await loop.run(`hello ${'a line\n'.repeat(50_000)}`, { sessionId: 'long' });
   for (const name of ['show', 'tail']) {

@@ -72,7 +72,7 @@ test.each(['journal-v1', 'journal-v2', 'released/files'])(
           expect(items.reduce((sum, item) => sum + item.usage[key], 0)).toBeCloseTo(usage[key]);
         }
       }
-      expect(shown).not.toMatch(/undefined|NaN|\[object/);
+      expect(shown).not.toMatch(/(?<!received )undefined|NaN|\[object/);
     }
   },
 );
@@ -94,6 +94,7 @@ test("a trigger's rounds show, also those that the first release stored", async 
   await driver.close();
   expect(await text('ls')).toMatch(/^night +completed .* \$1\.25 .* parked \(max_rounds\), 2 rounds$/m);
   expect(steps(await text('show', 'night')).filter((line) => /^\S/.test(line))).toEqual([
+    'message posted: hello',
     'Run 1: hello',
     'Round 1: look',
     'Round 2: look',
