@@ -23,7 +23,8 @@ test.each(COMMANDS)('%s has help, whose examples it accepts and whose options th
   const { code, stdout } = await runCommand([name, '--help']);
   expect(code).toBe(0);
   const manual = readFileSync('docs/command.md', 'utf8');
-  for (const [, option] of stdout.matchAll(/^ {2}(?:-\w,| {3}) (--[\w-]+)/gm)) expect(manual).toContain(`\`${option}`);
+  for (const [, option] of stdout.matchAll(/^ {2}(?:-\w,| {3}) (--[\w-]+)/gm))
+    expect(manual).toMatch(new RegExp(`${option}[ \`]`));
   const examples = stdout.match(/^ {2}loopwright [^|\n]*/gm);
   expect(examples.length).toBeGreaterThan(0);
   for (const line of examples) expect(inShell(line, { cwd }).stderr).toContain('There is no store at');

@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { SessionStatus, Sessions } from '../../index.js';
+import { hasCode } from '../../support/errors.js';
 import { defineCommand, EXIT } from '../command.js';
 import type { OpenedStore } from '../open-store.js';
 import { rowOf } from '../overview.js';
@@ -33,7 +34,7 @@ export const command = defineCommand({
     const last = parseCount('--last', options.last ?? `${USUAL_ENTRIES}`);
     const opened = await openStore();
     const { sessions } = opened;
-    let status = await statusOrThrow(opened, sessionId);
+    const status = await statusOrThrow(opened, sessionId);
     const follow = options.json
       ? followEntries(terminal, sessions, Math.max(0, status.length - last))
       : followSteps(
@@ -42,22 +43,35 @@ export const command = defineCommand({
           new StepPrinter({ terminal, sessions, full: options.full === true }, sessionId, extentOf(status, last)),
         );
     const ended = AbortSignal.any([catchInterrupt(), terminal.closed]);
-    const epoch = await epochAt(sessions, sessionId, status.length - 1);
-
-    for (;;) {
-      await follow(status);
-      if (ended.aborted || (options.exit && status.state !== 'running')) return EXIT.ok;
-      await setTimeout(POLL_MS);
-      const next: SessionStatus | undefined = await sessions.status(sessionId);
-      // Between two looks, a session can be removed and begun again under the same id.
-      const isChanged = next?.length !== status.length || next?.updatedAt !== status.updatedAt;
-      if (!next || (isChanged && epoch !== (await epochAt(sessions, sessionId, status.length - 1)))) break;
-      status = next;
+    try {
+      for await (const latest of statusesOf(sessions, status)) {
+        await follow(latest);
+        if (ended.aborted || (options.exit && latest.state !== 'running')) return EXIT.ok;
+      }
+    } catch (error) {
+      // It went in the middle of a read.
+      if (!hasCode(error, 'conflict')) throw error;
     }
     terminal.note('The session was removed.');
     return EXIT.ok;
   },
 });
+
+/** A session's status again and again, until it is removed. A journal alone shows neither a crash nor a child's work. */
+async function* statusesOf(sessions: Sessions, first: SessionStatus): AsyncIterable<SessionStatus> {
+  const { sessionId } = first;
+  const epoch = await epochAt(sessions, sessionId, first.length - 1);
+  for (let status = first; ; ) {
+    yield status;
+    await setTimeout(POLL_MS);
+    const next = await sessions.status(sessionId);
+    if (!next) return;
+    // Between two looks, a session can be removed and begun again under the same id.
+    const isChanged = next.length !== status.length || next.updatedAt !== status.updatedAt;
+    if (isChanged && epoch !== (await epochAt(sessions, sessionId, next.length - 1))) return;
+    status = next;
+  }
+}
 
 async function epochAt(sessions: Sessions, sessionId: string, from: number): Promise<string | undefined> {
   for await (const { epoch } of sessions.entries(sessionId, { from })) return epoch;
