@@ -29,7 +29,7 @@ export function lineOf(item: Item, run: RunItem | undefined): StepLine {
       return { indent: 1, label: `#${item.number}`, style: 'bold', text, facts };
     }
     case 'call':
-      return { indent: 2, label: `→ ${item.name}`, style: 'cyan', text, facts: [] };
+      return { indent: 2, label: `→ ${item.label}`, style: 'cyan', text, facts: [] };
     case 'child':
       return { indent: 2, label: `subagent ${shellWord(item.sessionId)}`, style: 'dim', text: '', facts: [] };
     case 'mark': {
@@ -50,10 +50,10 @@ export function lineOf(item: Item, run: RunItem | undefined): StepLine {
 }
 
 export function resultLineOf(call: CallItem): StepLine {
-  const { name, state, cause, durationMs, output = '' } = call;
+  const { label, state, cause, durationMs, output = '' } = call;
   const style = state === 'ok' ? 'green' : state === 'error' || state === 'unknown' ? 'red' : 'yellow';
   const facts = [cause !== state && cause, durationMs !== undefined && formatDuration(durationMs), filesIn(call)];
-  return { indent: 2, label: `← ${name} ${state}`, style, text: output, facts };
+  return { indent: 2, label: `← ${label} ${state}`, style, text: output, facts };
 }
 
 function filesIn({ files }: { readonly files: number }): string | false {

@@ -29,6 +29,8 @@ export function extentOf({ length, runStart }: SessionStatus, last: number): Ext
 
 /** Prints a journal in the order of its entries, with its subagents' steps set in among them. */
 export class StepPrinter {
+  /** The start of the latest reply, unless it calls a tool. */
+  lastWords: string | undefined;
   readonly #output: StepOutput;
   readonly #sessionId: string;
   readonly #shownFrom: number;
@@ -76,6 +78,7 @@ export class StepPrinter {
     const change = this.#timeline.add(entry);
     const begun = change.added.find((item) => item.kind === 'run');
     this.#run = begun ?? this.#run;
+    if (entry.type === 'reply') this.lastWords = change.added.length === 1 ? change.added[0]?.text : undefined;
     // A run whose beginning the fold has missed would get wrong figures.
     const isShown =
       position >= this.#shownFrom && (this.#run !== undefined || this.#shownFrom === 0 || entry.type === 'message');

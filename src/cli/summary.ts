@@ -1,11 +1,12 @@
 import type { SessionStatus } from '../index.js';
+import { redact } from '../support/text.js';
 import { CommandError } from './command.js';
 import { formatCost } from './cost.js';
 import { brief, counted, describeTrigger, formatTime, formatTokens, fromNow, STATE_STYLES, whyOf } from './format.js';
 import type { OpenedStore } from './open-store.js';
 import type { Need, Row } from './overview.js';
 import { commandLine, shellWord } from './shell.js';
-import { type Terminal, visible } from './terminal.js';
+import { type Terminal, visible, visibleLines } from './terminal.js';
 
 const NEED_TITLES: Readonly<Record<Need['kind'], string>> = {
   approval: 'Needs approval',
@@ -14,7 +15,8 @@ const NEED_TITLES: Readonly<Record<Need['kind'], string>> = {
 };
 
 export function unknownSession(opened: OpenedStore, sessionId: string, advice: string = ''): CommandError {
-  const problem = `There is no session ${shellWord(sessionId)} in ${opened.name}`;
+  // It may be a store's URL, typed in the wrong place.
+  const problem = `There is no session ${shellWord(redact(sessionId))} in ${opened.name}`;
   return new CommandError(`${problem}. ${advice}List them with: ${commandLine(opened, 'ls')}`);
 }
 
@@ -30,7 +32,7 @@ export function jsonOf({ sessionId, state, status, reason, detail, triggers }: R
 }
 
 /** Where a session stands, what it cost, and what waits. */
-export function printSummary(terminal: Terminal, opened: OpenedStore, row: Row): void {
+export function printSummary(terminal: Terminal, opened: OpenedStore, row: Row, answer: string | undefined): void {
   const { sessionId, state, detail, agent, usage, updatedAt } = row;
   const field = (name: string, value: string): void =>
     terminal.print(`${terminal.paint('dim', name.padEnd(8))} ${value}`);
@@ -48,9 +50,10 @@ export function printSummary(terminal: Terminal, opened: OpenedStore, row: Row):
   if (updatedAt) field('Updated', `${formatTime(updatedAt)} (${fromNow(updatedAt)})`);
   for (const trigger of row.triggers) {
     const more = trigger.detail ? `: ${brief(trigger.detail, 2000)}` : '';
-    field('Trigger', `${visible(trigger.agentId)} is ${describeTrigger(trigger)}${more}`);
+    field('Trigger', `${describeTrigger(trigger)} of ${visible(trigger.agentId)}${more}`);
   }
   for (const { text, at } of row.queued) field('Queued', `${brief(text, 200)}${at ? ` (at ${formatTime(at)})` : ''}`);
+  if (answer) field('Answer', visibleLines(redact(answer), ' '.repeat(9)));
   for (const need of row.needs) printNeed(terminal, opened, sessionId, need);
 }
 

@@ -50,6 +50,8 @@ export interface CallItem extends Placed {
   readonly kind: 'call';
   readonly callId: string;
   readonly name: string;
+  /** The name, with a number if the reply calls that tool more than once: `search[2]`. */
+  readonly label: string;
   /** A call that is `running` in a crashed session is among the status's `unknown` calls. */
   state: 'queued' | 'asking' | 'running' | 'waiting' | 'expired' | CallStatus;
   attempts: number;

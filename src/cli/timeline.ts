@@ -73,7 +73,7 @@ export class Timeline {
     if (!marking) return undefined;
     const [mark, label, text = ''] = marking;
     const isBetweenRuns = mark === 'post' && ending && ending.status !== 'paused';
-    const about = call && mark === 'post' ? `${call.name}: ${label}` : label;
+    const about = call && mark === 'post' ? `${call.label}: ${label}` : label;
     const placed = this.#place(entry, isBetweenRuns ? undefined : this.#run, text);
     return this.#push({ kind: 'mark', ...placed, mark, label: about, usage });
   }
@@ -119,13 +119,15 @@ export class Timeline {
       files: countFiles(entry.content),
       durationMs: Math.max(0, entry.ms - (run?.durationMs ?? entry.ms)),
     });
-    for (const part of entry.content) {
-      if (part.type !== 'tool-call') continue;
+    const parts = entry.content.filter((part) => part.type === 'tool-call');
+    for (const part of parts) {
+      const namesakes = parts.filter(({ name }) => name === part.name);
       const call: CallItem = this.#push({
         kind: 'call',
         ...this.#place(entry, iteration, asText(part.input)),
         callId: part.id,
         name: part.name,
+        label: namesakes.length > 1 ? `${part.name}[${namesakes.indexOf(part) + 1}]` : part.name,
         state: 'queued',
         attempts: 0,
         inputPosition: undefined,
@@ -164,7 +166,7 @@ export class Timeline {
     if (call.attempts++ === 0) this.#startedMs.set(call, entry.ms);
     else {
       const placed = this.#place(entry, this.#run, '');
-      const label = `${call.name}: attempt ${call.attempts}`;
+      const label = `${call.label}: attempt ${call.attempts}`;
       this.#push({ kind: 'mark', ...placed, mark: 'retry', label, usage: undefined });
     }
     if (entry.child) this.#addChild(entry, call, entry.child.sessionId, entry.child.messageId);

@@ -22,6 +22,8 @@ test('a mistyped session is an error for every command, and only send --new begi
     expect(await cli(name, 'ordr', ...rest)).toEqual(refusal(1, 'There is no session ordr'));
   }
   expect(readdirSync(place)).toEqual(files);
+  for (const name of ['ls', 'show'])
+    expect((await cli(name, 'postgres://me:hunter2@127.0.0.1/db')).stderr).toContain(':[redacted]@');
   await text('send', 'second', 'Hi', '--new', '--no-wait');
   expect((await sessions.status('second')).queued).toMatchObject([{ text: 'Hi' }]);
   expect(await text('ls')).toMatch(/^second +queued/m);
@@ -43,6 +45,7 @@ test('a post says whether an agent has it', async () => {
   const { pause, hang, json, text } = setUp();
   const callId = await pause('order', 'refund');
   expect(await json('approve', 'order', callId)).toEqual({ sessionId: 'order', callId, takenUp: false });
+  expect(await text('ls')).toMatch(/^order +paused +approval, ready to resume /m);
   await hang('busy');
   expect(await text('send', 'busy', 'Hurry')).toBe('Sent to busy.\nA live agent has the session.\n');
 });

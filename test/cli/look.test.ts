@@ -55,6 +55,7 @@ test("show sets a subagent's steps in among its parent's", async () => {
     '  completed (2 iterations, $1.25)',
   ]);
   expect(output).toContain('Cost     $1.25, 5,004 in, 50 out');
+  expect(output).toContain('Answer   All done');
 });
 
 test.each(['journal-v1', 'journal-v2', 'released/files'])(
@@ -190,6 +191,21 @@ test('a damaged session is flagged, hides no other, and is removed only by force
   expect(await cli('rm', 'bad')).toMatchObject({ code: 1, stderr: expect.stringContaining('--force') });
   expect(await text('rm', 'bad', '--force')).toBe('Removed bad\n');
   expect(await text('ls')).not.toContain('bad');
+});
+
+test('calls of one tool in one reply are told apart', async () => {
+  expect(await onFixture('journal-v2').text('show', 'posts')).toMatch(
+    /wipe\[2]: denied.*← wipe\[2] denied.*← wipe\[1] ok/s,
+  );
+});
+
+test('a session that only a trigger knows is listed, shown and removed', async () => {
+  const { store, text } = onFixture('released/files');
+  await store.delete('held');
+  expect(await text('ls', '--state', 'external')).toMatch(/\nheld +external +held \(approval\), 2 rounds\n$/);
+  expect(await text('show', 'held')).toContain('Trigger  held (approval), 2 rounds of main');
+  await text('rm', 'held');
+  expect(await text('ls', '--state', 'external')).toBe('');
 });
 
 test('tail tells of a crash', async () => {

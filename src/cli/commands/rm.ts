@@ -1,6 +1,6 @@
 import { isChild, rootOf } from '../../journal/keys.js';
 import { CommandError, defineCommand, EXIT } from '../command.js';
-import { readRow } from '../overview.js';
+import { readRow, rowOf } from '../overview.js';
 import { shellWord } from '../shell.js';
 import { unknownSession } from '../summary.js';
 
@@ -15,7 +15,9 @@ export const command = defineCommand({
     const opened = await openStore();
     const removed = [...new Set(args)];
     for (const sessionId of removed) {
-      const row = await readRow(opened, sessionId);
+      // Looking for a trigger's records takes a listing of the store, so it is done only when there is no status.
+      const status = await opened.sessions.status(sessionId).catch(() => undefined);
+      const row = status ? rowOf(status) : await readRow(opened, sessionId);
       if (!row) throw unknownSession(opened, sessionId);
       if (isChild(sessionId))
         throw new CommandError(`That is a subagent's session, which goes with ${shellWord(rootOf(sessionId))}`);

@@ -51,14 +51,16 @@ export const command = defineCommand({
       const timeline = status ? await readItems(sessions, status, extentOf(status, last), full) : [];
       terminal.printJson({ ...jsonOf(row), timeline });
     } else {
+      let answer: string | undefined;
       if (status) {
         const printer = new StepPrinter({ terminal, sessions, full }, sessionId, extentOf(status, last));
         if (status.length > last)
           terminal.print(terminal.paint('dim', 'Earlier steps are left out. Add --all for them.'));
         await printer.printTo(status.length);
         terminal.print();
+        if (row.state === 'completed' && !full) answer = printer.lastWords;
       }
-      printSummary(terminal, opened, row);
+      printSummary(terminal, opened, row, answer);
     }
     return row.state === 'unreadable' ? EXIT.failed : EXIT.ok;
   },

@@ -22,9 +22,7 @@ export const command = defineCommand({
       const lines = [
         `${shellWord(sessionId)} has no run to stop${messageId === undefined ? '' : ' for that message'}.`,
         ...(row?.queued ?? []).map((queued) => `A message is queued: --message-id=${shellWord(queued.messageId)}`),
-        ...(row?.triggers ?? []).map(
-          (trigger) => `Its trigger, which this does not pause, is ${describeTrigger(trigger)}`,
-        ),
+        ...(row?.triggers ?? []).map((trigger) => `Its trigger stays as it is: ${describeTrigger(trigger)}`),
       ];
       throw new CommandError(lines.join('\n'), EXIT.tooLate);
     }
@@ -33,7 +31,7 @@ export const command = defineCommand({
       {
         sessionId,
         from: before.length,
-        done: `Told ${shellWord(sessionId)} to stop.`,
+        done: `Told ${shellWord(sessionId)} to stop${messageId === undefined ? '' : " that message's run"}.`,
         fields: { messageId },
         later: before.state === 'running' ? undefined : 'No agent is at work on it, and that run will not go on.',
       },
