@@ -62,14 +62,19 @@ export class StepPrinter {
 
   async #printWhile(isWanted: (entry: JournalEntry) => boolean): Promise<void> {
     const { terminal, sessions } = this.#output;
+    // A read that an earlier call began ends where the journal ended then.
+    let isOldRead = this.#reading !== undefined;
     while (!terminal.closed.aborted) {
       this.#reading ??= sessions.entries(this.#sessionId, { from: this.#timeline.position })[Symbol.asyncIterator]();
       this.#peeked ??= (await this.#reading.next()).value;
       const entry = this.#peeked;
       if (!entry) this.#reading = undefined;
-      if (!entry || !isWanted(entry)) return;
-      this.#peeked = undefined;
-      await this.#print(entry);
+      if (!entry && isOldRead) isOldRead = false;
+      else if (!entry || !isWanted(entry)) return;
+      else {
+        this.#peeked = undefined;
+        await this.#print(entry);
+      }
     }
   }
 

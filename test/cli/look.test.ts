@@ -1,6 +1,6 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { driveLoop, ExecutionLoop, maxRounds, RetryPolicy, tool } from 'loopwright';
+import { driveLoop, ExecutionLoop, maxIterations, maxRounds, RetryPolicy, tool } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
 import { expect, test } from 'vitest';
 import { newFolder, setUp } from './set-up.js';
@@ -76,6 +76,7 @@ test.each(['journal-v1', 'journal-v2', 'released/files'])(
       expect(shown).not.toMatch(/(?<!received )undefined|NaN|\[object/);
     }
   },
+  300_000, // two processes for each of some twenty sessions
 );
 
 test('the timeline marks crashes, waits, nudges and compactions', async () => {
@@ -206,6 +207,26 @@ test('a session that only a trigger knows is listed, shown and removed', async (
   expect(await text('show', 'held')).toContain('Trigger  held (approval), 2 rounds of main');
   await text('rm', 'held');
   expect(await text('ls', '--state', 'external')).toBe('');
+});
+
+test('tail misses no step of a run that writes without a pause', async () => {
+  const { store, start } = setUp();
+  let tail;
+  let calls = 0;
+  const model = scriptedModel(() => (tail?.output.stdout.includes('← count') ? 'Done' : { call: 'count' }));
+  const count = tool({
+    async execute() {
+      tail ??= start('tail', 'quick', '--exit', '-n', '1000000');
+      await new Promise((resolve) => setTimeout(resolve, 5));
+      return ++calls;
+    },
+  });
+  await new ExecutionLoop({ model, store, tools: { count }, stopWhen: [maxIterations(100_000)] }).run('Go', {
+    sessionId: 'quick',
+  });
+  const { stdout } = await tail.done;
+  expect(stdout.match(/(?<=← count ok.*: )\d+/g)).toEqual(Array.from({ length: calls }, (_, index) => `${index + 1}`));
+  expect(stdout).toContain('completed');
 });
 
 test('tail tells of a crash', async () => {
