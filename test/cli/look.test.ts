@@ -211,7 +211,7 @@ test('a session that only a trigger knows is listed, shown and removed', async (
 
 test('tail misses no step of a run that writes without a pause', async () => {
   const { store, start } = setUp();
-  let tail;
+  let tail = null;
   let calls = 0;
   const model = scriptedModel(() => (tail?.output.stdout.includes('← count') ? 'Done' : { call: 'count' }));
   const count = tool({
