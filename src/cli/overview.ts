@@ -66,16 +66,9 @@ export async function readOverview({ store, sessions }: Source): Promise<Row[]> 
   const rows = new Map<string, Row>();
   const onError = (error: unknown, sessionId: string): void =>
     void rows.set(sessionId, unreadableRow(sessionId, error));
-  const triggers: TriggerStatus[] = [];
-  const readStatuses = async (): Promise<void> => {
-    for await (const status of sessions.statuses({ onError })) rows.set(status.sessionId, rowOf(status));
-  };
-  const readTriggers = async (): Promise<void> => {
-    for await (const trigger of readTriggerSessions(store)) triggers.push(trigger);
-  };
-  // Side by side, since on a server the triggers' records take one round trip after another.
-  await Promise.all([readStatuses(), readTriggers()]);
-  for (const trigger of triggers) rows.set(trigger.sessionId, withTrigger(rows.get(trigger.sessionId), trigger));
+  for await (const status of sessions.statuses({ onError })) rows.set(status.sessionId, rowOf(status));
+  for await (const trigger of readTriggerSessions(store))
+    rows.set(trigger.sessionId, withTrigger(rows.get(trigger.sessionId), trigger));
   return [...rows.values()].sort(byUrgency);
 }
 

@@ -2,6 +2,7 @@ import { type AgentSession, recordsKey, triggerSessions } from '../journal/keys.
 import { Log } from '../journal/log.js';
 import type { CheckpointStore } from '../journal/store.js';
 import { describeError } from '../support/errors.js';
+import { inBatches } from '../support/in-batches.js';
 import type { RoundCondition } from './conditions.js';
 import type { TriggerRecord } from './records.js';
 import { TriggerState, type TriggerStatus } from './state.js';
@@ -24,10 +25,14 @@ export function openLog(
 
 /** The status of every session in a trigger's store. It only reads, so any process may call it at any time. */
 export async function* readTriggerSessions(store: CheckpointStore): AsyncIterable<TriggerStatus> {
-  for await (const session of triggerSessions(store)) {
-    const reading = openLog(store, session, []).refresh();
-    yield await reading.then(({ status }) => status).catch((error: unknown) => unreadableStatus(session, error));
-  }
+  const read = (session: AgentSession): Promise<TriggerStatus> =>
+    openLog(store, session, [])
+      .refresh()
+      .then(
+        ({ status }) => status,
+        (error: unknown) => unreadableStatus(session, error),
+      );
+  for await (const [, status] of inBatches(triggerSessions(store), read)) yield status;
 }
 
 /** How a listing shows a session whose records cannot be read, so that it hides no other. */

@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
-import { expect, test } from 'vitest';
+import { driveLoop } from 'loopwright';
+import { expect, onTestFinished, test } from 'vitest';
 import { runCommand } from './run-command.js';
 import { setUp } from './set-up.js';
 
@@ -112,4 +113,21 @@ test('durations and times are read as people type them, or refused', async () =>
   for (const text of ['2999-02-30 09:00', '2999-01-31', '01/02/2999 09:00', '2999-01-31 25:00', '9am']) {
     expect(await cli('send', 'a', 'Hi', '--at', text)).toEqual(refusal(2, 'expected a time'));
   }
+});
+
+test('stop ends the wait for the next round, and a folder that has been emptied is still a store', async () => {
+  const { loop, sessions, text, cli } = setUp();
+  const driver = driveLoop(loop, { defaultMessage: 'hello', delayMs: 1e9 });
+  onTestFinished(() => driver.close());
+  await driver.start();
+  await loop.run('hello', { sessionId: 'night' });
+  await expect.poll(async () => (await driver.status('night')).phase).toBe('countdown');
+  expect(await text('stop', 'night')).toContain('Stopped the rounds of night');
+  expect(await driver.status('night')).toMatchObject({ phase: 'idle', reason: 'aborted' });
+  expect((await cli('stop', 'night')).code).toBe(3);
+
+  await sessions.send('night', 'hello');
+  await expect.poll(async () => (await driver.status('night')).phase).toBe('countdown');
+  await text('rm', 'night');
+  expect(JSON.parse(await text('ls', '--json'))).toEqual([]);
 });

@@ -6,7 +6,7 @@ import { CommandError } from '../command.js';
 import type { Connection } from '../open-store.js';
 
 export async function openFolder(path: string, create: boolean): Promise<Connection> {
-  if (!create && !(await hasJournal(path))) {
+  if (!create && !(await mayBeStore(path))) {
     throw new CommandError(
       `The folder ${printable(path, 1000)} holds no loopwright journals. Name your store with --store PATH_OR_URL`,
     );
@@ -14,7 +14,12 @@ export async function openFolder(path: string, create: boolean): Promise<Connect
   return { store: new FileCheckpointStore(path), name: path, close() {} };
 }
 
-async function hasJournal(path: string): Promise<boolean> {
-  for await (const { name } of await opendir(path)) if (labelOf(name) !== undefined) return true;
-  return false;
+/** A store whose sessions have all been removed has nothing left, or only hidden files such as holds. */
+async function mayBeStore(path: string): Promise<boolean> {
+  let isEmpty = true;
+  for await (const { name } of await opendir(path)) {
+    if (labelOf(name) !== undefined) return true;
+    isEmpty &&= name.startsWith('.');
+  }
+  return isEmpty;
 }
