@@ -1,5 +1,5 @@
 import { generateText, isStepCount } from 'ai';
-import { anyOf, errorThreshold, maxCost, maxIterations, stuck } from 'loopwright';
+import { errorThreshold, maxCost, maxIterations, stuck } from 'loopwright';
 import { aiSdkGuard } from 'loopwright/ai-sdk';
 import { expect, test } from 'vitest';
 import { searching, searchTool } from './support/hosts.ts';
@@ -15,11 +15,10 @@ const generate = ({ stopWhen, prepareStep }, more?) =>
     ...more,
   });
 
-test("the SDK's limit of 20 steps holds, and says so, until a maxIterations replaces it", async () => {
+test("like any stopWhen, it replaces the SDK's limit on steps, and adds none of its own", async () => {
   const guard = aiSdkGuard(stuck());
-  expect((await generate(guard)).steps).toHaveLength(20);
-  expect(guard.stop).toEqual({ reason: 'max_iterations', detail: expect.stringContaining("AI SDK's default") });
-  expect((await generate(aiSdkGuard(anyOf(stuck(), maxIterations(Infinity))))).steps).toHaveLength(31);
+  expect((await generate(guard)).steps).toHaveLength(31);
+  expect(guard.stop).toBeUndefined();
 });
 
 test('`stop` is that of the latest run', async () => {

@@ -7,9 +7,7 @@ import {
   type GuardCall,
   type GuardConditions,
   type GuardStep,
-  type StopCondition,
   StoppedError,
-  stopCondition,
 } from '../../index.js';
 import { guardMaker, textIn } from '../../stop/guard-adapter.js';
 import { UsageMeter } from './usage.js';
@@ -69,30 +67,17 @@ interface Run<Reason extends string> {
   nudges: readonly string[];
 }
 
-/** The limit of a `ToolLoopAgent` that is given no `stopWhen`. */
-const SDK_STEP_LIMIT = 20;
-
-const sdkLimit = stopCondition(
-  'max_iterations',
-  ({ iterations }) =>
-    iterations >= SDK_STEP_LIMIT &&
-    `Reached the AI SDK's default of ${SDK_STEP_LIMIT} steps. maxIterations sets another limit`,
-);
-
-/** Makes a `stopWhen` and a `prepareStep`. The SDK's limit of 20 steps holds unless a `maxIterations` replaces it. */
+/** Makes a `stopWhen` and a `prepareStep`. Like any `stopWhen`, it replaces the SDK's own limit on steps. */
 export function aiSdkGuard<Reason extends string, Context = unknown>(
   conditions: GuardConditions<Reason, Context>,
   options: GuardAdapterOptions<Context> = {},
-): AiSdkGuard<Reason | 'max_iterations'> {
-  type Name = Reason | 'max_iterations';
-  const own = [conditions].flat() as StopCondition<Name>[];
-  const hasLimit = own.flatMap((one) => one?.members ?? one).some((one) => one?.name === sdkLimit.name);
-  const makeGuard = guardMaker('aiSdkGuard', hasLimit ? own : [...own, sdkLimit], options);
+): AiSdkGuard<Reason> {
+  const makeGuard = guardMaker('aiSdkGuard', conditions, options);
   // The SDK has one list of steps for each run, which it gives to every callback and to the result.
-  const runs = new WeakMap<readonly SdkStep[], Run<Name>>();
-  let latest: Guard<Name> | undefined;
+  const runs = new WeakMap<readonly SdkStep[], Run<Reason>>();
+  let latest: Guard<Reason> | undefined;
 
-  const catchUp = async (steps: readonly SdkStep[], messages?: readonly SdkMessage[]): Promise<Run<Name>> => {
+  const catchUp = async (steps: readonly SdkStep[], messages?: readonly SdkMessage[]): Promise<Run<Reason>> => {
     let run = runs.get(steps);
     if (!run) {
       latest = makeGuard({ task: textIn(messages?.findLast(({ role }) => role === 'user')?.content) });
