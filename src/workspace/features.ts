@@ -1,7 +1,12 @@
 import { describeError, printable } from '../index.js';
+import { isObject } from '../support/json.js';
+import type { Task } from './task.js';
+import { priorityOf, type State } from './task-words.js';
+import { stateOf } from './tasks.js';
 
-/** One entry of FEATURES.json. */
+/** One entry of the feature list. */
 export interface Feature {
+  /** For an entry with no id, its name or else its description. */
   readonly id: string;
   readonly description: string;
   readonly status: 'passing' | 'failing';
@@ -9,61 +14,164 @@ export interface Feature {
   readonly verified: string | null;
 }
 
+/** What is written back to an entry. */
+export type FeatureChange = Partial<Pick<Feature, 'verified'>> & { status?: 'failing'; setAside?: string };
+
 type Row = Record<string, unknown>;
 
-const MAX_FEATURES = 10_000;
+interface Entry {
+  readonly feature: Feature;
+  readonly state: State;
+  readonly row: Row;
+  readonly index: number;
+}
 
-/** Reads the text of FEATURES.json. Throws a `SyntaxError` that names the entry and the cause. */
+const MAX_FEATURES = 10_000;
+const LISTS = /^(?:features|feature_?list|(?:user_?)?stories|tasks|items|tests)$/i;
+const GROUPS = /^(?:categories|phases|epics|milestones|modules)$/i;
+const FLAGS = ['passes', 'passing', 'passed', 'done', 'complete', 'completed', 'implemented'];
+const SCALAR = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[^\s"{}[\],:]+/g;
+
+/** Reads the text of a feature list. Throws a `SyntaxError` that names the entry and the cause. */
 export function parseFeatures(text: string): Feature[] {
+  return entriesOf(text).map(({ feature }) => feature);
+}
+
+/** The features as tasks, in the same order, for a project that has no task file. */
+export function featureTasks(text: string): Task[] {
+  return entriesOf(text).map(({ feature, state, row, index }) => {
+    const priority = field(row, 'priority');
+    return {
+      title: feature.id === feature.description ? feature.id : `${feature.id}: ${feature.description}`,
+      line: index + 1,
+      status: state === 'done' || state === 'in-progress' ? state : 'pending',
+      priority: typeof priority === 'number' ? priority : (priorityOf(String(priority)) ?? 2),
+      needsUser: state === 'waiting',
+      setAside: state !== 'done' && Boolean(field(row, 'setAside')),
+    };
+  });
+}
+
+/** The text with some features changed, in the file's own words. Every other character stays as it is. */
+export function withChanges(text: string, changes: ReadonlyMap<string, FeatureChange>): string {
+  const entries = entriesOf(text);
+  // The same JSON, with the place of each value for the value.
+  const places = rowsOf(
+    text.replace(SCALAR, (all, isKey, at) => (isKey ? all : `"${at} ${at + all.length}"`)),
+  ) as Row[];
+  const openWord = entries.map(({ state, row }) => state === 'pending' && field(row, 'status')).find(Boolean);
+  const edits: [start: number, end: number, text: string][] = [];
+  for (const { feature, row, index } of entries) {
+    const { status, verified, setAside } = changes.get(feature.id) ?? {};
+    const flag = flagOf(row);
+    const word = String(field(row, 'status'));
+    const placeOf = (name: string): number[] =>
+      String(field(places[index] as Row, name))
+        .split(' ')
+        .map(Number);
+    const set = (name: string, value: unknown): void => {
+      const isNew = field(row, name) === undefined;
+      const [start = 0, end = 0] = placeOf(isNew ? (flag ?? 'status') : name);
+      const [, gap = '', colon = ':'] =
+        /(\s*)"[^"]*"(\s*:\s*)$/.exec(text.slice(Math.max(0, start - 200), start)) ?? [];
+      const json = JSON.stringify(value);
+      edits.push(isNew ? [end, end, `,${gap}"${name}"${colon}${json}`] : [start, end, json]);
+    };
+    if (status && flag) set(flag, false);
+    if (status && statusOf(word) === 'done')
+      set('status', /^\s*passing/i.test(word) ? status : (openWord ?? 'pending'));
+    // Only a list in the workspace's own form gains a date.
+    const old = field(row, 'verified');
+    const takesDate =
+      old === undefined ? verified && word === 'passing' && /^\s*\[/.test(text) : typeof old !== 'boolean';
+    if (verified !== undefined && takesDate) set('verified', verified);
+    if (setAside) set('setAside', setAside);
+  }
+  edits.sort(([a], [b]) => a - b);
+  const pieces = edits.map(([start, , value], at) => text.slice(edits[at - 1]?.[1] ?? 0, start) + value);
+  return pieces.join('') + text.slice(edits.at(-1)?.[1] ?? 0);
+}
+
+function entriesOf(text: string): Entry[] {
   const ids = new Set<string>();
-  return rowsOf(text).map((row, index) => {
+  return rowsOf(text).flatMap((row, index) => {
     try {
-      const feature = featureOf(row);
-      if (ids.has(feature.id)) throw new Error(`the id ${shown(feature.id)} is used twice`);
-      ids.add(feature.id);
-      return feature;
+      if (!isObject(row)) throw new Error('expected an object');
+      const own = textOf(row, 'id');
+      const description = textOf(row, 'description', 'title', 'name', 'feature', 'story', 'task');
+      if (!description) throw new Error(`"description" must be text, and is ${shown(field(row, 'description'))}`);
+      if (own && ids.has(own)) throw new Error(`the id ${shown(own)} is used twice`);
+      const name = own ?? textOf(row, 'name', 'title') ?? description;
+      const id = ids.has(name) ? `${name} (entry ${index + 1})` : name;
+      ids.add(id);
+      const state = stateOfRow(row);
+      const day = field(row, 'verified');
+      const verified = typeof day === 'boolean' ? null : dayOf(day);
+      const feature: Feature = { id, description, status: state === 'done' ? 'passing' : 'failing', verified };
+      return state === 'dropped' ? [] : { feature, state, row, index };
     } catch (error) {
       throw new SyntaxError(`entry ${index + 1}: ${describeError(error)}`);
     }
   });
 }
 
-/** The text of FEATURES.json with some features' fields changed. Fields that the agent added are kept. */
-export function withChanges(text: string, changes: ReadonlyMap<string, Partial<Feature>>): string {
-  const rows = rowsOf(text) as Row[];
-  for (const row of rows) {
-    for (const [name, value] of Object.entries(changes.get(featureOf(row).id) ?? {})) row[keyOf(row, name)] = value;
-  }
-  return `${JSON.stringify(rows, null, 2)}\n`;
-}
-
 function rowsOf(text: string): unknown[] {
   if (text.trim() === '') throw new SyntaxError('the file is empty; expected a JSON list of features');
-  const rows: unknown = JSON.parse(text.trimStart());
-  if (!Array.isArray(rows)) throw new SyntaxError('expected a JSON list of features at the top level');
+  const root: unknown = JSON.parse(text.trimStart());
+  const rows = Array.isArray(root) ? root : listsIn(root);
+  if (!rows) throw new SyntaxError('expected a JSON list of features, alone or under "features" or "userStories"');
   if (rows.length > MAX_FEATURES) throw new SyntaxError(`it has more than ${MAX_FEATURES} features`);
   return rows;
 }
 
-function featureOf(row: unknown): Feature {
-  if (typeof row !== 'object' || row === null || Array.isArray(row)) throw new Error('expected an object');
-  const field = (name: string): unknown => (row as Row)[keyOf(row as Row, name)];
-  const text = (name: string): string => {
-    const value = field(name);
-    if ((typeof value === 'string' && value.trim() !== '') || typeof value === 'number') return String(value).trim();
-    throw new Error(`"${name}" must be text, and is ${shown(value)}`);
-  };
-  const id = text('id');
-  const status = text('status').toLowerCase();
-  if (status !== 'passing' && status !== 'failing') {
-    throw new Error(`"status" must be "passing" or "failing", and is ${shown(field('status'))}`);
-  }
-  return { id, description: text('description'), status, verified: dayOf(field('verified')) };
+/** The entries of an object's lists. A group with no list of its own counts as an entry, so that it is not lost. */
+function listsIn(value: unknown): unknown[] | undefined {
+  const lists = Object.entries(isObject(value) ? value : {}).flatMap(([key, list]) => {
+    if (!Array.isArray(list)) return [];
+    if (LISTS.test(key)) return [list];
+    return GROUPS.test(key) && list.some(listsIn) ? [list.flatMap((group) => listsIn(group) ?? [group])] : [];
+  });
+  return lists.length > 0 ? lists.flat() : undefined;
+}
+
+/** A flag such as `passes` says whether it is done, and `status` may say more of one that is not. */
+function stateOfRow(row: Row): State {
+  const flag = flagOf(row);
+  const status = field(row, 'status');
+  const state = typeof status === 'string' ? statusOf(status) : undefined;
+  if (flag) return field(row, flag) ? 'done' : state && state !== 'done' ? state : 'pending';
+  if (state) return state;
+  if (status === undefined) throw new Error('it needs "passes": true or false, or a "status"');
+  throw new Error(`"status" must be a word such as "passing", "failing", "done" or "pending", and is ${shown(status)}`);
+}
+
+function statusOf(word: string): State | undefined {
+  return /^\s*pass(?:ing|ed)?\s*$/i.test(word)
+    ? 'done'
+    : /^\s*fail(?:ing|ed)?\s*$/i.test(word)
+      ? 'pending'
+      : stateOf(word);
+}
+
+function flagOf(row: Row): string | undefined {
+  return FLAGS.find((name) => typeof field(row, name) === 'boolean');
+}
+
+/** The first of these fields that holds text or a number. */
+function textOf(row: Row, ...names: string[]): string | undefined {
+  const values = names.map((name) => field(row, name));
+  return values.map((value) => (/string|number/.test(typeof value) ? String(value).trim() : '')).find(Boolean);
+}
+
+function field(row: Row, name: string): unknown {
+  return row[keyOf(row, name)];
 }
 
 /** The row's own spelling of a key. */
 function keyOf(row: Row, name: string): string {
-  const [key = name, other] = Object.keys(row).filter((own) => own.trim().toLowerCase() === name);
+  const [key = name, other] = Object.keys(row).filter(
+    (own) => own.toLowerCase().replace(/[ _-]/g, '') === name.toLowerCase(),
+  );
   if (other) throw new Error(`it has both ${shown(key)} and ${shown(other)}`);
   return key;
 }

@@ -13,6 +13,10 @@ function ifPresent<Value>(operation: Promise<Value>): Promise<Value | undefined>
   return operation.catch((error: unknown) => (hasCode(error, 'ENOENT') ? undefined : Promise.reject(error)));
 }
 
+export async function exists(path: string): Promise<boolean> {
+  return (await ifPresent(stat(path))) !== undefined;
+}
+
 /** A UTF-8 file's text, or `undefined` if there is no such file. It first clears up after any write that was killed. */
 export async function readText(path: string, maxBytes: number = MAX_FILE_BYTES): Promise<string | undefined> {
   await removeAbandonedDrafts(dirname(path));
@@ -20,7 +24,7 @@ export async function readText(path: string, maxBytes: number = MAX_FILE_BYTES):
   if (!stats) return undefined;
   if (!stats.isFile()) throw new Error('it is not a regular file');
   if (stats.size > maxBytes) throw new Error(`it is larger than ${maxBytes} bytes`);
-  return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
+  return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(await readFile(path));
 }
 
 /**

@@ -1,8 +1,8 @@
 import { mkdir } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import { describeError, LoopwrightError, newerFormat } from '../index.js';
-import { readText, replaceFile } from './files.js';
+import { createFile, exists, readText, replaceFile } from './files.js';
 
 const VERSION = 1;
 
@@ -10,6 +10,14 @@ const schema = z.object({
   v: z.literal(VERSION),
   /** Every feature ever seen. `failure` is what its check said, until it passes again. */
   features: z.array(z.object({ id: z.string(), description: z.string(), failure: z.string().optional() })),
+  /** The file that they were seen in, if the user named it. */
+  featureFile: z.string().optional(),
+  /** The task of the last message. `score` is how far the project was then, and `round` is there until it is counted. */
+  attempt: z
+    .object({ title: z.string(), score: z.number(), fruitless: z.number(), round: z.number().optional() })
+    .optional(),
+  /** How many tasks were set aside since a round last bore fruit. */
+  setAsideInARow: z.number().optional(),
   /** The last message: its round, a digest of PROGRESS.md at that time, and the remarks that are made only once. */
   sent: z
     .object({ session: z.string(), round: z.number(), progress: z.string(), remarks: z.array(z.string()) })
@@ -21,12 +29,18 @@ const schema = z.object({
 /** What a workspace remembers from round to round. */
 export type Memory = z.infer<typeof schema>;
 
+export interface MemoryPlace {
+  readonly stateFile: string;
+  /** The file's folder holds nothing of the user's. */
+  readonly ownsFolder: boolean;
+}
+
 export async function loadMemory(path: string): Promise<Memory> {
   let stored: { v?: unknown } | undefined;
   try {
     const text = await readText(path, Infinity);
     if (text === undefined) return { v: VERSION, features: [] };
-    stored = JSON.parse(text);
+    stored = JSON.parse(text.trimStart());
     return schema.parse(stored);
   } catch (error) {
     if (Number(stored?.v) > VERSION) throw newerFormat(path, Number(stored?.v), VERSION);
@@ -36,13 +50,19 @@ export async function loadMemory(path: string): Promise<Memory> {
 }
 
 /** Lets `change` edit the stored memory, and writes it back if it did. */
-export async function updateMemory<Value>(path: string, change: (memory: Memory) => Value): Promise<Value> {
+export async function updateMemory<Value>(
+  { stateFile: path, ownsFolder }: MemoryPlace,
+  change: (memory: Memory) => Value,
+): Promise<Value> {
   const memory = await loadMemory(path);
   const before = JSON.stringify(memory);
   const result = change(memory);
   const after = JSON.stringify(memory);
   if (after !== before) {
     await mkdir(dirname(path), { recursive: true });
+    // A committed state file would be turned back by the agent's own `git checkout`.
+    const ignoreFile = join(dirname(path), '.gitignore');
+    if (ownsFolder && !(await exists(ignoreFile))) await createFile(ignoreFile, '*\n');
     await replaceFile(path, `${after}\n`);
   }
   return result;

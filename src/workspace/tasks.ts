@@ -1,204 +1,142 @@
-import { stripVTControlCharacters } from 'node:util';
-import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked';
 import { printable } from '../index.js';
-import { isPlaceholder, markOf, needsUser, priorityOf, type Section, sectionOf, sectionsOf } from './task-words.js';
+import { outlineOf, type Part, within } from './outline.js';
+import type { Task, TaskList } from './task.js';
+import {
+  boxOf,
+  isState,
+  PLACEHOLDER,
+  priorityOf,
+  type Section,
+  type State,
+  sectionsOf,
+  tagOf,
+  WARNING,
+} from './task-words.js';
 
-/** One task of TASKS.md. */
-export interface Task {
-  /** The item's first line, without its bullet and checkbox. */
-  readonly title: string;
-  readonly status: 'pending' | 'in-progress' | 'done';
-  /** 0 is the most urgent. A task with no mark has 2. */
-  readonly priority: number;
-  /** It waits for the user, so the agent is not sent to it. */
-  readonly needsUser: boolean;
-}
-
-/** A heading, with what it inherits from those above it. */
+/** What the file, and the headings above a part, say of it. */
 interface Scope {
-  readonly depth: number;
+  readonly isChecklist: boolean;
   readonly section?: Section | undefined;
   readonly priority?: number | undefined;
+  /** A heading that may rule its items out. */
+  readonly warning?: string | undefined;
 }
 
-const DEFAULT_PRIORITY = 2;
-/** A line such as `**Done**` or `Done:` ranks below every real heading. */
-const LABEL_DEPTH = 7;
-const MAX_INDENT = 64;
+/** A task, or why a line cannot be told from one. */
+type Found = Task | string;
 
-/**
- * Reads the text of TASKS.md, in the file's order. Throws a `SyntaxError` that quotes the line where the file is
- * ambiguous, so that work which could not be read is never taken for no work.
- */
+const SET_ASIDE = / ?\(set aside\b[^)]*\)/i;
+const STATUS_LINE = /^\W*(?:status|状态)[*_ ]*[:：](.+)/i;
+const NO_BOX = 'it has no checkbox. Give it one, or move it under "Notes"';
+
+/** Reads a task file. If no task is open and a line may be one, it throws a `SyntaxError` that names the line. */
 export function parseTasks(text: string): Task[] {
-  const reader = new TaskReader();
-  reader.read(blocksOf(text));
-  return reader.finish();
+  return readTasks(text).tasks;
 }
 
-/** The task in progress, else the most urgent pending one; never one that waits for the user. */
-export function nextTask(tasks: readonly Task[]): Task | undefined {
-  const ready = tasks.filter((task) => !task.needsUser).sort((a, b) => a.priority - b.priority);
-  return ready.find((task) => task.status === 'in-progress') ?? ready.find((task) => task.status === 'pending');
+export function readTasks(text: string): TaskList {
+  // Kiro writes `[-]` for a task in progress. Most others mean that it is cancelled.
+  const root = outlineOf(/_Requirements: |\[-\]\W{0,6}in.progress/i.test(text) ? text.replaceAll('[-]', '[~]') : text);
+  const all = within(root);
+  const found = readSection(root, { isChecklist: all.some(hasBox) });
+  const [tasks, unclear] = [
+    found.filter((one) => typeof one !== 'string'),
+    found.filter((one) => typeof one === 'string'),
+  ];
+  if (unclear[0] && tasks.every(({ status }) => status === 'done')) throw new SyntaxError(unclear[0]);
+  if (!tasks[0] && !all.some(({ depth, text }) => depth && sectionsOf(text).some(isState))) {
+    throw new SyntaxError('it has no task and no heading such as "## Pending". Write a task as "- [ ] Add a login"');
+  }
+  return { tasks, unclear, ticks: all.filter(({ text }) => boxOf(text)[0] === 'done').length };
 }
 
-/** Respells the list marks that people type and Markdown lacks, then leaves the structure to `marked`. */
-function blocksOf(text: string): Token[] {
-  const markdown = stripVTControlCharacters(text)
-    .replace(/^\uFEFF/, '')
-    .replace(/\r\n?/g, '\n')
-    .replace(/[\u00A0\u3000]/g, ' ');
-  if (new RegExp(`^[-+*>\\d.) \\t]{${MAX_INDENT},}[^-+*>\\d.) \\t\\n]`, 'm').test(markdown)) {
-    throw new SyntaxError(`a line is nested more than ${MAX_INDENT} columns deep`);
-  }
-  const respelled = markdown
-    .replace(/^(#{2,6}|#(?=\p{L}))(?=[^#\s])/gmu, '$1 ')
-    .replace(/^( *)(?:[•·●–—] *|-(?=[[\p{L}])|(?=\[[ xX]\] ))/gmu, '$1- ')
-    .replace(/^( *\d+)(?:[、）．] *|\.(?=[[\p{L}]))/gmu, '$1. ');
-  // Only the blocks are needed. Inline parsing takes quadratic time on some text.
-  return new Lexer({ gfm: true }).blockTokens(respelled, []);
+/** The state that a status gives, such as `✅ Done` or `in_progress`. */
+export function stateOf(status: string): State | undefined {
+  return sectionsOf(status).find(isState) ?? boxOf(status.replace(/^[`* ]+/, ''))[0];
 }
 
-class TaskReader {
-  readonly #found: { readonly task: Task; readonly placed: boolean }[] = [];
-  /** Text that stands where open tasks do, but is no list item. */
-  readonly #strays: string[] = [];
-  #scopes: Scope[] = [];
-  #hasSections = false;
-
-  get #scope(): Scope {
-    return this.#scopes.at(-1) ?? { depth: 0 };
-  }
-
-  read(tokens: readonly Token[]): void {
-    const blocks = tokens.filter(({ type }) => type !== 'space') as MarkedToken[];
-    for (const [index, block] of blocks.entries()) {
-      if (block.type === 'heading') this.#heading(block, blocks[index + 1]);
-      else if (block.type === 'list') for (const item of block.items) this.#item(item);
-      else if (block.type === 'table') this.#table(block);
-      else if (block.type === 'code') for (const line of block.text.split('\n')) this.#stray(line);
-      else if (block.type === 'paragraph' || block.type === 'blockquote') this.#lines(block.text);
-      else if (block.type === 'html') this.#lines(block.text.replace(/<!--.*?(?:-->|$)|<[^<>]*>/gs, ''));
-    }
-  }
-
-  finish(): Task[] {
-    // Beside status headings, a plain bullet under some other heading may be a task or a remark.
-    const unplaced = this.#found.filter(({ placed }) => this.#hasSections && !placed).map(({ task }) => task.title);
-    const tasks = this.#found.filter(({ placed }) => placed || !this.#hasSections).map(({ task }) => task);
-    const doubt = unplaced[0] ?? (tasks.every(({ status }) => status === 'done') ? this.#strays[0] : undefined);
-    if (doubt !== undefined) {
-      throw new SyntaxError(
-        `cannot tell whether "${printable(doubt, 80)}" is a task. ` +
-          'Make it a list item under "Pending", "In progress" or "Done", or move it under "Notes"',
-      );
-    }
-    if (tasks.length === 0 && !this.#hasSections) {
-      throw new SyntaxError('it has no task and no heading such as "## Pending", "## In progress" or "## Done"');
-    }
-    return tasks;
-  }
-
-  #enter(depth: number, label: string): void {
-    this.#scopes = this.#scopes.filter((scope) => scope.depth < depth);
-    const section = sectionOf(label);
-    if (section && section !== 'notes') this.#hasSections = true;
-    const outer = this.#scope;
-    this.#scopes.push({ depth, section: section ?? outer.section, priority: priorityOf(label) ?? outer.priority });
-  }
-
-  #heading({ depth, text }: Tokens.Heading, next: MarkedToken | undefined): void {
-    this.#enter(depth, text);
-    const empty = !next || (next.type === 'heading' && next.depth <= depth);
-    if (empty && !sectionOf(text) && priorityOf(text) === undefined) this.#stray(text);
-  }
-
-  #lines(text: string): void {
-    for (const line of text.split('\n')) if (!this.#label(line)) this.#stray(line);
-  }
-
-  /** Takes a line that does the work of a heading. */
-  #label(line: string): boolean {
-    const isLabel = !/[:：][*_ ]*[^*_ ]|[.。]$/.test(line) && sectionsOf(line)[0] !== undefined;
-    const { depth, section } = this.#scope;
-    const hidesWork = depth === LABEL_DEPTH && (section === 'done' || section === 'notes');
-    if (isLabel) this.#enter(LABEL_DEPTH, line);
-    // What stands under `**Bugs**` is not finished just because `**Done**` came before it.
-    else if (hidesWork && /^(?:\*\*.*\*\*|.*[:：])\s*$/.test(line)) this.#scopes.pop();
-    return isLabel;
-  }
-
-  #stray(line: string): void {
-    const { section } = this.#scope;
-    const open = section !== undefined && section !== 'done' && section !== 'notes';
-    if ((open && !isPlaceholder(line)) || /^\s*[-*+] \[ \]/.test(line)) this.#strays.push(line);
-  }
-
-  #item(item: Tokens.ListItem): void {
-    const [first = '', ...rest] = item.raw.trim().split('\n');
-    const [, box, title = ''] = /^(?:[-*+]|\d+[.)])\s*(?:\[([ xX✓✔√~/>-]?)\](?!\())?(.*)$/s.exec(first) ?? [];
-    const lists = item.tokens.filter(({ type }) => type === 'list');
-    const named = box === undefined && lists.length > 0 ? sectionsOf(title) : [];
-    // `- Done` heads the items nested in it, while `- Login (done)` is a task with details.
-    if (named.length > 0 && named.every(Boolean)) {
-      const outer = this.#scopes;
-      this.#enter(Math.max(LABEL_DEPTH, this.#scope.depth) + 1, title);
-      this.read(lists);
-      this.#scopes = outer;
-      return;
-    }
-    const steps = rest.flatMap((line) => /^\s+(?:[-*+]|\d+[.)]) \[([ xX])\]/.exec(line)?.[1] ?? []);
-    const boxed = stateOf(box, steps, this.#scope.section);
-    const mark = markOf(title.trim());
-    const own = boxed === 'unticked' && mark === 'in-progress' ? mark : (boxed ?? mark);
-    this.#add(title.trim(), item.raw, own, boxed !== undefined);
-    // Markdown folds a label that follows a list with no empty line into the list's last item.
-    for (const line of rest) if (/^\S/.test(line)) this.#label(line);
-  }
-
-  #table({ header, rows }: Tokens.Table): void {
-    const column = (pattern: RegExp): number => header.findIndex(({ text }) => pattern.test(text));
-    const statusAt = column(/status|state|状态/i);
-    const titleAt = column(/^\W*(?:task|title|description|name|任务|描述|内容)\W*$/i);
-    for (const row of rows) {
-      const line = row.map(({ text }) => text).join(' | ');
-      const status = row[statusAt]?.text ?? '';
-      const said = sectionOf(status) ?? markOf(status);
-      this.#add(row[titleAt]?.text ?? line, line, said, said !== undefined);
-    }
-  }
-
-  /** `own` is what the item says of itself, which outranks its heading. `marked` items are tasks under any heading. */
-  #add(title: string, text: string, own: Section | 'unticked' | undefined, marked: boolean): void {
-    const { section, priority } = this.#scope;
-    if (isPlaceholder(title) || (section === 'notes' && !marked)) return;
-    if (own === 'unticked' && section === 'done') {
-      throw new SyntaxError(
-        `"${printable(title, 80)}" is listed as done but has an empty checkbox. Tick it, or move it to "Pending"`,
-      );
-    }
-    const state = own === undefined || own === 'unticked' ? section : own;
-    const status = state === 'done' || state === 'in-progress' ? state : 'pending';
-    const task: Task = {
-      title,
-      status,
-      priority: priorityOf(title) ?? priorityOf(text) ?? priority ?? DEFAULT_PRIORITY,
-      needsUser: status !== 'done' && (state === 'waiting' || needsUser(title) || needsUser(text)),
-    };
-    this.#found.push({ task, placed: marked || section !== undefined });
-  }
+function hasBox({ kind, text }: Part): boolean {
+  return (kind === 'item' || kind === 'heading') && text[0] === '[' && boxOf(text)[0] !== undefined;
 }
 
-/** A task with an unticked step is not finished, whatever its own box says. */
-function stateOf(
-  box: string | undefined,
-  steps: readonly string[],
-  heading: Section | undefined,
-): Section | 'unticked' | undefined {
-  const ticked = box !== undefined && /[xX✓✔√]/.test(box);
-  if (box !== undefined && /[~/>-]/.test(box)) return 'in-progress';
-  if (steps.includes(' ')) return ticked ? 'in-progress' : 'unticked';
-  if (box !== undefined) return ticked ? 'done' : 'unticked';
-  // The steps so far may all be ticked while the task is still open.
-  return steps.length > 0 ? (heading && heading !== 'notes' ? heading : 'done') : undefined;
+function doubt({ line, text }: Part, cause: string = NO_BOX): Found[] {
+  return [`line ${line}: cannot tell whether "${printable(text, 80)}" is a task to do, as ${cause}`];
+}
+
+/** Reads what stands under a heading, or under an item that does the work of one. */
+function readSection(head: Part, outer: Scope): Found[] {
+  const [sign, title] = boxOf(head.text);
+  const [first, ...others] = sectionsOf(title);
+  const isTitle = head.line <= 3 && (head.depth ?? 2) <= 1;
+  const status = head.parts.map(({ text }) => STATUS_LINE.exec(text)?.[1]).find(Boolean);
+  // A heading with a status of its own, such as "Step 1 ✅", is a task unless it holds some.
+  const own = isTitle || first ? undefined : status ? stateOf(status) : (tagOf(title) ?? sign);
+  const named = others.findLast((name) => isState(name) && (!isState(first) || name === 'dropped')) ?? first;
+  const section = outer.section === 'waiting' && named !== 'dropped' ? 'waiting' : (own ?? named ?? outer.section);
+  if (section === 'dropped' || first === 'example') return [];
+  // Only a heading that begins with a priority reorders the file, so "Phase 2 (P1)" stays after phase 1.
+  const priority = priorityOf(title.replace(/(?<=\p{L}[^(:]{0,9})[(:].*/u, '')) ?? outer.priority;
+  const warning = outer.warning ?? (!isTitle && !isState(first) && WARNING.test(head.text) ? title : undefined);
+  const scope = { ...outer, section, priority, warning };
+  const isMixed = head.parts.some(hasBox);
+  const takesPlain = !own && (isState(section) ? !!named || !isMixed : isTitle && (isMixed || !outer.isChecklist));
+  // "Tasks", and a file's title, say nothing of what is under the headings below them.
+  const isGeneral = section === 'pending' && (isTitle || /^\W*tasks?\b/i.test(title));
+  const passedOn: Scope = { ...scope, section: isGeneral ? undefined : own && own !== 'waiting' ? 'notes' : section };
+  const found = head.parts.flatMap((part): Found[] => {
+    const [box, words] = boxOf(part.text);
+    if (hasBox(part)) return readTask(part, words, box, scope);
+    if (part.cells) return readRow(part, scope);
+    if (part.kind === 'heading') return readSection(part, passedOn);
+    if (part.kind !== 'item' || PLACEHOLDER.test(words)) return [];
+    const isHead = part.parts[0] && (sectionsOf(words).every(Boolean) || WARNING.test(words));
+    if (isHead || (!(takesPlain && named) && within(part).some(hasBox))) return readSection(part, scope);
+    if (takesPlain || (box && !own && !outer.isChecklist)) return readTask(part, words, box, scope);
+    return own || warning || section === 'notes' || (outer.isChecklist && !isMixed) ? [] : doubt(part);
+  });
+  if (found[0] || isTitle) return found;
+  if (own) return readTask({ ...head, parts: [] }, title, own, { ...scope, section: undefined });
+  const prose = head.parts.find(({ text }) => !PLACEHOLDER.test(text) && !/^[_*(（].*[_*)）]$/.test(text));
+  if (isState(section) && section !== 'done' && (named ? prose : head.depth !== 6)) return doubt(prose ?? head);
+  return !named && /^\W*(?:task|phase|step|stage) ?\d/i.test(title) && !within(head).some(hasBox) ? doubt(head) : [];
+}
+
+function readRow(row: Part, scope: Scope): Found[] {
+  const cells = row.cells?.map(([name = '', value = '']) => ({ name, value: value.replace(SET_ASIDE, '') })) ?? [];
+  const cell = (names: string): string | undefined =>
+    cells.find(({ name }) => new RegExp(`^\\W*(?:${names})\\W*$`, 'i').test(name))?.value;
+  const status = cell('status|state|done|状态');
+  const title =
+    cell('task|任务') ??
+    (status === undefined ? status : (cell('title|feature|item|name|内容') ?? (cells[2] && cell('description|描述'))));
+  const state = status ? stateOf(status) : cells.map(({ value }) => boxOf(value)[0]).find(Boolean);
+  if (title === undefined) return scope.isChecklist || !status ? [] : doubt(row, 'its table has no "Task" column');
+  if (status && !state) return doubt(row, 'its status is none of "pending", "in progress" and "done"');
+  return state || !scope.isChecklist || isState(scope.section) ? readTask(row, boxOf(title)[1], state, scope) : [];
+}
+
+/** What a task says of itself outranks its heading. */
+function readTask(part: Part, words: string, box: State | undefined, scope: Scope): Found[] {
+  const title = words.replace(SET_ASIDE, '').trim();
+  const isKey = /^[\W_]*(?:not started|to ?do|pending|in progress|done|completed?|blocked)\W*$/i.test(title);
+  const details = within(part).map(({ text }) => boxOf(text));
+  const tag = tagOf(title) ?? details.map(([step, text]) => !step && tagOf(text)).find((tag) => tag === 'waiting');
+  const own = box === 'done' || box === 'dropped' || (box && tag === 'done') ? box : (tag ?? box);
+  if (isKey || PLACEHOLDER.test(title) || (own === 'dropped' && (box || !title.includes('~~')))) return [];
+  let state = own === 'dropped' ? 'done' : own === undefined || own === 'pending' ? scope.section : own;
+  if (state === 'done' && own === 'pending') return doubt(part, 'it is listed as done but has an empty checkbox');
+  // `[ ]*` is Kiro's mark for a step that may be left out.
+  const openSteps = details.filter(
+    ([step, text]) => step === 'pending' && !/^\* /.test(text) && tagOf(text) !== 'dropped',
+  );
+  if (state === 'done' && own !== 'dropped' && openSteps[0]) state = 'in-progress';
+  const status = state === 'done' || state === 'in-progress' ? state : 'pending';
+  if (scope.warning && status !== 'done')
+    return doubt(part, `the heading "${printable(scope.warning, 80)}" may rule it out`);
+  const [, rank = ''] = details.find(([, text]) => /^\W*(?:priority|优先级)/i.test(text)) ?? [];
+  const priority = priorityOf(part.text) ?? priorityOf(rank) ?? scope.priority ?? 2;
+  const needsUser = status !== 'done' && (state === 'waiting' || scope.section === 'waiting');
+  return [
+    { title, line: part.line, status, priority, needsUser, setAside: status !== 'done' && SET_ASIDE.test(part.text) },
+  ];
 }

@@ -53,11 +53,11 @@ You are an engineer who works alone on this project, in short rounds. The next r
 
 ## Pick
 
-Continue the task in progress. If there is none, take the highest-priority pending task that needs no user input, and move it to "In progress".
+Continue the task in progress. If there is none, take the highest-priority pending task that needs no user input and is not set aside, and move it to "In progress".
 
 ## Do
 
-Make the smallest change that finishes the task. Add anything else that you notice to TASKS.md.
+Make the smallest change that finishes the task. If it takes more than one round, list its steps under it as checkboxes, and tick those that are finished. Add anything else that you notice to TASKS.md.
 
 ## Verify
 

@@ -1,35 +1,44 @@
 import { createHash } from 'node:crypto';
-import { mkdir } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import {
-  type AgentSession,
   checkOptions,
   describeError,
   type MessageCall,
   optionKinds,
-  printable,
   type RoundCondition,
   type RoundsView,
   roundCondition,
   type TriggerOptions,
 } from '../index.js';
-import { createFile, readText } from './files.js';
+import { type Ending, endingOf, featuresPass, tasksDone, whyAllWait, whySetAside } from './endings.js';
+import { exists, readText } from './files.js';
 import { initWorkspace } from './init.js';
-import { loadMemory, type Memory, updateMemory } from './memory.js';
+import { FEATURE_FILE, TASK_FILE } from './layout.js';
+import { loadMemory, updateMemory } from './memory.js';
 import { composeMessage } from './message.js';
-import { named, type Review, type ReviewSettings, review } from './review.js';
+import { keyOf, remarksFor } from './remarks.js';
+import { type Findings, type Review, type ReviewSettings, review, type Verdicts } from './review.js';
+import { countRound, recordAttempt } from './set-aside.js';
+import type { TaskList } from './task.js';
+import { readTasks } from './tasks.js';
 import type { Verify } from './verify.js';
 
 /** Options of a `Workspace`. */
 export interface WorkspaceOptions {
   /** What the project is for. Every message repeats it. */
   readonly goal?: string | undefined;
+  /** The Markdown file of tasks, relative to the project's folder. Default `TASKS.md`. */
+  readonly taskFile?: string | undefined;
+  /** The JSON list of features. Default `FEATURES.json`. If only this file is its features are the tasks. */
+  readonly featureFile?: string | undefined;
+  /** How many rounds in a row may finish nothing before their task is set aside. Default 3. `Infinity` never does. */
+  readonly setAsideAfter?: number | undefined;
   /** Run for each passing feature after every round. Without it, the agent's word stands. */
   readonly verify?: Verify | undefined;
   /** The time limit of one check. Default 120,000. */
   readonly verifyTimeoutMs?: number | undefined;
-  /** What ends the work under `triggerOptions()`. Default `both`, which parks as `all_features_pass`. */
+  /** What ends the work under `triggerOptions()`. Default `both`: every task, and every feature if there are any. */
   readonly until?: 'both' | 'all_features_pass' | 'no_tasks_left' | undefined;
   /** Where to keep what is remembered between rounds. Default `<dir>/.loopwright/workspace.json`. */
   readonly stateFile?: string | undefined;
@@ -43,12 +52,21 @@ export interface WorkspaceTriggerOptions extends Pick<TriggerOptions, 'hookTimeo
   readonly fingerprint: () => Promise<string>;
 }
 
-type Moment = Partial<Pick<RoundsView, 'last' | 'signal'>>;
+/** How far the work is. Each task is in one of the three counts. */
+export interface WorkspaceStatus extends Review {
+  /** All the work that `until` asks for is done and has passed its checks. */
+  readonly finished: boolean;
+  /** `open` includes the tasks that wait for the user. */
+  readonly counts: { readonly done: number; readonly open: number; readonly setAside: number };
+}
 
-const MAX_SUPERSEDED = 100;
+type Moment = Partial<Pick<RoundsView, 'agentId' | 'sessionId' | 'last' | 'signal'>>;
 
 const optionsSchema = z.strictObject({
   goal: z.string().optional(),
+  taskFile: optionKinds.identifier.optional(),
+  featureFile: optionKinds.identifier.optional(),
+  setAsideAfter: z.union([z.int().min(1), z.literal(Infinity)]).default(3),
   verify: optionKinds.callback.optional(),
   verifyTimeoutMs: optionKinds.timeLimit.default(120_000),
   until: z.enum(['both', 'all_features_pass', 'no_tasks_left']).default('both'),
@@ -60,38 +78,50 @@ export class Workspace {
   /** An absolute path. */
   readonly dir: string;
   readonly #settings: ReviewSettings & z.output<typeof optionsSchema>;
-  /** The features whose check has passed since each round ended, so that a round's checks run once. */
-  readonly #confirmed = new WeakMap<object, Set<string>>();
-  #needsIgnoreFile: boolean;
+  /** By round, so that a round's checks run once. */
+  readonly #verdicts = new WeakMap<object, Verdicts>();
+  /** Every condition reviews the project, and the task file seldom changes in between. */
+  #parsed: { readonly text: string; readonly list: TaskList } | undefined;
   #turn: Promise<unknown> = Promise.resolve();
 
   constructor(dir: string, options: WorkspaceOptions = {}) {
     this.dir = resolve(checkOptions('Workspace: dir', optionKinds.identifier, dir));
     const checked = checkOptions('Workspace', optionsSchema, options);
-    const stateFile = resolve(checked.stateFile ?? join(dir, '.loopwright', 'workspace.json'));
-    this.#settings = { ...checked, verify: options.verify, dir: this.dir, stateFile };
-    this.#needsIgnoreFile = checked.stateFile === undefined;
+    this.#settings = {
+      ...checked,
+      verify: options.verify,
+      dir: this.dir,
+      stateFile: resolve(checked.stateFile ?? join(dir, '.loopwright', 'workspace.json')),
+      ownsFolder: checked.stateFile === undefined,
+      readTasks: (text) => {
+        if (this.#parsed?.text !== text) this.#parsed = { text, list: readTasks(text) };
+        return this.#parsed.list;
+      },
+    };
   }
 
   /** Everything a trigger needs to work through this project. It also rejects a `DONE` that the files do not bear out. */
   triggerOptions(): WorkspaceTriggerOptions {
-    const { until } = this.#settings;
-    const finished = async (state: Review): Promise<string | false> => {
-      if (until === 'no_tasks_left') return this.#tasksDone(state);
-      return (until === 'all_features_pass' || (await this.#tasksDone(state))) && featuresPass(state);
-    };
+    const finishedAs = (name: Ending[0]): RoundCondition =>
+      this.#condition(name, (state) => {
+        const [reason, detail] = endingOf(state, this.#settings.until);
+        return reason === name && detail;
+      });
     return {
       defaultMessage: this.message,
       stopWhen: [
-        this.#condition(until === 'both' ? 'all_features_pass' : until, finished),
+        finishedAs('all_features_pass'),
+        finishedAs('no_tasks_left'),
         this.needsUser(),
+        this.tasksSetAside(),
         roundCondition('superseded', (view) => this.#superseded(view).catch(() => false)),
       ],
-      verify: async (view) => {
-        const state = await this.review(view);
-        return Boolean((await finished(state)) || onlyWaiting(state)) || 'You said you were done, but work is left.';
+      verify: async (view) => (await this.status(view)).finished || 'You said you were done, but work is left.',
+      fingerprint: async () => {
+        const { taskFile = TASK_FILE, featureFile = FEATURE_FILE, stateFile } = this.#settings;
+        // A task's first round counts as progress, so that each task has its rounds before the session is parked.
+        return `${await this.#digest(taskFile, featureFile)} ${(await loadMemory(stateFile)).attempt?.title}`;
       },
-      fingerprint: () => this.#digest('FEATURES.json', 'TASKS.md', 'PROGRESS.md'),
       // Each check has a limit of its own, and a project may have any number of them.
       hookTimeoutMs: Infinity,
     };
@@ -99,15 +129,34 @@ export class Workspace {
 
   /** A trigger's message function: the set-up in a new project, else the next task, with what went wrong before. */
   readonly message = async (call: MessageCall): Promise<string> => {
-    let state = await this.review(call);
-    const isNew = state.needsSetup || !(await loadMemory(this.#settings.stateFile)).sent;
-    if (isNew && (await initWorkspace(this.dir)).created.length > 0) state = await this.review(call);
+    const { taskFile, featureFile, stateFile, goal } = this.#settings;
+    const isFirst = !(await loadMemory(stateFile)).sent;
+    for (const name of isFirst ? [taskFile, featureFile] : []) {
+      if (name && !(await exists(resolve(this.dir, name)))) throw new Error(`There is no ${name} in ${this.dir}`);
+    }
+    let state = await this.#review(call);
+    const { isScaffolded } = state.layout;
+    if (isScaffolded && (isFirst || state.needsSetup) && (await initWorkspace(this.dir)).created.length > 0) {
+      state = await this.#review(call);
+    }
     const progress = await this.#digest('PROGRESS.md');
     const remarks = await this.#inTurn(() =>
-      updateMemory(this.#settings.stateFile, (memory) => remarksFor(call, memory, state, progress)),
+      updateMemory(this.#settings, (memory) => {
+        recordAttempt(memory, state, call.round);
+        return remarksFor(call, memory, state, progress);
+      }),
     );
-    return composeMessage(this.dir, this.#settings.goal, state, remarks);
+    return composeMessage(this.dir, goal, state, remarks);
   };
+
+  /** Reviews the project, and says whether all its work is done. */
+  async status(moment: Moment = {}): Promise<WorkspaceStatus> {
+    const state = await this.#review(moment);
+    const done = state.tasks.filter(({ status }) => status === 'done').length;
+    const setAside = state.tasks.filter((task) => task.setAside).length;
+    const counts = { done, open: state.tasks.length - done - setAside, setAside };
+    return { ...publicPart(state), finished: Boolean(endingOf(state, this.#settings.until)[1]), counts };
+  }
 
   /** Parks once there are features, all pass, and none was deleted. */
   allFeaturesPass(): RoundCondition<'all_features_pass'> {
@@ -116,25 +165,28 @@ export class Workspace {
 
   /** Parks once there are tasks, and all are done. */
   noTasksLeft(): RoundCondition<'no_tasks_left'> {
-    return this.#condition('no_tasks_left', (state) => this.#tasksDone(state));
+    return this.#condition('no_tasks_left', tasksDone);
   }
 
   /** Parks once every open task waits for the user. */
   needsUser(): RoundCondition<'needs_user'> {
-    return this.#condition('needs_user', onlyWaiting);
+    return this.#condition('needs_user', whyAllWait);
+  }
+
+  /** Parks once no task is ready and one is set aside, or when several in a row have been set aside. */
+  tasksSetAside(): RoundCondition<'tasks_set_aside'> {
+    return this.#condition('tasks_set_aside', whySetAside);
   }
 
   /** Reads the project, runs `verify`, and sets the features that fail it back to failing. */
-  review({ last, signal = new AbortController().signal }: Moment = {}): Promise<Review> {
-    const confirmed = (last && this.#confirmed.get(last)) ?? new Set();
-    if (last) this.#confirmed.set(last, confirmed);
-    return this.#inTurn(() => review(this.#settings, confirmed, signal));
+  async review(moment: Moment = {}): Promise<Review> {
+    return publicPart(await this.#review(moment));
   }
 
   /** Accepts that a feature was removed on purpose. Resolves to whether it was known. */
   forgetFeature(id: string): Promise<boolean> {
     return this.#inTurn(() =>
-      updateMemory(this.#settings.stateFile, (memory) => {
+      updateMemory(this.#settings, (memory) => {
         const known = memory.features.length;
         memory.features = memory.features.filter((feature) => feature.id !== id);
         return memory.features.length < known;
@@ -142,14 +194,24 @@ export class Workspace {
     );
   }
 
+  #review({ agentId = '', sessionId = '', last, signal = new AbortController().signal }: Moment): Promise<Findings> {
+    const verdicts: Verdicts = (last && this.#verdicts.get(last)) ?? new Map();
+    if (last) this.#verdicts.set(last, verdicts);
+    return this.#inTurn(async () => {
+      const state = await review(this.#settings, verdicts, signal);
+      const wroteNote = last && (await countRound(this.#settings, state, keyOf({ agentId, sessionId }), last));
+      return wroteNote ? review(this.#settings, verdicts, signal) : state;
+    });
+  }
+
   /** A condition that throws would park under its own name, which reads as success. The message reports the error. */
   #condition<Name extends string>(
     name: Name,
-    holds: (state: Review) => string | false | Promise<string | false>,
+    holds: (state: Findings, view: RoundsView) => string | false,
   ): RoundCondition<Name> {
     return roundCondition(name, (view) =>
-      this.review(view)
-        .then(holds)
+      this.#review(view)
+        .then((state) => holds(state, view))
         .catch(() => false),
     );
   }
@@ -160,73 +222,19 @@ export class Workspace {
     return view.rounds > 0 && superseded.includes(keyOf(view)) && 'Another session has taken over the workspace';
   }
 
-  async #tasksDone({ tasks, problems, needsSetup }: Review): Promise<string | false> {
-    if (problems.length > 0 || tasks.length === 0 || tasks.some(({ status }) => status !== 'done')) return false;
-    // A host with a message of its own may use TASKS.md alone. Once set-up was asked for, it has to be finished.
-    if (needsSetup && (await loadMemory(this.#settings.stateFile)).sent) return false;
-    return `Every task is done (${tasks.length})`;
-  }
-
   async #digest(...names: string[]): Promise<string> {
-    const texts = await Promise.all(names.map((name) => readText(join(this.dir, name)).catch(describeError)));
+    const texts = await Promise.all(names.map((name) => readText(resolve(this.dir, name)).catch(describeError)));
     return createHash('sha256').update(JSON.stringify(texts)).digest('hex');
   }
 
   /** Conditions are asked all at once, and must not run the same checks or write the same file together. */
   #inTurn<Value>(work: () => Promise<Value>): Promise<Value> {
-    const result = this.#turn.then(() => this.#keepStateOutOfGit()).then(work);
+    const result = this.#turn.then(work);
     this.#turn = result.catch(() => undefined);
     return result;
   }
-
-  /** A committed state file would be turned back by the agent's own `git checkout`. */
-  async #keepStateOutOfGit(): Promise<void> {
-    if (!this.#needsIgnoreFile) return;
-    const folder = dirname(this.#settings.stateFile);
-    await mkdir(folder, { recursive: true });
-    await createFile(join(folder, '.gitignore'), '*\n');
-    this.#needsIgnoreFile = false;
-  }
 }
 
-function featuresPass({ features, problems }: Review): string | false {
-  const holds = problems.length === 0 && features.length > 0 && features.every(({ status }) => status === 'passing');
-  return holds && `Every feature passes (${features.length})`;
-}
-
-function onlyWaiting({ tasks, problems, failures, needsSetup }: Review): string | false {
-  const open = tasks.filter(({ status }) => status !== 'done');
-  if (needsSetup || problems.length + failures.length > 0 || !open[0]) return false;
-  return open.every(({ needsUser }) => needsUser) && `Every open task needs the user: ${printable(open[0].title)}`;
-}
-
-function keyOf({ agentId, sessionId }: AgentSession): string {
-  return JSON.stringify([agentId, sessionId]);
-}
-
-/** What to say once about the round before. Records this message in `memory`. */
-function remarksFor(call: MessageCall, memory: Memory, state: Review, progress: string): string[] {
-  const { round, last } = call;
-  const session = keyOf(call);
-  const sent = memory.sent?.session === session ? memory.sent : undefined;
-  if (memory.sent && !sent) {
-    const others = memory.superseded?.filter((key) => key !== session) ?? [];
-    memory.superseded = [...others, memory.sent.session].slice(-MAX_SUPERSEDED);
-  }
-  const follows = sent?.round === round - 1;
-  const failed = last?.outcome === 'failed';
-  // The agent has not read the remarks if their round failed, or if its message is asked for again.
-  const remarks = new Set(sent?.round === round || (follows && failed) ? sent?.remarks : []);
-  if (follows && !failed && sent?.progress === progress) {
-    remarks.add('The last round left PROGRESS.md untouched. Record what it did, and update the file in every round.');
-  }
-  const descriptions = new Map(state.features.map(({ id, description }) => [id, description]));
-  for (const known of memory.features) {
-    const description = descriptions.get(known.id) ?? known.description;
-    if (description === known.description) continue;
-    remarks.add(`The feature ${named(known)} was reworded. Restore it, unless the user asked for that.`);
-    known.description = description;
-  }
-  memory.sent = { session, round, progress, remarks: [...remarks] };
-  return memory.sent.remarks;
+function publicPart({ needsSetup, features, tasks, unclear, problems, failures }: Findings): Review {
+  return { needsSetup, features, tasks, unclear, problems, failures };
 }

@@ -1,0 +1,69 @@
+import { resolve } from 'node:path';
+import type { Round } from '../index.js';
+import { withChanges } from './features.js';
+import { replaceFile } from './files.js';
+import { type Memory, updateMemory } from './memory.js';
+import type { Findings, ReviewSettings } from './review.js';
+import { isReady, nextTask, type Task } from './task.js';
+
+/** Records which task a round's message names. */
+export function recordAttempt(memory: Memory, state: Findings, round: number): void {
+  const task = state.needsSetup ? undefined : nextTask(state.tasks);
+  const earlier = memory.attempt && attempted(state, memory.attempt.title) === task ? memory.attempt.fruitless : 0;
+  memory.attempt = task && { title: task.title, score: state.score, fruitless: earlier, round };
+  if (round === 1) memory.setAsideInARow = undefined;
+}
+
+/**
+ * Counts the round that has ended, once, and sets its task aside if it was one too many. Resolves to whether it did.
+ * A round that failed, as when the provider is down, says nothing about its task.
+ */
+export async function countRound(
+  settings: ReviewSettings & { readonly setAsideAfter: number },
+  state: Findings,
+  session: string,
+  { round, outcome }: Round,
+): Promise<boolean> {
+  const { attempt, sent, setAsideInARow = 0 } = state.memory;
+  if (!attempt || attempt.round !== round || sent?.session !== session) return false;
+  if (outcome !== 'ok' && outcome !== 'unfinished') return false;
+  const boreFruit = state.score > attempt.score;
+  const fruitless = boreFruit ? 0 : attempt.fruitless + 1;
+  const task = fruitless >= settings.setAsideAfter ? attempted(state, attempt.title) : undefined;
+  // The note comes first. After a kill in between, the round is counted again and finds its task set aside.
+  if (task) await writeNote(settings.dir, state, task, fruitless);
+  await updateMemory(settings, (memory) => {
+    memory.attempt = { title: attempt.title, score: state.score, fruitless: task ? 0 : fruitless };
+    memory.setAsideInARow = boreFruit ? undefined : setAsideInARow + (task ? 1 : 0);
+  });
+  return task !== undefined;
+}
+
+/** The ready task of this title, to which the agent may have added a remark. */
+function attempted({ tasks }: Findings, title: string): Task | undefined {
+  return (
+    nextTask(tasks.filter((task) => task.title === title)) ??
+    tasks.find((task) => isReady(task) && task.title.startsWith(`${title} `))
+  );
+}
+
+async function writeNote(
+  dir: string,
+  { layout, source = '', tasks, features }: Findings,
+  task: Task,
+  rounds: number,
+): Promise<void> {
+  const note = `set aside after ${rounds} ${rounds === 1 ? 'round' : 'rounds'} without progress; delete this note to try again`;
+  const noted = (line: string): string => {
+    // In a table, the note goes inside the last cell.
+    const words = line.trimEnd().replace(/\|$/, '').trimEnd();
+    return `${words} (${note})${line.slice(words.length)}`;
+  };
+  const text = layout.taskFile
+    ? source
+        .split(/(?<=\n|\r(?!\n))/)
+        .map((line, at) => (at + 1 === task.line ? noted(line) : line))
+        .join('')
+    : withChanges(source, new Map([[features[tasks.indexOf(task)]?.id ?? '', { setAside: note }]]));
+  await replaceFile(resolve(dir, layout.taskFile ?? layout.featureFile), text, source);
+}

@@ -1,0 +1,32 @@
+/** One task of the task file. */
+export interface Task {
+  /** The item's first line, without its bullet and checkbox. */
+  readonly title: string;
+  /** Counts from 1. For a feature that serves as a task, its place in the list. */
+  readonly line: number;
+  readonly status: 'pending' | 'in-progress' | 'done';
+  /** 0 is the most urgent. A task with no mark has 2. */
+  readonly priority: number;
+  /** It waits for the user, so the agent is not sent to it. */
+  readonly needsUser: boolean;
+  /** It is unfinished and has a "(set aside …)" note, so the agent is not sent to it. */
+  readonly setAside: boolean;
+}
+
+export interface TaskList {
+  readonly tasks: Task[];
+  /** The lines that may be tasks, each with the cause of the doubt. */
+  readonly unclear: string[];
+  /** How many checkboxes are ticked, steps included. */
+  readonly ticks: number;
+}
+
+export function isReady({ status, needsUser, setAside }: Task): boolean {
+  return status !== 'done' && !needsUser && !setAside;
+}
+
+/** The task in progress, else the most urgent pending one. */
+export function nextTask(tasks: readonly Task[]): Task | undefined {
+  const ready = tasks.filter(isReady).sort((a, b) => a.priority - b.priority);
+  return ready.find((task) => task.status === 'in-progress') ?? ready[0];
+}
