@@ -80,11 +80,8 @@ export function withChanges(text: string, changes: ReadonlyMap<string, FeatureCh
     if (status && flag) set(flag, false);
     if (status && statusOf(word) === 'done')
       set('status', /^\s*passing/i.test(word) ? status : (openWord ?? 'pending'));
-    // Only a list in the workspace's own form gains a date.
-    const old = field(row, 'verified');
-    const takesDate =
-      old === undefined ? verified && word === 'passing' && /^\s*\[/.test(text) : typeof old !== 'boolean';
-    if (verified !== undefined && takesDate) set('verified', verified);
+    const takesDate = field(row, 'verified') !== undefined || (verified && /^\s*\[/.test(text));
+    if (verified !== undefined && isOwnForm(row) && takesDate) set('verified', verified);
     if (setAside) set('setAside', setAside);
   }
   edits.sort(([a], [b]) => a - b);
@@ -105,8 +102,7 @@ function entriesOf(text: string): Entry[] {
       const id = ids.has(name) ? `${name} (entry ${index + 1})` : name;
       ids.add(id);
       const state = stateOfRow(row);
-      const day = field(row, 'verified');
-      const verified = typeof day === 'boolean' ? null : dayOf(day);
+      const verified = isOwnForm(row) ? dayOf(field(row, 'verified')) : null;
       const feature: Feature = { id, description, status: state === 'done' ? 'passing' : 'failing', verified };
       return state === 'dropped' ? [] : { feature, state, row, index };
     } catch (error) {
@@ -151,6 +147,13 @@ function statusOf(word: string): State | undefined {
     : /^\s*fail(?:ing|ed)?\s*$/i.test(word)
       ? 'pending'
       : stateOf(word);
+}
+
+/** In any other form, a field called `verified` is the file's own business. */
+function isOwnForm(row: Row): boolean {
+  return (
+    /^\s*(?:passing|failing)\s*$/i.test(String(field(row, 'status'))) && typeof field(row, 'verified') !== 'boolean'
+  );
 }
 
 function flagOf(row: Row): string | undefined {

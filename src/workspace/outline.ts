@@ -9,12 +9,14 @@ export interface Part {
   readonly line: number;
   readonly parts: Part[];
   readonly depth?: number;
+  /** The line on which an item's list begins. */
+  readonly list?: number;
   /** Each column's name and value. */
   readonly cells?: readonly (readonly string[])[];
 }
 
 /** A line such as `**Done**` or `For example:` becomes a heading of this depth, which ends with its list. */
-const LABEL_DEPTH = 6;
+export const LABEL_DEPTH = 6;
 const UNCLOSED = /^ *(?:(?:```|~~~)(?!.*(?:```|~~~))|<!--(?!.*-->)).*\[ \]/s;
 
 /** The file as a tree, under a heading with no text. */
@@ -56,15 +58,15 @@ function partsOf(tokens: readonly Token[], firstLine: number): Part[] {
     if (token.type === 'list') return partsOf(token.items, line);
     if (token.type === 'list_item') {
       const parts = partsOf(token.tokens, line).filter((inner) => inner.line > line);
-      return [{ ...part('item', lines[0]?.replace(/^\s*\S+\s*/, '')), parts }];
+      return [{ ...part('item', lines[0]?.replace(/^\s*\S+\s*/, '')), parts, list: firstLine }];
     }
     if (token.type === 'table') {
       const rows = token.rows.map((row) => row.map(({ text }, at) => [token.header[at]?.text ?? '', text]));
       return rows.map((cells, at) => ({ ...part('row', lines[at + 2], at + 2), cells }));
     }
-    if (token.type === 'code' || token.type === 'blockquote') return [part('quote', token.text)];
-    const isProse = token.type === 'paragraph' || token.type === 'text';
-    return isProse ? lines.flatMap((text, at) => (text ? part('prose', text, at) : [])) : [];
+    if (token.type === 'blockquote' || /^ *(?:```|~~~)/.test(token.raw)) return [part('quote', lines[0])];
+    const isProse = /^(?:paragraph|text|code|html)$/.test(token.type) && !/^ *<!--/.test(token.raw);
+    return isProse ? lines.flatMap((text, at) => (text.trim() ? part('prose', text, at) : [])) : [];
   });
 }
 

@@ -13,7 +13,7 @@ const SECTIONS = Object.entries({
     '(?:do not|don t|never|won ?t|will not)(?: ?(?:do|fix|implement|start|run|touch|build|this|these|it|yet))*|' +
     'abandoned|obsolete|superseded|skipped|forbidden|已取消|不做|不要做|禁止|范围外',
   waiting:
-    '(?:blocked|waiting)(?: (?:by|on|for) .+)?|on hold|deferred|postponed|parked|icebox|someday|' +
+    '(?:blocked|waiting)(?: (?:by|on|for) .+)?|on hold|deferred|postponed|parked|icebox|someday|human(?: only)?|' +
     'needs? (?:user|human|input)(?: input| review| decision)?|已?阻塞|等待.*|待确认|需要?用户.*|暂缓',
   done: '(?:recently )?(?:done|completed?|finished)|closed|archived?|shipped|已完成|完成',
   'in-progress': 'in ?progress|doing|wip|active|current|ongoing|started|now|进行中|進行中|正在进行|处理中|當前|当前',
@@ -22,7 +22,7 @@ const SECTIONS = Object.entries({
     `not started|not done|incomplete|unfinished|(?:${RANKS.join('|')})(?: ?(?:priority|优先级?))?|任[务務]|` +
     '待处理|待處理|待办|待辦|未完成|未开始|未開始|待开始|待完成|计划中',
   example:
-    '(?:for |task |status )?(?:example|template|sample|format|legend|key)(?: entry| format| of .+)?|示例|模板|图例',
+    '(?:for |task |status )?(?:example|template|sample|format|legend|key$)(?: entry| format| of .+)?|示例|模板|图例',
   notes: '(?:.+ )?(?:notes?|rules|guidelines)|links|references?|instructions|备注|備註|说明|說明|笔记|规则',
 }).map(
   ([name, words]) =>
@@ -74,7 +74,7 @@ export function boxOf(text: string): [State | undefined, string] {
   return [state, text.replace(box, '').replace(/^\uFE0F?\s*/, '')];
 }
 
-const TAGS = /(?<=[[(【]|\*\*|\s[-—–]\s)[^[\]()【】*—–]{2,80}(?=[\])】]|\*\*|$)|^[A-Z' ]{4,20}(?=:)/g;
+const TAGS = /(?<=[[(【]|\*\*|\s[-—–]\s)[^[\]()【】*—–]{2,80}(?=[\])】—–]|\*\*|$)|^[A-Z' ]{4,20}(?=:)/g;
 const NEEDS_USER =
   /(?:^|[\p{P}\p{S}] ?|\(this )(?:needs?|requires|awaiting|waiting (?:for|on)) (?:the )?(?:user|human|owner)(?:'s)?(?: (?:input|decision|approval|confirmation|answer|reply)\b|\s?(?:$|[\]):]))|(?:^|[\p{P}\p{S} ])(?:需要?|等待)(?:用户|人工)(?:输入|确认|决定|回复|提供|批准)/iu;
 

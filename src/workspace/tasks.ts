@@ -1,5 +1,5 @@
 import { printable } from '../index.js';
-import { outlineOf, type Part, within } from './outline.js';
+import { LABEL_DEPTH, outlineOf, type Part, within } from './outline.js';
 import type { Task, TaskList } from './task.js';
 import {
   boxOf,
@@ -16,7 +16,12 @@ import {
 /** What the file, and the headings above a part, say of it. */
 interface Scope {
   readonly isChecklist: boolean;
+  readonly hasStatuses: boolean;
   readonly section?: Section | undefined;
+  /** What the nearest heading itself names. */
+  readonly named?: Section | undefined;
+  /** The status of a heading such as "Step 1 ✅", which is a task unless it holds some. */
+  readonly own?: State | undefined;
   readonly priority?: number | undefined;
   /** A heading that may rule its items out. */
   readonly warning?: string | undefined;
@@ -27,6 +32,8 @@ type Found = Task | string;
 
 const SET_ASIDE = / ?\(set aside\b[^)]*\)/i;
 const STATUS_LINE = /^\W*(?:status|状态)[*_ ]*[:：](.+)/i;
+/** An empty checkbox, unless the line is code or explains the marks. */
+const STRAY_BOX = /^(?!.*\[[xX]\])[^`]*\[ \]/;
 const NO_BOX = 'it has no checkbox. Give it one, or move it under "Notes"';
 
 /** Reads a task file. If no task is open and a line may be one, it throws a `SyntaxError` that names the line. */
@@ -38,13 +45,12 @@ export function readTasks(text: string): TaskList {
   // Kiro writes `[-]` for a task in progress. Most others mean that it is cancelled.
   const root = outlineOf(/_Requirements: |\[-\]\W{0,6}in.progress/i.test(text) ? text.replaceAll('[-]', '[~]') : text);
   const all = within(root);
-  const found = readSection(root, { isChecklist: all.some(hasBox) });
-  const [tasks, unclear] = [
-    found.filter((one) => typeof one !== 'string'),
-    found.filter((one) => typeof one === 'string'),
-  ];
+  const hasStatuses = all.some(({ depth, text }) => depth && sectionsOf(text).some(isState));
+  const found = readSection(root, { isChecklist: all.some(hasBox), hasStatuses });
+  const tasks = found.filter((one) => typeof one !== 'string');
+  const unclear = found.filter((one) => typeof one === 'string');
   if (unclear[0] && tasks.every(({ status }) => status === 'done')) throw new SyntaxError(unclear[0]);
-  if (!tasks[0] && !all.some(({ depth, text }) => depth && sectionsOf(text).some(isState))) {
+  if (!tasks[0] && !hasStatuses) {
     throw new SyntaxError('it has no task and no heading such as "## Pending". Write a task as "- [ ] Add a login"');
   }
   return { tasks, unclear, ticks: all.filter(({ text }) => boxOf(text)[0] === 'done').length };
@@ -59,46 +65,73 @@ function hasBox({ kind, text }: Part): boolean {
   return (kind === 'item' || kind === 'heading') && text[0] === '[' && boxOf(text)[0] !== undefined;
 }
 
+function isTitle({ line, depth = 2 }: Part): boolean {
+  return line <= 3 && depth <= 1;
+}
+
+function isOpen(section: Section | undefined): boolean {
+  return isState(section) && section !== 'done';
+}
+
 function doubt({ line, text }: Part, cause: string = NO_BOX): Found[] {
   return [`line ${line}: cannot tell whether "${printable(text, 80)}" is a task to do, as ${cause}`];
 }
 
-/** Reads what stands under a heading, or under an item that does the work of one. */
-function readSection(head: Part, outer: Scope): Found[] {
+/** What a heading, or an item that does the work of one, says of the parts under it. */
+function scopeOf(head: Part, outer: Scope): Scope {
   const [sign, title] = boxOf(head.text);
   const [first, ...others] = sectionsOf(title);
-  const isTitle = head.line <= 3 && (head.depth ?? 2) <= 1;
   const status = head.parts.map(({ text }) => STATUS_LINE.exec(text)?.[1]).find(Boolean);
-  // A heading with a status of its own, such as "Step 1 ✅", is a task unless it holds some.
-  const own = isTitle || first ? undefined : status ? stateOf(status) : (tagOf(title) ?? sign);
+  const own = isTitle(head) || first ? undefined : status ? stateOf(status) : (tagOf(title) ?? sign);
   const named = others.findLast((name) => isState(name) && (!isState(first) || name === 'dropped')) ?? first;
-  const section = outer.section === 'waiting' && named !== 'dropped' ? 'waiting' : (own ?? named ?? outer.section);
-  if (section === 'dropped' || first === 'example') return [];
+  const said = own ?? named;
+  const section = outer.section === 'waiting' && said !== 'dropped' ? 'waiting' : (said ?? outer.section);
   // Only a heading that begins with a priority reorders the file, so "Phase 2 (P1)" stays after phase 1.
-  const priority = priorityOf(title.replace(/(?<=\p{L}[^(:]{0,9})[(:].*/u, '')) ?? outer.priority;
-  const warning = outer.warning ?? (!isTitle && !isState(first) && WARNING.test(head.text) ? title : undefined);
-  const scope = { ...outer, section, priority, warning };
-  const isMixed = head.parts.some(hasBox);
-  const takesPlain = !own && (isState(section) ? !!named || !isMixed : isTitle && (isMixed || !outer.isChecklist));
-  // "Tasks", and a file's title, say nothing of what is under the headings below them.
-  const isGeneral = section === 'pending' && (isTitle || /^\W*tasks?\b/i.test(title));
-  const passedOn: Scope = { ...scope, section: isGeneral ? undefined : own && own !== 'waiting' ? 'notes' : section };
-  const found = head.parts.flatMap((part): Found[] => {
-    const [box, words] = boxOf(part.text);
-    if (hasBox(part)) return readTask(part, words, box, scope);
-    if (part.cells) return readRow(part, scope);
-    if (part.kind === 'heading') return readSection(part, passedOn);
-    if (part.kind !== 'item' || PLACEHOLDER.test(words)) return [];
-    const isHead = part.parts[0] && (sectionsOf(words).every(Boolean) || WARNING.test(words));
-    if (isHead || (!(takesPlain && named) && within(part).some(hasBox))) return readSection(part, scope);
-    if (takesPlain || (box && !own && !outer.isChecklist)) return readTask(part, words, box, scope);
-    return own || warning || section === 'notes' || (outer.isChecklist && !isMixed) ? [] : doubt(part);
-  });
-  if (found[0] || isTitle) return found;
+  const priority = priorityOf(title.split(/(?<=\p{L}\S{0,3}) /u, 2).join(' ')) ?? outer.priority;
+  const warns = first === 'example' || (!isTitle(head) && !isState(first) && WARNING.test(head.text));
+  return { ...outer, section, own, named, priority, warning: outer.warning ?? (warns ? title : undefined) };
+}
+
+function readSection(head: Part, outer: Scope): Found[] {
+  const scope = scopeOf(head, outer);
+  const { section, own, named } = scope;
+  const [, title] = boxOf(head.text);
+  // The list after a label and a paragraph may be what the label means, or the real tasks.
+  const isExample = named === 'example' && !(head.depth === LABEL_DEPTH && head.parts[0]?.kind === 'prose');
+  if (section === 'dropped' || isExample) return [];
+  const checklists = new Set(head.parts.filter(hasBox).map(({ list }) => list));
+  const found = head.parts.flatMap((part) => readPart(part, head, scope, checklists.has(part.list)));
+  if (found[0] || isTitle(head)) return found;
   if (own) return readTask({ ...head, parts: [] }, title, own, { ...scope, section: undefined });
+  // A section that should hold work, and in which none was found.
   const prose = head.parts.find(({ text }) => !PLACEHOLDER.test(text) && !/^[_*(（].*[_*)）]$/.test(text));
-  if (isState(section) && section !== 'done' && (named ? prose : head.depth !== 6)) return doubt(prose ?? head);
+  if (isOpen(section) && (named ? prose : head.depth !== LABEL_DEPTH)) return doubt(prose ?? head);
   return !named && /^\W*(?:task|phase|step|stage) ?\d/i.test(title) && !within(head).some(hasBox) ? doubt(head) : [];
+}
+
+function readPart(part: Part, head: Part, scope: Scope, isBesideBox: boolean): Found[] {
+  const { section, own, named, isChecklist } = scope;
+  const [box, words] = boxOf(part.text);
+  if (hasBox(part)) return readTask(part, words, box, scope);
+  if (part.cells) return readRow(part, scope);
+  if (part.kind !== 'quote' && STRAY_BOX.test(part.text)) return doubt(part, 'its checkbox does not begin a list item');
+  if (part.kind === 'heading') {
+    // "Tasks", and a file's title, say nothing of what is under the headings below them.
+    const isGeneral = section === 'pending' && (isTitle(head) || /^\W*tasks?\b/i.test(head.text));
+    return readSection(part, {
+      ...scope,
+      section: isGeneral ? undefined : own && own !== 'waiting' ? 'notes' : section,
+    });
+  }
+  if (part.kind !== 'item' || PLACEHOLDER.test(words)) return [];
+  const isPlaced = !own && isState(named);
+  const names = sectionsOf(words);
+  if (part.parts[0] && names[0] && names.every(Boolean)) return readSection(part, scope);
+  if (!isPlaced && within(part).some(hasBox)) return readSection(part, scope);
+  if (!isPlaced && (own || section === 'notes' || scope.warning)) return [];
+  const isBareList = isTitle(head) && !scope.hasStatuses && (isBesideBox || !isChecklist);
+  if (isPlaced || isBareList || (!isChecklist && (box || isState(section)))) return readTask(part, words, box, scope);
+  return box !== 'done' && section !== 'done' && (isBesideBox || isOpen(section) || !isChecklist) ? doubt(part) : [];
 }
 
 function readRow(row: Part, scope: Scope): Found[] {

@@ -43,7 +43,7 @@ describe('parseTasks', () => {
     ['## Pending\nThe design is settled (done)\n\n- a', ['pending: a']],
     ['## Pending\n**Done (this week)**\n- a\n\n**Phase 2**\n- b', ['done: a', 'pending: b']],
     ['## In progress\n- a\n  - [x] the first step', ['in-progress: a']],
-    ['- a\n  - [x] the only step', ['done: a']],
+    ['- a\n  - [x] the only step', ['done: the only step']],
   ])('a status word reaches no further than it was meant to in %j', ([text, expected]) => {
     expect(states(text)).toEqual(expected);
   });
@@ -109,19 +109,20 @@ describe('parseTasks', () => {
     ['## Pending\nFix the login\n## Done\n- c', /"Fix the login" is a task/],
     ['## Pending\n### Fix the login\n## Done\n- c', /"Fix the login" is a task/],
     ['## Pending\n```\n- [ ] a\n```\n## Done\n- c', /is a task/],
-    ['## Someday\n- a\n## Done\n- c', /"a" is a task/],
+    ['## Parser\n- a\n## Done\n- c', /"a" is a task/],
     ['Done:\n- c\nBugs:\n- a', /"a" is a task/],
-    ['## Done\n- [ ] a', /"a" is listed as done but has an empty checkbox/],
+    ['## Done\n- [ ] a', /line 2: .*listed as done but has an empty checkbox/],
     [`${'- '.repeat(5000)}a`, /nested more than/],
   ])('refuses an ambiguous file, with the cause (%#)', ([text, message]) => {
     expect(() => parseTasks(text)).toThrow(message);
   });
 
   test('an unticked box is never read as no work', () => {
-    const line = fc.constantFrom('', '## Done', '## Notes', '# X', 'Done:', '- [x] c', '- d', 'text', '```', '---');
+    const line = fc.constantFrom('', '## Done', '## Notes', '# X', 'Done:', '- [x] c', '- d', 'text', '<div>', '---');
+    const boxes = fc.constantFrom('- [ ] a', '### [ ] a', '- **[ ] a**', '    - [ ] a', 'T1 [ ] a');
     fc.assert(
-      fc.property(fc.array(line), fc.array(line), (before, after) => {
-        const text = [...before, '- [ ] a', ...after].join('\n');
+      fc.property(fc.array(line), fc.array(line), boxes, (before, after, box) => {
+        const text = [...before, box, ...after].join('\n');
         let open = true;
         try {
           open = parseTasks(text).some(({ status }) => status !== 'done');

@@ -1,54 +1,13 @@
-import {
-  chmodSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { AutonomousTrigger } from 'loopwright';
 import { initWorkspace, parseTasks, Workspace } from 'loopwright/workspace';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { tempDir } from '../support/temp-dir.js';
+import { drive, project } from './project.js';
 
 const feature = (id, status = 'failing') => ({ id, description: `Does ${id}`, status, verified: null });
-
-function project(files = {}) {
-  const dir = tempDir();
-  const write = (changes) => {
-    for (const [name, content] of Object.entries(changes)) {
-      if (content === null) rmSync(join(dir, name));
-      else writeFileSync(join(dir, name), Array.isArray(content) ? JSON.stringify(content) : content);
-    }
-  };
-  write(files);
-  return { dir, write, read: (name) => readFileSync(join(dir, name), 'utf8') };
-}
-
-/** Runs a trigger whose agent makes one set of changes a round, and then none. */
-async function drive({ dir, write }, rounds, { trigger: own = {}, text = 'Worked', ...options } = {}) {
-  const session = { agentId: 'a', sessionId: 's' };
-  const messages = [];
-  const trigger = new AutonomousTrigger({
-    ...new Workspace(dir, options).triggerOptions(),
-    delayMs: 0,
-    async send({ message, round }) {
-      messages.push(message);
-      write(rounds[round - 1] ?? {});
-      await trigger.agentEnded({ ...session, text });
-    },
-    ...own,
-  });
-  await trigger.resume(session);
-  const status = await trigger.settled(session);
-  await trigger.close();
-  return { messages, ...status };
-}
 
 const holds = (condition) => condition.watch().check({});
 const messageOf = (dir, round = 1) => new Workspace(dir).message({ sessionId: 's', round });
@@ -187,7 +146,7 @@ describe('the stop conditions', () => {
   });
 
   test.for([
-    ['both', { 'TASKS.md': '- [ ] more' }, 'no_progress'],
+    ['both', { 'TASKS.md': '- [ ] more' }, 'tasks_set_aside'],
     ['all_features_pass', { 'TASKS.md': '- [ ] more' }, 'all_features_pass'],
     ['both', { 'FEATURES.json': [feature('a')] }, 'no_progress'],
     ['no_tasks_left', { 'FEATURES.json': [feature('a')] }, 'no_tasks_left'],
