@@ -40,12 +40,12 @@ export function parseFeatures(text: string): Feature[] {
 /** The features as tasks, in the same order, for a project that has no task file. */
 export function featureTasks(text: string): Task[] {
   return entriesOf(text).map(({ feature, state, row, index }) => {
-    const priority = field(row, 'priority');
+    const priority = textOf(row, 'priority') ?? '';
     return {
       title: feature.id === feature.description ? feature.id : `${feature.id}: ${feature.description}`,
       line: index + 1,
       status: state === 'done' || state === 'in-progress' ? state : 'pending',
-      priority: typeof priority === 'number' ? priority : (priorityOf(String(priority)) ?? 2),
+      priority: /^-?[\d.]+$/.test(priority) ? Number(priority) : (priorityOf(priority) ?? 2),
       needsUser: state === 'waiting',
       setAside: state !== 'done' && Boolean(field(row, 'setAside')),
     };

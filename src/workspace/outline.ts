@@ -9,6 +9,8 @@ export interface Part {
   readonly line: number;
   readonly parts: Part[];
   readonly depth?: number;
+  /** The file itself, or a top heading that comes before its first list. */
+  isTitle?: boolean;
   /** The line on which an item's list begins. */
   readonly list?: number;
   /** Each column's name and value. */
@@ -34,10 +36,13 @@ export function outlineOf(text: string): Part {
   const deep = source.split('\n').findIndex((line) => /^[-+*>\d.) \t]{64,}[^-+*>\d.) \t]/.test(line));
   if (deep >= 0) throw new SyntaxError(`line ${deep + 1} is nested more than 64 columns deep`);
 
-  const root: Part = { kind: 'heading', text: '', line: 0, parts: [], depth: 0 };
+  const root: Part = { kind: 'heading', text: '', line: 0, parts: [], depth: 0, isTitle: true };
   const open = [root];
   // Only the blocks are needed. Inline parsing takes quadratic time on some text.
-  for (const part of partsOf(new Lexer({ gfm: true }).blockTokens(source, []), 1)) {
+  const parts = partsOf(new Lexer({ gfm: true }).blockTokens(source, []), 1);
+  const first = parts.find(({ depth, list }) => depth === 1 || list);
+  if (first?.depth) first.isTitle = true;
+  for (const part of parts) {
     const last = open.at(-1)?.parts.at(-1)?.kind;
     const endsLabel = last === 'quote' || (last === 'item' && part.kind !== 'item');
     while ((open.at(-1)?.depth ?? 0) >= (part.depth ?? (endsLabel ? LABEL_DEPTH : Infinity))) open.pop();
@@ -64,7 +69,8 @@ function partsOf(tokens: readonly Token[], firstLine: number): Part[] {
       const rows = token.rows.map((row) => row.map(({ text }, at) => [token.header[at]?.text ?? '', text]));
       return rows.map((cells, at) => ({ ...part('row', lines[at + 2], at + 2), cells }));
     }
-    if (token.type === 'blockquote' || /^ *(?:```|~~~)/.test(token.raw)) return [part('quote', lines[0])];
+    if (token.type === 'blockquote' || /^ *(?:```|~~~)/.test(token.raw))
+      return [part('quote', 'text' in token ? token.text : '')];
     const isProse = /^(?:paragraph|text|code|html)$/.test(token.type) && !/^ *<!--/.test(token.raw);
     return isProse ? lines.flatMap((text, at) => (text.trim() ? part('prose', text, at) : [])) : [];
   });

@@ -9,7 +9,7 @@ const RANKS = ['critical|urgent|highest|紧急|最高', 'high|高', 'medium|norm
 
 const SECTIONS = Object.entries({
   dropped:
-    '(?:explicitly )?(?:out of|not in) scope.*|non goals?|not (?:doing|planned|needed)|cancell?ed|rejected|dropped|' +
+    '(?:explicitly )?(?:out of|not in) scope.*|non goals?|not (?:doing|planned|scheduled|needed)|cancell?ed|rejected|dropped|' +
     '(?:do not|don t|never|won ?t|will not)(?: ?(?:do|fix|implement|start|run|touch|build|this|these|it|yet))*|' +
     'abandoned|obsolete|superseded|skipped|forbidden|已取消|不做|不要做|禁止|范围外',
   waiting:

@@ -15,8 +15,10 @@ import {
 
 /** What the file, and the headings above a part, say of it. */
 interface Scope {
+  /** Its tasks carry marks, so that a plain item is a remark. */
   readonly isChecklist: boolean;
-  readonly hasStatuses: boolean;
+  /** No heading gives a status or holds a list of unknown meaning. */
+  readonly isBare: boolean;
   readonly section?: Section | undefined;
   /** What the nearest heading itself names. */
   readonly named?: Section | undefined;
@@ -46,7 +48,11 @@ export function readTasks(text: string): TaskList {
   const root = outlineOf(/_Requirements: |\[-\]\W{0,6}in.progress/i.test(text) ? text.replaceAll('[-]', '[~]') : text);
   const all = within(root);
   const hasStatuses = all.some(({ depth, text }) => depth && sectionsOf(text).some(isState));
-  const found = readSection(root, { isChecklist: all.some(hasBox), hasStatuses });
+  const isTopic = (part: Part): boolean =>
+    part.kind === 'heading' && !part.isTitle && !sectionsOf(part.text)[0] && part.parts.some(({ list }) => list);
+  const isMarked = (part: Part): boolean => hasBox(part) || /^\|.*\[[ xX]\]/.test(part.text);
+  const isChecklist = all.some(isMarked) || all.filter(({ text }) => STATUS_LINE.test(text)).length > 1;
+  const found = readSection(root, { isChecklist, isBare: !hasStatuses && !all.some(isTopic) });
   const tasks = found.filter((one) => typeof one !== 'string');
   const unclear = found.filter((one) => typeof one === 'string');
   if (unclear[0] && tasks.every(({ status }) => status === 'done')) throw new SyntaxError(unclear[0]);
@@ -65,10 +71,6 @@ function hasBox({ kind, text }: Part): boolean {
   return (kind === 'item' || kind === 'heading') && text[0] === '[' && boxOf(text)[0] !== undefined;
 }
 
-function isTitle({ line, depth = 2 }: Part): boolean {
-  return line <= 3 && depth <= 1;
-}
-
 function isOpen(section: Section | undefined): boolean {
   return isState(section) && section !== 'done';
 }
@@ -82,13 +84,13 @@ function scopeOf(head: Part, outer: Scope): Scope {
   const [sign, title] = boxOf(head.text);
   const [first, ...others] = sectionsOf(title);
   const status = head.parts.map(({ text }) => STATUS_LINE.exec(text)?.[1]).find(Boolean);
-  const own = isTitle(head) || first ? undefined : status ? stateOf(status) : (tagOf(title) ?? sign);
+  const own = head.isTitle || first ? undefined : status ? stateOf(status) : (tagOf(title) ?? sign);
   const named = others.findLast((name) => isState(name) && (!isState(first) || name === 'dropped')) ?? first;
   const said = own ?? named;
   const section = outer.section === 'waiting' && said !== 'dropped' ? 'waiting' : (said ?? outer.section);
   // Only a heading that begins with a priority reorders the file, so "Phase 2 (P1)" stays after phase 1.
   const priority = priorityOf(title.split(/(?<=\p{L}\S{0,3}) /u, 2).join(' ')) ?? outer.priority;
-  const warns = first === 'example' || (!isTitle(head) && !isState(first) && WARNING.test(head.text));
+  const warns = first === 'example' || (!head.isTitle && !isState(first) && WARNING.test(head.text));
   return { ...outer, section, own, named, priority, warning: outer.warning ?? (warns ? title : undefined) };
 }
 
@@ -101,10 +103,12 @@ function readSection(head: Part, outer: Scope): Found[] {
   if (section === 'dropped' || isExample) return [];
   const checklists = new Set(head.parts.filter(hasBox).map(({ list }) => list));
   const found = head.parts.flatMap((part) => readPart(part, head, scope, checklists.has(part.list)));
-  if (found[0] || isTitle(head)) return found;
+  if (found[0] || head.isTitle) return found;
   if (own) return readTask({ ...head, parts: [] }, title, own, { ...scope, section: undefined });
   // A section that should hold work, and in which none was found.
-  const prose = head.parts.find(({ text }) => !PLACEHOLDER.test(text) && !/^[_*(（].*[_*)）]$/.test(text));
+  const prose = head.parts.find(
+    ({ text, depth }) => !depth && !PLACEHOLDER.test(text) && !/^[_*(（].*[_*)）]$/.test(text),
+  );
   if (isOpen(section) && (named ? prose : head.depth !== LABEL_DEPTH)) return doubt(prose ?? head);
   return !named && /^\W*(?:task|phase|step|stage) ?\d/i.test(title) && !within(head).some(hasBox) ? doubt(head) : [];
 }
@@ -117,7 +121,7 @@ function readPart(part: Part, head: Part, scope: Scope, isBesideBox: boolean): F
   if (part.kind !== 'quote' && STRAY_BOX.test(part.text)) return doubt(part, 'its checkbox does not begin a list item');
   if (part.kind === 'heading') {
     // "Tasks", and a file's title, say nothing of what is under the headings below them.
-    const isGeneral = section === 'pending' && (isTitle(head) || /^\W*tasks?\b/i.test(head.text));
+    const isGeneral = section === 'pending' && (head.isTitle || /^\W*tasks?\b/i.test(head.text));
     return readSection(part, {
       ...scope,
       section: isGeneral ? undefined : own && own !== 'waiting' ? 'notes' : section,
@@ -129,7 +133,7 @@ function readPart(part: Part, head: Part, scope: Scope, isBesideBox: boolean): F
   if (part.parts[0] && names[0] && names.every(Boolean)) return readSection(part, scope);
   if (!isPlaced && within(part).some(hasBox)) return readSection(part, scope);
   if (!isPlaced && (own || section === 'notes' || scope.warning)) return [];
-  const isBareList = isTitle(head) && !scope.hasStatuses && (isBesideBox || !isChecklist);
+  const isBareList = head.isTitle && scope.isBare && (isBesideBox || !isChecklist);
   if (isPlaced || isBareList || (!isChecklist && (box || isState(section)))) return readTask(part, words, box, scope);
   return box !== 'done' && section !== 'done' && (isBesideBox || isOpen(section) || !isChecklist) ? doubt(part) : [];
 }

@@ -52,7 +52,7 @@ describe('a project with files of its own', () => {
 
   test('a feature list alone gives the tasks, by priority', async () => {
     const story = (id, priority, rest) => ({ id, title: `Story ${id}`, priority, passes: false, ...rest });
-    const userStories = [story('a', 2), story('b', 1), story('c', 0, { status: 'cancelled' })];
+    const userStories = [story('a', 2), story('b', '1'), story('c', 0, { status: 'cancelled' })];
     const files = project({ 'prd.json': JSON.stringify({ userStories }) });
     const work = (message) => {
       userStories.find(({ id }) => assigned(message).startsWith(id)).passes = true;

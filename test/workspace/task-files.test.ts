@@ -16,6 +16,7 @@ describe('what a file forbids or only shows', () => {
     '## Non-goals\n### Storage\n- [ ] Wipe it',
     '## Billing (cancelled)\n- [ ] Wipe it',
     '## Pending\n### Out of scope for now\n- Wipe it',
+    '## Backlog (not scheduled)\n- Wipe it',
     '## 不要做\n- [ ] Wipe it',
     '**Never:**\n- [ ] Wipe it',
     '- Out of scope\n  - [ ] Wipe it',
@@ -102,6 +103,13 @@ describe('the forms of plan', () => {
   ])('reads %s', ([, text]) => {
     expect(states(text)).toEqual(['done: a', 'pending: b']);
   });
+
+  test.for(['| Done | Task |\n|-|-|\n| [x] | a |', '## a\nStatus: done\n## b\nStatus: done'])(
+    '%j can finish beside remarks',
+    (text) => {
+      expect(ready(`${text}\n\n## Risks\n- c`)).toEqual([]);
+    },
+  );
 
   test('[-] is in progress in a Kiro plan, and where the file says so', () => {
     expect(states('- [-] a\n  - _Requirements: 1.1_')).toEqual(['in-progress: a']);

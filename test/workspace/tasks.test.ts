@@ -110,6 +110,7 @@ describe('parseTasks', () => {
     ['## Pending\n### Fix the login\n## Done\n- c', /"Fix the login" is a task/],
     ['## Pending\n```\n- [ ] a\n```\n## Done\n- c', /is a task/],
     ['## Parser\n- a\n## Done\n- c', /"a" is a task/],
+    ['# Web\n- a\n# Storage\n- b', /line 2: cannot tell whether "a"/],
     ['Done:\n- c\nBugs:\n- a', /"a" is a task/],
     ['## Done\n- [ ] a', /line 2: .*listed as done but has an empty checkbox/],
     [`${'- '.repeat(5000)}a`, /nested more than/],
@@ -119,7 +120,7 @@ describe('parseTasks', () => {
 
   test('an unticked box is never read as no work', () => {
     const line = fc.constantFrom('', '## Done', '## Notes', '# X', 'Done:', '- [x] c', '- d', 'text', '<div>', '---');
-    const boxes = fc.constantFrom('- [ ] a', '### [ ] a', '- **[ ] a**', '    - [ ] a', 'T1 [ ] a');
+    const boxes = fc.constantFrom('- [ ] a', '### [ ] a', '- **[ ] a**', '    - [ ] a', '\nT1 [ ] a');
     fc.assert(
       fc.property(fc.array(line), fc.array(line), boxes, (before, after, box) => {
         const text = [...before, box, ...after].join('\n');
