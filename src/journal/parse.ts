@@ -32,6 +32,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
       resumeAt: someFigure,
     }),
     z.object({ status: paused, reason: z.literal('rate_limited'), resumeAt: figure }),
+    z.object({ status: paused, reason: z.literal('outage'), resumeAt: figure, message: text, totalMs: figure }),
     z.object({ status: paused, reason: z.enum(['suspended', 'forked']) }),
   ]);
   const outcome = z.union([
@@ -74,6 +75,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
     entry('wait', { callId, expiresAt: someFigure, onExpiry: outcome.optional() }),
     entry('result', {
       ...resultShape,
+      whole: someText,
       cause: z.enum(CAUSES).optional(),
       detail: someText,
       polling: flag,
@@ -105,9 +107,20 @@ function buildSchema(): z.ZodType<JournalEntry> {
       callId: someText,
       detail: someText,
       unknown: pending.optional(),
+      earlier: flag,
     }),
     entry('wrap-up', { text, reason: text, detail: text }),
-    entry('compaction', { keepFrom: z.int().min(0), text, overflow: z.boolean(), summaryFrom: someFigure }),
+    entry('compaction', {
+      keepFrom: z.int().min(0),
+      text,
+      overflow: z.boolean(),
+      summaryFrom: someFigure,
+      wordChars: someFigure,
+      resultChars: someFigure,
+      from: someFigure,
+      provisional: flag,
+    }),
+    entry('no-summary', { problem: z.enum(['blank', 'cut-off', 'overflow']) }),
     entry('end', { ending, interrupted: flag }),
     entry('message', { ...message, messageId: text, notBefore: someFigure, steers: someFigure, follows: someFigure }),
     entry('decision', { callId, approved: z.boolean(), input: object.optional(), reason: someText }),
