@@ -80,7 +80,9 @@ export class Workspace {
   readonly #settings: ReviewSettings & z.output<typeof optionsSchema>;
   /** By round, so that a round's checks run once. */
   readonly #verdicts = new WeakMap<object, Verdicts>();
-  /** Every condition reviews the project, and the task file seldom changes in between. */
+  /** Conditions that are asked together share one review. */
+  readonly #underWay = new WeakMap<object, Promise<Findings>>();
+  /** A round has several reviews, and the task file seldom changes in between. */
   #parsed: { readonly text: string; readonly list: TaskList } | undefined;
   #turn: Promise<unknown> = Promise.resolve();
 
@@ -209,11 +211,11 @@ export class Workspace {
     name: Name,
     holds: (state: Findings, view: RoundsView) => string | false,
   ): RoundCondition<Name> {
-    return roundCondition(name, (view) =>
-      this.#review(view)
-        .then((state) => holds(state, view))
-        .catch(() => false),
-    );
+    return roundCondition(name, (view) => {
+      const shared = this.#underWay.get(view) ?? this.#review(view).finally(() => this.#underWay.delete(view));
+      this.#underWay.set(view, shared);
+      return shared.then((state) => holds(state, view)).catch(() => false);
+    });
   }
 
   /** Two sessions would be sent to the same task. One that a user has just written to or resumed takes over. */
@@ -227,7 +229,7 @@ export class Workspace {
     return createHash('sha256').update(JSON.stringify(texts)).digest('hex');
   }
 
-  /** Conditions are asked all at once, and must not run the same checks or write the same file together. */
+  /** Reviews may be asked for at once, and must not run the same checks or write the same file together. */
   #inTurn<Value>(work: () => Promise<Value>): Promise<Value> {
     const result = this.#turn.then(work);
     this.#turn = result.catch(() => undefined);
