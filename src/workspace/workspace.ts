@@ -30,7 +30,7 @@ export interface WorkspaceOptions {
   readonly goal?: string | undefined;
   /** The Markdown file of tasks, relative to the project's folder. Default `TASKS.md`. */
   readonly taskFile?: string | undefined;
-  /** The JSON list of features. Default `FEATURES.json`. If only this file is its features are the tasks. */
+  /** The JSON list of features. Default `FEATURES.json`. If only this file is named, its features are the tasks. */
   readonly featureFile?: string | undefined;
   /** How many rounds in a row may finish nothing before their task is set aside. Default 3. `Infinity` never does. */
   readonly setAsideAfter?: number | undefined;
