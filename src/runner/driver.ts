@@ -14,7 +14,7 @@ import type { SessionTree } from '../sessions/tree.js';
 import { checkOptions, identifier, misuse, objectWith } from '../support/options.js';
 import { Turns } from '../support/turns.js';
 import { AutonomousTrigger } from '../trigger/autonomous-trigger.js';
-import { STOPPED_LATE } from '../trigger/decide.js';
+import { STOPPED_LATE, whenAskedAgain } from '../trigger/decide.js';
 import type { SessionMachine } from '../trigger/machine.js';
 import type { RoundMessage } from '../trigger/options.js';
 import { OUTCOMES, type ReplyOutcome } from '../trigger/records.js';
@@ -120,7 +120,8 @@ export class LoopDriver extends AutonomousTrigger<string> {
 
   /**
    * Starts the driver, and resolves once the session is `idle`, `held` or `parked`. `message` is sent as a user's,
-   * unless it is a repeat. Without one, a new session begins with round 1, and a known one carries on.
+   * unless it is a repeat. Without one, a new session begins with round 1, and a known one carries on, unless
+   * what ended its rounds still holds.
    */
   async run(
     sessionId: string,
@@ -133,12 +134,14 @@ export class LoopDriver extends AutonomousTrigger<string> {
     await this.#sending.inTurn(sessionId, async () => {
       // The message goes in first, so that a countdown which is over does not send a round ahead of it.
       if (content && !this.shared.scope.aborted) await this.#postMessage(session, { content, messageId });
+      const { isSettled: wasSettled } = (await this.#follow(sessionId)) ?? {};
       await this.start();
       await this.#follow(sessionId);
       const { phase, reason } = await this.status(session);
       if (await this.#service.runner.hasWork(sessionId)) return;
       if (reason === 'new') await this.resume(session);
       else if (phase === 'working') await this.#abortUnstoredTurn(session);
+      else if (wasSettled) await this.#askAgain(session);
     });
     return this.settled(session);
   }
@@ -239,6 +242,14 @@ export class LoopDriver extends AutonomousTrigger<string> {
       for (const happening of (wrote && unseen?.happenings) || []) machine.publish(happening);
       machine.advanceInBackground({ cause: 'change' });
       return machine.state;
+    });
+  }
+
+  #askAgain(session: AgentSession): Promise<void> {
+    return this.withMachine(session, async (machine) => {
+      if (machine.state.paused || !machine.state.isSettled) return;
+      await machine.decide(whenAskedAgain);
+      await machine.advance();
     });
   }
 

@@ -56,6 +56,26 @@ export async function whenDue(work: PhaseWork): Promise<Move> {
   }
 }
 
+/**
+ * Asks again the condition or the `verify` that ended the rounds, since the world may have changed, as when work has been
+ * added. No count is reset, so a limit that was reached still holds.
+ */
+export async function whenAskedAgain(work: PhaseWork): Promise<Move | undefined> {
+  const { phase, config, state } = work;
+  const nudges: string[] = [];
+  if (phase.name === 'idle' && phase.reason === 'stop_token') {
+    const objection = await verify(work);
+    if (objection === undefined) return undefined;
+    nudges.push(objection);
+  } else {
+    const isByCondition = phase.name === 'parked' && config.stopWhen.some(({ name }) => name === phase.reason);
+    if (!isByCondition || state.last?.outcome === 'halted') return undefined;
+  }
+  const parking = await checkConditions(work, nudges);
+  if (!parking) return countdown(work, 0, nudges);
+  return 'reason' in parking[0] && parking[0].reason === state.status.reason ? undefined : parking;
+}
+
 /** What becomes of a round whose reply is lost. */
 export function whenLost(work: PhaseWork): Move {
   const resends = work.state.open?.resends ?? 0;

@@ -95,12 +95,13 @@ export class SessionMachine {
   }
 
   /** Works out the phase's move and records it. A second call for the same phase joins the first. */
-  decide(moveFor: (work: PhaseWork) => Awaitable<Move>): Promise<void> {
+  decide(moveFor: (work: PhaseWork) => Awaitable<Move | undefined>): Promise<void> {
     if (this.#deciding?.work.isCurrent) return this.#deciding.done;
     const work = new PhaseWork(this);
     const decide = async (): Promise<void> => {
       try {
-        await work.commit(await moveFor(work));
+        const move = await moveFor(work);
+        if (move) await work.commit(move);
       } catch (error) {
         if (!work.scope.aborted) throw error;
       }

@@ -1,4 +1,4 @@
-import { AutonomousTrigger, MemoryCheckpointStore, maxRounds, tool } from 'loopwright';
+import { AutonomousTrigger, MemoryCheckpointStore, maxCost, maxRounds, tool } from 'loopwright';
 import { describe, expect, test, vi } from 'vitest';
 import {
   deferred,
@@ -11,7 +11,7 @@ import {
   statuses,
   userTexts,
 } from '../loop/support.js';
-import { app, closing, drive, dyingAt, keysOf, once, reset, S, STORES, slowDown } from './support.js';
+import { app, closing, costing, drive, dyingAt, keysOf, once, reset, S, STORES, slowDown } from './support.js';
 
 const COMPLETED = { state: 'ended', ending: { status: 'completed' } };
 const guarded = (execute) => spyTool(execute, { needsApproval: true });
@@ -314,4 +314,38 @@ test('a post does not make a crashed run look alive where its owner is not known
     () => store,
   );
   expect((await boot().resumeAll()).map(({ output }) => output)).toEqual(['Done', 'Done']);
+});
+
+describe('driver.run, in a session whose rounds have ended,', () => {
+  const night = async ({ boot, model }, options) => {
+    const before = model.requests.length;
+    const driver = drive(boot(), options);
+    const { reason } = await driver.run('s');
+    await driver.close();
+    return [reason, model.requests.length - before];
+  };
+
+  test('goes on once the condition no longer holds, and resets no count', async () => {
+    let n = 0;
+    const agent = app(() => `Reply ${n++}`);
+    expect(await night(agent, { stopWhen: [maxRounds(2)] })).toEqual(['max_rounds', 2]);
+    expect(await night(agent, { stopWhen: [maxRounds(2)] })).toEqual(['max_rounds', 0]);
+    expect(await night(agent, { stopWhen: [maxRounds(3)] })).toEqual(['max_rounds', 1]);
+  });
+
+  test('goes on once verify no longer accepts the stop token', async () => {
+    const agent = app(() => 'DONE');
+    const verdicts = [true, true, 'There is a new task', true];
+    const verify = () => verdicts.shift();
+    expect(await night(agent, { verify })).toEqual(['stop_token', 1]);
+    expect(await night(agent, { verify })).toEqual(['stop_token', 0]);
+    expect(await night(agent, { verify })).toEqual(['stop_token', 1]);
+    expect(await night(agent, {})).toEqual(['stop_token', 0]);
+  });
+
+  test("does not get around the loop's own budget", async () => {
+    const agent = app(() => ({ call: 'work', usage: costing(1) }), { stopWhen: [maxCost(1)] });
+    expect(await night(agent, { stopWhen: [maxCost(10)] })).toEqual(['max_cost', 1]);
+    expect(await night(agent, { stopWhen: [maxCost(10)] })).toEqual(['max_cost', 0]);
+  });
 });
