@@ -57,6 +57,26 @@ test('a page is one statement, which reads only the rows that it sends', async (
   expect(rows[0]['QUERY PLAN'][0].Plan['Shared Hit Blocks']).toBeLessThan(30);
 });
 
+test('concurrent reads share statements, and each gets its own answer or error', async () => {
+  const { pool } = await createDatabase();
+  const store = new PostgresCheckpointStore(pool);
+  await Promise.all(range(40).map((n) => store.append(`s${n}`, 0, [entry(n), entry(-n - 1)])));
+  await Promise.all(range(20).map((n) => store.saveSnapshot(`s${n * 2}`, 'head', `${n * 2}`)));
+  await store.append('damaged', 0, [entry('a')]);
+  await pool.query(`update loopwright_journal set entries = '[{' where id = '"damaged"'`);
+  const query = vi.spyOn(pool, 'query');
+  const loads = ['damaged', 'none'].map((id) => store.load(id).catch(({ code }) => code));
+  expect(await Promise.all([...loads, ...range(40).map((n) => store.load(`s${n}`, n % 3))])).toEqual([
+    'damaged_journal',
+    [],
+    ...range(40).map((n) => [entry(n), entry(-n - 1)].slice(n % 3)),
+  ]);
+  expect(await Promise.all(range(40).map((n) => store.loadSnapshot(`s${n}`, 'head')))).toEqual(
+    range(40).map((n) => (n % 2 ? undefined : `${n}`)),
+  );
+  expect(query).toHaveBeenCalledTimes(4);
+});
+
 test('a missing row is damage', async () => {
   const { pool } = await createDatabase();
   const store = new PostgresCheckpointStore(pool);

@@ -50,23 +50,26 @@ export const DEFINITION = `
   create index if not exists loopwright_journal_id on loopwright_journal (${ID_START}) where position = 0;
   ${APPEND_FUNCTION}`;
 
-/** The rows of a `Page`. Each is found from the one before, so the server reads no further than it sends. */
-function pageOf(size: string): string {
+/** The rows of several `Page`s. Each row is found from the one before, so the server reads no further than it sends. */
+function pagesOf(size: string): string {
   return `
-    with recursive page (position, entries, size, before) as (
-      (select position, entries, 0, 0::float8 from loopwright_journal
-        where key = $1 and position <= $2::bigint order by position desc limit 1)
-      union all
-      select next.position, next.entries, ${size}, page.before + page.size from page, lateral (
-        select position, entries from loopwright_journal
-        where key = $1 and position > page.position order by position limit 1) as next
-      where page.before + page.size < $3::float8
-    ) select position, entries, size from page order by position`;
+    select position, entries, size, read
+    from unnest($1::uuid[], $2::bigint[], $3::float8[]) with ordinality as wanted (key, start, max_size, read), lateral (
+      with recursive page (position, entries, size, before) as (
+        (select position, entries, 0, 0::float8 from loopwright_journal
+          where key = wanted.key and position <= start order by position desc limit 1)
+        union all
+        select next.position, next.entries, ${size}, page.before + page.size from page, lateral (
+          select position, entries from loopwright_journal
+          where key = wanted.key and position > page.position order by position limit 1) as next
+        where page.before + page.size < max_size
+      ) select * from page
+    ) as page order by read, position`;
 }
 
-export const LOAD = pageOf('length(next.entries)');
+export const LOAD = pagesOf('length(next.entries)');
 /** For a database that is not UTF-8, where one character may be stored as an escape or as several bytes. */
-export const LOAD_ESCAPED = pageOf(
+export const LOAD_ESCAPED = pagesOf(
   String.raw`length(regexp_replace(next.entries, E'\\\\u[0-9a-f]{4}|[^ -~]{1,4}', '.', 'g'))`,
 );
 

@@ -24,6 +24,7 @@ import {
 import { OptionalTable } from './optional-table.js';
 import { keyOf, once, type PostgresPool, poolOption, Table } from './pool.js';
 import { EXPIRE_POSTS, NewPosts, POSTS_DEFINITION, type Posted } from './posts.js';
+import { SharedReads } from './shared-reads.js';
 import { SNAPSHOTS_DEFINITION, SnapshotRows } from './snapshot-rows.js';
 
 const OWNER = 'PostgresCheckpointStore';
@@ -54,6 +55,9 @@ export class PostgresCheckpointStore implements CheckpointStore {
   readonly #snapshots: SnapshotRows;
   readonly #watchers = new Watchers(() => new NewPosts(this.#posts));
   readonly #batcher = new Batcher<Append>((appends) => this.#insert(appends));
+  readonly #pages = new SharedReads<object>(async (columns) =>
+    this.#table.query((await this.#ready()).isUtf8 ? LOAD : LOAD_ESCAPED, columns),
+  );
   /** Resolves once the tables are made, and tells whether the database can hold any character. */
   readonly #ready: () => Promise<{ readonly isUtf8: boolean }>;
   #expiredAt = -Infinity;
@@ -77,9 +81,8 @@ export class PostgresCheckpointStore implements CheckpointStore {
 
   async load(id: string, from: number = 0, maxBytes: number = Infinity): Promise<Entry[]> {
     const key = journalKey({ id, from, maxBytes });
-    const { isUtf8 } = await this.#ready();
     return loadPages(from, maxBytes, async (page) => {
-      const rows = await this.#table.query<object>(isUtf8 ? LOAD : LOAD_ESCAPED, [key, page.from, page.maxBytes]);
+      const rows = await this.#pages.rows(key, page.from, page.maxBytes);
       fillFromRows(page, id, rows.map(Object.values));
     });
   }
