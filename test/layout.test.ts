@@ -9,6 +9,7 @@ const LOOP = [...GROUND, 'sessions', 'loop', 'policies'];
 const CORE = {
   ...Object.fromEntries(GROUND.map((part) => [part, GROUND])),
   support: [],
+  effects: [...GROUND, 'sessions'],
   sessions: [...GROUND, 'trigger'],
   loop: LOOP,
   policies: LOOP,
@@ -16,7 +17,7 @@ const CORE = {
   runner: [...LOOP, 'trigger', 'execution-loop.ts'],
   'execution-loop.ts': [...LOOP, 'runner'],
   'typed-loop.ts': [...LOOP, 'execution-loop.ts'],
-  'index.ts': [...LOOP, 'trigger', 'runner', 'typed-loop.ts'],
+  'index.ts': [...LOOP, 'effects', 'trigger', 'runner', 'typed-loop.ts'],
 };
 const CORE_PACKAGES = ['zod', 'eventemitter3', 'p-retry', 'p-timeout'];
 
@@ -46,9 +47,11 @@ test('stores and adapters build on public exports and support/', () => {
     if (
       Object.values(entries).includes(`src/${target}`) ||
       target.startsWith('support/') ||
-      ['journal/keys.ts', 'tool/plain-reading.ts'].includes(target)
+      ['journal/keys.ts', 'stop/guard-adapter.ts', 'tool/plain-reading.ts'].includes(target)
     )
       return true;
+    // It tells a folder of journals from a mistyped one, and begins its sums at zero.
+    if (part === 'cli' && ['stores/file/name.ts', 'model/usage.ts'].includes(target)) return true;
     if (target.startsWith('stores/')) return /^(stores\/|adapters\/(node|postgres))/.test(part);
     // It records which appends are posts.
     if (part === 'stores/postgres' && target === 'journal/entry.ts') return true;
