@@ -73,7 +73,7 @@ export const LOAD_ESCAPED = pagesOf(
   String.raw`length(regexp_replace(next.entries, E'\\\\u[0-9a-f]{4}|[^ -~]{1,4}', '.', 'g'))`,
 );
 
-export const PAGE = 1000;
+const PAGE = 1000;
 const NEXT_PAGE = `($1::uuid is null or key > $1) order by key limit ${PAGE}`;
 export const LIST = `
   select key, id from loopwright_journal where position = 0 and ($2::text is null or ${ID_START} like $2) and ${NEXT_PAGE}`;
@@ -96,4 +96,20 @@ export function deletion(key: string, alsoDelete: string = ''): string {
       if not is_format_1 or to_regclass('loopwright_deleted') is null then return; end if;
       insert into loopwright_deleted values ('${key}', now()) on conflict (key) do update set at = now();
     end $$`;
+}
+
+/** A row about one journal. Its `id` is JSON text. */
+export interface Keyed {
+  readonly key: string;
+  readonly id: string;
+}
+
+/** Every row of a query that ends in `NEXT_PAGE`. */
+export async function* pages<Row extends Keyed>(page: (after: string | undefined) => Promise<Row[]>): AsyncIterable<Row> {
+  let after: string | undefined;
+  do {
+    const rows = await page(after);
+    yield* rows;
+    after = rows[PAGE - 1]?.key;
+  } while (after);
 }

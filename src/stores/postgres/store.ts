@@ -18,7 +18,8 @@ import {
   LOAD,
   LOAD_ESCAPED,
   lengthOf,
-  PAGE,
+  type Keyed,
+  pages,
   POSTED,
 } from './journal-sql.js';
 import { OptionalTable } from './optional-table.js';
@@ -227,22 +228,6 @@ export class PostgresCheckpointStore implements CheckpointStore {
     this.#expiredAt = performance.now();
     this.#posts.query(EXPIRE_POSTS).catch(() => {});
   }
-}
-
-/** A row about one journal. Its `id` is JSON text. */
-interface Keyed {
-  readonly key: string;
-  readonly id: string;
-}
-
-/** Every row of a query that ends in `NEXT_PAGE`. */
-async function* pages<Row extends Keyed>(page: (after: string | undefined) => Promise<Row[]>): AsyncIterable<Row> {
-  let after: string | undefined;
-  do {
-    const rows = await page(after);
-    yield* rows;
-    after = rows[PAGE - 1]?.key;
-  } while (after);
 }
 
 function journalKey(given: Arguments): string {
