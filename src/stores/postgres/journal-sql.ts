@@ -105,7 +105,9 @@ export interface Keyed {
 }
 
 /** Every row of a query that ends in `NEXT_PAGE`. */
-export async function* pages<Row extends Keyed>(page: (after: string | undefined) => Promise<Row[]>): AsyncIterable<Row> {
+export async function* pages<Row extends Keyed>(
+  page: (after: string | undefined) => Promise<Row[]>,
+): AsyncIterable<Row> {
   let after: string | undefined;
   do {
     const rows = await page(after);

@@ -14,13 +14,13 @@ import {
   DEFINITION,
   deletion,
   ID_START_CHARS,
+  type Keyed,
   LIST,
   LOAD,
   LOAD_ESCAPED,
   lengthOf,
-  type Keyed,
-  pages,
   POSTED,
+  pages,
 } from './journal-sql.js';
 import { OptionalTable } from './optional-table.js';
 import { keyOf, once, type PostgresPool, poolOption, Table } from './pool.js';
