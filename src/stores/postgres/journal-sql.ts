@@ -50,27 +50,30 @@ export const DEFINITION = `
   create index if not exists loopwright_journal_id on loopwright_journal (${ID_START}) where position = 0;
   ${APPEND_FUNCTION}`;
 
-/** The rows of a `Page`. Each is found from the one before, so the server reads no further than it sends. */
-function pageOf(size: string): string {
+/** The rows of several `Page`s. Each row is found from the one before, so the server reads no further than it sends. */
+function pagesOf(size: string): string {
   return `
-    with recursive page (position, entries, size, before) as (
-      (select position, entries, 0, 0::float8 from loopwright_journal
-        where key = $1 and position <= $2::bigint order by position desc limit 1)
-      union all
-      select next.position, next.entries, ${size}, page.before + page.size from page, lateral (
-        select position, entries from loopwright_journal
-        where key = $1 and position > page.position order by position limit 1) as next
-      where page.before + page.size < $3::float8
-    ) select position, entries, size from page order by position`;
+    select position, entries, size, read
+    from unnest($1::uuid[], $2::bigint[], $3::float8[]) with ordinality as wanted (key, start, max_size, read), lateral (
+      with recursive page (position, entries, size, before) as (
+        (select position, entries, 0, 0::float8 from loopwright_journal
+          where key = wanted.key and position <= start order by position desc limit 1)
+        union all
+        select next.position, next.entries, ${size}, page.before + page.size from page, lateral (
+          select position, entries from loopwright_journal
+          where key = wanted.key and position > page.position order by position limit 1) as next
+        where page.before + page.size < max_size
+      ) select * from page
+    ) as page order by read, position`;
 }
 
-export const LOAD = pageOf('length(next.entries)');
+export const LOAD = pagesOf('length(next.entries)');
 /** For a database that is not UTF-8, where one character may be stored as an escape or as several bytes. */
-export const LOAD_ESCAPED = pageOf(
+export const LOAD_ESCAPED = pagesOf(
   String.raw`length(regexp_replace(next.entries, E'\\\\u[0-9a-f]{4}|[^ -~]{1,4}', '.', 'g'))`,
 );
 
-export const PAGE = 1000;
+const PAGE = 1000;
 const NEXT_PAGE = `($1::uuid is null or key > $1) order by key limit ${PAGE}`;
 export const LIST = `
   select key, id from loopwright_journal where position = 0 and ($2::text is null or ${ID_START} like $2) and ${NEXT_PAGE}`;
@@ -93,4 +96,22 @@ export function deletion(key: string, alsoDelete: string = ''): string {
       if not is_format_1 or to_regclass('loopwright_deleted') is null then return; end if;
       insert into loopwright_deleted values ('${key}', now()) on conflict (key) do update set at = now();
     end $$`;
+}
+
+/** A row about one journal. Its `id` is JSON text. */
+export interface Keyed {
+  readonly key: string;
+  readonly id: string;
+}
+
+/** Every row of a query that ends in `NEXT_PAGE`. */
+export async function* pages<Row extends Keyed>(
+  page: (after: string | undefined) => Promise<Row[]>,
+): AsyncIterable<Row> {
+  let after: string | undefined;
+  do {
+    const rows = await page(after);
+    yield* rows;
+    after = rows[PAGE - 1]?.key;
+  } while (after);
 }
