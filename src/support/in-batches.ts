@@ -1,7 +1,7 @@
 import { yieldToEventLoop } from './timer.js';
 
-/** Enough to hide a database's round trips, and few enough to leave its pool to others. */
-const BATCH = 8;
+/** Enough for a store to share its round trips among them. */
+const BATCH = 32;
 const MAX_BUSY_MS = 20;
 
 /** Each item with what `work` makes of it, in order. It works on a few at once, and lets the event loop run. */
