@@ -1,0 +1,129 @@
+import { resolve } from 'node:path';
+import {
+  checkOptions,
+  ExecutionLoop,
+  errorThreshold,
+  type Hooks,
+  type JsonObject,
+  maxIterations,
+  RetryPolicy,
+  timeoutMs,
+  tool,
+} from '../../index.js';
+import { hasCode } from '../../support/errors.js';
+import { AgentError } from './errors.js';
+import { type AcpAgentOptions, CALL_KINDS, type CallKind, optionsSchema } from './options.js';
+import { callKey } from './replies.js';
+import { SessionAgent } from './session-agent.js';
+import { WorkTimer } from './work-timer.js';
+
+/** A coding agent, as a loop. */
+export interface AcpAgent {
+  /** Each run is one turn of a new process of the agent. Give it to `driveLoop`, or call `run` yourself. */
+  readonly loop: ExecutionLoop;
+  /** Cancels the turns, and resolves once no process is left. Call a driver's `close` first, and await both together. */
+  close(): Promise<void>;
+}
+
+interface Session {
+  readonly agent: SessionAgent;
+  readonly timer: WorkTimer;
+  isRunning: boolean;
+}
+
+const READING: readonly CallKind[] = ['read', 'search'];
+/** Failing commands are the usual state of coding, so only a long row of them ends a turn. */
+const MAX_FAILED_STEPS = 25;
+
+/** The agent retries its own requests, and a new turn is the driver's to begin. */
+const MODEL_RETRY = new RetryPolicy({
+  maxRetries: 0,
+  classify: (error) => (error instanceof AgentError ? { kind: 'permanent' } : undefined),
+});
+/** A call's error is the output of a command, in which a status or a code means nothing. */
+const TOOL_RETRY = new RetryPolicy({
+  maxRetries: 0,
+  classify: (error) => ({ kind: 'permanent', outcomeUnknown: hasCode(error, 'outcome_unknown') }),
+});
+
+/** Puts a coding agent that speaks the Agent Client Protocol under a loop's journal, conditions and approvals. */
+export function acpAgent(options: AcpAgentOptions): AcpAgent {
+  const { command, dir, env = process.env, allow, ...limits } = checkOptions('acpAgent', optionsSchema, options);
+  const launch = { command, dir: resolve(dir), env };
+  const sessions = new Map<string, Session>();
+  let isClosed = false;
+
+  const of = (sessionId: string): Session => {
+    let session = sessions.get(sessionId);
+    if (!session) {
+      const agent = new SessionAgent(sessionId, launch, loop.sessions);
+      session = { agent, timer: new WorkTimer(() => void agent.cancel()), isRunning: true };
+      sessions.set(sessionId, session);
+      if (isClosed) void agent.close();
+    }
+    return session;
+  };
+
+  const toolOf = (kind: CallKind) =>
+    tool<JsonObject>({
+      input: { type: 'object' },
+      retry: TOOL_RETRY,
+      needsApproval: (input, { sessionId }) =>
+        input.asks === true &&
+        ![...READING, ...allow].includes(kind) &&
+        !of(sessionId).agent.approved.delete(callKey(kind, input)),
+      execute: (input, call) => of(call.sessionId).agent.execute(kind, input, call),
+    });
+
+  // The loop's own deadline would end the run at once, before the agent has told what the turn cost.
+  const beforeModel: Hooks['beforeModel'] = ({ sessionId, elapsedMs }) => {
+    const { agent, timer } = of(sessionId);
+    const leftMs = limits.timeoutMs - elapsedMs;
+    if (leftMs <= 0 && !agent.hasTurn)
+      return { stop: 'timeout', detail: `Reached ${limits.timeoutMs} ms of working time` };
+    timer.start(leftMs);
+    return { model: agent.model };
+  };
+
+  const loop: ExecutionLoop = new ExecutionLoop({
+    name: 'coding-agent',
+    model: () => Promise.reject(new Error('Each session has a model of its own, which beforeModel gives')),
+    tools: Object.fromEntries(CALL_KINDS.map((kind) => [kind, toolOf(kind)])),
+    hooks: [{ beforeModel }],
+    store: options.store,
+    stopWhen: [maxIterations(limits.maxSteps), timeoutMs(Infinity), errorThreshold(MAX_FAILED_STEPS)],
+    overrides: { stopWhen: options.stopWhen },
+    wrapUp: { message: 'A limit was reached, so the turn is cancelled.' },
+    retry: { model: MODEL_RETRY },
+    concurrency: Infinity,
+    idleTimeoutMs: Infinity,
+    compaction: false,
+  });
+
+  loop.on('start', ({ sessionId, resumed }) => {
+    const session = of(sessionId);
+    session.isRunning = true;
+    if (resumed) return session.timer.resume();
+    // A person's message may have taken the place of a paused run.
+    session.agent.dropTurn();
+    session.agent.approved.clear();
+  });
+  loop.on('observe', ({ sessionId, callId, output }) => of(sessionId).agent.onResult(callId, output));
+  loop.on('end', async ({ sessionId, result }) => {
+    const session = of(sessionId);
+    session.isRunning = false;
+    session.timer.pause();
+    if (result.reason === 'approval') return;
+    session.agent.dropTurn();
+    await session.agent.cancel();
+    if (!session.isRunning && session.agent.isEmpty) sessions.delete(sessionId);
+  });
+
+  return {
+    loop,
+    async close(): Promise<void> {
+      isClosed = true;
+      await Promise.all([...sessions.values()].map(({ agent }) => agent.close()));
+    },
+  };
+}

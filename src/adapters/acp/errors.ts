@@ -1,0 +1,36 @@
+import { classifyError, describeError, RetryLaterError } from '../../index.js';
+
+/** The agent could not be started, or ended before it had answered. Waiting does not cure that. */
+export class AgentError extends Error {
+  override name = 'AgentError';
+  /** The end of what the agent wrote to stderr. It may hold keys, so it is no part of the message, which is stored. */
+  stderr = '';
+}
+
+/** The protocol has no code for a usage limit. These are the agents' words, with who writes them. */
+const LIMIT_WORDING: readonly (readonly [RegExp, source: string])[] = [
+  [/Claude AI usage limit reached(?:\|(?<resetsAt>\d{10})\b)?/, 'Claude Code, with the Unix time of the reset'],
+  [/You['’]ve (?:hit|reached) your (?:[\w-]+ ){0,3}limit/, 'Claude Code, Codex, Antigravity'],
+];
+
+/** An answer that is longer than this speaks of a limit, and is not the notice of one. */
+const MAX_NOTICE_CHARS = 300;
+/** The waits for a limit that names no time. Each is twice the last. */
+const WAIT_MS = { first: 5000, longest: 900_000 };
+
+/** Some agents give their notice of a usage limit as the turn's answer. */
+export function isLimitNotice(answer: string): boolean {
+  return answer.length <= MAX_NOTICE_CHARS && LIMIT_WORDING.some(([words]) => answer.trim().search(words) === 0);
+}
+
+/** If the error is a usage limit, what pauses the run until it is over. `earlierWaits` have not outlasted it. */
+export function pauseFor(error: unknown, earlierWaits: number): RetryLaterError | undefined {
+  if (error instanceof AgentError) return undefined;
+  const message = describeError(error);
+  const said = LIMIT_WORDING.map(([words]) => words.exec(message)).find(Boolean);
+  const { kind } = classifyError(error);
+  if (!said && kind !== 'rate-limit' && kind !== 'quota') return undefined;
+  // As the cause of a 429, the error is searched for every known spelling of a reset time.
+  const { retryAfterMs = 0 } = classifyError({ status: 429, resetsAt: said?.groups?.resetsAt, cause: error });
+  return new RetryLaterError(retryAfterMs || Math.min(WAIT_MS.first * 2 ** earlierWaits, WAIT_MS.longest), error);
+}

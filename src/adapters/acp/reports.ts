@@ -1,0 +1,127 @@
+import type {
+  RequestPermissionRequest,
+  RequestPermissionResponse,
+  SessionUpdate,
+  ToolCallUpdate,
+} from '@agentclientprotocol/sdk';
+import type { Part } from '../../index.js';
+import { AgentCall, describeBlock } from './agent-call.js';
+import type { AgentListener } from './connection.js';
+import { Step } from './step.js';
+
+/** opencode reports a call as running just before it asks for permission. One that has not asked by now, will not. */
+const ASKS_WITHIN_MS = 500;
+const MAX_TEXT_CHARS = 100_000;
+
+/** Turns what an agent reports into the steps, the text and the cost that the journal is to get. */
+export class Reports implements AgentListener {
+  /** The steps that the loop has not been given, oldest first. */
+  readonly unrecorded: Step[] = [];
+  /** The turn's cost in US dollars, as far as the agent has told. */
+  costUsd = 0;
+  /** The turn has been cancelled, or is over. Nothing more is permitted. */
+  isCut = false;
+  readonly #onChange: () => void;
+  /** By the agent's own ids, which it may use again once a call has finished. */
+  readonly #calls = new Map<string, AgentCall>();
+  readonly #latestSteps = new Map<AgentCall, Step>();
+  readonly #requests = new Set<Step>();
+  #said: { type: 'text' | 'reasoning'; text: string }[] = [];
+  #lastTotal = 0;
+
+  constructor(onChange: () => void) {
+    this.#onChange = onChange;
+  }
+
+  get isAsking(): boolean {
+    return [...this.#requests].some((step) => step.isAsking);
+  }
+
+  /** Whether the agent may be carrying out a call, or waits for permission to. */
+  get isCalling(): boolean {
+    return [...this.#calls.values()].some((call) => !call.outcome && !this.#latestSteps.get(call)?.isRefused);
+  }
+
+  /** What the agent has said since its last call. */
+  takeSaid(): Part[] {
+    return this.#said.splice(0);
+  }
+
+  onUpdate(update: SessionUpdate): void {
+    const kind = update.sessionUpdate;
+    if (kind === 'tool_call' || kind === 'tool_call_update') this.#follow(update, kind === 'tool_call');
+    else if (kind === 'agent_message_chunk') this.#say('text', describeBlock(update.content));
+    else if (kind === 'agent_thought_chunk') this.#say('reasoning', describeBlock(update.content));
+    else if (kind === 'plan')
+      this.#say('reasoning', update.entries.map(({ status, content }) => `\n[${status}] ${content}`).join(''));
+    else if (kind === 'usage_update' && update.cost?.currency.toUpperCase() === 'USD') this.#addCost(update.cost.amount);
+  }
+
+  onRequest({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
+    return new Promise((respond) => {
+      const call = this.#callOf({ ...toolCall, status: 'pending' }, true);
+      const earlier = this.#latestSteps.get(call);
+      if (earlier) earlier.isReplaced = true;
+      if (earlier && !earlier.asked && this.unrecorded.includes(earlier))
+        this.unrecorded.splice(this.unrecorded.indexOf(earlier), 1);
+      const step = new Step(call, { options, respond });
+      this.#requests.add(step);
+      this.#add(step);
+      if (this.isCut) step.answer('cancelled');
+    });
+  }
+
+  /** Withdraws every request, and gives up on every call that has not finished. */
+  cut(): void {
+    this.isCut = true;
+    for (const step of this.#requests) step.answer('cancelled');
+    this.#requests.clear();
+    for (const call of this.#calls.values()) {
+      if (!call.isFinished) call.isCutShort = true;
+      if (!this.#latestSteps.has(call)) this.#add(new Step(call));
+    }
+    this.#onChange();
+  }
+
+  #follow(update: ToolCallUpdate, isNew: boolean): void {
+    const hadStarted = !isNew && this.#calls.get(update.toolCallId)?.hasStarted;
+    const call = this.#callOf(update, isNew);
+    const add = (): void => {
+      if (!this.#latestSteps.has(call)) this.#add(new Step(call));
+    };
+    if (call.outcome) {
+      add();
+      this.#onChange();
+    } else if (call.hasStarted && !hadStarted) setTimeout(add, ASKS_WITHIN_MS).unref();
+  }
+
+  #callOf(update: ToolCallUpdate, mayBeNew: boolean): AgentCall {
+    let call = this.#calls.get(update.toolCallId);
+    if (!call || (mayBeNew && call.outcome && (call.isFinished || !this.isCut))) {
+      call = new AgentCall(this.takeSaid());
+      call.isCutShort = this.isCut;
+      this.#calls.set(update.toolCallId, call);
+    }
+    call.update(update);
+    return call;
+  }
+
+  #add(step: Step): void {
+    this.#latestSteps.set(step.call, step);
+    this.unrecorded.push(step);
+    this.#onChange();
+  }
+
+  #say(type: 'text' | 'reasoning', text: string): void {
+    const part = this.#said.find((said) => said.type === type);
+    if (!part) this.#said.push({ type, text: text.slice(-MAX_TEXT_CHARS) });
+    else part.text = (part.text + text).slice(-MAX_TEXT_CHARS);
+  }
+
+  /** The amount is a running total. One that falls has been counted from zero again. */
+  #addCost(total: number): void {
+    if (!(total > 0 && total < Infinity)) return;
+    this.costUsd += total < this.#lastTotal ? total : total - this.#lastTotal;
+    this.#lastTotal = total;
+  }
+}

@@ -1,0 +1,224 @@
+import {
+  type Json,
+  type JsonObject,
+  LoopwrightError,
+  type Message,
+  type Model,
+  type ModelReply,
+  type Part,
+  type Sessions,
+  type ToolCall,
+  textOf,
+} from '../../index.js';
+import { hasCode } from '../../support/errors.js';
+import { isBlank } from '../../support/text.js';
+import type { Launch } from './connection.js';
+import { AgentError, isLimitNotice, pauseFor } from './errors.js';
+import { describe, promptOf, userText } from './prompt.js';
+import { callKey, masked, note, partsOf, partsOfUnreached } from './replies.js';
+import type { Step } from './step.js';
+import { type Ending, Turn } from './turn.js';
+
+/** The agent as the model and the tools of one session. Each of its steps is a reply, and a call that waits for it. */
+export class SessionAgent {
+  /** Approved calls whose turn had gone. Each permits one equal request, until the run ends. */
+  readonly approved = new Set<string>();
+  readonly #sessionId: string;
+  readonly #launch: Launch;
+  readonly #sessions: Sessions;
+  /** The steps of this turn that the loop has been given. */
+  readonly #steps = new Map<string, Step>();
+  /** Those that the journal has as unknown while they run on, and the ids of those whose outcome has been posted. */
+  readonly #running = new Set<Step>();
+  readonly #resolved = new Set<string>();
+  #turn: Turn | undefined;
+  #gone: Promise<void> = Promise.resolve();
+  #messagesRead = 0;
+  /** How much of the turn's cost the journal has, and what it lacks of earlier turns'. */
+  #countedUsd = 0;
+  #owedUsd = 0;
+  #limitWaits = 0;
+  #isClosed = false;
+
+  constructor(sessionId: string, launch: Launch, sessions: Sessions) {
+    this.#sessionId = sessionId;
+    this.#launch = launch;
+    this.#sessions = sessions;
+  }
+
+  get hasTurn(): boolean {
+    return this.#turn !== undefined;
+  }
+
+  /** Whether it holds nothing that a later run needs. */
+  get isEmpty(): boolean {
+    return !this.#turn && this.#owedUsd === 0 && this.#limitWaits === 0;
+  }
+
+  readonly model: Model = async ({ messages, toolChoice }, { signal }) => {
+    await this.#gone;
+    signal.throwIfAborted();
+    // This is the loop's wrap-up: a condition has fired.
+    if (toolChoice === 'none') {
+      await this.cancel();
+      if (!this.#turn) return this.#reply([], 'stop');
+      return { ...this.#cancelledReply(this.#turn), finish: 'stop' };
+    }
+    const turn = this.#turnFor(messages);
+    for (;;) {
+      await turn.until(() => turn.hasSteps || turn.ending || [...this.#running].some(({ outcome }) => outcome), signal);
+      await this.#postOutcomes();
+      const steps = await turn.takeSteps(signal);
+      if (steps.length > 0) return this.#stepsReply(steps);
+      if (turn.ending) return this.#lastReply(turn, turn.ending);
+    }
+  };
+
+  /** Grants a call its permission, if it asked, and waits for the agent's report of it. */
+  async execute(kind: string, input: JsonObject, call: ToolCall): Promise<string> {
+    const [turn, step] = [this.#turn, this.#steps.get(call.callId)];
+    if (input.asks && !step?.isAsking) {
+      this.approved.add(callKey(kind, input));
+      throw new Error('Not run: the turn that asked has ended. If the agent asks for the same again, it is permitted');
+    }
+    if (!turn || !step) throw new LoopwrightError('outcome_unknown', "the agent's turn was lost");
+    if (step.asked) {
+      if (callKey(kind, input) !== callKey(kind, step.asked))
+        throw new Error(`Not run: the user wants this instead, so make a new call: ${JSON.stringify(input)}`);
+      if (!step.answer('allow_once')) throw new Error('Not run: the agent offered no way to permit just this call');
+    }
+    const outcome = await turn.outcomeOf(step, call.signal);
+    const costUsd = this.#takeCost();
+    if (costUsd > 0) await call.reportUsage({ costUsd }, turn.agentName);
+    if (!outcome) this.#running.add(step);
+    if (!outcome || 'unknown' in outcome)
+      throw new LoopwrightError('outcome_unknown', outcome?.unknown ?? 'it runs on beside later calls');
+    if ('error' in outcome) throw new Error(outcome.error);
+    return outcome.output;
+  }
+
+  /** A call got its result. If the agent still waits for permission, that result is a refusal, and says why. */
+  onResult(callId: string, output: Json): void {
+    const step = this.#steps.get(callId);
+    if (!step?.isAsking) return;
+    step.answer('reject_once');
+    this.#turn?.tell(
+      `${describe('This call was refused:', step.input)}\n${describe('The reason:', output)}\nGo on without it.`,
+    );
+  }
+
+  /** Ends the agent's work, and leaves the turn for the loop to record. */
+  async cancel(): Promise<void> {
+    await Promise.all([this.#gone, this.#turn?.cancel()]);
+  }
+
+  close(): Promise<void> {
+    this.#isClosed = true;
+    return this.cancel();
+  }
+
+  /** Ends the turn, of which the loop will ask nothing more. What it has cost is left for the next reply. */
+  dropTurn(): void {
+    const [turn, counted] = [this.#turn, this.#countedUsd];
+    if (!turn) return;
+    this.#turn = undefined;
+    this.#countedUsd = 0;
+    for (const known of [this.#steps, this.#running, this.#resolved]) known.clear();
+    this.#gone = turn.cancel().then(() => {
+      this.#owedUsd += turn.reports.costUsd - counted;
+    });
+  }
+
+  #turnFor(messages: readonly Message[]): Turn {
+    if (!this.#turn && this.#isClosed) throw new AgentError('The agent has been closed');
+    const unread = this.#turn ? messages.slice(this.#messagesRead) : [];
+    this.#turn ??= new Turn(this.#launch, promptOf(messages));
+    this.#messagesRead = messages.length;
+    for (const message of unread) {
+      const text = message.role === 'user' ? userText(message) : '';
+      // The loop's note of an outcome that was posted here tells the agent nothing new.
+      if (text && ![...this.#resolved].some((id) => text.includes(id))) this.#turn.tell(text);
+    }
+    return this.#turn;
+  }
+
+  async #postOutcomes(): Promise<void> {
+    for (const step of this.#running) {
+      const { id, outcome } = step;
+      if (!outcome) continue;
+      this.#running.delete(step);
+      if ('unknown' in outcome) continue;
+      this.#resolved.add(id);
+      await this.#sessions.resolve(this.#sessionId, id, outcome).catch((error: unknown) => {
+        if (!hasCode(error, 'not_pending')) throw error;
+      });
+    }
+  }
+
+  async #stepsReply(steps: readonly Step[]): Promise<ModelReply> {
+    const { unknown = [] } = (await this.#sessions.status(this.#sessionId)) ?? {};
+    for (const step of steps) this.#steps.set(step.id, step);
+    this.#limitWaits = 0;
+    const parts = partsOf(steps, unknown);
+    const finish = parts.some(({ type }) => type === 'tool-call') ? 'tool-calls' : 'continue';
+    // A budget that a reply spends skips its calls, which would be untrue of one that did not ask.
+    return this.#reply(parts, finish, steps.every(({ asked }) => asked) ? this.#takeCost() : 0);
+  }
+
+  #lastReply(turn: Turn, ending: Ending): ModelReply {
+    if ('cancelled' in ending) return this.#cancelledReply(turn);
+    const said = turn.reports.takeSaid();
+    const text = textOf(said);
+    if ('error' in ending) {
+      // A model call that throws stores no text, so the error is left for the next.
+      if (said.length > 0 || this.#uncountedUsd > 0) return this.#reply([...said, note('The turn failed')], 'continue');
+      throw this.#failure(ending.error);
+    }
+    if (isLimitNotice(text)) {
+      turn.ending = { error: new Error(text.trim()) };
+      return this.#lastReply(turn, turn.ending);
+    }
+    this.#limitWaits = 0;
+    const { stopReason } = ending;
+    const isPlain = stopReason === 'end_turn' && !isBlank(text);
+    const parts = isPlain ? said : [...said, note(`The agent ended its turn: ${stopReason}`)];
+    if (stopReason === 'refusal') return this.#endingReply(turn, parts, 'refusal');
+    // A message that came too late for this process is told to another.
+    return this.#endingReply(turn, parts, turn.hasUntold ? 'continue' : 'stop');
+  }
+
+  #cancelledReply(turn: Turn): ModelReply {
+    const { reports } = turn;
+    const parts = [...partsOfUnreached(reports.unrecorded), ...reports.takeSaid(), note('The turn was cancelled')];
+    return this.#endingReply(turn, parts, 'continue');
+  }
+
+  /** A turn for which the agent told no cost is unpriced, so that a money limit stops the work. A shutdown is excused. */
+  #endingReply(turn: Turn, parts: readonly Part[], finish: ModelReply['finish']): ModelReply {
+    const reply = this.#reply(parts, finish);
+    this.dropTurn();
+    return turn.reports.costUsd > 0 || this.#isClosed || reply.usage?.costUsd ? reply : { ...reply, usage: {} };
+  }
+
+  #failure(error: unknown): unknown {
+    this.dropTurn();
+    const pause = pauseFor(error, this.#limitWaits);
+    if (pause) this.#limitWaits++;
+    return pause ?? error;
+  }
+
+  #reply(parts: readonly Part[], finish: ModelReply['finish'], costUsd: number = this.#takeCost()): ModelReply {
+    return { content: masked(parts), finish, usage: { costUsd }, modelId: this.#turn?.agentName };
+  }
+
+  get #uncountedUsd(): number {
+    return this.#owedUsd + (this.#turn?.reports.costUsd ?? 0) - this.#countedUsd;
+  }
+
+  #takeCost(): number {
+    const costUsd = this.#uncountedUsd;
+    this.#owedUsd = 0;
+    this.#countedUsd = this.#turn?.reports.costUsd ?? 0;
+    return costUsd;
+  }
+}

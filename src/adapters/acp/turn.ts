@@ -1,0 +1,123 @@
+import { EventEmitter, once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { StopReason } from '@agentclientprotocol/sdk';
+import type { Outcome } from './agent-call.js';
+import { Connection, type Launch } from './connection.js';
+import { Reports } from './reports.js';
+import type { Step } from './step.js';
+
+/** How a turn ended. With `cancelled`, it was this side that ended it. */
+export type Ending = { readonly stopReason: StopReason } | { readonly error: unknown } | { readonly cancelled: true };
+
+/** Calls that are reported within this time of each other are one batch. */
+const GATHER_MS = 25;
+const MAX_BATCH = 100;
+/** How long a running call may keep later ones from the journal. It may be waiting for them, as a subagent does. */
+const HOLD_UP_MS = 2000;
+
+/** The agent's work on one message, in a process of its own. It goes at its own pace, and the loop follows it. */
+export class Turn {
+  readonly reports: Reports;
+  /** Resolves once the agent and all that it started are gone. Never rejects. */
+  readonly ended: Promise<void>;
+  ending: Ending | undefined;
+  readonly #connection: Connection;
+  readonly #changes = new EventEmitter().setMaxListeners(0);
+  /** What the agent has yet to be told. */
+  readonly #untold: string[];
+  #isPrompting = false;
+  #isCancelled = false;
+
+  constructor(launch: Launch, prompt: string) {
+    this.reports = new Reports(() => this.#onChange());
+    this.#connection = new Connection(launch, this.reports);
+    this.#untold = [prompt];
+    this.ended = this.#run();
+  }
+
+  get agentName(): string | undefined {
+    return this.#connection.name;
+  }
+
+  get hasUntold(): boolean {
+    return this.#untold.length > 0;
+  }
+
+  /** The protocol cannot add to a prompt. So the prompt is cancelled between two calls, and another follows it. */
+  tell(text: string): void {
+    this.#untold.push(text);
+    this.#onChange();
+  }
+
+  cancel(): Promise<void> {
+    this.#isCancelled ||= this.#isPrompting;
+    this.#interrupt();
+    return this.ended;
+  }
+
+  /** Waits until `condition` holds. It is asked after each report of the agent's, and when the turn has ended. */
+  async until(condition: () => unknown, signal: AbortSignal): Promise<void> {
+    while (!condition()) await once(this.#changes, 'change', { signal });
+  }
+
+  /** Whether there are steps for the loop. Those of a cancelled turn are left for its last reply. */
+  get hasSteps(): boolean {
+    return this.reports.unrecorded.length > 0 && !this.#isCancelled;
+  }
+
+  /** The next step, with those that are under way beside it. */
+  async takeSteps(signal: AbortSignal): Promise<Step[]> {
+    const { unrecorded } = this.reports;
+    if (!unrecorded[0]?.outcome) await sleep(GATHER_MS, undefined, { signal });
+    if (!this.hasSteps) return [];
+    if (unrecorded[0]?.outcome) return unrecorded.splice(0, 1);
+    const batch = unrecorded.filter(({ outcome }) => !outcome).slice(0, MAX_BATCH);
+    for (const step of batch) unrecorded.splice(unrecorded.indexOf(step), 1);
+    return batch;
+  }
+
+  /** What became of a step. Resolves to nothing if it is still running, and others should not wait for it any longer. */
+  async outcomeOf(step: Step, signal: AbortSignal): Promise<Outcome | undefined> {
+    await this.until(() => step.outcome || this.hasSteps || this.reports.isAsking, signal);
+    let isOverdue = false;
+    const timer = setTimeout(() => {
+      isOverdue = true;
+      this.#onChange();
+    }, HOLD_UP_MS);
+    await this.until(() => step.outcome || isOverdue, signal).finally(() => clearTimeout(timer));
+    // The run may end with this step, and the agent tells its cost only as it stops.
+    if (this.#isCancelled) await this.until(() => this.ending, signal);
+    return step.outcome;
+  }
+
+  async #run(): Promise<void> {
+    let ending: Ending;
+    try {
+      do {
+        this.#isPrompting = true;
+        this.reports.isCut = false;
+        ending = { stopReason: await this.#connection.prompt(this.#untold.splice(0).join('\n\n')) };
+        this.#isPrompting = false;
+        this.reports.cut();
+      } while (this.hasUntold && !this.#isCancelled);
+    } catch (error) {
+      ending = { error };
+    }
+    this.#isPrompting = false;
+    this.reports.cut();
+    await this.#connection.close();
+    this.ending = this.#isCancelled ? { cancelled: true } : ending;
+    this.#onChange();
+  }
+
+  #interrupt(): void {
+    if (!this.#isPrompting || this.reports.isCut) return;
+    this.#connection.cancel();
+    this.reports.cut();
+  }
+
+  #onChange(): void {
+    if (this.hasUntold && this.#connection.isOpen && !this.reports.isCalling) this.#interrupt();
+    this.#changes.emit('change');
+  }
+}

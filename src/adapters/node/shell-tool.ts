@@ -1,0 +1,63 @@
+import { resolve } from 'node:path';
+import * as z from 'zod';
+import { checkOptions, LoopwrightError, optionKinds, type Tool, type ToolOptions, tool } from '../../index.js';
+import { Scope } from '../../support/scope.js';
+import { startTimer } from '../../support/timer.js';
+import { runCommand } from './run-command.js';
+import { describeExit } from './start-command.js';
+
+/** Options of `shellTool`. */
+export interface ShellToolOptions<Context = unknown>
+  extends Pick<ToolOptions<{ command: string }, Context>, 'needsApproval' | 'expiresAfterMs'> {
+  /** Where commands run. Default: the current folder. */
+  readonly dir?: string | undefined;
+  /** Added to the environment. The host's own variables are passed on too, but for those that hold secrets. */
+  readonly env?: Readonly<Record<string, string>> | undefined;
+  /** The time after which a command is killed. Default 120,000. */
+  readonly timeoutMs?: number | undefined;
+  /** How much of the end of its output is kept. Default 30,000. */
+  readonly maxOutputChars?: number | undefined;
+}
+
+const optionsSchema = z.strictObject({
+  dir: optionKinds.identifier.default('.'),
+  env: z.record(z.string(), z.string()).optional(),
+  timeoutMs: optionKinds.timeLimit.default(120_000),
+  maxOutputChars: z.int().min(1).default(30_000),
+  needsApproval: z.unknown().optional(),
+  expiresAfterMs: z.unknown().optional(),
+});
+
+/** A tool that runs one command at a time in `sh`. No command outlives its call, its run or this process. */
+export function shellTool<Context = unknown>(
+  options: ShellToolOptions<Context> = {},
+): Tool<{ command: string }, Context> {
+  const { env, timeoutMs, maxOutputChars, ...checked } = checkOptions('shellTool', optionsSchema, options);
+  const dir = resolve(checked.dir);
+  const limit = `${timeoutMs / 1000} s`;
+
+  return tool<{ command: string }, Context>({
+    description:
+      'Run a command in a new sh, with no input, and get its exit code and the end of its output. ' +
+      `What it leaves running in the background is killed${timeoutMs < Infinity ? `, and so is a command that takes over ${limit}` : ''}.`,
+    input: z.object({ command: z.string().min(1) }),
+    exclusive: true,
+    needsApproval: options.needsApproval,
+    expiresAfterMs: options.expiresAfterMs,
+    async execute({ command }, call): Promise<string> {
+      const scope = new Scope(call.signal);
+      const cancelTimer = startTimer(timeoutMs, () => scope.abort(new LoopwrightError('timeout', `Waited ${limit}`)));
+      try {
+        const result = await runCommand(command, { dir, env, maxOutputChars, signal: scope.signal });
+        const output = `${result.isCut ? '[The start of the output was cut]\n' : ''}${result.text}`;
+        // Part of its work may have been done, so the call's outcome is unknown.
+        if (scope.aborted && result.signal)
+          throw new LoopwrightError('timeout', `The command was killed after ${limit}\n${output}`);
+        return `${describeExit(result)}\n${output}`.trim();
+      } finally {
+        cancelTimer();
+        scope.close();
+      }
+    },
+  });
+}
