@@ -1,3 +1,4 @@
+import { copyFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { defineConfig, type Options } from 'tsup';
 import { entries } from './scripts/entries.js';
@@ -13,7 +14,7 @@ function inputs(inputOf: (source: string) => string): Record<string, string> {
   );
 }
 
-/** Leaves the library out of the command's bundle, which imports it from `dist` as any program would. */
+/** Leaves the library out of a bundle, which then imports it from `dist` as any program would. */
 const importLibrary: NonNullable<Options['esbuildPlugins']>[number] = {
   name: 'import-library',
   setup(build) {
@@ -25,17 +26,29 @@ const importLibrary: NonNullable<Options['esbuildPlugins']>[number] = {
   },
 };
 
+const { 'acp/index': acp = '', ...library } = inputs((source) => source);
+
 export default defineConfig([
   // The builds run together, so none may clean another's output.
   {
     ...common,
-    entry: inputs((source) => source),
+    entry: library,
     // The entries share one copy of the core. Heeding `sideEffects` would cut it into many files, which load slowly.
     splitting: true,
     esbuildOptions: (options) => Object.assign(options, { ignoreAnnotations: true }),
     // `npm run build` has `tsc` emit these first. Given the sources, tsup would compile all of them once for each entry.
     dts: { entry: inputs((source) => source.replace(/^src(.*)\.ts$/, '.declarations$1.d.ts')) },
-    clean: ['!plugin/**', '!cli/**'],
+    clean: ['!plugin/**', '!cli/**', '!acp/index.js', '!acp/LICENSE'],
+  },
+  {
+    ...common,
+    // The protocol's SDK is 5.8 MB installed, so the part that is used is bundled, and only this entry loads it.
+    entry: [acp],
+    outDir: 'dist/acp',
+    minify: true,
+    esbuildPlugins: [importLibrary],
+    banner: { js: '/*! Includes parts of @agentclientprotocol/sdk, by Zed Industries. See LICENSE in this folder. */' },
+    onSuccess: () => copyFile('node_modules/@agentclientprotocol/sdk/LICENSE', 'dist/acp/LICENSE'),
   },
   {
     ...common,

@@ -51,6 +51,8 @@ test('stores and adapters build on public exports and support/', () => {
       return true;
     // It tells a folder of journals from a mistyped one, and begins its sums at zero.
     if (part === 'cli' && ['stores/file/name.ts', 'model/usage.ts'].includes(target)) return true;
+    // It lists them in its help, without loading the adapter.
+    if (part === 'cli' && target === 'adapters/acp/call-kinds.ts') return true;
     // Whatever starts a command does so through one piece of code.
     if (/^adapters\/node\/(start|run)-command/.test(target)) return ['workspace', 'adapters/acp'].includes(part);
     if (target.startsWith('stores/')) return /^(stores\/|adapters\/(node|postgres))/.test(part);

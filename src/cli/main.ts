@@ -4,6 +4,7 @@ import { dispatch } from './dispatch.js';
 
 /** Only the command that was asked for is loaded. */
 const COMMANDS: CommandTable = {
+  run: ['Keep a coding agent working through a task file', () => import('./commands/run.js')],
   ls: ['List the sessions, and what needs a person', () => import('./commands/ls.js')],
   show: ['Show what one session did, step by step', () => import('./commands/show.js')],
   tail: ['Follow a session as it works', () => import('./commands/tail.js')],

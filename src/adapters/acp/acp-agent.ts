@@ -11,8 +11,9 @@ import {
   tool,
 } from '../../index.js';
 import { hasCode } from '../../support/errors.js';
+import { CALL_KINDS, type CallKind, READING } from './call-kinds.js';
 import { AgentError } from './errors.js';
-import { type AcpAgentOptions, CALL_KINDS, type CallKind, optionsSchema } from './options.js';
+import { type AcpAgentOptions, optionsSchema } from './options.js';
 import { callKey } from './replies.js';
 import { SessionAgent } from './session-agent.js';
 import { WorkTimer } from './work-timer.js';
@@ -31,7 +32,6 @@ interface Session {
   isRunning: boolean;
 }
 
-const READING: readonly CallKind[] = ['read', 'search'];
 /** Failing commands are the usual state of coding, so only a long row of them ends a turn. */
 const MAX_FAILED_STEPS = 25;
 

@@ -2,7 +2,7 @@ import type { ContentBlock, ToolCallContent, ToolCallUpdate } from '@agentclient
 import type { JsonObject, Part } from '../../index.js';
 import { asText, toJson } from '../../support/json.js';
 import { redact } from '../../support/text.js';
-import type { CallKind } from './options.js';
+import type { CallKind } from './call-kinds.js';
 
 /** What became of a call, as far as the agent has told. */
 export type Outcome = { readonly output: string } | { readonly error: string } | { readonly unknown: string };

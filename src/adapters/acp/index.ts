@@ -1,2 +1,3 @@
 export { type AcpAgent, acpAgent } from './acp-agent.js';
-export type { AcpAgentOptions, CallKind } from './options.js';
+export type { CallKind } from './call-kinds.js';
+export type { AcpAgentOptions } from './options.js';

@@ -1,14 +1,7 @@
 import * as z from 'zod';
 import { type CheckpointStore, type LoopOptions, optionKinds } from '../../index.js';
 import { commandSchema } from '../node/start-command.js';
-
-export const CALL_KINDS = [
-  ...['read', 'search', 'edit', 'delete', 'move'],
-  ...['execute', 'fetch', 'think', 'switch_mode', 'other'],
-] as const;
-
-/** What the agent says that a call does. The journal has it as the tool's name. */
-export type CallKind = (typeof CALL_KINDS)[number];
+import { CALL_KINDS, type CallKind } from './call-kinds.js';
 
 /** Options of `acpAgent`. */
 export interface AcpAgentOptions {

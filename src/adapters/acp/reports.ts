@@ -54,7 +54,8 @@ export class Reports implements AgentListener {
     else if (kind === 'agent_thought_chunk') this.#say('reasoning', describeBlock(update.content));
     else if (kind === 'plan')
       this.#say('reasoning', update.entries.map(({ status, content }) => `\n[${status}] ${content}`).join(''));
-    else if (kind === 'usage_update' && update.cost?.currency.toUpperCase() === 'USD') this.#addCost(update.cost.amount);
+    else if (kind === 'usage_update' && update.cost?.currency.toUpperCase() === 'USD')
+      this.#addCost(update.cost.amount);
   }
 
   onRequest({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { PermissionOption, RequestPermissionResponse } from '@agentclientprotocol/sdk';
 import type { JsonObject } from '../../index.js';
 import type { AgentCall, Outcome } from './agent-call.js';
-import type { CallKind } from './options.js';
+import type { CallKind } from './call-kinds.js';
 
 export interface PermissionRequest {
   readonly options: readonly PermissionOption[];

@@ -1,0 +1,99 @@
+import { existsSync } from 'node:fs';
+import { relative } from 'node:path';
+import { acpAgent } from '../../adapters/acp/index.js';
+import { stopFiles } from '../../adapters/node/index.js';
+import { driveLoop, maxCost, maxRounds, type RunResult, type Usage } from '../../index.js';
+import { verifyCommand, Workspace } from '../../workspace/index.js';
+import { EXIT, type Invocation, usageError } from '../command.js';
+import { formatCost } from '../cost.js';
+import { brief } from '../format.js';
+import { commandLine } from '../shell.js';
+import { AGENT_ID, driveToEnd, stopFileEnding } from './drive.js';
+import { type Ending, exitCodeOf } from './ending.js';
+import { Progress } from './progress.js';
+import { lockProject, OWN_FOLDER, placeSession } from './project.js';
+import type { Settings } from './settings.js';
+
+type Result = Ending & { readonly sessionId?: string; readonly usage?: Usage };
+
+/** Works on the project in the current folder, says why that ended, and resolves to the exit code. */
+export async function runProject(settings: Settings, invocation: Invocation): Promise<number> {
+  const { goal, taskFile, featureFile } = settings;
+  // The workspace would otherwise fill a mistaken folder with the files of a new project.
+  if (!(goal ?? taskFile ?? featureFile) && !['TASKS.md', 'FEATURES.json'].some((name) => existsSync(name))) {
+    throw usageError('There is no TASKS.md here. Name your task file with --tasks, or begin a new project with --goal');
+  }
+  const release = await lockProject();
+  const result: Result = release
+    ? await work(settings, invocation).finally(release)
+    : { reason: 'already_running', detail: 'Another `loopwright run` is at work on this project' };
+
+  const { terminal, options } = invocation;
+  const exitCode = exitCodeOf(result);
+  const cost = result.usage ? ` Cost so far: ${formatCost(result.usage)}` : '';
+  const summary = `(${brief(result.reason, 80)}): ${brief(result.detail, 1000).replace(/\.?$/, '.')}${cost}`;
+  if (options.json) terminal.printJson({ exitCode, ...result });
+  else if (exitCode === EXIT.ok) terminal.print(terminal.paint('green', `Done ${summary}`));
+  else terminal.warn(`Not done ${summary}`);
+  return exitCode;
+}
+
+async function work(settings: Settings, { openStore, terminal, options, catchInterrupt }: Invocation): Promise<Result> {
+  const { command, allow, maxSteps, timeoutMs, resetBudget } = settings;
+  const stopFlag = stopFiles(OWN_FOLDER);
+  if (stopFlag.isSet(AGENT_ID)) return stopFileEnding(stopFlag);
+  const opened = await openStore({ create: true });
+  const sessionId = placeSession(opened.name);
+  const progress = new Progress(terminal, opened, allow, options.json === true);
+  const workspace = workspaceOf(settings);
+  const rounds = workspace.triggerOptions();
+
+  const agent = acpAgent({ command, allow, maxSteps, timeoutMs, store: opened.store });
+  const driver = driveLoop(agent.loop, {
+    ...rounds,
+    async defaultMessage(call) {
+      const message = await rounds.defaultMessage(call);
+      const { counts } = await workspace.status(call);
+      progress.say(
+        `Round ${call.round}: ${counts.done} done, ${counts.open} open, ${counts.setAside} set aside`,
+        'bold',
+      );
+      return message;
+    },
+    stopWhen: [
+      ...rounds.stopWhen,
+      ...(settings.maxCostUsd === undefined ? [] : [maxCost(settings.maxCostUsd)]),
+      ...(settings.maxRounds === undefined ? [] : [maxRounds(settings.maxRounds)]),
+    ],
+    agentId: (id) => (id === sessionId ? AGENT_ID : undefined),
+    // Only the project's files can say that the work is done.
+    stopTokens: [],
+    outcomeOf,
+    stopFlag,
+    freshContext: true,
+    delayMs: 0,
+  });
+  agent.loop.on('*', progress.onLoopEvent);
+  driver.on('*', progress.onTriggerEvent);
+
+  progress.say(`To see every step: ${commandLine(opened, 'show', sessionId)}`, 'dim');
+  progress.say(`To stop after a round: touch ${relative('.', stopFlag.path(AGENT_ID))}`, 'dim');
+  progress.showPending(sessionId, (await opened.sessions.status(sessionId))?.pending ?? []);
+  let ending: Ending;
+  try {
+    ending = await driveToEnd({ driver, sessionId, stopFlag, resetBudget, interrupt: catchInterrupt() });
+  } finally {
+    await Promise.all([driver.close(), agent.close()]);
+  }
+  return { ...ending, sessionId, usage: (await opened.sessions.status(sessionId))?.usage };
+}
+
+function workspaceOf({ goal, taskFile, featureFile, verify, verifyTimeoutMs }: Settings): Workspace {
+  const check = verify === undefined ? undefined : verifyCommand(verify);
+  return new Workspace('.', { goal, taskFile, featureFile, verify: check, verifyTimeoutMs });
+}
+
+/** An agent that is stuck on one task may do the next, so that round counts against its task and not against the agent. */
+function outcomeOf({ reason }: RunResult<unknown>): 'unfinished' | undefined {
+  return reason === 'stuck' || reason === 'error_threshold' ? 'unfinished' : undefined;
+}
