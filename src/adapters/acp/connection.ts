@@ -65,7 +65,10 @@ export class Connection {
   /** Rejects with the agent's own error if it gave one, and otherwise with an `AgentError`. */
   async prompt(text: string): Promise<StopReason> {
     try {
-      this.#session ??= await pTimeout(this.#open(), { milliseconds: START_MS, message: new AgentError(SILENT) });
+      this.#session ??= await pTimeout<Session>(this.#open(), {
+        milliseconds: START_MS,
+        message: new AgentError(SILENT),
+      });
       const { agent, sessionId } = this.#session;
       return (await agent.request('session/prompt', { sessionId, prompt: [{ type: 'text', text }] })).stopReason;
     } catch (error) {

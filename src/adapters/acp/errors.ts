@@ -7,10 +7,17 @@ export class AgentError extends Error {
   stderr = '';
 }
 
-/** The protocol has no code for a usage limit. These are the agents' words, with who writes them. */
-const LIMIT_WORDING: readonly (readonly [RegExp, source: string])[] = [
+type Wording = readonly (readonly [RegExp, source: string])[];
+
+/** The protocol has no code for a usage limit. These are the agents' own notices of one, with who writes them. */
+const NOTICES: Wording = [
   [/Claude AI usage limit reached(?:\|(?<resetsAt>\d{10})\b)?/, 'Claude Code, with the Unix time of the reset'],
   [/You['’]ve (?:hit|reached) your (?:[\w-]+ ){0,3}limit/, 'Claude Code, Codex, Antigravity'],
+];
+/** In an error, these count too. An answer may have them for other reasons. */
+const LIMIT_ERRORS: Wording = [
+  ...NOTICES,
+  [/\b(?:rate|usage)[ _-]limit|\bquota\b|too many requests/i, "opencode, which passes on only its provider's message"],
 ];
 
 /** An answer that is longer than this speaks of a limit, and is not the notice of one. */
@@ -20,16 +27,17 @@ const WAIT_MS = { first: 5000, longest: 900_000 };
 
 /** Some agents give their notice of a usage limit as the turn's answer. */
 export function isLimitNotice(answer: string): boolean {
-  return answer.length <= MAX_NOTICE_CHARS && LIMIT_WORDING.some(([words]) => answer.trim().search(words) === 0);
+  return answer.length <= MAX_NOTICE_CHARS && NOTICES.some(([words]) => answer.trim().search(words) === 0);
 }
 
 /** If the error is a usage limit, what pauses the run until it is over. `earlierWaits` have not outlasted it. */
 export function pauseFor(error: unknown, earlierWaits: number): RetryLaterError | undefined {
   if (error instanceof AgentError) return undefined;
   const message = describeError(error);
-  const said = LIMIT_WORDING.map(([words]) => words.exec(message)).find(Boolean);
-  const { kind } = classifyError(error);
-  if (!said && kind !== 'rate-limit' && kind !== 'quota') return undefined;
+  const said = LIMIT_ERRORS.map(([words]) => words.exec(message)).find(Boolean);
+  // An agent may drop its provider's status, without which the words for spent credit are not believed.
+  const kinds = [error, { status: 400, cause: error }].map((reading) => classifyError(reading).kind);
+  if (!said && !kinds.includes('rate-limit') && !kinds.includes('quota')) return undefined;
   // As the cause of a 429, the error is searched for every known spelling of a reset time.
   const { retryAfterMs = 0 } = classifyError({ status: 429, resetsAt: said?.groups?.resetsAt, cause: error });
   return new RetryLaterError(retryAfterMs || Math.min(WAIT_MS.first * 2 ** earlierWaits, WAIT_MS.longest), error);

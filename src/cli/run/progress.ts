@@ -32,7 +32,8 @@ export class Progress {
   }
 
   readonly onLoopEvent = (event: LoopEvent): void => {
-    if (event.type === 'think' && event.text.trim()) this.say(`  ${brief(event.text, LINE_CHARS)}`);
+    if (event.type === 'start' && event.resumed) this.say('  Carrying on with the round', 'dim');
+    else if (event.type === 'think' && event.text.trim()) this.say(`  ${brief(event.text, LINE_CHARS)}`);
     else if (event.type === 'act') this.#onCall(event.name, event.input);
     else if (event.type === 'observe' && event.status !== 'ok')
       this.say(`    ${event.status}: ${brief(asText(event.output), LINE_CHARS)}`, 'yellow');
