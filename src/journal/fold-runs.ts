@@ -1,7 +1,8 @@
 import { addUsage, NO_USAGE } from '../model/usage.js';
 import { type FactOf, isOver, type Ownership, type Post, type Route } from './entry.js';
+import { shortenUnanswered } from './fold-cuts.js';
 import { expectNoOpenCalls } from './fold-iterations.js';
-import { admitMessage, deliverInbox, movePins, noteMessageId, takeLeftOver } from './fold-messages.js';
+import { admitMessage, deliverInbox, noteMessageId, takeLeftOver } from './fold-messages.js';
 import { MessageIndex } from './message-index.js';
 import { Posts } from './posts.js';
 import { RunState } from './run-state.js';
@@ -32,11 +33,13 @@ export function foldRun(session: SessionState, fact: FactOf<'run'>): void {
   if (history) {
     session.prompt.replace(history);
     session.unknown.afterCut(history, unattended === true);
-  } else if (before.ending?.reason === 'context_overflow') movePins(session, session.prompt.shortenUnanswered());
+    const earlierTasks = history.filter(({ role }) => role === 'user');
+    Object.assign(session, { task: [], earlierTasks, cutWords: undefined, uncut: undefined, firstRun: run.number });
+  } else if (before.ending?.reason === 'context_overflow') shortenUnanswered(session);
 
-  if (history) session.task = [];
   if (history?.length === 0 && session.active) session.active = undefined;
   if (!unattended) {
+    if (session.outageMs) session.outageMs = undefined;
     session.userRun = run.number;
     session.usageBeforeUser = session.earlierUsage;
   }
@@ -62,6 +65,7 @@ export function foldClaim(session: SessionState, fact: FactOf<'claim'>): void {
 export function foldEnd(session: SessionState, { ending, interrupted }: FactOf<'end'>): void {
   session.transitions++;
   session.run.ending = ending;
+  if (ending.status === 'paused' && ending.reason === 'outage') session.outageMs = ending.totalMs;
   if (ending.status === 'paused') return;
   session.prompt.mayHaveBeenSent ||= interrupted === true;
   deliverInbox(session);
