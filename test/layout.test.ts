@@ -54,7 +54,8 @@ test('stores and adapters build on public exports and support/', () => {
     // It lists them in its help, without loading the adapter.
     if (part === 'cli' && target === 'adapters/acp/call-kinds.ts') return true;
     // Whatever starts a command does so through one piece of code.
-    if (/^adapters\/node\/(start|run)-command/.test(target)) return ['workspace', 'adapters/acp'].includes(part);
+    if (/^adapters\/node\/(start-command|run-command|process-records)/.test(target))
+      return ['workspace', 'adapters/acp', 'cli'].includes(part);
     if (target.startsWith('stores/')) return /^(stores\/|adapters\/(node|postgres))/.test(part);
     // It records which appends are posts.
     if (part === 'stores/postgres' && target === 'journal/entry.ts') return true;

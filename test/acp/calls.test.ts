@@ -134,8 +134,8 @@ test('a blind repeat of an unknown call is refused if it asks, and recorded as i
         await turn.begin('execute', 'push', { status: 'in_progress' });
       } else if (turn.nth === 2) {
         await turn.askAndRun('execute', 'commit');
-        await turn.run('execute', 'push');
-      }
+        await turn.cancelled;
+      } else await turn.run('execute', 'push');
     },
     { allow: ['execute'] },
   );

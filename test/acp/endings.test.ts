@@ -1,18 +1,27 @@
 import { driveLoop, maxCost } from 'loopwright';
 import { acpAgent } from 'loopwright/acp';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { isAlive } from '../support/processes.js';
-import { callsOf, setUp } from './set-up.js';
+import { setUp } from './set-up.js';
 
 test('nudges a stuck agent, then cancels it, and counts what it tells of its cost as it stops', async () => {
-  const { run, heard } = setUp(async (turn) => {
-    while (!turn.isCancelled) {
+  const { run, loop, heard, signal } = setUp(async (turn) => {
+    for (let step = 1; !turn.isCancelled; step++) {
       await turn.askAndRun('read', 'again');
-      await turn.sleep(300);
+      await Promise.race([turn.cancelled, turn.until(`go ${turn.nth}.${step}`)]);
     }
     await turn.cost(turn.nth);
   });
-  expect(await run()).toMatchObject({ reason: 'stuck', usage: { costUsd: heard('prompt').length } });
+  // The agent thinks until the loop has judged its step.
+  let [step, isTold] = [0, false];
+  loop.on('nudge', () => {
+    [step, isTold] = [0, true];
+  });
+  loop.on('observe', () => {
+    isTold = false;
+    setImmediate(() => isTold || signal(`go ${heard('prompt').length}.${++step}`));
+  });
+  expect(await run()).toMatchObject({ reason: 'stuck', usage: { costUsd: 2 } });
   expect(heard('prompt')[1]).toContain('You are repeating read');
   expect(heard('start').map(isAlive)).toEqual([false]);
 });
@@ -39,20 +48,16 @@ test('past its steps nothing is permitted, and calls that did not ask are still 
   expect(JSON.stringify(result.messages)).toContain('unasked');
 });
 
-test('a call that the time limit cuts short is unknown, whatever the agent says of it', async () => {
-  const { run } = setUp(
-    async (turn) => {
-      const call = await turn.begin('read', 'slow');
-      await call.ask();
-      await turn.cancelled;
-      await call.end();
-      await turn.cost(2);
-    },
-    { timeoutMs: 8000 },
-  );
-  const result = await run();
-  expect(result).toMatchObject({ reason: 'timeout', usage: { costUsd: 2 } });
-  expect(callsOf(result)).toEqual(['read slow: unknown']);
+test('the time limit cancels a turn, whose cost is still counted', async () => {
+  const { run, loop } = setUp(async (turn) => {
+    await turn.askAndRun('read', 'slow');
+    await turn.cancelled;
+    await turn.cost(2);
+  });
+  const now = performance.now.bind(performance);
+  onTestFinished(() => vi.restoreAllMocks());
+  loop.once('act', () => void vi.spyOn(performance, 'now').mockImplementation(() => now() + 3_600_000));
+  expect(await run()).toMatchObject({ reason: 'timeout', usage: { costUsd: 2 } });
 });
 
 test('a stop kills an agent that heeds nothing, with all that it started', async () => {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openSessions } from 'loopwright';
 import { FileCheckpointStore } from 'loopwright/node';
@@ -35,10 +35,13 @@ const worker = async (turn) => {
 /** Hangs in a command the first time, and works from then on. */
 const hanger = async (turn) => {
   if (turn.nth > 1) return turn.tick();
-  await (await turn.begin('execute', 'git commit')).ask();
+  const call = await turn.begin('execute', 'git commit');
+  await call.ask();
   setInterval(() => {}, 1000);
   await turn.startDaemon();
   await turn.cancelled;
+  // opencode, too, reports a call that it has cut short as completed.
+  await call.end();
   await turn.cost(3);
 };
 
@@ -211,6 +214,24 @@ test.for([
   const { run, heard } = project(worker, files);
   expect(await run(...args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
   expect(heard('start')).toEqual([]);
+});
+
+test.for([['state'], ['state/agent [1].db']])('keeps the store %s out of git', async ([store]) => {
+  const { run, git, cwd } = project(worker, ONE);
+  mkdirSync(join(cwd, 'state'));
+  const { code, stderr } = await run('--store', store);
+  const lacksSqlite = store.endsWith('.db') && !process.getBuiltinModule('node:sqlite');
+  expect([code, /sqlite/i.test(stderr) && code === 1]).toEqual(lacksSqlite ? [1, true] : [0, false]);
+  expect(git('status', '--porcelain', '--untracked-files=all')).toBe('?? TASKS.md\n');
+});
+
+test("only its own entry holds the protocol's SDK, with that licence beside it", () => {
+  const built = readdirSync('dist', { recursive: true }).filter((name) => /\.(js|ts)$/.test(name));
+  const holders = built.filter((name) =>
+    /session\/prompt|agentclientprotocol/.test(readFileSync(join('dist', name), 'utf8')),
+  );
+  expect(holders).toEqual(['acp/index.js']);
+  expect(readFileSync('dist/acp/LICENSE', 'utf8')).toContain('Apache License');
 });
 
 test('the manual has every option', async () => {

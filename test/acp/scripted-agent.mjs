@@ -24,7 +24,6 @@ function turnOf({ sessionId, prompt }, client) {
     nth: count('prompt'),
     isCancelled: false,
     log,
-    sleep,
     report,
     never: new Promise(() => {}),
     say: (text) => report({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } }),
@@ -41,7 +40,7 @@ function turnOf({ sessionId, prompt }, client) {
       return new Promise((resolve) => child.stdout.once('data', (pid) => resolve(log('daemon', Number(pid)))));
     },
     async until(type) {
-      while (count(type) === 0) await sleep(10);
+      while (count(type) === 0) await sleep(10, undefined, { ref: false });
     },
     /** Announces a call, with its input or not, and gives the means to go on with it. */
     async begin(kind, command, { id: toolCallId = `call_${++calls}`, status = 'pending' } = {}) {
@@ -78,7 +77,7 @@ function turnOf({ sessionId, prompt }, client) {
     },
   };
   turn.cancelled = new Promise((resolve) => {
-    onCancel = () => resolve((turn.isCancelled = true));
+    onCancel = () => resolve(Object.assign(turn, { isCancelled: true }));
   });
   return turn;
 }

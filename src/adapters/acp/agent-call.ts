@@ -1,6 +1,5 @@
 import type { ContentBlock, ToolCallContent, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import type { JsonObject, Part } from '../../index.js';
-import { asText, toJson } from '../../support/json.js';
 import { redact } from '../../support/text.js';
 import type { CallKind } from './call-kinds.js';
 
@@ -31,6 +30,11 @@ export class AgentCall {
     return this.#fields.status === 'completed' || this.#fields.status === 'failed';
   }
 
+  /** Whether it has an outcome. */
+  get isOver(): boolean {
+    return this.isFinished || this.isCutShort;
+  }
+
   update(update: ToolCallUpdate): void {
     const given = Object.entries(update).filter(([, value]) => value !== undefined && value !== null);
     this.#fields = {
@@ -45,14 +49,15 @@ export class AgentCall {
     const { title, rawInput, locations, content } = this.#fields;
     const paths = rawInput === undefined && locations?.length ? locations.map(({ path }) => path) : undefined;
     const details = asks && content?.length ? content.map(describeContent).join('\n') : undefined;
-    return toJson({ title, input: rawInput, paths, details, asks: asks || undefined }) as JsonObject;
+    return JSON.parse(JSON.stringify({ title, input: rawInput, paths, details, asks: asks || undefined }));
   }
 
   get outcome(): Outcome | undefined {
     if (this.isCutShort) return { unknown: "the agent's turn ended first" };
     if (!this.isFinished) return undefined;
     const { status, content, rawOutput = '' } = this.#fields;
-    const text = redact(content?.map(describeContent).join('\n') || asText(toJson(rawOutput)));
+    const raw = typeof rawOutput === 'string' ? rawOutput : JSON.stringify(rawOutput);
+    const text = redact(content?.map(describeContent).join('\n') || raw);
     return status === 'completed' ? { output: text } : { error: text.trim() || 'The agent gave no reason' };
   }
 }

@@ -29,7 +29,7 @@ export interface AgentListener {
 }
 
 /** Leaves time for `npx` to fetch the agent. */
-const START_MS = 300_000;
+const START_MS = 120_000;
 /** How long the agent has to end its turn when it is told to, and then to exit. */
 const GRACE_MS = { cancel: 5000, exit: 1000 };
 const STDERR_CHARS = 2000;

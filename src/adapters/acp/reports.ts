@@ -39,7 +39,7 @@ export class Reports implements AgentListener {
 
   /** Whether the agent may be carrying out a call, or waits for permission to. */
   get isCalling(): boolean {
-    return [...this.#calls.values()].some((call) => !call.outcome && !this.#latestSteps.get(call)?.isRefused);
+    return [...this.#calls.values()].some((call) => !call.isOver && !this.#latestSteps.get(call)?.isRefused);
   }
 
   /** What the agent has said since its last call. */
@@ -90,7 +90,7 @@ export class Reports implements AgentListener {
     const add = (): void => {
       if (!this.#latestSteps.has(call)) this.#add(new Step(call));
     };
-    if (call.outcome) {
+    if (call.isOver) {
       add();
       this.#onChange();
     } else if (call.hasStarted && !hadStarted) setTimeout(add, ASKS_WITHIN_MS).unref();
@@ -98,7 +98,7 @@ export class Reports implements AgentListener {
 
   #callOf(update: ToolCallUpdate, mayBeNew: boolean): AgentCall {
     let call = this.#calls.get(update.toolCallId);
-    if (!call || (mayBeNew && call.outcome && (call.isFinished || !this.isCut))) {
+    if (!call || (mayBeNew && (this.isCut ? call.isFinished : call.isOver))) {
       call = new AgentCall(this.takeSaid());
       call.isCutShort = this.isCut;
       this.#calls.set(update.toolCallId, call);

@@ -11,6 +11,7 @@ import {
   textOf,
 } from '../../index.js';
 import { hasCode } from '../../support/errors.js';
+import { asText } from '../../support/json.js';
 import { isBlank } from '../../support/text.js';
 import type { Launch } from './connection.js';
 import { AgentError, isLimitNotice, pauseFor } from './errors.js';
@@ -66,7 +67,7 @@ export class SessionAgent {
     }
     const turn = this.#turnFor(messages);
     for (;;) {
-      await turn.until(() => turn.hasSteps || turn.ending || [...this.#running].some(({ outcome }) => outcome), signal);
+      await turn.until(() => turn.hasSteps || turn.ending || [...this.#running].some(({ isOver }) => isOver), signal);
       await this.#postOutcomes();
       const steps = await turn.takeSteps(signal);
       if (steps.length > 0) return this.#stepsReply(steps);
@@ -102,9 +103,7 @@ export class SessionAgent {
     const step = this.#steps.get(callId);
     if (!step?.isAsking) return;
     step.answer('reject_once');
-    this.#turn?.tell(
-      `${describe('This call was refused:', step.input)}\n${describe('The reason:', output)}\nGo on without it.`,
-    );
+    this.#turn?.tell(`${describe('This call was refused:', step.input)}\n${asText(output)}\nGo on with your task.`);
   }
 
   /** Ends the agent's work, and leaves the turn for the loop to record. */

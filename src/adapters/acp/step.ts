@@ -41,6 +41,10 @@ export class Step {
     return this.#request !== undefined;
   }
 
+  get isOver(): boolean {
+    return this.isReplaced || this.call.isOver;
+  }
+
   get outcome(): Outcome | undefined {
     return this.isReplaced ? { output: 'Not over: the agent asks for permission to go on.' } : this.call.outcome;
   }

@@ -68,23 +68,23 @@ export class Turn {
   /** The next step, with those that are under way beside it. */
   async takeSteps(signal: AbortSignal): Promise<Step[]> {
     const { unrecorded } = this.reports;
-    if (!unrecorded[0]?.outcome) await sleep(GATHER_MS, undefined, { signal });
+    if (!unrecorded[0]?.isOver) await sleep(GATHER_MS, undefined, { signal });
     if (!this.hasSteps) return [];
-    if (unrecorded[0]?.outcome) return unrecorded.splice(0, 1);
-    const batch = unrecorded.filter(({ outcome }) => !outcome).slice(0, MAX_BATCH);
+    if (unrecorded[0]?.isOver) return unrecorded.splice(0, 1);
+    const batch = unrecorded.filter(({ isOver }) => !isOver).slice(0, MAX_BATCH);
     for (const step of batch) unrecorded.splice(unrecorded.indexOf(step), 1);
     return batch;
   }
 
   /** What became of a step. Resolves to nothing if it is still running, and others should not wait for it any longer. */
   async outcomeOf(step: Step, signal: AbortSignal): Promise<Outcome | undefined> {
-    await this.until(() => step.outcome || this.hasSteps || this.reports.isAsking, signal);
+    await this.until(() => step.isOver || this.hasSteps || this.reports.isAsking, signal);
     let isOverdue = false;
     const timer = setTimeout(() => {
       isOverdue = true;
       this.#onChange();
     }, HOLD_UP_MS);
-    await this.until(() => step.outcome || isOverdue, signal).finally(() => clearTimeout(timer));
+    await this.until(() => step.isOver || isOverdue, signal).finally(() => clearTimeout(timer));
     // The run may end with this step, and the agent tells its cost only as it stops.
     if (this.#isCancelled) await this.until(() => this.ending, signal);
     return step.outcome;

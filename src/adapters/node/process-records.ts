@@ -23,6 +23,7 @@ export function addRecord(): ProcessRecord {
 
 /** Ends the commands whose owner is seen to be dead. */
 export async function endLeftovers(): Promise<void> {
+  if (process.platform === 'win32') return;
   const folder = recordsFolder();
   for (const mark of readdirSync(folder).filter((name) => MARK.test(name))) {
     const path = join(folder, mark);

@@ -1,4 +1,12 @@
-import { describeError, type JsonObject, type LoopEvent, type RunResult, type TriggerEvent } from '../../index.js';
+import {
+  describeError,
+  type JsonObject,
+  type LoopEvent,
+  type PendingCall,
+  type RunResult,
+  type SessionStatus,
+  type TriggerEvent,
+} from '../../index.js';
 import { asText } from '../../support/json.js';
 import { formatCost } from '../cost.js';
 import { brief, counted, formatTime, fromNow } from '../format.js';
@@ -45,12 +53,22 @@ export class Progress {
   readonly onTriggerEvent = (event: TriggerEvent): void => {
     if (event.type === 'trigger-error' || event.type === 'send-error')
       this.#terminal.warn(brief(describeError(event.error), PROBLEM_CHARS));
-    else if (event.type === 'countdown-started' && event.delayMs > 0)
-      this.say(`Going on at ${formatTime(event.dueAt)} (${fromNow(event.dueAt)})`, 'yellow');
+    else if (event.type === 'countdown-started') this.#showTime(event.dueAt);
   };
 
-  /** Shows the calls that wait for a person, and how to answer each. */
-  showPending(sessionId: string, pending: readonly { callId: string; name: string; input: JsonObject }[]): void {
+  /** Shows what an earlier start left the session waiting for. */
+  showWaits(status: SessionStatus | undefined): void {
+    if (!status) return;
+    const { sessionId, ending, pending } = status;
+    if (ending?.reason === 'rate_limited' && 'resumeAt' in ending) this.#showTime(ending.resumeAt);
+    this.#showPending(sessionId, pending);
+  }
+
+  #showTime(dueAt: number): void {
+    if (dueAt > Date.now()) this.say(`Going on at ${formatTime(dueAt)} (${fromNow(dueAt)})`, 'yellow');
+  }
+
+  #showPending(sessionId: string, pending: readonly PendingCall[]): void {
     for (const { callId, name, input } of pending) {
       this.say(`  The agent asks to ${brief(name, 40)}: ${brief(JSON.stringify(input), PROBLEM_CHARS)}`, 'yellow');
       for (const verb of ['approve', 'deny']) this.say(`    ${commandLine(this.#store, verb, sessionId, callId)}`);
@@ -71,7 +89,7 @@ export class Progress {
     if (result.status === 'completed') this.say(`  The round is over (${figures})`, 'green');
     else if (result.status === 'stopped')
       this.say(`  The round was cancelled as ${brief(result.reason, 80)} (${figures})`, 'yellow');
-    else if (result.reason === 'approval') this.showPending(result.sessionId, result.pending);
+    else if (result.reason === 'approval') this.#showPending(result.sessionId, result.pending);
     else if (result.reason === 'rate_limited') this.say('  The agent has reached a usage limit', 'yellow');
     else if (result.status === 'failed') {
       this.say(`  The round failed: ${brief(describeError(result.error), PROBLEM_CHARS)}`, 'red');

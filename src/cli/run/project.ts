@@ -2,8 +2,8 @@
 
 import { spawnSync } from 'node:child_process';
 import { createHash, randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
-import { basename, join, relative, resolve } from 'node:path';
+import { appendFileSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { FileCheckpointStore } from '../../adapters/node/index.js';
 import type { Entry } from '../../index.js';
 import { hasCode } from '../../support/errors.js';
@@ -37,28 +37,58 @@ export async function lockProject(): Promise<(() => Promise<void>) | undefined> 
   }
 }
 
-/** Keeps a store that lies in the project out of git, and gives the project's session in it. */
-export function placeSession(storeName: string): string {
+/** Projects may share a store that is outside them, and must not be sent each other's rounds. */
+export function sessionIn(storeName: string): string {
+  if (!isUrl(storeName) && isWithin('.', storeName)) return 'run';
+  return `${basename(process.cwd())}-${createHash('sha256').update(process.cwd()).digest('hex').slice(0, 8)}`;
+}
+
+/** Has git ignore a store, or else refuses it. */
+export function keepOutOfGit(storeName: string): void {
+  if (isUrl(storeName) || isWithin(OWN_FOLDER, storeName)) return;
   const path = resolve(storeName);
-  if (storeName.includes('://') || relative('.', path).split(/[/\\]/)[0] === '..') {
-    // Other projects may share this store, and must not be sent each other's rounds.
-    return `${basename(process.cwd())}-${createHash('sha256').update(process.cwd()).digest('hex').slice(0, 8)}`;
-  }
   const found = statSync(path, { throwIfNoEntry: false });
-  if (!found || (found.isDirectory() && (path === resolve('.loops') || readdirSync(path).length === 0)))
-    ignoreInGit(path);
-  // With 1, git says that it would commit the path. Outside a repository it says 128.
-  const probe = found?.isFile() ? `${path}-journal` : join(path, 'a.jsonl');
-  if (
-    [probe, ...(found?.isFile() ? [path] : [])].some(
-      (file) => spawnSync('git', ['check-ignore', '-q', file]).status === 1,
-    )
-  ) {
-    throw usageError(
-      `--store: the agent would commit ${brief(storeName, 500)}. Put it in ${OWN_FOLDER}/ or outside the project, or have git ignore it`,
-    );
+  if (found?.isFile()) {
+    if (excludeDatabase(path)) return;
+  } else {
+    // A folder with other files in it is not ours to hide.
+    if (!found || path === resolve('.loops') || readdirSync(path).length === 0) ignoreInGit(path);
+    if (!wouldCommit(join(path, 'journal.jsonl'))) return;
   }
-  return 'run';
+  throw usageError(
+    `--store: the agent would commit ${brief(storeName, 500)}. Put it in ${OWN_FOLDER}/, or outside the project`,
+  );
+}
+
+/** Returns whether an SQLite file, and those that SQLite keeps beside it, are now safe from a commit. */
+function excludeDatabase(path: string): boolean {
+  const [root, excludes] = git('rev-parse', '--show-toplevel', '--git-path', 'info/exclude').stdout?.split('\n') ?? [];
+  // The agent may yet make the project a repository.
+  if (!root || !excludes) return !isWithin('.', path);
+  if ([path, `${path}-wal`].some(wouldCommit)) {
+    const pattern = `/${relative(root, path).replace(/[\\*?[ ]/g, '\\$&')}`;
+    mkdirSync(dirname(excludes), { recursive: true });
+    appendFileSync(excludes, ['', ...['', '-wal', '-shm', '-journal'].map((end) => pattern + end), ''].join('\n'));
+  }
+  return !wouldCommit(path);
+}
+
+/** For a path that is in no repository, git exits with 128. */
+function wouldCommit(path: string): boolean {
+  return git('check-ignore', '--quiet', path).status === 1;
+}
+
+/** Without git, there is neither a status nor output. */
+function git(...args: string[]): { readonly status: number | null; readonly stdout: string | null } {
+  return spawnSync('git', args, { encoding: 'utf8' });
+}
+
+function isUrl(storeName: string): boolean {
+  return storeName.includes('://');
+}
+
+function isWithin(folder: string, path: string): boolean {
+  return relative(folder, path).split(sep)[0] !== '..';
 }
 
 function ignoreInGit(folder: string): void {

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { relative } from 'node:path';
 import { acpAgent } from '../../adapters/acp/index.js';
 import { stopFiles } from '../../adapters/node/index.js';
+import { endLeftovers } from '../../adapters/node/process-records.js';
 import { driveLoop, maxCost, maxRounds, type RunResult, type Usage } from '../../index.js';
 import { verifyCommand, Workspace } from '../../workspace/index.js';
 import { EXIT, type Invocation, usageError } from '../command.js';
@@ -11,10 +12,12 @@ import { commandLine } from '../shell.js';
 import { AGENT_ID, driveToEnd, stopFileEnding } from './drive.js';
 import { type Ending, exitCodeOf } from './ending.js';
 import { Progress } from './progress.js';
-import { lockProject, OWN_FOLDER, placeSession } from './project.js';
+import { keepOutOfGit, lockProject, OWN_FOLDER, sessionIn } from './project.js';
 import type { Settings } from './settings.js';
 
 type Result = Ending & { readonly sessionId?: string; readonly usage?: Usage };
+
+const COST_NOTE = 'An agent may report its cost only as a round ends, so the last round can pass --max-cost';
 
 /** Works on the project in the current folder, says why that ended, and resolves to the exit code. */
 export async function runProject(settings: Settings, invocation: Invocation): Promise<number> {
@@ -40,10 +43,13 @@ export async function runProject(settings: Settings, invocation: Invocation): Pr
 
 async function work(settings: Settings, { openStore, terminal, options, catchInterrupt }: Invocation): Promise<Result> {
   const { command, allow, maxSteps, timeoutMs, resetBudget } = settings;
+  // This start may end, or wait for hours, without starting a command of its own.
+  await endLeftovers();
   const stopFlag = stopFiles(OWN_FOLDER);
   if (stopFlag.isSet(AGENT_ID)) return stopFileEnding(stopFlag);
   const opened = await openStore({ create: true });
-  const sessionId = placeSession(opened.name);
+  keepOutOfGit(opened.name);
+  const sessionId = sessionIn(opened.name);
   const progress = new Progress(terminal, opened, allow, options.json === true);
   const workspace = workspaceOf(settings);
   const rounds = workspace.triggerOptions();
@@ -78,7 +84,8 @@ async function work(settings: Settings, { openStore, terminal, options, catchInt
 
   progress.say(`To see every step: ${commandLine(opened, 'show', sessionId)}`, 'dim');
   progress.say(`To stop after a round: touch ${relative('.', stopFlag.path(AGENT_ID))}`, 'dim');
-  progress.showPending(sessionId, (await opened.sessions.status(sessionId))?.pending ?? []);
+  if (settings.maxCostUsd !== undefined) progress.say(COST_NOTE, 'dim');
+  progress.showWaits(await opened.sessions.status(sessionId));
   let ending: Ending;
   try {
     ending = await driveToEnd({ driver, sessionId, stopFlag, resetBudget, interrupt: catchInterrupt() });
