@@ -138,6 +138,26 @@ test('after a usage limit the round goes on, with its cost and a recap', async (
   expect(heard('prompt')[1]).toMatch(/^Work.*half of it/s);
 });
 
+test('an error with no status is an outage once the agent has worked, and a failure until then', async () => {
+  const { loop } = setUp(async (turn) => {
+    if (turn.nth === 2) return turn.say('Some work');
+    if (turn.nth === 4) return turn.say('DONE');
+    await turn.say('Sorry');
+    throw turn.error(-32603, 'Internal error');
+  });
+  const driver = driveLoop(loop, { defaultMessage: 'Work', delayMs: 0 });
+  expect(await driver.run('s')).toMatchObject({ reason: 'stop_token', rounds: 3 });
+  await driver.close();
+  const endings = (await loop.sessions.read('s')).entries.flatMap(({ ending }) => ending ?? []);
+  expect(endings.map(({ reason }) => reason)).toEqual([
+    'model_error',
+    'agent_declares_done',
+    'outage',
+    'agent_declares_done',
+  ]);
+  expect(endings[2].message).toBe('Internal error. The agent had said: Sorry');
+});
+
 test('a crash fails the run, keeps what was said, and stores nothing of stderr', async () => {
   const { run, loop } = setUp(async (turn) => {
     await turn.say('So far');
@@ -145,7 +165,8 @@ test('a crash fails the run, keeps what was said, and stores nothing of stderr',
     process.exit(3);
   });
   const { reason, error } = await run();
-  expect([reason, error.message]).toEqual(['model_error', 'The agent ended (exit code 3) in the middle of its turn']);
+  expect(reason).toBe('model_error');
+  expect(error.message).toBe('The agent ended (exit code 3) in the middle of its turn. The agent had said: So far');
   expect(error.stderr).toContain('Bad key hunter');
   const stored = JSON.stringify((await loop.sessions.read('s')).entries);
   expect(stored).toContain('So far');

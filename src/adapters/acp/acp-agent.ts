@@ -15,7 +15,7 @@ import { CALL_KINDS, type CallKind, READING } from './call-kinds.js';
 import { AgentError } from './errors.js';
 import { type AcpAgentOptions, optionsSchema } from './options.js';
 import { callKey } from './replies.js';
-import { SessionAgent } from './session-agent.js';
+import { SessionAgent, type Shared } from './session-agent.js';
 import { WorkTimer } from './work-timer.js';
 
 /** A coding agent, as a loop. */
@@ -49,14 +49,13 @@ const TOOL_RETRY = new RetryPolicy({
 /** Puts a coding agent that speaks the Agent Client Protocol under a loop's journal, conditions and approvals. */
 export function acpAgent(options: AcpAgentOptions): AcpAgent {
   const { command, dir, env = process.env, allow, ...limits } = checkOptions('acpAgent', optionsSchema, options);
-  const launch = { command, dir: resolve(dir), env };
   const sessions = new Map<string, Session>();
   let isClosed = false;
 
   const of = (sessionId: string): Session => {
     let session = sessions.get(sessionId);
     if (!session) {
-      const agent = new SessionAgent(sessionId, launch, loop.sessions);
+      const agent = new SessionAgent(sessionId, shared);
       session = { agent, timer: new WorkTimer(() => void agent.cancel()), isRunning: true };
       sessions.set(sessionId, session);
       if (isClosed) void agent.close();
@@ -99,6 +98,8 @@ export function acpAgent(options: AcpAgentOptions): AcpAgent {
     idleTimeoutMs: Infinity,
     compaction: false,
   });
+
+  const shared: Shared = { launch: { command, dir: resolve(dir), env }, sessions: loop.sessions, hasWorked: false };
 
   loop.on('start', ({ sessionId, resumed }) => {
     const session = of(sessionId);

@@ -42,3 +42,12 @@ export function pauseFor(error: unknown, earlierWaits: number): RetryLaterError 
   const { retryAfterMs = 0 } = classifyError({ status: 429, resetsAt: said?.groups?.resetsAt, cause: error });
   return new RetryLaterError(retryAfterMs || Math.min(WAIT_MS.first * 2 ** earlierWaits, WAIT_MS.longest), error);
 }
+
+/**
+ * Marks an agent's error as a provider's outage, which a driver waits out. Agents drop the status that would show one,
+ * so this is for the error of a turn that did nothing, from an agent that has worked before.
+ */
+export function asOutage(error: Error): Error {
+  const isUnexplained = !(error instanceof AgentError) && classifyError(error).kind === 'transient';
+  return isUnexplained ? Object.assign(error, { status: 503 }) : error;
+}

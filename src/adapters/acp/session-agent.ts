@@ -10,23 +10,30 @@ import {
   type ToolCall,
   textOf,
 } from '../../index.js';
-import { hasCode } from '../../support/errors.js';
+import { hasCode, toError } from '../../support/errors.js';
 import { asText } from '../../support/json.js';
-import { isBlank } from '../../support/text.js';
+import { isBlank, printable } from '../../support/text.js';
 import type { Launch } from './connection.js';
-import { AgentError, isLimitNotice, pauseFor } from './errors.js';
+import { AgentError, asOutage, isLimitNotice, pauseFor } from './errors.js';
 import { describe, promptOf, userText } from './prompt.js';
 import { callKey, masked, note, partsOf, partsOfUnreached } from './replies.js';
 import type { Step } from './step.js';
 import { type Ending, Turn } from './turn.js';
+
+/** What the sessions of one agent have in common. */
+export interface Shared {
+  readonly launch: Launch;
+  readonly sessions: Sessions;
+  /** The agent has taken a step or given an answer, so it is set up rightly. */
+  hasWorked: boolean;
+}
 
 /** The agent as the model and the tools of one session. Each of its steps is a reply, and a call that waits for it. */
 export class SessionAgent {
   /** Approved calls whose turn had gone. Each permits one equal request, until the run ends. */
   readonly approved = new Set<string>();
   readonly #sessionId: string;
-  readonly #launch: Launch;
-  readonly #sessions: Sessions;
+  readonly #shared: Shared;
   /** The steps of this turn that the loop has been given. */
   readonly #steps = new Map<string, Step>();
   /** Those that the journal has as unknown while they run on, and the ids of those whose outcome has been posted. */
@@ -41,10 +48,9 @@ export class SessionAgent {
   #limitWaits = 0;
   #isClosed = false;
 
-  constructor(sessionId: string, launch: Launch, sessions: Sessions) {
+  constructor(sessionId: string, shared: Shared) {
     this.#sessionId = sessionId;
-    this.#launch = launch;
-    this.#sessions = sessions;
+    this.#shared = shared;
   }
 
   get hasTurn(): boolean {
@@ -131,7 +137,7 @@ export class SessionAgent {
   #turnFor(messages: readonly Message[]): Turn {
     if (!this.#turn && this.#isClosed) throw new AgentError('The agent has been closed');
     const unread = this.#turn ? messages.slice(this.#messagesRead) : [];
-    this.#turn ??= new Turn(this.#launch, promptOf(messages));
+    this.#turn ??= new Turn(this.#shared.launch, promptOf(messages));
     this.#messagesRead = messages.length;
     for (const message of unread) {
       const text = message.role === 'user' ? userText(message) : '';
@@ -148,16 +154,16 @@ export class SessionAgent {
       this.#running.delete(step);
       if ('unknown' in outcome) continue;
       this.#resolved.add(id);
-      await this.#sessions.resolve(this.#sessionId, id, outcome).catch((error: unknown) => {
+      await this.#shared.sessions.resolve(this.#sessionId, id, outcome).catch((error: unknown) => {
         if (!hasCode(error, 'not_pending')) throw error;
       });
     }
   }
 
   async #stepsReply(steps: readonly Step[]): Promise<ModelReply> {
-    const { unknown = [] } = (await this.#sessions.status(this.#sessionId)) ?? {};
+    const { unknown = [] } = (await this.#shared.sessions.status(this.#sessionId)) ?? {};
     for (const step of steps) this.#steps.set(step.id, step);
-    this.#limitWaits = 0;
+    this.#noteWork();
     const parts = partsOf(steps, unknown);
     const finish = parts.some(({ type }) => type === 'tool-call') ? 'tool-calls' : 'continue';
     // A budget that a reply spends skips its calls, which would be untrue of one that did not ask.
@@ -169,15 +175,17 @@ export class SessionAgent {
     const said = turn.reports.takeSaid();
     const text = textOf(said);
     if ('error' in ending) {
-      // A model call that throws stores no text, so the error is left for the next.
-      if (said.length > 0 || this.#uncountedUsd > 0) return this.#reply([...said, note('The turn failed')], 'continue');
-      throw this.#failure(ending.error);
+      // A model call that throws stores neither text nor cost, so the error is left for the next. But any reply counts
+      // as a step and ends an outage, so words that came with no work go into the error.
+      const needsReply = this.#uncountedUsd > 0 || (said.length > 0 && this.#steps.size > 0);
+      if (needsReply) return this.#reply([...said, note('The turn failed')], 'continue');
+      throw this.#failure(turn, toError(ending.error), text.trim());
     }
     if (isLimitNotice(text)) {
       turn.ending = { error: new Error(text.trim()) };
       return this.#lastReply(turn, turn.ending);
     }
-    this.#limitWaits = 0;
+    this.#noteWork();
     const { stopReason } = ending;
     const isPlain = stopReason === 'end_turn' && !isBlank(text);
     const parts = isPlain ? said : [...said, note(`The agent ended its turn: ${stopReason}`)];
@@ -199,11 +207,19 @@ export class SessionAgent {
     return turn.reports.costUsd > 0 || this.#isClosed || reply.usage?.costUsd ? reply : { ...reply, usage: {} };
   }
 
-  #failure(error: unknown): unknown {
+  #failure({ reports }: Turn, error: Error, said: string): Error {
+    const didNothing = this.#steps.size === 0 && reports.costUsd === 0;
     this.dropTurn();
     const pause = pauseFor(error, this.#limitWaits);
     if (pause) this.#limitWaits++;
-    return pause ?? error;
+    const failure = pause ?? (didNothing && this.#shared.hasWorked ? asOutage(error) : error);
+    if (!failure.message.includes(said)) failure.message += `. The agent had said: ${printable(said)}`;
+    return failure;
+  }
+
+  #noteWork(): void {
+    this.#limitWaits = 0;
+    this.#shared.hasWorked = true;
   }
 
   #reply(parts: readonly Part[], finish: ModelReply['finish'], costUsd: number = this.#takeCost()): ModelReply {

@@ -60,7 +60,7 @@ export class Progress {
   showWaits(status: SessionStatus | undefined): void {
     if (!status) return;
     const { sessionId, ending, pending } = status;
-    if (ending?.reason === 'rate_limited' && 'resumeAt' in ending) this.#showTime(ending.resumeAt);
+    if (ending && 'resumeAt' in ending && ending.resumeAt) this.#showTime(ending.resumeAt);
     this.#showPending(sessionId, pending);
   }
 
@@ -91,6 +91,8 @@ export class Progress {
       this.say(`  The round was cancelled as ${brief(result.reason, 80)} (${figures})`, 'yellow');
     else if (result.reason === 'approval') this.#showPending(result.sessionId, result.pending);
     else if (result.reason === 'rate_limited') this.say('  The agent has reached a usage limit', 'yellow');
+    else if (result.reason === 'outage')
+      this.say(`  The agent's provider seems to be down: ${brief(result.message, PROBLEM_CHARS)}`, 'yellow');
     else if (result.status === 'failed') {
       this.say(`  The round failed: ${brief(describeError(result.error), PROBLEM_CHARS)}`, 'red');
       const lines = String(Object(result.error).stderr ?? '').split('\n');
