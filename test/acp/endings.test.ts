@@ -88,6 +88,34 @@ test('an agent that reports its cost as it goes is refused the call after its bu
   expect(heard('answer').filter((answer) => answer.includes('allow'))).toHaveLength(2);
 });
 
+test('the calls before the cost that spends the budget are recorded as they happened', async () => {
+  const { loop } = setUp(async (turn) => {
+    for (let step = 0; step < 20; step++) await turn.run('edit', `file ${step}`, `text ${step}`);
+    await turn.cost(3);
+  });
+  const statuses = [];
+  loop.on('observe', ({ status }) => statuses.push(status));
+  const driver = driveLoop(loop, { defaultMessage: 'Work', delayMs: 0, stopWhen: [maxCost(3)] });
+  expect(await driver.run('s')).toMatchObject({ reason: 'max_cost', usage: { costUsd: 3 } });
+  await driver.close();
+  expect(statuses).toEqual(Array(20).fill('ok'));
+});
+
+test('a cost is stored as it comes, and ends a turn that it takes past the budget', async () => {
+  const { loop, signal } = setUp(async (turn) => {
+    await turn.cost(1);
+    await turn.until('stored');
+    await turn.cost(3);
+    await turn.cancelled;
+  });
+  const driver = driveLoop(loop, { defaultMessage: 'Work', delayMs: 0, stopWhen: [maxCost(3)] });
+  const status = driver.run('s');
+  await expect.poll(async () => (await loop.sessions.status('s'))?.usage.costUsd).toBe(1);
+  signal('stored');
+  expect(await status).toMatchObject({ reason: 'max_cost', usage: { costUsd: 3 } });
+  await driver.close();
+});
+
 test.for([
   ['none', async () => {}],
   ['zero', (turn) => turn.cost(0)],

@@ -75,13 +75,13 @@ export function acpAgent(options: AcpAgentOptions): AcpAgent {
     });
 
   // The loop's own deadline would end the run at once, before the agent has told what the turn cost.
-  const beforeModel: Hooks['beforeModel'] = ({ sessionId, elapsedMs }) => {
-    const { agent, timer } = of(sessionId);
-    const leftMs = limits.timeoutMs - elapsedMs;
+  const beforeModel: Hooks['beforeModel'] = (run) => {
+    const { agent, timer } = of(run.sessionId);
+    const leftMs = limits.timeoutMs - run.elapsedMs;
     if (leftMs <= 0 && !agent.hasTurn)
       return { stop: 'timeout', detail: `Reached ${limits.timeoutMs} ms of working time` };
     timer.start(leftMs);
-    return { model: agent.model };
+    return { model: (request, { signal }) => agent.reply(run, request, signal) };
   };
 
   const loop: ExecutionLoop = new ExecutionLoop({
@@ -114,6 +114,7 @@ export function acpAgent(options: AcpAgentOptions): AcpAgent {
     const session = of(sessionId);
     session.isRunning = false;
     session.timer.pause();
+    session.agent.costs.close();
     if (result.reason === 'approval') return;
     session.agent.dropTurn();
     await session.agent.cancel();

@@ -17,20 +17,25 @@ const MAX_TEXT_CHARS = 100_000;
 export class Reports implements AgentListener {
   /** The steps that the loop has not been given, oldest first. */
   readonly unrecorded: Step[] = [];
-  /** The turn's cost in US dollars, as far as the agent has told. */
-  costUsd = 0;
   /** The turn has been cancelled, or is over. Nothing more is permitted. */
   isCut = false;
   readonly #onChange: () => void;
+  readonly #onCost: (costUsd: number) => void;
   /** By the agent's own ids, which it may use again once a call has finished. */
   readonly #calls = new Map<string, AgentCall>();
   readonly #latestSteps = new Map<AgentCall, Step>();
   readonly #requests = new Set<Step>();
   #said: { type: 'text' | 'reasoning'; text: string }[] = [];
+  readonly #costs: { readonly costUsd: number; readonly after: Step | undefined }[] = [];
   #lastTotal = 0;
 
-  constructor(onChange: () => void) {
+  constructor(onChange: () => void, onCost: (costUsd: number) => void) {
     this.#onChange = onChange;
+    this.#onCost = onCost;
+  }
+
+  get hasCost(): boolean {
+    return this.#lastTotal > 0;
   }
 
   get isAsking(): boolean {
@@ -70,6 +75,14 @@ export class Reports implements AgentListener {
       this.#add(step);
       if (this.isCut) step.answer('cancelled');
     });
+  }
+
+  /** A spent budget ends the recording, so a cost waits for the finished calls before it, unless `all` are wanted now. */
+  passCosts(all: boolean = false): void {
+    for (const cost of this.#costs.splice(0)) {
+      if (!all && cost.after && this.unrecorded.includes(cost.after)) this.#costs.push(cost);
+      else this.#onCost(cost.costUsd);
+    }
   }
 
   /** Withdraws every request, and gives up on every call that has not finished. */
@@ -122,7 +135,10 @@ export class Reports implements AgentListener {
   /** The amount is a running total. One that falls has been counted from zero again. */
   #addCost(total: number): void {
     if (!(total > 0 && total < Infinity)) return;
-    this.costUsd += total < this.#lastTotal ? total : total - this.#lastTotal;
+    const costUsd = total < this.#lastTotal ? total : total - this.#lastTotal;
     this.#lastTotal = total;
+    this.#costs.push({ costUsd, after: this.unrecorded.findLast(({ isOver }) => isOver) });
+    this.passCosts();
+    this.#onChange();
   }
 }

@@ -3,9 +3,10 @@ import {
   type JsonObject,
   LoopwrightError,
   type Message,
-  type Model,
   type ModelReply,
+  type ModelRequest,
   type Part,
+  type RunView,
   type Sessions,
   type ToolCall,
   textOf,
@@ -14,6 +15,7 @@ import { hasCode, toError } from '../../support/errors.js';
 import { asText } from '../../support/json.js';
 import { isBlank, printable } from '../../support/text.js';
 import type { Launch } from './connection.js';
+import { CostAccount } from './cost-account.js';
 import { AgentError, asOutage, isLimitNotice, pauseFor } from './errors.js';
 import { describe, promptOf, userText } from './prompt.js';
 import { callKey, masked, note, partsOf, partsOfUnreached } from './replies.js';
@@ -32,6 +34,7 @@ export interface Shared {
 export class SessionAgent {
   /** Approved calls whose turn had gone. Each permits one equal request, until the run ends. */
   readonly approved = new Set<string>();
+  readonly costs = new CostAccount();
   readonly #sessionId: string;
   readonly #shared: Shared;
   /** The steps of this turn that the loop has been given. */
@@ -42,9 +45,6 @@ export class SessionAgent {
   #turn: Turn | undefined;
   #gone: Promise<void> = Promise.resolve();
   #messagesRead = 0;
-  /** How much of the turn's cost the journal has, and what it lacks of earlier turns'. */
-  #countedUsd = 0;
-  #owedUsd = 0;
   #limitWaits = 0;
   #isClosed = false;
 
@@ -59,31 +59,42 @@ export class SessionAgent {
 
   /** Whether it holds nothing that a later run needs. */
   get isEmpty(): boolean {
-    return !this.#turn && this.#owedUsd === 0 && this.#limitWaits === 0;
+    return !this.#turn && this.costs.isSettled && this.#limitWaits === 0;
   }
 
-  readonly model: Model = async ({ messages, toolChoice }, { signal }) => {
+  /** The next reply of `run`. */
+  async reply(run: RunView, { messages, toolChoice }: ModelRequest, signal: AbortSignal): Promise<ModelReply> {
+    this.costs.open(run);
     await this.#gone;
     signal.throwIfAborted();
     // This is the loop's wrap-up: a condition has fired.
     if (toolChoice === 'none') {
       await this.cancel();
-      if (!this.#turn) return this.#reply([], 'stop');
-      return { ...this.#cancelledReply(this.#turn), finish: 'stop' };
+      return { ...(this.#turn ? this.#cancelledReply(this.#turn) : this.#reply([], 'stop')), finish: 'stop' };
     }
+    if (!this.#turn && !run.canSpend) return this.#reply([note('The budget is spent')], 'continue');
     const turn = this.#turnFor(messages);
+    turn.reports.passCosts();
+    const hasNews = (): unknown =>
+      turn.hasSteps || turn.ending || !run.canSpend || [...this.#running].some(({ isOver }) => isOver);
     for (;;) {
-      await turn.until(() => turn.hasSteps || turn.ending || [...this.#running].some(({ isOver }) => isOver), signal);
+      await turn.until(hasNews, signal);
+      // The loop would now record each call as skipped, which is untrue of one that did not ask.
+      if (!run.canSpend && !(await turn.endsByItself(signal))) return this.#cancelledReply(turn);
       await this.#postOutcomes();
       const steps = await turn.takeSteps(signal);
       if (steps.length > 0) return this.#stepsReply(steps);
-      if (turn.ending) return this.#lastReply(turn, turn.ending);
+      if (!turn.ending) continue;
+      turn.reports.passCosts(true);
+      return this.#lastReply(turn, turn.ending);
     }
-  };
+  }
 
   /** Grants a call its permission, if it asked, and waits for the agent's report of it. */
   async execute(kind: string, input: JsonObject, call: ToolCall): Promise<string> {
+    this.costs.open(call);
     const [turn, step] = [this.#turn, this.#steps.get(call.callId)];
+    turn?.reports.passCosts();
     if (input.asks && !step?.isAsking) {
       this.approved.add(callKey(kind, input));
       throw new Error('Not run: the turn that asked has ended. If the agent asks for the same again, it is permitted');
@@ -95,8 +106,6 @@ export class SessionAgent {
       if (!step.answer('allow_once')) throw new Error('Not run: the agent offered no way to permit just this call');
     }
     const outcome = await turn.outcomeOf(step, call.signal);
-    const costUsd = this.#takeCost();
-    if (costUsd > 0) await call.reportUsage({ costUsd }, turn.agentName);
     if (!outcome) this.#running.add(step);
     if (!outcome || 'unknown' in outcome)
       throw new LoopwrightError('outcome_unknown', outcome?.unknown ?? 'it runs on beside later calls');
@@ -122,22 +131,17 @@ export class SessionAgent {
     return this.cancel();
   }
 
-  /** Ends the turn, of which the loop will ask nothing more. What it has cost is left for the next reply. */
+  /** Ends the turn, of which the loop will ask nothing more. */
   dropTurn(): void {
-    const [turn, counted] = [this.#turn, this.#countedUsd];
-    if (!turn) return;
+    this.#gone = this.#turn?.cancel() ?? this.#gone;
     this.#turn = undefined;
-    this.#countedUsd = 0;
     for (const known of [this.#steps, this.#running, this.#resolved]) known.clear();
-    this.#gone = turn.cancel().then(() => {
-      this.#owedUsd += turn.reports.costUsd - counted;
-    });
   }
 
   #turnFor(messages: readonly Message[]): Turn {
     if (!this.#turn && this.#isClosed) throw new AgentError('The agent has been closed');
     const unread = this.#turn ? messages.slice(this.#messagesRead) : [];
-    this.#turn ??= new Turn(this.#shared.launch, promptOf(messages));
+    this.#turn ??= new Turn(this.#shared.launch, promptOf(messages), (costUsd) => this.costs.add(costUsd));
     this.#messagesRead = messages.length;
     for (const message of unread) {
       const text = message.role === 'user' ? userText(message) : '';
@@ -165,9 +169,7 @@ export class SessionAgent {
     for (const step of steps) this.#steps.set(step.id, step);
     this.#noteWork();
     const parts = partsOf(steps, unknown);
-    const finish = parts.some(({ type }) => type === 'tool-call') ? 'tool-calls' : 'continue';
-    // A budget that a reply spends skips its calls, which would be untrue of one that did not ask.
-    return this.#reply(parts, finish, steps.every(({ asked }) => asked) ? this.#takeCost() : 0);
+    return this.#reply(parts, parts.some(({ type }) => type === 'tool-call') ? 'tool-calls' : 'continue');
   }
 
   #lastReply(turn: Turn, ending: Ending): ModelReply {
@@ -175,10 +177,9 @@ export class SessionAgent {
     const said = turn.reports.takeSaid();
     const text = textOf(said);
     if ('error' in ending) {
-      // A model call that throws stores neither text nor cost, so the error is left for the next. But any reply counts
-      // as a step and ends an outage, so words that came with no work go into the error.
-      const needsReply = this.#uncountedUsd > 0 || (said.length > 0 && this.#steps.size > 0);
-      if (needsReply) return this.#reply([...said, note('The turn failed')], 'continue');
+      // A model call that throws stores no text, so the error is left for the next. But any reply counts as a step and
+      // ends an outage, so words that came with no work go into the error.
+      if (said.length > 0 && this.#steps.size > 0) return this.#reply([...said, note('The turn failed')], 'continue');
       throw this.#failure(turn, toError(ending.error), text.trim());
     }
     if (isLimitNotice(text)) {
@@ -204,11 +205,11 @@ export class SessionAgent {
   #endingReply(turn: Turn, parts: readonly Part[], finish: ModelReply['finish']): ModelReply {
     const reply = this.#reply(parts, finish);
     this.dropTurn();
-    return turn.reports.costUsd > 0 || this.#isClosed || reply.usage?.costUsd ? reply : { ...reply, usage: {} };
+    return turn.reports.hasCost || this.#isClosed ? reply : { ...reply, usage: {} };
   }
 
   #failure({ reports }: Turn, error: Error, said: string): Error {
-    const didNothing = this.#steps.size === 0 && reports.costUsd === 0;
+    const didNothing = this.#steps.size === 0 && !reports.hasCost;
     this.dropTurn();
     const pause = pauseFor(error, this.#limitWaits);
     if (pause) this.#limitWaits++;
@@ -222,18 +223,7 @@ export class SessionAgent {
     this.#shared.hasWorked = true;
   }
 
-  #reply(parts: readonly Part[], finish: ModelReply['finish'], costUsd: number = this.#takeCost()): ModelReply {
-    return { content: masked(parts), finish, usage: { costUsd }, modelId: this.#turn?.agentName };
-  }
-
-  get #uncountedUsd(): number {
-    return this.#owedUsd + (this.#turn?.reports.costUsd ?? 0) - this.#countedUsd;
-  }
-
-  #takeCost(): number {
-    const costUsd = this.#uncountedUsd;
-    this.#owedUsd = 0;
-    this.#countedUsd = this.#turn?.reports.costUsd ?? 0;
-    return costUsd;
+  #reply(parts: readonly Part[], finish: ModelReply['finish']): ModelReply {
+    return { content: masked(parts), finish, usage: { costUsd: 0 }, modelId: this.#turn?.agentName };
   }
 }

@@ -14,13 +14,13 @@ const GATHER_MS = 25;
 const MAX_BATCH = 100;
 /** How long a running call may keep later ones from the journal. It may be waiting for them, as a subagent does. */
 const HOLD_UP_MS = 2000;
+const ENDS_WITHIN_MS = 2000;
 
 /** The agent's work on one message, in a process of its own. It goes at its own pace, and the loop follows it. */
 export class Turn {
   readonly reports: Reports;
-  /** Resolves once the agent and all that it started are gone. Never rejects. */
-  readonly ended: Promise<void>;
   ending: Ending | undefined;
+  readonly #ended: Promise<void>;
   readonly #connection: Connection;
   readonly #changes = new EventEmitter().setMaxListeners(0);
   /** What the agent has yet to be told. */
@@ -28,11 +28,11 @@ export class Turn {
   #isPrompting = false;
   #isCancelled = false;
 
-  constructor(launch: Launch, prompt: string) {
-    this.reports = new Reports(() => this.#onChange());
+  constructor(launch: Launch, prompt: string, onCost: (costUsd: number) => void) {
+    this.reports = new Reports(() => this.#onChange(), onCost);
     this.#connection = new Connection(launch, this.reports);
     this.#untold = [prompt];
-    this.ended = this.#run();
+    this.#ended = this.#run();
   }
 
   get agentName(): string | undefined {
@@ -49,10 +49,12 @@ export class Turn {
     this.#onChange();
   }
 
-  cancel(): Promise<void> {
+  /** Resolves once the agent and all that it started are gone, and its cost has been passed on. Never rejects. */
+  async cancel(): Promise<void> {
     this.#isCancelled ||= this.#isPrompting;
     this.#interrupt();
-    return this.ended;
+    await this.#ended;
+    this.reports.passCosts(true);
   }
 
   /** Waits until `condition` holds. It is asked after each report of the agent's, and when the turn has ended. */
@@ -79,15 +81,26 @@ export class Turn {
   /** What became of a step. Resolves to nothing if it is still running, and others should not wait for it any longer. */
   async outcomeOf(step: Step, signal: AbortSignal): Promise<Outcome | undefined> {
     await this.until(() => step.isOver || this.hasSteps || this.reports.isAsking, signal);
+    await this.#untilOrAfter(() => step.isOver, HOLD_UP_MS, signal);
+    // The run may end with this step, and the agent tells its cost only as it stops.
+    if (this.#isCancelled) await this.cancel();
+    return step.outcome;
+  }
+
+  /** Cancels the turn unless it was just ending, as it is when most agents report a cost. Resolves to whether it was. */
+  async endsByItself(signal: AbortSignal): Promise<boolean> {
+    await this.#untilOrAfter(() => !this.#isPrompting || this.hasSteps, ENDS_WITHIN_MS, signal);
+    await this.cancel();
+    return !this.#isCancelled && !this.hasSteps;
+  }
+
+  async #untilOrAfter(condition: () => unknown, ms: number, signal: AbortSignal): Promise<void> {
     let isOverdue = false;
     const timer = setTimeout(() => {
       isOverdue = true;
       this.#onChange();
-    }, HOLD_UP_MS);
-    await this.until(() => step.isOver || isOverdue, signal).finally(() => clearTimeout(timer));
-    // The run may end with this step, and the agent tells its cost only as it stops.
-    if (this.#isCancelled) await this.until(() => this.ending, signal);
-    return step.outcome;
+    }, ms);
+    await this.until(() => isOverdue || condition(), signal).finally(() => clearTimeout(timer));
   }
 
   async #run(): Promise<void> {

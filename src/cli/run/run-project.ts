@@ -100,7 +100,10 @@ function workspaceOf({ goal, taskFile, featureFile, verify, verifyTimeoutMs }: S
   return new Workspace('.', { goal, taskFile, featureFile, verify: check, verifyTimeoutMs });
 }
 
-/** An agent that is stuck on one task may do the next, so that round counts against its task and not against the agent. */
+/**
+ * After these, the conditions decide. An agent that is stuck on one task may do the next, and the round that spent the
+ * budget may have finished the work.
+ */
 function outcomeOf({ reason }: RunResult<unknown>): 'unfinished' | undefined {
-  return reason === 'stuck' || reason === 'error_threshold' ? 'unfinished' : undefined;
+  return ['stuck', 'error_threshold', 'max_cost'].includes(reason) ? 'unfinished' : undefined;
 }
