@@ -20,7 +20,7 @@ export interface AcpAgentOptions {
   /** The working time after which a turn is cancelled. Default 3,600,000. */
   readonly timeoutMs?: number | undefined;
   /** Further conditions on a turn. One replaces the default of the same name. */
-  readonly stopWhen?: LoopOptions['stopWhen'];
+  readonly stopWhen?: LoopOptions['stopWhen'] | undefined;
 }
 
 export const optionsSchema = z.strictObject({

@@ -14,6 +14,7 @@ const GATHER_MS = 25;
 const MAX_BATCH = 100;
 /** How long a running call may keep later ones from the journal. It may be waiting for them, as a subagent does. */
 const HOLD_UP_MS = 2000;
+/** How soon after its last report of a cost a turn that is ending has ended. */
 const ENDS_WITHIN_MS = 2000;
 
 /** The agent's work on one message, in a process of its own. It goes at its own pace, and the loop follows it. */
