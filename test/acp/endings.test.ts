@@ -204,6 +204,8 @@ test('a crash fails the run, keeps what was said, and stores nothing of stderr',
 test.for([
   [{ command: ['no-such-agent'] }, 'could not be started: spawn no-such-agent ENOENT'],
   [{ command: 'true', dir: 'no-such-folder' }, 'no-such-folder'],
+  [{ command: 'cat /dev/zero' }, 'byte limit'],
+  [{ command: 'exec yes <&-' }, 'before it had opened a session'],
   [{ command: 'echo Usage: agent; exit 2' }, 'ended (exit code 2) before it had opened a session'],
 ])('%j fails with its cause', async ([options, message]) => {
   const agent = acpAgent(options);

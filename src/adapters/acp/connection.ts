@@ -3,6 +3,7 @@ import {
   type AnyMessage,
   type ClientContext,
   client,
+  MessageTooLargeError,
   ndJsonStream,
   PROTOCOL_VERSION,
   RequestError,
@@ -126,21 +127,20 @@ export class Connection {
   }
 
   async #explain(error: unknown): Promise<unknown> {
-    const isAnswer = error instanceof RequestError;
-    if (isAnswer && this.#session && error.code !== AUTH_REQUIRED) return withDetails(error);
+    if (error instanceof RequestError && this.#session && error.code !== AUTH_REQUIRED) return withDetails(error);
     const exit = await this.close();
     const stage = this.#session ? 'in the middle of its turn' : 'before it had opened a session';
-    const failure =
-      error instanceof AgentError
-        ? error
-        : isAnswer
-          ? new AgentError(
-              `The agent refused to work. Check that it is logged in. ${describeError(withDetails(error))}`,
-            )
-          : new AgentError(`The agent ended (${exit}) ${stage}`);
+    const failure = new AgentError(problemOf(error) ?? `The agent ended (${exit}) ${stage}`);
     failure.stderr = (await this.#stderr)?.text ?? '';
     return failure;
   }
+}
+
+/** Any other error says only that the connection broke. */
+function problemOf(error: unknown): string | undefined {
+  if (error instanceof RequestError)
+    return `The agent refused to work. Check that it is logged in. ${describeError(withDetails(error))}`;
+  return error instanceof AgentError || error instanceof MessageTooLargeError ? error.message : undefined;
 }
 
 /** An agent's message is often only "Internal error", with the cause in its data. */
