@@ -1,3 +1,13 @@
 export { aiSdkModel } from './ai-sdk-model.js';
+export { type ChatHandlerOptions, createChatHandler } from './chat/handler.js';
+export { readUIMessages } from './chat/read-messages.js';
+export { toUIMessageStream, type UIStreamOptions } from './chat/ui-stream.js';
+export { fromAiSdkTools } from './from-tools.js';
+export { fromModelMessages } from './history/from-model-messages.js';
+export { fromUIMessages } from './history/from-ui-messages.js';
+export { importChat } from './history/import-chat.js';
+export { toModelMessages } from './history/to-model-messages.js';
+export { toUIMessages } from './history/to-ui-messages.js';
+export type { ChatMetadata } from './history/types.js';
 export type { AiSdkLanguageModel, AiSdkOptions } from './options.js';
 export { type Source, sourcesOf } from './stored.js';
