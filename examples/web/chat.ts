@@ -1,0 +1,55 @@
+import { Chat } from '@ai-sdk/react';
+import {
+  DefaultChatTransport,
+  lastAssistantMessageIsCompleteWithApprovalResponses,
+  lastAssistantMessageIsCompleteWithToolCalls,
+  type UIMessage,
+} from 'ai';
+import type { ChatMetadata } from 'loopwright/ai-sdk';
+
+export type Message = UIMessage<ChatMetadata>;
+
+const id = 'web';
+const RECONNECT_MS = 500;
+
+export const chat: Chat<Message> = new Chat<Message>({
+  id,
+  // The server has the history, so only the last message is sent.
+  transport: new DefaultChatTransport({
+    prepareSendMessagesRequest: ({ id, messages, trigger, messageId }) => ({
+      body: { id, message: messages.at(-1), trigger, messageId },
+    }),
+  }),
+  sendAutomaticallyWhen: (chat) =>
+    lastAssistantMessageIsCompleteWithApprovalResponses(chat) || lastAssistantMessageIsCompleteWithToolCalls(chat),
+  onToolCall({ toolCall: { toolName, toolCallId } }) {
+    if (toolName !== 'time_zone') return;
+    void chat.addToolOutput({ tool: toolName, toolCallId, output: Intl.DateTimeFormat().resolvedOptions().timeZone });
+  },
+  onFinish({ message, isDisconnect }) {
+    // A message from elsewhere has steered the run, or the connection broke.
+    const isLast = message.id === chat.lastMessage?.id;
+    if (isDisconnect || (isLast && message.metadata?.status === 'continued')) void load();
+  },
+});
+
+/** Gets the history, and picks up the latest answer. It keeps trying while the server is away. */
+export async function load(): Promise<void> {
+  try {
+    const response = await fetch(`/api/chat/${id}/messages`);
+    const stored: Message[] = await response.json();
+    const last = chat.lastMessage;
+    const isUnsent = last?.role === 'user' && !stored.some(({ id }) => id === last.id);
+    chat.messages = stored;
+    // A message keeps its id, so it runs once even if the server had it after all.
+    await (isUnsent ? chat.sendMessage(last) : chat.resumeStream());
+  } catch {
+    setTimeout(load, RECONNECT_MS);
+  }
+}
+
+/** `chat.stop()` only closes the connection, and the run would go on. */
+export async function stopRun(): Promise<void> {
+  await fetch(`/api/chat/${id}/stop`, { method: 'POST', headers: { 'content-type': 'application/json' } });
+  if (chat.status === 'ready') await chat.resumeStream();
+}
