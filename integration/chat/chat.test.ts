@@ -302,3 +302,16 @@ test("toUIMessageStream feeds the SDK's own reader, for any message of a session
   await loop.sessions.stop('chat', withdrawn);
   expect(await read(withdrawn)).toEqual([]);
 });
+
+test('a message reads nothing of the runs before it', async () => {
+  const { loop, post, options } = site(seven, () => 'Ok', { serve: false });
+  for (let count = 0; count < 50; count++) await loop.run('Go', { sessionId: 'chat' });
+  const { length } = await loop.sessions.status('chat');
+  const load = vi.spyOn(options.store, 'load');
+  const response = await post({
+    id: 'chat',
+    message: { id: 'm', role: 'user', parts: [{ type: 'text', text: 'Go' }] },
+  });
+  expect((await Promise.all([response.text(), loop.resume('chat')]))[0]).toContain('"completed"');
+  expect(Math.min(...load.mock.calls.map(([, from]) => from ?? 0))).toBeGreaterThanOrEqual(length - 1);
+});

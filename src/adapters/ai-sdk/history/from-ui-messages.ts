@@ -45,7 +45,7 @@ function toExchange(part: Fields & { type: string }): [Fields, ...Fields[]] {
   const result = (type: string, value: unknown): Fields => ({
     type: 'tool-result',
     ...names,
-    output: { type, value, reason: value },
+    output: type === 'execution-denied' ? { type, reason: value } : { type, value },
     providerOptions: part.resultProviderMetadata ?? providerOptions,
   });
   const { id: approvalId, approved, reason } = Object(part.approval) as Fields;
