@@ -1,10 +1,5 @@
 import { Chat } from '@ai-sdk/react';
-import {
-  DefaultChatTransport,
-  lastAssistantMessageIsCompleteWithApprovalResponses,
-  lastAssistantMessageIsCompleteWithToolCalls,
-  type UIMessage,
-} from 'ai';
+import { DefaultChatTransport, isToolUIPart, type UIMessage } from 'ai';
 import type { ChatMetadata } from 'loopwright/ai-sdk';
 
 export type Message = UIMessage<ChatMetadata>;
@@ -20,16 +15,27 @@ export const chat: Chat<Message> = new Chat<Message>({
       body: { id, message: messages.at(-1), trigger, messageId },
     }),
   }),
-  sendAutomaticallyWhen: (chat) =>
-    lastAssistantMessageIsCompleteWithApprovalResponses(chat) || lastAssistantMessageIsCompleteWithToolCalls(chat),
+  sendAutomaticallyWhen({ messages }) {
+    const { metadata, parts = [] } = messages.at(-1) ?? {};
+    const isOpen = parts
+      .filter(isToolUIPart)
+      .some(
+        ({ type, state }) =>
+          state === 'approval-requested' || (type === 'tool-time_zone' && state === 'input-available'),
+      );
+    return metadata?.status === 'paused' && !isOpen;
+  },
   onToolCall({ toolCall: { toolName, toolCallId } }) {
     if (toolName !== 'time_zone') return;
     void chat.addToolOutput({ tool: toolName, toolCallId, output: Intl.DateTimeFormat().resolvedOptions().timeZone });
   },
-  onFinish({ message, isDisconnect }) {
-    // A message from elsewhere has steered the run, or the connection broke.
-    const isLast = message.id === chat.lastMessage?.id;
-    if (isDisconnect || (isLast && message.metadata?.status === 'continued')) void load();
+  onFinish({ message }) {
+    // A message from elsewhere has steered the run.
+    if (message.id === chat.lastMessage?.id && message.metadata?.status === 'continued') void load();
+  },
+  onError(error) {
+    // This is how `fetch` reports a broken connection.
+    if (error instanceof TypeError) setTimeout(load, RECONNECT_MS);
   },
 });
 

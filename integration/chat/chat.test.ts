@@ -111,8 +111,8 @@ describe.for(MAJORS)('AI SDK $major', ({ ai }) => {
     const task = { task: 'Go' };
     const inner = scriptedModel([
       { text: 'INNER', call: 'pay' },
-      { call: 'pay', input: { cents: 7 } },
       { call: 'locate' },
+      { call: 'pay', input: { cents: 7 } },
       'INNER',
     ]);
     const deep = new ExecutionLoop({ model: inner, tools: { pay, locate: tool({}) } }).asTool();
@@ -135,7 +135,7 @@ describe.for(MAJORS)('AI SDK $major', ({ ai }) => {
     await chat.rests('completed');
     await agree(chat, [
       ...['> Pay', 'helper {"task":"Go"} output-available "Helped"', 'pay {"cents":5} output-available null'],
-      ...['pay {"cents":7} output-denied', 'locate {} output-available "Porto"', 'Done'],
+      ...['locate {} output-available "Porto"', 'pay {"cents":7} output-denied', 'Done'],
     ]);
     expect(wire.text).not.toMatch(/INNER|paid/);
   });

@@ -9,9 +9,17 @@ import { hasReply, metadataOf, REPLY_SUFFIX } from './turns.js';
 /** A session as its user may see it, for the `messages` of `useChat`. It is empty for an unknown id. */
 export async function readUIMessages(loop: AnyLoop, sessionId: string): Promise<UIMessage[]> {
   checkOptions('readUIMessages: loop', loopOption, loop);
-  const { given, turns, guardrails } = await new Transcript(loop.sessions, sessionId, guardrailsOf(loop), 0).catchUp();
-  const messages = uiMessagesOf(given?.messages.filter((message) => !isOpening(message)) ?? [], 'browser');
-  for (const turn of [...turns.begun.slice(given?.replaces), ...turns.waiting]) {
+  const { imported, turns, guardrails } = await new Transcript(
+    loop.sessions,
+    sessionId,
+    guardrailsOf(loop),
+    0,
+  ).catchUp();
+  const messages = uiMessagesOf(
+    imported.filter((message) => !isOpening(message)),
+    'browser',
+  );
+  for (const turn of [...turns.begun, ...turns.waiting]) {
     const { id, content, check, unattended } = turn;
     if (!unattended && (check === 'passed' || (check !== 'refused' && !guardrails.messages))) {
       const parts: UIPart[] = [];

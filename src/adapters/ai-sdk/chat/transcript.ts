@@ -18,8 +18,8 @@ interface Answer {
 export class Transcript {
   readonly turns = new Turns();
   readonly guardrails: Guardrails;
-  /** The history that the session was last given, and how many turns it replaced. */
-  given: { readonly messages: readonly Message[]; readonly replaces: number } | undefined;
+  /** The history that the session began with. One that replaces it later changes only what the model reads. */
+  imported: readonly Message[] = [];
   /** The number of the next entry. */
   position: number;
   /** The position of the last entry that put an end to whatever the model was streaming. */
@@ -76,8 +76,7 @@ export class Transcript {
 
   #add(entry: JournalEntry): void {
     const before = this.current;
-    if (entry.type === 'run' && entry.history?.length)
-      this.given = { messages: entry.history, replaces: this.turns.begun.length };
+    if (entry.type === 'run' && !before) this.imported = entry.history ?? [];
     // The ending of a run settles its answer before any steering that is left begins a turn.
     if (entry.type === 'end' && entry.ending.status !== 'paused') this.#settle(this.#isAccepted(entry));
     this.turns.add(entry, this.position);
@@ -138,15 +137,23 @@ export class Transcript {
       const needsResult = ending.reason === 'waiting' || ending.waiting?.includes(callId);
       return !call || (needsResult && call.hasStarted) ? [] : [{ call, via, needsResult }];
     });
-    // `useChat` sends its answers once no call of the last step is open. So questions stand apart from running calls.
-    const isBesideRunning = [...this.#open.keys()].some(({ hasStarted, isInner }) => hasStarted && !isInner);
-    if (isBesideRunning && asked.length > 0 && asked.every(({ call }) => !this.#placed.has(call)))
-      turn.parts.push({ type: 'step-start' });
+    if (asked.length > 0 && this.#needsNewStep(turn.parts)) turn.parts.push({ type: 'step-start' });
     for (const { call, via, needsResult } of asked) {
       if (needsResult) call.awaitsResult = true;
       this.#show(turn.parts, call, via);
       this.#refresh(call);
     }
+  }
+
+  /**
+   * The AI SDK's helpers send answers once no call of the last step is open, so questions stand apart from running calls.
+   * A call that has yet to start must stay in the last step, since a client runs a tool of its own only there.
+   */
+  #needsNewStep(parts: readonly UIPart[]): boolean {
+    const from = parts.findLastIndex(({ type }) => type === 'step-start');
+    const open = [...this.#open].filter(([, { index }]) => index > from);
+    const hasInner = parts.slice(from).some((part) => 'callProviderMetadata' in part);
+    return !hasInner && open.length > 0 && open.every(([{ hasStarted }]) => hasStarted);
   }
 
   #show(parts: UIPart[], call: Call, via?: Call): void {
