@@ -48,6 +48,16 @@ export type Pause<Call = PendingCall> =
     })
   | (WaitingCalls<Call> & { readonly reason: 'waiting' })
   | { readonly status: 'paused'; readonly reason: 'rate_limited'; readonly resumeAt: number }
+  | {
+      readonly status: 'paused';
+      /** The provider is down, and a runner or a driver waits for it. */
+      readonly reason: 'outage';
+      readonly resumeAt: number;
+      /** The last error. */
+      readonly message: string;
+      /** How long the outage will have lasted at `resumeAt`. */
+      readonly totalMs: number;
+    }
   | { readonly status: 'paused'; readonly reason: 'suspended' | 'forked' };
 
 /** How a run ended, as the journal records it. */
@@ -105,6 +115,8 @@ export type ResultCause = (typeof CAUSES)[number];
 export interface CallResult {
   readonly status: CallStatus;
   readonly output: Json;
+  /** More of the output, if that is clipped. Only `recall` shows it to the model. */
+  readonly whole?: string | undefined;
   readonly files?: FilePart[] | undefined;
   readonly cause?: ResultCause | undefined;
   /** The part of `output` that the loop did not write: an error's message, or the reason for a denial. */
@@ -271,6 +283,8 @@ export type RunFact =
       readonly detail?: string | undefined;
       /** The calls that this call's child session left unknown. */
       readonly unknown?: readonly PendingCall[] | undefined;
+      /** The files that go are those from before the last reply. */
+      readonly earlier?: boolean | undefined;
     }
   | { readonly type: 'wrap-up'; readonly text: string; readonly reason: string; readonly detail: string }
   | {
@@ -280,7 +294,15 @@ export type RunFact =
       readonly overflow: boolean;
       /** Where in `text` a model's summary begins. */
       readonly summaryFrom?: number | undefined;
+      /** How much of what people wrote in the messages that go is quoted after `text`. */
+      readonly wordChars?: number | undefined;
+      /** No message goes. Those from `from` up to `keepFrom` lose their files, and their results are cut to this. */
+      readonly resultChars?: number | undefined;
+      readonly from?: number | undefined;
+      /** It is undone if the run still fails as `context_overflow`. */
+      readonly provisional?: boolean | undefined;
     }
+  | { readonly type: 'no-summary'; readonly problem: 'blank' | 'cut-off' | 'overflow' }
   | {
       readonly type: 'end';
       readonly ending: Ending;
@@ -330,6 +352,13 @@ export function isPost<Some extends { readonly type: string }>(fact: Some): fact
 /** Whether a run with this ending is over for good, unless it failed and is retried. */
 export function isOver(ending: Ending | undefined): ending is Exclude<Ending, Pause> {
   return ending !== undefined && ending.status !== 'paused';
+}
+
+/** Whether a run waits only for its provider, until `resumeAt`. */
+export function waitsForProvider<Some extends Pick<Ending, 'status' | 'reason'>>(
+  ending: Some | undefined,
+): ending is Some & Extract<Pause, { reason: 'rate_limited' | 'outage' }> {
+  return ending?.status === 'paused' && (ending.reason === 'rate_limited' || ending.reason === 'outage');
 }
 
 /** A fact as it is stored: plain JSON, so without the keys that it leaves `undefined`. */

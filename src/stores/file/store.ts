@@ -1,20 +1,24 @@
 import { constants, fdatasync, mkdirSync } from 'node:fs';
-import { open, readdir, unlink } from 'node:fs/promises';
+import { open, unlink } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { crc32 } from 'node:zlib';
 import * as z from 'zod';
 import { type CheckpointStore, ConflictError, checkOptions, type Entry, optionKinds, printable } from '../../index.js';
-import { checkArguments } from '../arguments.js';
+import { checkArguments, checkSnapshot } from '../arguments.js';
+import { endsTurn } from '../ends-turn.js';
 import { Holds } from '../holds.js';
+import { loadPages } from '../pages.js';
 import { Watchers } from '../watchers.js';
 import { FolderChanges } from './folder-changes.js';
+import { FolderNames } from './folder-names.js';
 import { HoldFiles } from './hold-files.js';
 import { JournalFile, reading } from './journal-file.js';
-import { idOfFile, READ_BATCH } from './journal-id.js';
+import { idOfFile } from './journal-id.js';
 import { ifPresent, unlessMissing } from './missing.js';
 import { fileNameOf, labelFor } from './name.js';
+import { SnapshotFiles } from './snapshot-files.js';
 
 /** Options of `FileCheckpointStore`. */
 export interface FileStoreOptions {
@@ -33,18 +37,21 @@ export class FileCheckpointStore implements CheckpointStore {
   readonly #dir: string;
   readonly #sync: boolean;
   readonly #holds: Holds;
+  readonly #names: FolderNames;
   readonly #watchers = new Watchers(() => new FolderChanges(this.#dir));
 
   /** The folder is created on the first write. */
   constructor(dir: string, options: FileStoreOptions = {}) {
     this.#dir = resolve(checkOptions(`${OWNER}: dir`, optionKinds.identifier, dir));
     this.#sync = checkOptions(OWNER, optionsSchema, options).sync;
+    this.#names = new FolderNames(this.#dir);
     this.#holds = new Holds(OWNER, new HoldFiles(this.#dir, () => this.#makeFolder()));
   }
 
-  async load(id: string, from: number = 0): Promise<Entry[]> {
-    checkArguments(OWNER, { id, from });
-    return reading(this.#pathOf(id), (file) => file.entries(from)) ?? [];
+  async load(id: string, from: number = 0, maxBytes: number = Infinity): Promise<Entry[]> {
+    checkArguments(OWNER, { id, from, maxBytes });
+    const path = this.#pathOf(id);
+    return loadPages(from, maxBytes, (page) => reading(path, (file) => file.fill(page)));
   }
 
   async append(id: string, expectedLength: number, entries: readonly Entry[]): Promise<void> {
@@ -59,6 +66,7 @@ export class FileCheckpointStore implements CheckpointStore {
       const flags = O_RDWR | O_APPEND;
       const file = creates ? new JournalFile(path, flags | O_CREAT) : ifPresent(() => new JournalFile(path, flags));
       try {
+        if (creates) this.#names.noteNewJournal();
         const won = file ? file.append(id, expectedLength, epoch, json) : expectedLength === 0;
         if (!won) throw new ConflictError(id);
         if (file && this.#sync) await syncData(file.fd);
@@ -70,20 +78,34 @@ export class FileCheckpointStore implements CheckpointStore {
   }
 
   async *list(prefix: string = ''): AsyncIterable<string> {
-    const label = labelFor(prefix);
-    const found = (await readdir(this.#dir, { withFileTypes: true }).catch(unlessMissing)) ?? [];
-    const files = found.filter((item) => item.name.startsWith(label) && !item.isDirectory());
-    for (const [index, { name }] of files.entries()) {
+    for (const [index, name] of (await this.#names.startingWith(labelFor(prefix))).entries()) {
       const id = idOfFile(this.#dir, name, warnOfUnknownId);
       if (id?.startsWith(prefix)) yield id;
-      if (index % READ_BATCH === READ_BATCH - 1) await setImmediate();
+      if (endsTurn(index)) await setImmediate();
     }
   }
 
   async delete(id: string): Promise<void> {
     checkArguments(OWNER, { id });
     const path = this.#pathOf(id);
-    return inLane(path, () => unlink(path).then(() => this.#syncFolder(this.#dir), unlessMissing));
+    const snapshots = new SnapshotFiles(path);
+    return inLane(path, async () => {
+      // Before, so that a crash leaves none without a journal. After, for any that were saved meanwhile.
+      await snapshots.remove();
+      const existed = await unlink(path).then(() => true, unlessMissing);
+      await snapshots.remove();
+      if (existed) await this.#syncFolder(this.#dir);
+    });
+  }
+
+  async saveSnapshot(id: string, name: string, text: string): Promise<void> {
+    checkSnapshot(OWNER, id, name, text);
+    new SnapshotFiles(this.#pathOf(id)).save(name, text);
+  }
+
+  async loadSnapshot(id: string, name: string): Promise<string | undefined> {
+    checkSnapshot(OWNER, id, name, '');
+    return new SnapshotFiles(this.#pathOf(id)).load(name);
   }
 
   hold(token: string): Promise<void> {

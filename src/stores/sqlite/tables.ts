@@ -1,6 +1,8 @@
-import { type Entry, LoopwrightError, newerFormat, printable } from '../../index.js';
+import { newerFormat } from '../../index.js';
 import { jsonPrefixOf } from '../json-prefix.js';
+import { fillFromRows, type Page } from '../pages.js';
 import { type SqliteDatabase, Statements } from './database.js';
+import { SnapshotRows } from './snapshot-rows.js';
 
 export type { SqliteDatabase };
 
@@ -12,6 +14,7 @@ interface Row {
 }
 
 const TABLES_VERSION = 1;
+const IDS_A_PAGE = 1000;
 
 const FORMAT_TABLE = 'CREATE TABLE IF NOT EXISTS loopwright_format (version INTEGER PRIMARY KEY)';
 const JOURNAL_TABLE = `CREATE TABLE IF NOT EXISTS loopwright_journal (
@@ -34,7 +37,7 @@ const QUERIES = {
     CASE WHEN coalesce((SELECT position + count = ? AND epoch = ? ${LAST_ROW}), ? = 0) THEN ? END, ?, ?, ?)`,
   // One seek a journal, where `SELECT DISTINCT` would visit every row. It ends at the first id past the prefix.
   ids: `WITH RECURSIVE found (id) AS (SELECT min(id) FROM loopwright_journal WHERE id >= ? UNION ALL
-    SELECT (SELECT min(id) FROM loopwright_journal WHERE id > found.id) FROM found WHERE instr(id, ?) = 1)
+    SELECT (SELECT min(id) FROM loopwright_journal WHERE id > found.id) FROM found WHERE instr(id, ?) = 1 LIMIT ${IDS_A_PAGE})
     SELECT id FROM found WHERE id IS NOT NULL`,
   delete: 'DELETE FROM loopwright_journal WHERE id = ?',
 };
@@ -45,9 +48,11 @@ const quote: (text: string) => string = JSON.stringify;
 /** The store's tables, a row for each append. A method that finds the database busy changes nothing, and can be retried. */
 export class Tables {
   readonly sql: Statements;
+  readonly #snapshots: SnapshotRows;
 
   constructor(db: SqliteDatabase) {
     this.sql = new Statements(db);
+    this.#snapshots = new SnapshotRows(this.sql);
     db.exec(FORMAT_TABLE);
     const version = Number(this.sql.rows('SELECT max(version) FROM loopwright_format')[0]?.[0]);
     if (version > TABLES_VERSION) throw newerFormat('The table loopwright_journal', version, TABLES_VERSION);
@@ -55,17 +60,9 @@ export class Tables {
     if (version !== TABLES_VERSION) db.exec(`INSERT OR IGNORE INTO loopwright_format VALUES (${TABLES_VERSION})`);
   }
 
-  entries(id: string, from: number): Entry[] {
-    let length: number | undefined;
-    return this.sql.rows(QUERIES.load, quote(id), quote(id), from).flatMap(([column, json]) => {
-      const position = Number(column);
-      length ??= Math.min(position, from);
-      if (position !== length) throw damaged(id, length, 'its row is missing');
-      const entries = parseEntries(json);
-      if (!entries) throw damaged(id, position, 'its row holds no list of entries');
-      length += entries.length;
-      return entries.slice(Math.max(0, from - position));
-    });
+  fill(page: Page, id: string): void {
+    const key = quote(id);
+    fillFromRows(page, id, this.sql.eachRow(QUERIES.load, key, key, page.from));
   }
 
   length(id: string): number {
@@ -75,30 +72,25 @@ export class Tables {
   /** Compares and appends. Returns false if the journal is not as expected. */
   append(id: string, position: number, { count, epoch, json }: Row): boolean {
     const [key, tag] = [quote(id), quote(epoch)];
-    return this.sql.write(QUERIES.append, key, position, tag, key, position, position, count, tag, json) > 0;
+    return this.sql.run(QUERIES.append, key, position, tag, key, position, position, count, tag, json) > 0;
   }
 
-  ids(prefix: string): string[] {
-    const start = jsonPrefixOf(prefix);
-    const ids: string[] = this.sql.rows(QUERIES.ids, start, start).map(([id]) => JSON.parse(id as string));
-    return ids.filter((id) => id.startsWith(prefix));
+  /** Some of the ids with a prefix. `next` is given if there may be more, and is passed back to get them. */
+  ids(prefix: string, from: string = jsonPrefixOf(prefix)): { ids: string[]; next: string | undefined } {
+    const keys = this.sql.rows(QUERIES.ids, from, jsonPrefixOf(prefix)).map(([key]) => key as string);
+    const next = keys.length === IDS_A_PAGE ? keys.pop() : undefined;
+    return { ids: keys.map((key): string => JSON.parse(key)).filter((id) => id.startsWith(prefix)), next };
   }
 
   delete(id: string): void {
-    this.sql.write(QUERIES.delete, quote(id));
+    this.sql.run(QUERIES.delete, quote(id));
   }
-}
 
-function parseEntries(json: unknown): Entry[] | undefined {
-  try {
-    const entries = JSON.parse(json as string);
-    return Array.isArray(entries) ? entries : undefined;
-  } catch {
-    return undefined;
+  saveSnapshot(id: string, name: string, text: string): void {
+    this.#snapshots.save(quote(id), name, text);
   }
-}
 
-function damaged(id: string, position: number, problem: string): LoopwrightError {
-  const message = `The journal "${printable(id)}" in loopwright_journal is damaged at entry ${position}: ${problem}`;
-  return new LoopwrightError('damaged_journal', message);
+  loadSnapshot(id: string, name: string): string | undefined {
+    return this.#snapshots.load(quote(id), name);
+  }
 }
