@@ -9,7 +9,7 @@ import { chat, load, type Message, stopRun } from './chat.js';
 const spelt = (input: unknown): string =>
   JSON.stringify(input, null, 2).replace(/[\p{Cf}\p{DI}\p{Zl}\p{Zp}\x7f-\x9f]/gu, encodeURI);
 
-function Part({ part, from }: { part: Message['parts'][number]; from: string }): ReactNode {
+function Part({ part, from, isLast }: { part: Message['parts'][number]; from: string; isLast: boolean }): ReactNode {
   if (part.type === 'text') return <p className={from}>{part.text}</p>;
   if (part.type === 'reasoning') return <p className="reasoning">{part.text}</p>;
   if (part.type === 'source-url') {
@@ -22,9 +22,11 @@ function Part({ part, from }: { part: Message['parts'][number]; from: string }):
   if (!isToolUIPart(part)) return null;
 
   const name = getToolName(part);
-  if (part.state !== 'approval-requested') {
+  // A later message denies what was still asked.
+  const isDenied = part.state === 'output-denied' || (part.state === 'approval-requested' && !isLast);
+  if (isDenied || part.state !== 'approval-requested') {
     const output = part.state === 'output-available' ? JSON.stringify(part.output) : part.errorText;
-    return <p className="tool">{`${name} → ${part.state === 'output-denied' ? 'denied' : (output ?? '…')}`}</p>;
+    return <p className="tool">{`${name} → ${isDenied ? 'denied' : (output ?? '…')}`}</p>;
   }
   // The second click of a double click is ignored: by then another call's button may be in this place.
   const decide = (approved: boolean) => (click: { detail: number }) =>
@@ -58,7 +60,9 @@ function Page(): ReactNode {
       <main role="log">
         <div>
           {messages.flatMap(({ id, role, parts }) =>
-            parts.map((part, index) => <Part key={`${id} ${index}`} part={part} from={role} />),
+            parts.map((part, index) => (
+              <Part key={`${id} ${index}`} part={part} from={role} isLast={id === messages.at(-1)?.id} />
+            )),
           )}
         </div>
       </main>

@@ -76,6 +76,20 @@ describe.for(MAJORS)('AI SDK $major', ({ ai }) => {
     await agree(chat, ['> Pay', 'pay {"cents":2} output-available "paid"', 'Done']);
   });
 
+  test('a new message denies what was asked, and a click on the old question is refused', async () => {
+    const pay = paying();
+    const { tab } = site(ai, [{ call: 'pay' }, 'Very well'], { tools: { pay } });
+    const chat = await tab({ sendAutomaticallyWhen: undefined });
+    await chat.sendMessage({ text: 'Pay' });
+    const { approval } = chat.lastMessage.parts.at(-1);
+    await chat.sendMessage({ text: 'Wait' });
+    await chat.addToolApprovalResponse({ id: approval.id, approved: true });
+    await chat.sendMessage();
+    expect(chat.error.message).toContain('no longer waits');
+    expect((await tab()).lines()).toEqual(['> Pay', 'pay {"cents":5} output-denied', '> Wait', 'Very well']);
+    expect(pay.execute).not.toHaveBeenCalled();
+  });
+
   test('a browser runs its tool once, after the checks and the approval, and never again on a reload', async () => {
     const locate = tool({ input: z.object({ exact: z.boolean() }), needsApproval: true });
     const script = [{ call: 'locate', input: { exact: 1 } }, { call: 'locate', input: { exact: true } }, 'Here'];

@@ -5,7 +5,7 @@ import * as adapter from 'loopwright/ai-sdk';
 import * as z from 'zod';
 
 const SIZES = [100, 1000];
-const SAMPLES = 7;
+const SAMPLES = 15;
 const MESSAGES = 100;
 
 const input = z.object({ n: z.int() });

@@ -96,6 +96,10 @@ test('the example keeps its place through reloads, and obeys each answer', async
   await expect.poll(async () => (await lines()).at(-1)).toMatch(/^I have not sent.*month\.$/);
   await say('Once more.');
   await status('paused: approval');
+  await say('No, start over.');
+  await expect.poll(async () => (await lines()).filter((line) => line === 'send_email → denied')).toHaveLength(2);
+  await status('paused: approval');
+  expect(await page.getByLabel('Approval').count()).toBe(1);
   await press('Stop');
   await status('stopped: user_interrupted');
   expect(await page.getByLabel('Approval').count()).toBe(0);

@@ -83,6 +83,9 @@ export function createChatHandler(loop: AnyLoop, options: ChatHandlerOptions): (
     }
 
     if (body.trigger === 'regenerate-message') throw new Refusal(409, NO_REWRITING);
+    // The client would add the stream to the older message that it names.
+    if ((body.messageId ?? message.id) !== message.id)
+      throw new Refusal(409, 'That call no longer waits, since a later message came first.');
     const status = await sessions.status(sessionId);
     if (!status || !message.id.endsWith(REPLY_SUFFIX)) throw noSuchMessage();
     const messageId = message.id.slice(0, -REPLY_SUFFIX.length);
