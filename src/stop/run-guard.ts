@@ -1,4 +1,3 @@
-import type { Message } from '../model/message.js';
 import { priceFunction } from '../model/prices.js';
 import { addUsage, type BilledUsage, NO_USAGE, type PriceFunction, readUsage, type Usage } from '../model/usage.js';
 import { checkOptions, misuse } from '../support/options.js';
@@ -18,6 +17,7 @@ import {
   stepSchema,
   withResults,
 } from './guard-steps.js';
+import { type GuardParts, GuardView } from './guard-view.js';
 import { type Stop, StopMonitor } from './monitor.js';
 import type { Iteration, RunView } from './views.js';
 
@@ -33,7 +33,7 @@ const realClock = (): number => performance.now();
 /** A `StopMonitor`, with the counts that the loop would read from its journal. */
 export class RunGuard<Reason extends string> implements Guard<Reason> {
   usage: Usage = NO_USAGE;
-  readonly #settings: Settings;
+  readonly #parts: GuardParts;
   readonly #monitor: StopMonitor<Reason, RunView, Iteration>;
   readonly #history: GuardHistory;
   readonly #clock: GuardClock<Reason>;
@@ -43,14 +43,25 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
   #stop: Guard<Reason>['stop'];
 
   constructor(conditions: readonly StopCondition<Reason>[], settings: Settings) {
-    const { saved, prices, polling = [], dryClock = realClock, signal } = settings;
-    this.#settings = settings;
+    const { saved, prices, polling = [], dryClock, signal, sessionId = 'guard', context } = settings;
     this.#monitor = new StopMonitor(conditions);
     this.#budget = budgetOf(membersOf(conditions));
     this.#priceOf = prices && priceFunction(prices);
     this.#history = new GuardHistory(settings.task ?? saved?.task ?? '', polling);
     if (saved) this.#restore(saved);
-    this.#clock = new GuardClock(this.#monitor.deadline, saved?.elapsedMs ?? 0, dryClock, signal);
+    for (const step of settings.steps ?? []) this.#addStep(step);
+    this.#clock = new GuardClock(this.#monitor.deadline, saved?.elapsedMs ?? 0, dryClock ?? realClock, signal);
+    this.#parts = {
+      sessionId,
+      context,
+      history: this.#history,
+      clock: this.#clock,
+      answers: this.#answers,
+      canSpend: () => dryClock !== undefined || (!this.#clock.isClosed && !this.#overBudget()),
+      addUsage: (usage, modelId) => {
+        if (!dryClock) this.addUsage(usage, modelId);
+      },
+    };
   }
 
   get stop(): Guard<Reason>['stop'] {
@@ -71,7 +82,7 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
     this.#accept('guard.beforeTools', replySchema, reply);
     const history = this.#history;
     if (history.open) this.#finish(withResults(history.open, 'unknown', 'No result was reported.'));
-    this.#count(reply.usage, reply.modelId);
+    this.addUsage(reply.usage, reply.modelId);
     history.open = history.keep(reply);
     // As in the loop, a reply without calls is not checked: it may be the final answer.
     return reply.calls?.length ? this.check() : { stop: this.stop, nudges: [] };
@@ -79,8 +90,7 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
 
   async step(step: GuardStep): Promise<GuardVerdict<Reason>> {
     this.#accept('guard.step', stepSchema, step);
-    if (!this.#history.open) this.#count(step.usage, step.modelId);
-    this.#finish(this.#history.keep(step));
+    this.#addStep(step);
     if (step.final) this.close();
     return this.check();
   }
@@ -88,7 +98,8 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
   async check(): Promise<GuardVerdict<Reason>> {
     const history = this.#history;
     this.#clock.checkDeadline();
-    const checking = this.stop || this.#clock.isClosed ? undefined : this.#monitor.check(this.#view());
+    const checking =
+      this.stop || this.#clock.isClosed ? undefined : this.#monitor.check(new GuardView(this.#parts, this.usage));
     const findings = isThenable(checking) ? await this.#clock.race(checking) : checking;
     if (findings) this.#stop ??= findings.stops[0] ?? this.#overBudget();
     if (!findings || this.stop) {
@@ -98,6 +109,10 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
     const nudges = this.#monitor.nudgesDue(findings, history.told, history.open !== undefined);
     if (nudges.length > 0) history.told = [...history.told, ...nudges];
     return { stop: undefined, nudges: [...nudges] };
+  }
+
+  addUsage(usage: BilledUsage | undefined, modelId?: string): void {
+    this.usage = addUsage(this.usage, readUsage(usage, this.#priceOf, modelId));
   }
 
   save(): SavedGuard {
@@ -122,7 +137,7 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
 
   #restore({ steps, open, told, usage, findings }: SavedGuard): void {
     for (const step of steps) this.#finish(step);
-    for (const { name, step, value } of findings) this.#answers.set(name, step, value);
+    this.#answers.restore(findings);
     this.#history.open = open ?? undefined;
     this.#history.told = told;
     this.usage = usage;
@@ -134,8 +149,9 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
     if (this.#clock.isClosed && !this.stop) throw misuse(owner, 'its run has ended. Make a guard for each run');
   }
 
-  #count(usage: BilledUsage | undefined, modelId: string | undefined): void {
-    this.usage = addUsage(this.usage, readUsage(usage, this.#priceOf, modelId));
+  #addStep(step: GuardReply): void {
+    if (!this.#history.open) this.addUsage(step.usage, step.modelId);
+    this.#finish(this.#history.keep(step));
   }
 
   #finish(step: KeptStep): void {
@@ -144,38 +160,5 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
 
   #overBudget(): Stop<Reason> | undefined {
     return this.#budget && (overBudget(this.#budget, this.usage) as Stop<Reason> | undefined);
-  }
-
-  #view(): RunView {
-    const { sessionId = 'guard', context, dryClock } = this.#settings;
-    const history = this.#history;
-    const clock = this.#clock;
-    const iterations = history.steps.length;
-    const canSpend = (): boolean => dryClock !== undefined || (!clock.isClosed && !this.#overBudget());
-    return {
-      sessionId,
-      context,
-      iterations,
-      last: history.last,
-      usage: this.usage,
-      elapsedMs: clock.elapsedMs,
-      get signal(): AbortSignal {
-        return clock.signal;
-      },
-      get messages(): Message[] {
-        return history.messages();
-      },
-      get canSpend(): boolean {
-        return canSpend();
-      },
-      reportUsage: async (usage, modelId) => {
-        if (!dryClock) this.#count(usage, modelId);
-        return canSpend();
-      },
-      once: (name, ask) =>
-        this.#answers.once(name, iterations, ask, (value) => {
-          if (!clock.scope.aborted) this.#answers.set(name, iterations, value);
-        }),
-    };
   }
 }

@@ -3,6 +3,7 @@ export { type ChatHandlerOptions, createChatHandler } from './chat/handler.js';
 export { readUIMessages } from './chat/read-messages.js';
 export { toUIMessageStream, type UIStreamOptions } from './chat/ui-stream.js';
 export { fromAiSdkTools } from './from-tools.js';
+export { type AiSdkGuard, aiSdkGuard } from './guard.js';
 export { fromModelMessages } from './history/from-model-messages.js';
 export { fromUIMessages } from './history/from-ui-messages.js';
 export { importChat } from './history/import-chat.js';
