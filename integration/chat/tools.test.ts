@@ -100,7 +100,7 @@ test.for([
   expect([execute.mock.calls.length, messages[2].status]).toEqual([runs, status]);
 });
 
-test('a context is checked by contextSchema, and what a loop cannot give fails by name', async () => {
+test('a context is checked by contextSchema, and a tool is given the history and its call's id', async () => {
   const given = seven.tool({
     inputSchema,
     contextSchema: z.object({ key: z.string() }),
@@ -109,7 +109,10 @@ test('a context is checked by contextSchema, and what a loop cannot give fails b
   expect((await call(given, {}, { key: 'k', other: 1 })).output).toEqual({ key: 'k' });
   expect((await call(given, {}, {})).output).toContain('contextSchema: key');
   const reads = seven.tool({ inputSchema, execute: (_, { messages }) => messages.length });
-  expect((await call(reads, {})).output).toContain('no `messages`');
+  expect((await call(reads, {})).output).toBe(1);
+  const needsApproval = vi.fn((_, { toolCallId }) => toolCallId === undefined);
+  expect((await call(seven.tool({ inputSchema, needsApproval, execute: () => 'Ran' }), {})).output).toBe('Ran');
+  expect(needsApproval).toHaveBeenCalledOnce();
 });
 
 test.for([

@@ -1,6 +1,7 @@
 import type { CallResult } from '../journal/entry.js';
 import { unknownResult } from '../journal/results.js';
 import { inputOf, type OpenCall } from '../journal/run-state.js';
+import type { Message } from '../model/message.js';
 import type { ModelUsage } from '../model/usage.js';
 import { expiryOf } from '../policies/approval.js';
 import type { ValidCall } from '../policies/policy.js';
@@ -154,8 +155,15 @@ function toolCall(run: ActiveRun, scope: Scope, call: OpenCall, idempotencyKey: 
     wait,
     [CALLER]: caller,
   };
-  return withSignal(scope, fields);
+  return Object.defineProperty(withSignal(scope, fields), 'messages', LAZY_MESSAGES) as unknown as ToolCall;
 }
+
+/** It is not enumerable, so that logging or spreading a call does not copy the history. */
+const LAZY_MESSAGES: PropertyDescriptor = {
+  get(this: { [CALLER]: Caller }): Message[] {
+    return this[CALLER].run.state.sendableHistory();
+  },
+};
 
 function wait(options?: WaitOptions): Wait {
   return new Wait(options);

@@ -11,7 +11,9 @@ import type { Ruling, ValidCall } from './policy.js';
 export function needsApproval(run: ActiveRun, { call, tool, input }: ValidCall): Awaitable<Ruling> {
   const { needsApproval: needs } = tool;
   if (!needs || call.approval || call.attempts > 0) return undefined;
-  return needs === true ? 'ask' : run.scope.race(needs(input, run.view())).then((yes) => (yes ? 'ask' : undefined));
+  if (needs === true) return 'ask';
+  const view = Object.assign(run.view(), { callId: call.part.id });
+  return run.scope.race(needs(input, view)).then((yes) => (yes ? 'ask' : undefined));
 }
 
 /** Asks a person about a call, unless they have approved this very input. Resolves to whether it asked. */

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Message } from '../model/message.js';
 import type { ModelUsage } from '../model/usage.js';
 import { policyOption, type RetryPolicy } from '../retry/retry-policy.js';
 import { amount, callback, checkOptions, misuse, timeLimit } from '../support/options.js';
@@ -27,6 +28,8 @@ export interface ToolCall<Context = unknown> extends HookCall<Context> {
   readonly idempotencyKey: string;
   /** Counts from 1, and goes on counting after a restart. */
   readonly attempt: number;
+  /** The history so far, fit to send: a call with no result yet has a stand-in. Each read copies the list. */
+  readonly messages: readonly Message[];
   /** Counts a model call of the tool's own against the run's budgets. Resolves to whether the run may spend more. */
   reportUsage(usage: ModelUsage, modelId?: string): Promise<boolean>;
   /** Emits a `progress` event. The value is not stored, and the model does not see it. */
@@ -52,7 +55,10 @@ export interface ToolBehaviour<Input, Context> {
   /** Replaces the loop's `retry.tools` for this tool. */
   readonly retry?: RetryPolicy | undefined;
   /** Pauses the run until a person decides. */
-  readonly needsApproval?: boolean | ((input: Input, call: HookCall<Context>) => Awaitable<boolean>) | undefined;
+  readonly needsApproval?:
+    | boolean
+    | ((input: Input, call: HookCall<Context> & Pick<ToolCall, 'callId' | 'messages'>) => Awaitable<boolean>)
+    | undefined;
   /** How long a call waits for its approval or, without `execute`, for its result. Default: for ever. */
   readonly expiresAfterMs?: number | undefined;
   /** A successful result is the run's answer, so the model is not asked again. */

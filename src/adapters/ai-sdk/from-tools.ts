@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Message, type StandardSchema, type Tool, type ToolCall, tool, withFiles } from '../../index.js';
+import { type StandardSchema, type Tool, type ToolCall, tool, withFiles } from '../../index.js';
 import { describeError } from '../../support/errors.js';
 import { asText } from '../../support/json.js';
 import { callback, checkOptions, describeIssues, misuse } from '../../support/options.js';
@@ -27,8 +27,8 @@ interface AiSdkSchema {
   validate?(value: unknown): PromiseLike<{ success: boolean; value?: unknown; error?: unknown }>;
 }
 
-/** What the loop gives to `execute` or to `needsApproval`. Neither has all of it. */
-type Given = Partial<Pick<ToolCall, 'callId' | 'context' | 'signal'>> & { readonly messages?: readonly Message[] };
+/** What the loop gives to both `execute` and `needsApproval`. */
+type Given = Pick<ToolCall, 'callId' | 'context' | 'signal' | 'messages'>;
 
 const toolShape = z.looseObject(
   {
@@ -105,22 +105,22 @@ function validatorOf(schema: StandardSchema | AiSdkSchema): StandardSchema | und
 async function optionsFor(call: Given, contextSchema: StandardSchema | undefined): Promise<object> {
   const checked = (await contextSchema?.['~standard'].validate(call.context)) ?? { value: call.context };
   if (checked.issues) throw misuse('contextSchema', describeIssues(checked.issues));
-  const options = { context: checked.value, experimental_context: checked.value, abortSignal: call.signal };
-  // A stand-in would give a wrong result. What is missing is not enumerable, so that spreading the options is safe.
-  const lazily = (key: string, isThere: boolean, get: () => unknown): void => {
-    const refuse = (): never => {
-      throw misuse('fromAiSdkTools', `a loop has no \`${key}\` to give to this function`);
-    };
-    Object.defineProperty(options, key, { enumerable: isThere, get: isThere ? get : refuse });
-  };
-  lazily('toolCallId', 'callId' in call, () => call.callId);
-  lazily('messages', 'messages' in call, () => {
+  return {
+    context: checked.value,
+    experimental_context: checked.value,
+    abortSignal: call.signal,
+    toolCallId: call.callId,
     // As in the AI SDK, the history ends before the reply that made the call.
-    const messages = call.messages as Message[];
-    const reply = messages.findLastIndex(({ role }) => role === 'assistant');
-    return toModelMessages(messages.slice(0, reply));
-  });
-  return options;
+    get messages(): unknown {
+      const { messages } = call;
+      return toModelMessages(
+        messages.slice(
+          0,
+          messages.findLastIndex(({ role }) => role === 'assistant'),
+        ),
+      );
+    },
+  };
 }
 
 async function run(given: AiSdkTool, input: unknown, call: ToolCall, options: object): Promise<unknown> {
