@@ -100,7 +100,7 @@ test.for([
   expect([execute.mock.calls.length, messages[2].status]).toEqual([runs, status]);
 });
 
-test('a context is checked by contextSchema, and a tool is given the history and its call's id', async () => {
+test('a context is checked by contextSchema, and a tool is given the history and the id of its call', async () => {
   const given = seven.tool({
     inputSchema,
     contextSchema: z.object({ key: z.string() }),

@@ -283,6 +283,8 @@ export type RunFact =
       readonly detail?: string | undefined;
       /** The calls that this call's child session left unknown. */
       readonly unknown?: readonly PendingCall[] | undefined;
+      /** More of `text`, if that is a clipped result. */
+      readonly whole?: string | undefined;
       /** The files that go are those from before the last reply. */
       readonly earlier?: boolean | undefined;
     }

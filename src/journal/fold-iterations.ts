@@ -78,7 +78,7 @@ export function foldResult(session: SessionState, result: FactOf<'result'>): Ite
       result: undefined,
       madeBy: { active: session.active },
     });
-  else if (call.child && result.status === 'ok') session.childUsage?.delete(call.child.sessionId);
+  else if (call.child && !mayGoOn(session, call, result)) session.childUsage?.delete(call.child.sessionId);
   session.unanswered?.delete(callId);
   if (session.unanswered?.size) return undefined;
 
@@ -94,6 +94,11 @@ export function foldResult(session: SessionState, result: FactOf<'result'>): Ite
   session.unknown.afterBatch(batch);
   for (const closed of batch) session.prompt.pushResult(toolMessage(closed.part, closed.result));
   return finishIteration(session, batch.map(finishedCall));
+}
+
+/** Whether an equal call could take up this call's child again. */
+function mayGoOn({ unknown }: SessionState, { part }: OpenCall, { status, inDoubt }: FactOf<'result'>): boolean {
+  return status !== 'ok' && (status === 'unknown' || inDoubt === true || unknown.equalTo(part) !== undefined);
 }
 
 export function applyHandoff(session: SessionState): void {

@@ -25,6 +25,7 @@ export function foldSteer(session: SessionState, { text, messageId, unattended, 
   session.inbox.push({ content, unattended, unchecked });
   noteMessageId(session, messageId, content);
   if (!unattended && !unchecked) session.unknown.allowRepeats();
+  if (!unattended && session.outageMs) session.outageMs = undefined;
 }
 
 export function foldCheckedMessage(session: SessionState, { stop, text }: HookRecord): void {

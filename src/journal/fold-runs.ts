@@ -100,6 +100,9 @@ export function foldUsage(session: SessionState, { usage, child }: FactOf<'usage
   session.run.usage = addUsage(session.run.usage, usage);
   if (child === undefined) return;
   session.run.crashes = 0; // its child has made progress
+  // A subagent that a tool calls by itself is never found again, and so never counted twice.
+  const jobs = [...(session.run.calls ?? []), ...(session.jobs?.values() ?? [])];
+  if (!jobs.some((job) => job.child?.sessionId === child)) return;
   session.childUsage ??= new Map();
   session.childUsage.set(child, addUsage(session.childUsage.get(child) ?? NO_USAGE, usage));
 }

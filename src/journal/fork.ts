@@ -28,7 +28,8 @@ export function forkEntries(sessionId: string, entries: readonly Entry[], iterat
 
   const epoch = shortRandomId();
   const copy = facts.slice(0, cut.length).map((entry) => ({ ...withoutJob(entry as JournalEntry), epoch }));
-  if (cut.ended) return copy;
+  // A new copy of an old session is not old.
+  if (cut.ended) return copy.with(-1, { ...(copy.at(-1) as JournalEntry), at: Date.now() });
   // Without an ending the fork would look crashed, and be resumed at the next boot.
   return [...copy, toEntry({ type: 'end', ending: { status: 'paused', reason: 'forked' } }, epoch, cut.ms, Date.now())];
 }

@@ -1,6 +1,6 @@
 import { hasCode } from '../support/errors.js';
 import type { Awaitable } from '../support/scope.js';
-import { FIRST_PAGE_BYTES, nextPageBytes, type Page, readPage, weigh } from './pages.js';
+import { nextPageBytes, type Page, readPage, weigh } from './pages.js';
 import { type Codec, Snapshots } from './snapshots.js';
 import type { CheckpointStore, Entry } from './store.js';
 
@@ -96,7 +96,7 @@ export class Log<State extends Folded<Own>, Own extends Entry> {
     if (!store) return this.state;
     // Most reads find little, and so need no snapshot.
     let page: Page | undefined = await readPage(store, this.#key, this.state);
-    if (page && page.bytes > FIRST_PAGE_BYTES / 2) {
+    if (page && !page.isLast && (this.state.length === 0 || !this.#codec.keepsState)) {
       const restored = await this.snapshots?.loadHead(this.state.length + page.entries.length);
       if (restored) ({ state: this.state, page } = restored);
     }

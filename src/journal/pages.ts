@@ -18,8 +18,9 @@ export interface Position {
 /** Some of a journal's entries. */
 export interface Page {
   readonly entries: Entry[];
-  /** Their weight. */
+  /** Their weight, and what was asked for. */
   readonly bytes: number;
+  readonly maxBytes: number;
   /** Nothing came after them when they were read. */
   readonly isLast: boolean;
 }
@@ -47,13 +48,13 @@ export async function readPage(
   if (length > 0 && before?.epoch !== epoch) return undefined;
   const entries = before ? read.slice(1) : read;
   const bytes = entries.length > 0 ? weigh(entries) : 0;
-  return { entries, bytes, isLast: bytes < maxBytes * LAST_PAGE_SHARE, before };
+  return { entries, bytes, maxBytes, isLast: bytes < maxBytes * LAST_PAGE_SHARE, before };
 }
 
 /** The size of the page to ask for after this one. Before a large one, the event loop gets a turn. */
-export async function nextPageBytes({ bytes }: Page): Promise<number> {
-  if (bytes > PAGE_BYTES / 4) await yieldToEventLoop();
-  return Math.min(PAGE_BYTES, Math.max(FIRST_PAGE_BYTES, 2 * bytes));
+export async function nextPageBytes({ bytes, maxBytes }: Page): Promise<number> {
+  if (Math.max(bytes, maxBytes) > PAGE_BYTES / 4) await yieldToEventLoop();
+  return Math.min(PAGE_BYTES, 2 * maxBytes);
 }
 
 /**

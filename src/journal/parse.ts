@@ -107,6 +107,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
       callId: someText,
       detail: someText,
       unknown: pending.optional(),
+      whole: someText,
       earlier: flag,
     }),
     entry('wrap-up', { text, reason: text, detail: text }),

@@ -1,4 +1,4 @@
-import type { Message } from '../model/message.js';
+import { type Message, userMessage } from '../model/message.js';
 import { foldRuns } from './earlier-runs.js';
 import type { SessionState } from './session-state.js';
 import type { CheckpointStore } from './store.js';
@@ -34,13 +34,19 @@ export async function visitMessages(
     if (entry.type === 'reply' || entry.type === 'run') release();
     if (entry.type === 'run') count = 0;
     if (entry.type === 'hook' && entry.hook === 'verify') held = held.filter(({ message }) => message.role === 'user');
+    // A person may have edited a call.
+    if (entry.type === 'approval')
+      held = held.map((seen) =>
+        seen.message.role === 'assistant' ? { ...seen, message: state.prompt.messages.at(-1) as Message } : seen,
+      );
     if (entry.type === 'result' && entry.whole !== undefined) wholeOutputs.set(entry.callId, entry.whole);
     for (const shown of added) {
       const output = shown.role === 'tool' ? wholeOutputs.get(shown.callId) : undefined;
+      const told = entry.type === 'note' && entry.whole ? userMessage(entry.whole) : shown;
       held.push({
         run: state.run.number,
         number: ++count,
-        message: output ? ({ ...shown, output } as Message) : shown,
+        message: output ? ({ ...shown, output } as Message) : told,
       });
     }
     if (!state.run.calls) wholeOutputs.clear();

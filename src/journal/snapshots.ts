@@ -17,6 +17,8 @@ export interface Codec<State> {
   restore(saved: never, parts: Parts): State | undefined;
   /** The number of the state's latest run. With it, older snapshots are kept, to find earlier runs by. */
   runOf?(state: State): number;
+  /** Work under way holds on to the state, so a snapshot replaces only an empty one. */
+  readonly keepsState?: boolean;
   /** Drops what the state holds only to spare a read, once it could be saved. */
   trim?(state: State): void;
 }
@@ -130,9 +132,10 @@ export class Snapshots<State extends Position> {
   async #write(own: Omit<Header, 'kept' | 'keptBytes'>, body: string, parts: Parts): Promise<void> {
     const growth = growthFor(own.stateBytes, own.bytes);
     const stored = (await this.#read(HEAD))?.header;
-    const head = stored?.epoch === own.epoch && stored.length <= own.length ? stored : undefined;
-    // Another reader of this journal has just written one.
-    if (head && !this.#isHeadBad && own.bytes - head.bytes < growth / 2) return;
+    const isOfThisLife = stored?.epoch === own.epoch;
+    // Another reader of this journal has just written one, or is ahead.
+    if (isOfThisLife && !this.#isHeadBad && own.bytes - stored.bytes < growth / 2) return;
+    const head = isOfThisLife && stored.length <= own.length ? stored : undefined;
 
     const save = (name: string, text: string): Promise<void> | undefined =>
       this.#store.saveSnapshot?.(this.#key, name, text);

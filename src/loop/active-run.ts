@@ -52,6 +52,8 @@ export class ActiveRun implements SessionTree, WriterListener {
   /** The host's own tool called it, or a run above it. So it cannot pause, and no journal leads to it after a crash. */
   declare isInTool?: true;
   declare runnerOutageMs?: number | undefined;
+  /** The time up to which an outage has been taken off its clock. */
+  declare uncountedUntil?: number | undefined;
   declare cache?: CallCache | undefined;
   /** What the `system` function gave. */
   declare system?: string | undefined;
@@ -245,7 +247,7 @@ export class ActiveRun implements SessionTree, WriterListener {
   tell(
     source: NoteSource,
     note: string,
-    more?: Pick<FactOf<'note'>, 'callId' | 'detail' | 'unknown' | 'earlier'>,
+    more?: Pick<FactOf<'note'>, 'callId' | 'detail' | 'unknown' | 'earlier' | 'whole'>,
   ): void {
     const text = note.toWellFormed();
     this.record({ type: 'note', source, text, ...more });

@@ -12,6 +12,7 @@ import { invalidReply, sizeProblem } from '../support/reply-size.js';
 import { type Scope, withSignal } from '../support/scope.js';
 import { clip } from '../support/text.js';
 import type { ActiveRun } from './active-run.js';
+import { noteOutage } from './outage.js';
 
 /** Silence is counted in ticks, so that a delta costs one assignment and not a new timer. */
 const TICKS_PER_IDLE_TIMEOUT = 8;
@@ -53,6 +54,7 @@ class CallWatch implements RetryTerms, PacedCall {
   sentAt = 0;
   isUnscheduled = false;
   declare refusals?: Refusals;
+  declare private failingSince?: number;
   /** The attempt under way. What an earlier one still sends is dropped. */
   attempt: Scope | undefined;
   readonly #run: ActiveRun;
@@ -135,6 +137,8 @@ class CallWatch implements RetryTerms, PacedCall {
       this.refusals ??= new Refusals();
       this.refusals.add(this.#pacer, this);
     } else this.#pacer.failed(this);
+    this.failingSince ??= this.sentAt;
+    noteOutage(this.#run, error, this.failingSince);
     this.#recordFailure(error);
     return true;
   }

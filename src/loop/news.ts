@@ -5,7 +5,7 @@ import { userMessage } from '../model/message.js';
 import { unknownCallsNote } from '../policies/repeat-guard.js';
 import { jobDueAt } from '../sessions/due.js';
 import { pendingCall } from '../sessions/tree.js';
-import { clip } from '../support/text.js';
+import { capped } from '../tool/output.js';
 import type { ActiveRun } from './active-run.js';
 import { afterCall } from './after-call.js';
 import { continueChild } from './child.js';
@@ -32,8 +32,13 @@ export async function tellNews(run: ActiveRun): Promise<void> {
     const { name, callId } = call;
     const result = await afterCall(run, call, given);
     run.scope.throwIfAborted();
-    const text = clip(lateResultText(name, callId, result), config.maxResultChars);
-    run.tell(result.status === 'unknown' ? 'expired' : 'outcome', text, { callId, unknown: result.unknown });
+    const told = lateResultText(name, callId, { ...result, output: result.whole ?? result.output });
+    const { output: text, whole } = capped(told, config.maxResultChars);
+    run.tell(result.status === 'unknown' ? 'expired' : 'outcome', text as string, {
+      callId,
+      whole,
+      unknown: result.unknown,
+    });
   };
   for (const { name, callId, outcome } of state.posts?.outcomes.values() ?? []) {
     const { input = {} } = state.unknown.list().find((call) => call.callId === callId) ?? {};

@@ -11,19 +11,28 @@ const WAIT_MS = { least: 2000, most: 120_000 };
 const MAX_MESSAGE_CHARS = 500;
 
 /**
- * The pause that waits out a provider's outage, if that is what `error` shows and something will take the run up again.
- * The `failedMs` that the attempts took count towards the outage, and not as the run's working time.
+ * If `error` shows an outage that the run may still wait out, this is how long it has lasted. The time since the call
+ * began to fail, at `since`, then counts towards that, and not as working time.
  */
-export function outagePause(run: ActiveRun, error: unknown, failedMs: number): Ending | undefined {
-  const { state, outageMs } = run;
+export function noteOutage(run: ActiveRun, error: unknown, since: number): number | undefined {
+  const now = performance.now();
+  const soFarMs = (run.state.outageMs ?? 0) + now - since;
+  if (soFarMs >= run.outageMs || run.state.run.wrapUp) return undefined;
   const { kind } = run.config.modelRetry.classify(error);
-  const isDown = kind === 'rate-limit' || (kind === 'transient' && isOutage(error));
-  const soFarMs = (state.outageMs ?? 0) + failedMs;
-  if (!isDown || state.run.wrapUp || soFarMs >= outageMs) return undefined;
+  if (kind !== 'rate-limit' && !(kind === 'transient' && isOutage(error))) return undefined;
+  for (let waiting: ActiveRun | undefined = run; waiting; waiting = waiting.parent) {
+    waiting.startClock(Math.max(0, waiting.elapsedMs - (now - Math.max(since, waiting.uncountedUntil ?? 0))));
+    waiting.uncountedUntil = now;
+  }
+  return soFarMs;
+}
 
+/** The pause that waits out a provider's outage, if that is what `error` shows and something will take the run up again. */
+export function outagePause(run: ActiveRun, error: unknown, since: number): Ending | undefined {
+  const soFarMs = noteOutage(run, error, since);
+  if (soFarMs === undefined) return undefined;
   const plannedMs = Math.min(Math.max(soFarMs / 2, WAIT_MS.least), WAIT_MS.most) * (1 - Math.random() / 4);
-  const waitMs = Math.ceil(Math.min(plannedMs, outageMs - soFarMs));
-  run.startClock(Math.max(0, run.elapsedMs - failedMs));
+  const waitMs = Math.ceil(Math.min(plannedMs, run.outageMs - soFarMs));
   const message = clip(describeError(error), MAX_MESSAGE_CHARS);
   return {
     status: 'paused',

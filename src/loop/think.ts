@@ -103,7 +103,7 @@ function outcomeOfError(run: ActiveRun, error: unknown, startedAt: number): Outc
   if (hasCode(error, 'retry_later')) {
     return { ending: { status: 'paused', reason: 'rate_limited', resumeAt: (error as RetryLaterError).resumeAt } };
   }
-  const pause = outagePause(run, error, performance.now() - startedAt);
+  const pause = outagePause(run, error, startedAt);
   if (pause) return { ending: pause };
   const { kind } = run.config.modelRetry.classify(error);
   return failed(kind === 'quota' ? 'quota' : kind === 'context-overflow' ? 'context_overflow' : 'model_error', error);

@@ -1,4 +1,5 @@
 import type { FactOf } from '../journal/entry.js';
+import { weigh } from '../journal/pages.js';
 import type { Prompt } from '../journal/prompt.js';
 import { shortResult, shortUserMessage } from '../journal/shorten.js';
 import type { ActiveRun } from '../loop/active-run.js';
@@ -29,7 +30,8 @@ export function dueCut({ config: { compaction }, state }: ActiveRun): Cut | unde
   const tooLarge = compaction.afterTokens < Infinity && isTooLarge(prompt, compaction.afterTokens);
   if (!tooLarge && prompt.replies <= compaction.afterIterations) return undefined;
   const keepFrom = startOfKept(compaction, prompt, state.run.iterations, tooLarge);
-  return keepFrom ? { keepFrom, overflow: false, wordChars: wordChars(prompt, tooLarge) } : undefined;
+  if (!keepFrom) return undefined;
+  return { keepFrom, overflow: false, provisional: isProvisional(prompt), wordChars: wordChars(prompt, tooLarge) };
 }
 
 /** The cheapest cut that should make a refused prompt fit. Whole iterations are dropped only once between two replies. */
@@ -43,11 +45,10 @@ export function overflowCut({ config: { compaction }, state }: ActiveRun): Cut |
   const savedBy = (some: readonly Message[], shorten: (message: Message) => Message): number =>
     guessTokens(some) - guessTokens(some.map(shorten));
   const cutTo = (chars: number) => (message: Message) => (pinned.has(message) ? message : shortResult(message, chars));
-  // If the prompt is mostly a new message and still does not fit, that message is at fault, and the cut is undone.
-  const terms = { overflow: true, provisional: savedBy(unanswered, shortUserMessage) > total / 3 || undefined };
+  const terms = { overflow: true, provisional: isProvisional(prompt) };
 
   const results = unanswered.filter(({ role }) => role === 'tool');
-  if (guessTokens(results) > total / 2) {
+  if (shareOf(results, messages) > 1 / 2) {
     const resultChars = Math.max(NEW_RESULT_CHARS, Math.floor((total * CHARS_PER_TOKEN) / 4 / results.length));
     const keepFrom = answeredCount + results.length;
     if (savedBy(results, cutTo(resultChars)) > 0) return { ...terms, from: answeredCount, keepFrom, resultChars };
@@ -59,6 +60,17 @@ export function overflowCut({ config: { compaction }, state }: ActiveRun): Cut |
 
   const keepFrom = startOfKept(compaction, prompt, state.run.iterations, true);
   return keepFrom ? { ...terms, keepFrom, wordChars: wordChars(prompt, true) } : undefined;
+}
+
+/** If a new message is much of a prompt that still does not fit after a cut, that message is at fault. */
+function isProvisional({ messages, answeredCount }: Prompt): true | undefined {
+  const long = messages.slice(answeredCount).filter((message) => shortUserMessage(message) !== message);
+  return (long.length > 0 && shareOf(long, messages) > 1 / 3) || undefined;
+}
+
+/** A file's tokens can only be guessed, so its bytes count too. */
+function shareOf(some: readonly Message[], all: readonly Message[]): number {
+  return Math.max(guessTokens(some) / guessTokens(all), weigh(some) / weigh(all));
 }
 
 /** The first messages that hold two thirds of the tokens. */

@@ -19,11 +19,15 @@ const QUOTED_CHARS = [4000, 250];
 
 /** A summary of the messages that a cut removes. If the model gives no whole one, that is recorded, and this is `null`. */
 export async function summarise(run: ActiveRun, cut: Cut, setup: ModelSetup | undefined): Promise<string | null> {
-  const { model = (setup ?? run.config).model } = run.config.compaction?.summary ?? {};
+  const own = (setup ?? run.config).model;
+  const { model = own } = run.config.compaction?.summary ?? {};
   let problem: 'blank' | 'cut-off' | 'overflow' = 'overflow';
-  for (const request of requestsFor(run, cut, setup)) {
+  for (const request of requestsFor(run, cut, setup, model === own)) {
     const reply = await callModel(run, model, request, false).catch((error: unknown) => {
-      if (run.scope.aborted || run.config.modelRetry.classify(error).kind !== 'context-overflow') throw error;
+      const { kind } = run.config.modelRetry.classify(error);
+      // A transcript is shorter, and has no file or tool that could be refused.
+      const mayDoBetter = kind === 'context-overflow' || (kind === 'permanent' && request.forSummary);
+      if (run.scope.aborted || !mayDoBetter) throw error;
     });
     if (!reply) continue;
     run.addUsage(reply.usage, reply.modelId);
@@ -38,10 +42,15 @@ export async function summarise(run: ActiveRun, cut: Cut, setup: ModelSetup | un
 }
 
 /** The ways to ask, the cheapest first. */
-function* requestsFor({ config, state }: ActiveRun, cut: Cut, setup: ModelSetup | undefined): Generator<ModelRequest> {
+function* requestsFor(
+  { config, state }: ActiveRun,
+  cut: Cut,
+  setup: ModelSetup | undefined,
+  isCached: boolean,
+): Generator<ModelRequest> {
   const { instructions = INSTRUCTIONS } = config.compaction?.summary ?? {};
   const { messages, answeredCount, compactedCount } = state.prompt;
-  if (!cut.overflow) {
+  if (isCached && !cut.overflow) {
     // This is the last request again, which the provider has cached, and one message more.
     const sent = messages.slice(0, Math.max(cut.keepFrom, answeredCount - 1));
     yield {

@@ -26,12 +26,16 @@ export async function pruneSessions(journals: Journals, before: number, dryRun: 
     if (state.removal && !dryRun) await awaitRemoval(journals, state);
     if (!isOld(state)) return false;
     const driven = triggers.get(sessionId) ?? [];
+    // Its driver keeps its records in another store.
+    if (state.route?.agentId !== undefined && driven.length === 0) return false;
+    const { length, transitions } = state;
     for (const session of driven) {
-      const { phase, paused, since } = await openLog(journals.store, session, []).refresh();
+      const { phase, paused, since, seen } = await openLog(journals.store, session, []).refresh();
+      if (seen && seen.transitions !== transitions) return false;
       if (paused || since > before || (phase.name !== 'idle' && phase.name !== 'parked')) return false;
     }
     const belongings = { records: driven.map(recordsKey), children: children.get(sessionId) ?? [] };
-    return dryRun || removeIf(journals, sessionId, isOld, belongings);
+    return dryRun || removeIf(journals, sessionId, (now) => now.length === length && isOld(now), belongings);
   };
 
   const removed: string[] = [];

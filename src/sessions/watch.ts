@@ -44,8 +44,8 @@ export async function* watchEntries(
         epoch = entry.epoch;
         yield parseEntry(entry, sessionId, length++);
       }
+      maxBytes = page.isLast ? FIRST_PAGE_BYTES : await nextPageBytes(page);
       if (page.isLast) await scope.sleep(POLL_MS);
-      else maxBytes = await nextPageBytes(page);
     }
   } catch (error) {
     if (!scope.aborted) throw error;

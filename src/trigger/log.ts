@@ -17,6 +17,7 @@ export function openLog(
   const create = (): TriggerState => new TriggerState(session, conditions);
   return new Log(store, recordsKey(session), {
     create,
+    keepsState: true,
     // A mere reader has no conditions, and its snapshot would be of no use to the trigger.
     save: (state) => (conditions.length > 0 ? state.save() : undefined),
     restore: (saved) => create().restore(saved),

@@ -85,8 +85,7 @@ describe('a summary', () => {
     const second = agent(['done'], { ...options, store });
     const result = await second.loop.resume('s');
 
-    expect(userTexts(writer.requests[0])[0]).toBe('the task');
-    expect(outputs(writer.requests[0])).toEqual(['result 0', 'result 1', 'result 2']);
+    expect(userTexts(writer.requests[0])[0]).toMatch(/the task.*result 0.*result 2$/s);
     expect(second.model.requests[0]).toEqual({ ...first.model.requests.at(-1), mayBeRepeat: true });
     expect(userTexts(result)).toEqual(['the task', expect.stringContaining('We did 0 to 2')]);
     expect(result.usage.totalTokens).toBe(510);

@@ -10,8 +10,9 @@ import {
   readTriggerSessions,
   roundCondition,
   stopCondition,
+  tool,
 } from 'loopwright';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { STORES } from '../night/support.js';
 import { history, NO_SNAPSHOTS, viewOf, worker } from './support.js';
 
@@ -209,4 +210,46 @@ test('a restarted script does not send its message again after many rounds', asy
     return (await openSessions(store).status('s')).length;
   };
   expect(await drive()).toBe(await drive());
+});
+
+test('results that are all numbers, and subagents that a tool calls, keep a session as quick to open', async () => {
+  const store = new MemoryCheckpointStore();
+  const child = worker(undefined).asTool();
+  const execute = async (_, call) => {
+    await child.execute({ task: 'hello' }, call);
+    return Array.from({ length: 60 }, (_, n) => Math.PI / (n + 7) / 1e9);
+  };
+  const loop = worker(store, { tools: { step: tool({ input: { type: 'object' }, execute }) } });
+  const sizes = [];
+  for (let n = 1; n <= 1200; n++) {
+    await loop.run('work 1', { ...S, unattended: true });
+    if (n % 600 === 0) sizes.push((await store.loadSnapshot('s', 'head')).length);
+  }
+  expect(sizes[1]).toBeLessThan(sizes[0] * 1.5);
+  const view = viewOf(store);
+  await openSessions(view).status('s');
+  expect(view.read).toBeLessThan(1000);
+});
+
+test('a reader that lags behind leaves the newer snapshots as they are', async () => {
+  const store = await history(600);
+  const head = await store.loadSnapshot('s', 'head');
+  const early = (await store.load('s')).slice(0, 1500);
+  let asked = 0;
+  const loadSnapshot = async (id, name) => (asked++ === 0 ? undefined : store.loadSnapshot(id, name));
+  await openSessions(viewOf(store, { load: async (_, from) => early.slice(from), loadSnapshot })).status('s');
+  expect([asked > 1, await store.loadSnapshot('s', 'head')]).toEqual([true, head]);
+});
+
+test('a trigger that catches up with many records of another replica does not send its round again', async () => {
+  const store = new MemoryCheckpointStore();
+  const session = { agentId: 'main', sessionId: 's' };
+  const send = vi.fn();
+  const [one, other] = [0, 1].map(() => new AutonomousTrigger({ store, send, defaultMessage: 'Go', delayMs: 0 }));
+  await one.resume(session);
+  await expect.poll(() => send.mock.calls.length).toBe(1);
+  for (let n = 0; n < 400; n++) await other.agentEnded({ ...session, text: 'Aside', aside: true });
+  await one.agentEnded({ ...session, text: 'Aside', aside: true });
+  await Promise.all([one.close(), other.close()]);
+  expect(send).toHaveBeenCalledOnce();
 });

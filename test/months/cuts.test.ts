@@ -123,7 +123,7 @@ describe('a summary', () => {
     const { loop } = agent(working(40), options);
     const result = await loop.run('Read', S);
     expect([result.output, results(result).length, options.tools.work.inputs.length]).toEqual(['Done', 40, 40]);
-    expect(writer.requests.filter(({ forSummary }) => forSummary).length).toBeLessThan(10);
+    expect(writer.requests.length).toBeLessThan(10);
     await replay(await loop.sessions.read('s'), options);
   });
 
@@ -164,4 +164,37 @@ test('new images that are refused twice in a row are kept, and the old ones go',
   const result = await loop.run('Test the site', S);
   expect([model.requests.length, results(result).filter(({ files }) => files).length]).toEqual([12, 4]);
   await replay(await loop.sessions.read('s'), { tools, stopWhen });
+});
+
+describe('a file that is too large', () => {
+  const pdf = { type: 'file', mediaType: 'application/pdf', data: 'A'.repeat(400_000) };
+  const script = (request) => {
+    if (json(request).length > 300_000) return overflow;
+    return request.messages.at(-1).content?.[0].text === 'Fetch' ? { call: 'fetch' } : 'y'.repeat(5000);
+  };
+
+  test.for([['Fetch'], [[pdf]]])('costs nothing of the history (%#)', async ([input]) => {
+    const { loop } = agent(script, { tools: { fetch: spyTool(() => withFiles('A report', [pdf])) } });
+    for (let n = 0; n < 20; n++) await loop.run(`Message ${n}`, S);
+    const { messages } = await loop.sessions.read('s');
+    await loop.run(input, S);
+    const after = await loop.run('And now?', S);
+    expect([after.status, after.messages.slice(0, 40)]).toEqual(['completed', messages]);
+  });
+});
+
+test('a cut that a huge paste set off by its tokens is undone too', async () => {
+  const compaction = windowCompaction({ afterTokens: 5000 });
+  const { loop } = agent((request) => (json(request).length > 50_000 ? overflow : 'ok'), { compaction });
+  for (const text of 'abcdef') await loop.run(text, S);
+  await loop.run('x'.repeat(60_000), S);
+  expect((await loop.run('Sorry', S)).messages).toHaveLength(15);
+});
+
+test('a summary that is refused for its files is asked for again without them', async () => {
+  const work = working(4);
+  const script = (request) =>
+    request.forSummary ? httpError(400) : request.tools.length > 0 ? work(request) : 'So far';
+  const compaction = summaryCompaction({ keepIterations: 1, afterIterations: 2 });
+  expect(json(await agent(script, { tools: reader(9), compaction }).loop.run('Read'))).toContain('So far');
 });

@@ -51,19 +51,26 @@ describe('an outage', () => {
     expect(await second.status('s')).toMatchObject({ phase: 'parked', reason: 'failed_rounds' });
   });
 
-  test("uses up none of the run's time, however slowly the attempts fail", async () => {
-    const down = downFor(30 * MINUTE);
-    const model = async () => {
-      await sleep(20_000);
-      if (down() !== 'DONE') throw httpError(504);
-      return { content: [{ type: 'text', text: 'Back' }], finish: 'stop' };
-    };
-    const { boot, sessions, status } = app([], { retry, model });
-    closing(boot().serve());
-    await sessions.send('s', 'Hello');
-    await tick(35 * MINUTE);
-    expect((await status()).ending.status).toBe('completed');
-  });
+  test.for([false, true])(
+    "uses up none of the run's time, however slowly the attempts fail (subagent: %s)",
+    async (isChild) => {
+      const down = downFor(30 * MINUTE);
+      const model = async () => {
+        await sleep(120_000);
+        if (down() !== 'DONE') throw httpError(504);
+        return { content: [{ type: 'text', text: 'Back' }], finish: 'stop' };
+      };
+      const slow = app([], { retry, model });
+      const tools = { child: slow.boot().asTool() };
+      const { boot, sessions, status } = isChild
+        ? app(once({ call: 'child', input: { task: 'Help' } }), { tools })
+        : slow;
+      closing(boot().serve());
+      await sessions.send('s', 'Hello');
+      await tick(40 * MINUTE);
+      expect((await status()).ending.status).toBe('completed');
+    },
+  );
 
   test("of a subagent's model pauses its parent", async () => {
     const child = app(downFor(5 * MINUTE), { retry }).boot();

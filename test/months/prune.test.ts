@@ -1,5 +1,5 @@
 import { MemoryCheckpointStore, maxRounds, openSessions, tool } from 'loopwright';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { deferred, sleep, spyTool } from '../loop/support.js';
 import { app, drive, dyingAt, keysOf, once, reset, STORES } from '../night/support.js';
 import { viewOf } from './support.js';
@@ -99,4 +99,25 @@ test('prune has no default age', async () => {
   const sessions = openSessions(new MemoryCheckpointStore());
   for (const options of [undefined, {}, { olderThanMs: -1 }, { olderThanMs: Number.NaN }, { olderThan: 5 }])
     await expect(sessions.prune(options)).rejects.toMatchObject({ code: 'invalid_option' });
+});
+
+test('prune keeps a new fork of an old session, and a session whose trigger it cannot see or is behind', async () => {
+  const { boot, sessions, open } = app(() => 'Hello');
+  const driven = async (sessionId, options) => {
+    const driver = drive(boot(), {
+      stopWhen: [maxRounds(0)],
+      agentId: (id) => (id === sessionId ? 'main' : undefined),
+      ...options,
+    });
+    await driver.run(sessionId, 'Hi');
+    await driver.close();
+  };
+  await driven('apart', { store: new MemoryCheckpointStore() });
+  await driven('behind');
+  await boot().run('More', { sessionId: 'behind' });
+  await boot().run('Hi', { sessionId: 'old' });
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 1e9 });
+  onTestFinished(() => void vi.useRealTimers());
+  await sessions.fork('old', { sessionId: 'fork' });
+  expect(await openSessions(open()).prune({ olderThanMs: 1e6 })).toEqual(['old']);
 });

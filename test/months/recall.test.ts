@@ -90,3 +90,19 @@ test('the journal keeps a million characters of a result', async () => {
   expect([output.length, whole.length].map((length) => Math.floor(length / 1000))).toEqual([100, 1000]);
   expect(await keysOf(store)).toEqual(['s']);
 });
+
+test("it shows a call as a person edited it, and the whole of a job's late result", async () => {
+  const store = new MemoryCheckpointStore();
+  const tools = { pay: spyTool(undefined, { needsApproval: true }), job: spyTool((_, call) => call.wait()) };
+  const { loop } = agent([{ call: 'pay', input: { cents: 9000 } }, { call: 'job' }, 'Waiting', 'Done'], {
+    store,
+    tools,
+  });
+  const { pending } = await loop.run('Go', S);
+  const waiting = await loop.resume('s', { approvals: { [pending[0].callId]: { input: { cents: 90 } } } });
+  await loop.run('Well?', S);
+  await loop.sessions.resolve('s', waiting.pending[0].callId, { output: LOG });
+  await loop.resume('s');
+  expect((await found(store, 'cents')).matches).toMatchObject([{ excerpt: 'Agent: Call to pay: {"cents":90}' }]);
+  expect((await found(store, '7431')).total).toBe(1);
+});
