@@ -1,7 +1,7 @@
 import { generateText, isStepCount } from 'ai';
-import { errorThreshold, maxCost, maxIterations, stuck } from 'loopwright';
+import { errorThreshold, maxCost, maxIterations, stopCondition, stuck, timeoutMs } from 'loopwright';
 import { aiSdkGuard } from 'loopwright/ai-sdk';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { searching, searchTool } from './support/hosts.ts';
 import { sdkModel } from './support/models/ai-sdk.ts';
 
@@ -44,4 +44,22 @@ test("a gateway's own cost is counted without prices", async () => {
 test('a call that a policy denies has failed', async () => {
   const guard = aiSdkGuard(errorThreshold(2));
   expect((await generate(guard, { toolApproval: { search: 'denied' } })).steps).toHaveLength(2);
+});
+
+test('without prepareStep, the first step counts as working time', async () => {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const script = searching();
+  const model = sdkModel((said) => vi.advanceTimersByTime(2000) && script(said));
+  expect((await generate(aiSdkGuard(timeoutMs(1000)), { model, prepareStep: undefined })).steps).toHaveLength(1);
+});
+
+test("a nudge is not doubled when the user's prepareStep copies the messages", async () => {
+  const guard = aiSdkGuard(stopCondition('tip', ({ iterations }) => iterations === 1 && { nudge: 'Tip' }));
+  const prepareStep = async (step) => ({
+    messages: structuredClone(((await guard.prepareStep(step)) ?? step).messages),
+  });
+  const script = searching(4);
+  await generate(guard, { model: sdkModel(script), prepareStep });
+  expect(script.prompts.at(-1).said).toEqual(['Task', 'Tip']);
 });

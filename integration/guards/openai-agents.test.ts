@@ -86,3 +86,15 @@ test("a context's earlier usage is not this run's, and anything but a RunContext
     expect((await run(agentOf(searching(2)), task, guard.runOptions(context))).finalOutput).toBe('Done');
   expect(() => guard.runOptions({ userId: 1 })).toThrow('expected new RunContext()');
 });
+
+test('a run that is resumed after a failed model call counts no step for it, and keeps its nudge', async () => {
+  const script = searching(3);
+  let calls = 0;
+  const agent = agentOf((said) => (++calls === 2 ? Promise.reject(new Error('Down')) : script(said)));
+  const tip = stopCondition('tip', ({ iterations }) => iterations === 1 && { nudge: 'Tip' });
+  const options = optionsFor([maxTokens(9000), maxIterations(4), tip]);
+  const failed = await run(agent, 'Task', { ...options, stream: true });
+  await expect(failed.completed).rejects.toThrow('Down');
+  expect((await run(agent, failed.state, options)).finalOutput).toBe('Done');
+  expect(script.prompts.at(-1).said).toEqual(['Task', 'Tip']);
+});

@@ -4,7 +4,7 @@ import { LoopwrightError } from '../support/errors.js';
 import { checkOptions } from '../support/options.js';
 import { type Guard, type GuardConditions, type GuardOptions, guardOptionsSchema, readConditions } from './guard.js';
 import type { Stop } from './monitor.js';
-import { RunGuard } from './run-guard.js';
+import { RunGuard, type Settings } from './run-guard.js';
 
 /** Options of a guard for another framework. They hold for every run. */
 export type GuardAdapterOptions<Context = unknown> = Pick<GuardOptions<Context>, 'prices' | 'polling' | 'context'>;
@@ -31,10 +31,10 @@ export function guardMaker<Reason extends string, Context>(
   owner: string,
   conditions: GuardConditions<Reason, Context>,
   options: GuardAdapterOptions<Context>,
-): (run: Pick<GuardOptions, 'task' | 'steps' | 'signal'>) => Guard<Reason> {
+): (run: Pick<Settings, 'task' | 'steps' | 'signal' | 'elapsedMs'>) => Guard<Reason> {
   const list = readConditions(owner, conditions);
   checkOptions(owner, optionsSchema, options);
-  return (run) => new RunGuard(list, { ...options, ...run });
+  return (run) => new RunGuard(list, { ...options, ...run, trustsSteps: true });
 }
 
 /** The text of a message's content, which every framework gives as a string or as a list of parts. */
@@ -58,14 +58,20 @@ export class PlacedNudges<Item> {
     this.#idOf = idOf;
   }
 
-  /** The prompt with `nudges` at its end, and the earlier ones in their places, unless the prompt was cut since. */
+  /**
+   * The prompt with `nudges` at its end, and the earlier ones in their places, unless the prompt was cut since or has
+   * them already. If that adds nothing, it is the same list.
+   */
   addTo(prompt: Item[], nudges: readonly Item[]): Item[] {
     const idAt = (index: number): string | undefined => prompt[index] && this.#idOf(prompt[index]);
     if (nudges.length > 0) this.#placed.unshift({ index: prompt.length - 1, id: idAt(prompt.length - 1), nudges });
-    if (this.#placed.length === 0) return prompt;
+    const missing = this.#placed.filter(({ index, id, nudges }) => {
+      const next = idAt(index + 1);
+      return idAt(index) === id && (next === undefined || next !== this.#idOf(nudges[0] as Item));
+    });
+    if (missing.length === 0) return prompt;
     const told = [...prompt];
-    const kept = this.#placed.filter(({ index, id }) => idAt(index) === id).sort((a, b) => b.index - a.index);
-    for (const { index, nudges } of kept) told.splice(index + 1, 0, ...nudges);
+    for (const { index, nudges } of missing.sort((a, b) => b.index - a.index)) told.splice(index + 1, 0, ...nudges);
     return told;
   }
 }

@@ -21,8 +21,12 @@ import { type GuardParts, GuardView } from './guard-view.js';
 import { type Stop, StopMonitor } from './monitor.js';
 import type { Iteration, RunView } from './views.js';
 
-interface Settings extends Omit<GuardOptions, 'state'> {
+export interface Settings extends Omit<GuardOptions, 'state'> {
   readonly saved?: SavedGuard | undefined;
+  /** The working time before the guard was made. */
+  readonly elapsedMs?: number | undefined;
+  /** An adapter builds the steps, so their shape is not checked. */
+  readonly trustsSteps?: boolean | undefined;
   /** The clock of a dry run. What its conditions spend is no part of the run, and is not counted. */
   readonly dryClock?: (() => number) | undefined;
 }
@@ -40,17 +44,20 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
   readonly #budget: Budget | undefined;
   readonly #priceOf: PriceFunction | undefined;
   readonly #answers = new Answers();
+  readonly #trustsSteps: boolean;
   #stop: Guard<Reason>['stop'];
 
   constructor(conditions: readonly StopCondition<Reason>[], settings: Settings) {
     const { saved, prices, polling = [], dryClock, signal, sessionId = 'guard', context } = settings;
+    const { elapsedMs = saved?.elapsedMs ?? 0, trustsSteps = false } = settings;
+    this.#trustsSteps = trustsSteps;
     this.#monitor = new StopMonitor(conditions);
     this.#budget = budgetOf(membersOf(conditions));
     this.#priceOf = prices && priceFunction(prices);
     this.#history = new GuardHistory(settings.task ?? saved?.task ?? '', polling);
     if (saved) this.#restore(saved);
     for (const step of settings.steps ?? []) this.#addStep(step);
-    this.#clock = new GuardClock(this.#monitor.deadline, saved?.elapsedMs ?? 0, dryClock ?? realClock, signal);
+    this.#clock = new GuardClock(this.#monitor.deadline, elapsedMs, dryClock ?? realClock, signal);
     this.#parts = {
       sessionId,
       context,
@@ -145,7 +152,7 @@ export class RunGuard<Reason extends string> implements Guard<Reason> {
 
   /** A guard whose run has ended checks nothing, so a second run on it would have no limit. */
   #accept(owner: string, schema: typeof replySchema | typeof stepSchema, given: GuardReply): void {
-    checkOptions<unknown>(owner, schema, given);
+    if (!this.#trustsSteps) checkOptions<unknown>(owner, schema, given);
     if (this.#clock.isClosed && !this.stop) throw misuse(owner, 'its run has ended. Make a guard for each run');
   }
 

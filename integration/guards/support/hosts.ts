@@ -2,7 +2,8 @@
 import { Agent as PiAgent } from '@earendil-works/pi-agent-core';
 import { num, obj } from '@earendil-works/pi-schema';
 import { Agent, tool as agentsTool, RunContext, Runner } from '@openai/agents';
-import { generateText, tool as sdkTool, streamText, ToolLoopAgent } from 'ai';
+import * as seven from 'ai';
+import * as six from 'ai6';
 import { tool as chainTool, createAgent } from 'langchain';
 import { aiSdkGuard } from 'loopwright/ai-sdk';
 import { langChainGuard } from 'loopwright/langchain';
@@ -19,7 +20,7 @@ const schema = z.object({ n: z.number() });
 const about = { name: 'search', description: 'Searches' };
 
 export const searchTool = {
-  sdk: (execute, more?) => sdkTool({ inputSchema: schema, execute, ...more }),
+  sdk: (execute, more?) => seven.tool({ inputSchema: schema, execute, ...more }),
   agents: (execute, more?) => agentsTool({ ...about, parameters: schema, execute, ...more }),
   chain: (execute, more?) => chainTool(execute, { ...about, schema, ...more }),
   pi: (execute, more?) => ({
@@ -53,10 +54,11 @@ export function stopIn(error) {
   throw error;
 }
 
-const aiSdk = (start) => (conditions, options, script, execute) => {
+const aiSdk = (specificationVersion, start) => (conditions, options, script, execute) => {
   const guard = aiSdkGuard(conditions, options);
   const { stopWhen, prepareStep } = guard;
-  const run = start({ model: sdkModel(script), tools: { search: searchTool.sdk(execute) }, stopWhen, prepareStep });
+  const model = { ...sdkModel(script), specificationVersion };
+  const run = start({ model, tools: { search: searchTool.sdk(execute) }, stopWhen, prepareStep });
   return (prompt) => run(prompt).then(guard.stopOf, stopIn);
 };
 
@@ -71,18 +73,27 @@ const openAi = (stream) => (conditions, options, script, execute) => {
   return (task) => run(task).catch(stopIn);
 };
 
-export const hosts = {
-  generateText: aiSdk((settings) => async (prompt) => (await generateText({ ...settings, prompt })).steps),
-  streamText: aiSdk(
+const aiSdkHosts = (major, { generateText, streamText, ToolLoopAgent }, spec) => ({
+  [`generateText ${major}`]: aiSdk(
+    spec,
+    (settings) => async (prompt) => (await generateText({ ...settings, prompt })).steps,
+  ),
+  [`streamText ${major}`]: aiSdk(
+    spec,
     (settings) => (prompt) =>
       new Promise((resolve, reject) =>
         streamText({ ...settings, prompt, onError: ({ error }) => reject(error) }).steps.then(resolve, reject),
       ),
   ),
-  ToolLoopAgent: aiSdk((settings) => {
+  [`ToolLoopAgent ${major}`]: aiSdk(spec, (settings) => {
     const agent = new ToolLoopAgent(settings);
     return async (prompt) => (await agent.generate({ prompt })).steps;
   }),
+});
+
+export const hosts = {
+  ...aiSdkHosts(7, seven, 'v4'),
+  ...aiSdkHosts(6, six, 'v3'),
   'OpenAI Agents': openAi(false),
   'OpenAI Agents, streamed': openAi(true),
   LangChain(conditions, options, script, execute) {

@@ -9,7 +9,7 @@ import {
   type GuardStep,
   StoppedError,
 } from '../../index.js';
-import { guardMaker, textIn } from '../../stop/guard-adapter.js';
+import { guardMaker, PlacedNudges, textIn } from '../../stop/guard-adapter.js';
 import { UsageMeter } from './usage.js';
 
 /** What is read of the SDK's `ModelMessage`. */
@@ -32,6 +32,8 @@ interface SdkStep {
     readonly raw?: unknown;
   };
   readonly providerMetadata?: unknown;
+  /** Since AI SDK 7. */
+  readonly performance?: { readonly stepTimeMs: number };
   readonly experimental_steeringMessages?: readonly SdkMessage[] | undefined;
 }
 
@@ -64,6 +66,8 @@ export interface AiSdkGuard<Reason extends string = string> {
 
 interface Run<Reason extends string> {
   readonly guard: Guard<Reason>;
+  /** AI SDK 7 builds each prompt on the one before. Version 6 builds it afresh, without the nudges. */
+  readonly placed: PlacedNudges<SdkMessage>;
   nudges: readonly string[];
 }
 
@@ -80,8 +84,10 @@ export function aiSdkGuard<Reason extends string, Context = unknown>(
   const catchUp = async (steps: readonly SdkStep[], messages?: readonly SdkMessage[]): Promise<Run<Reason>> => {
     let run = runs.get(steps);
     if (!run) {
-      latest = makeGuard({ task: textIn(messages?.findLast(({ role }) => role === 'user')?.content) });
-      run = { guard: latest, nudges: [] };
+      const task = textIn(messages?.findLast(({ role }) => role === 'user')?.content);
+      // Without `prepareStep`, the first sign of a run is its first step.
+      latest = makeGuard({ task, elapsedMs: steps[0]?.performance?.stepTimeMs });
+      run = { guard: latest, placed: new PlacedNudges(idOf), nudges: [] };
       runs.set(steps, run);
       if (steps.length === 0) run.nudges = (await run.guard.check()).nudges;
     }
@@ -94,17 +100,21 @@ export function aiSdkGuard<Reason extends string, Context = unknown>(
   return {
     stopWhen: async ({ steps }) => (await catchUp(steps)).guard.stop !== undefined,
     async prepareStep({ steps, messages }) {
-      const { guard, nudges } = await catchUp(steps, messages);
+      const { guard, placed, nudges } = await catchUp(steps, messages);
       if (guard.stop) throw new StoppedError(guard.stop);
-      // The SDK builds the later prompts of the run on these messages.
-      if (nudges.length > 0)
-        return { messages: [...messages, ...nudges.map((content): Nudge => ({ role: 'user', content }))] };
+      const told = nudges.map((content): Nudge => ({ role: 'user', content }));
+      const prompt = placed.addTo(messages, told) as typeof messages;
+      return prompt === messages ? undefined : { messages: prompt };
     },
     get stop() {
       return latest?.stop;
     },
     stopOf: (steps) => runs.get(steps)?.guard.stop,
   };
+}
+
+function idOf({ role, content }: SdkMessage): string {
+  return role === 'user' ? textIn(content) : (Object(content)[0]?.toolCallId ?? role);
 }
 
 function readStep(step: SdkStep): GuardStep {

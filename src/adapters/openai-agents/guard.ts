@@ -72,13 +72,17 @@ export function openAiAgentsGuard<Context = unknown>(
       const started = new Map<string | undefined, Item>();
       startedCalls.set(run.usage, started);
       const newUsage = usageReader(run.usage, isContext);
-      const placed = new PlacedNudges<Item>(({ callId, role }) => callId ?? role);
+      const placed = new PlacedNudges<Item>(idOf);
       let guard: Guard | undefined;
       let modelId: string | undefined;
+      let lastPoint: string | undefined;
 
       const filter: InputFilter = async ({ modelData, agent }) => {
         const input = modelData.input as Item[];
-        const hasReply = guard !== undefined || (!isContext && run.usage.requests > 0);
+        // A run that is resumed after a failed model call is asked about the same prompt again.
+        const point = JSON.stringify([run.usage.requests, input.length, input.at(-1)?.callId]);
+        const hasReply = guard ? point !== lastPoint : !isContext && run.usage.requests > 0;
+        lastPoint = point;
         const agentModelId = (typeof agent.model === 'string' && agent.model) || undefined;
         if (!guard) modelId = agentModelId;
         guard ??= makeGuard({ task: textIn(input.findLast(({ role }) => role === 'user')?.content) });
@@ -97,6 +101,10 @@ export function openAiAgentsGuard<Context = unknown>(
       return { context: (isContext ? run : undefined) as never, callModelInputFilter };
     },
   };
+}
+
+function idOf({ callId, role, content }: Item): string | undefined {
+  return callId ?? (role === 'user' ? textIn(content) : role);
 }
 
 /** Where the server keeps the conversation, a prompt holds results without their calls. */
