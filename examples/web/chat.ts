@@ -1,6 +1,7 @@
 import { Chat } from '@ai-sdk/react';
-import { DefaultChatTransport, isToolUIPart, type UIMessage } from 'ai';
+import { DefaultChatTransport, type UIMessage } from 'ai';
 import type { ChatMetadata } from 'loopwright/ai-sdk';
+import { hasAnswers } from './has-answers.js';
 
 export type Message = UIMessage<ChatMetadata>;
 
@@ -15,16 +16,7 @@ export const chat: Chat<Message> = new Chat<Message>({
       body: { id, message: messages.at(-1), trigger, messageId },
     }),
   }),
-  sendAutomaticallyWhen({ messages }) {
-    const { metadata, parts = [] } = messages.at(-1) ?? {};
-    const isOpen = parts
-      .filter(isToolUIPart)
-      .some(
-        ({ type, state }) =>
-          state === 'approval-requested' || (type === 'tool-time_zone' && state === 'input-available'),
-      );
-    return metadata?.status === 'paused' && !isOpen;
-  },
+  sendAutomaticallyWhen: ({ messages }) => hasAnswers(messages, ['time_zone']),
   onToolCall({ toolCall: { toolName, toolCallId } }) {
     if (toolName !== 'time_zone') return;
     void chat.addToolOutput({ tool: toolName, toolCallId, output: Intl.DateTimeFormat().resolvedOptions().timeZone });

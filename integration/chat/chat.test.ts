@@ -1,9 +1,10 @@
 import * as seven from 'ai';
-import { ExecutionLoop, maxIterations, RetryPolicy, tool } from 'loopwright';
+import { ExecutionLoop, maxIterations, RetryPolicy, summaryCompaction, tool } from 'loopwright';
 import { toUIMessageStream } from 'loopwright/ai-sdk';
 import { scriptedModel } from 'loopwright/testing';
 import { describe, expect, test, vi } from 'vitest';
 import * as z from 'zod';
+import { hasAnswers } from '../../examples/web/has-answers.js';
 import { gate, MAJORS, outline, site } from './support.js';
 
 const look = tool({ execute: () => 'seen' });
@@ -260,6 +261,52 @@ describe.for(MAJORS)('AI SDK $major', ({ ai }) => {
     await chat.rests('completed');
     await agree(chat, ['> Go', LOOKED, 'Right']);
     expect(wire.text).not.toContain('Overloaded');
+  });
+
+  const byExample = { sendAutomaticallyWhen: ({ messages }) => hasAnswers(messages, []) };
+
+  test('a call that somebody else answers is waited for, and the tab does not go on posting', async () => {
+    const { tab, agree, loop, wire } = site(ai, [{ call: 'askStaff' }, 'Done'], { tools: { askStaff: tool({}) } });
+    const chat = await tab(byExample);
+    const sent = chat.sendMessage({ text: 'Go' });
+    await expect.poll(() => [wire.posts, chat.lastMessage.metadata?.status]).toEqual([2, 'running']);
+    await loop.sessions.resolve('chat', (await loop.sessions.status('chat')).waiting[0], { output: 'Yes' });
+    await sent;
+    await agree(chat, ['> Go', 'askStaff {} output-available "Yes"', 'Done']);
+    expect(wire.posts).toBe(2);
+  });
+
+  test('the stream of a fork ends, and a message continues it', async () => {
+    const { tab, agree, loop } = site(ai, [{ call: 'look' }, 'First', 'Second'], { tools: { look } });
+    await loop.run('Go', { sessionId: 'original' });
+    await loop.sessions.fork('original', { sessionId: 'chat', iterations: 1 });
+    const chat = await tab(byExample);
+    await chat.resumeStream();
+    expect(chat.lastMessage.metadata).toEqual({ status: 'paused', reason: 'forked' });
+    await chat.sendMessage({ text: 'On' });
+    await agree(chat, ['> Go', LOOKED, '> On', 'Second']);
+  });
+
+  test('a stream waits out an outage, and shows no summary', async () => {
+    const down = { stream: ['Wrong'], delayMs: 30, error: Object.assign(new Error('SECRET'), { status: 503 }) };
+    const long = tool({ execute: () => 'word '.repeat(400) });
+    const { tab, agree, loop, wire } = site(ai, [{ call: 'long' }, { call: 'look' }, down, 'Done'], {
+      tools: { long, look },
+      retry: { model: new RetryPolicy({ maxRetries: 0 }) },
+      compaction: summaryCompaction({
+        keepIterations: 1,
+        afterIterations: 1,
+        model: scriptedModel(() => ({ stream: ['SECRET summary'], delayMs: 30 })),
+      }),
+    });
+    const chat = await tab();
+    await chat.sendMessage({ text: 'Go' });
+    await agree(chat, ['> Go', expect.stringMatching(/^long/), LOOKED, 'Done']);
+    const { entries } = await loop.sessions.read('chat');
+    expect(entries.map(({ type, ending }) => ending?.reason ?? type)).toEqual(
+      expect.arrayContaining(['outage', 'compaction']),
+    );
+    expect(wire.text).not.toContain('SECRET');
   });
 
   test('errors reach the browser without their text', async () => {

@@ -1,6 +1,6 @@
 import * as ai from 'ai';
 import fc from 'fast-check';
-import { ExecutionLoop, MemoryCheckpointStore, maxIterations, textOf, tool } from 'loopwright';
+import { ExecutionLoop, MemoryCheckpointStore, maxIterations, recall, textOf, tool } from 'loopwright';
 import { createChatHandler, readUIMessages } from 'loopwright/ai-sdk';
 import { scriptedModel } from 'loopwright/testing';
 import { describe, expect, test, vi } from 'vitest';
@@ -66,6 +66,25 @@ describe('what is taken from a client', () => {
     expect(await refusal(fetch(`${API}/chat/stream`))).toMatch(/^204/);
     expect([await loop.sessions.status('chat'), errors]).toEqual([undefined, []]);
   });
+
+  test('a request that would be slow to check is refused first', async () => {
+    const { post } = site(ai, []);
+    const send = (role, parts) => refusal(post({ id: 'chat', message: { id: 'm1', role, parts } }));
+    for (const role of ['user', 'assistant'])
+      expect(await send(role, Array(4_000_000).fill(1))).toMatch(/^400.*at most \d+$/);
+    for (const filler of ['a', ';', ';base64']) {
+      const url = `data:${filler.repeat(1_000_000)}`;
+      expect(await send('user', [{ type: 'file', mediaType: '', url }])).toMatch(/^400.*not a link/);
+    }
+  });
+
+  test.for(['loopwright-round-1', 'loopwright-message-1', 'loopwright-entry-0', 'm1-reply'])(
+    "%s is the server's id",
+    async (id) => {
+      const { post } = site(ai, []);
+      expect(await refusal(post({ id: 'chat', message: said('Hi', id) }))).toMatch(/^400.*the server's ids/);
+    },
+  );
 
   test("only the last message counts, without the client's provider options, and it runs once", async () => {
     const { post, model } = site(ai, ['First', 'Second']);
@@ -188,11 +207,33 @@ describe('what hooks keep back', () => {
     return expectOnly([line], [{ call: 'transfer_to_other' }], { handoffs: { other } });
   });
 
-  test("a final tool's result", () =>
-    expectOnly(['end {} output-error The call failed.'], [{ call: 'end' }], {
-      tools: { end: tool({ final: true, execute: () => 'SECRET' }) },
-      verify: leak,
-    }));
+  test.for([
+    ['SECRET', 'end {} output-error The call failed.'],
+    ['Fine', 'end {"text":"Fine"} output-available "Fine"'],
+  ])("a final tool's input, progress and result, %#", ([text, line]) => {
+    const end = tool({
+      input: { type: 'object' },
+      final: true,
+      async *execute(input) {
+        yield input.text;
+        await new Promise((resolve) => setTimeout(resolve, 50));
+      },
+    });
+    return expectOnly([line], [{ call: 'end', input: { text } }], { tools: { end }, verify: leak });
+  });
+
+  test("what `recall` quotes of a clipped result or an error's text", () => {
+    const long = tool({ execute: () => `${'a '.repeat(2000)}needle SECRET${' a'.repeat(2000)}` });
+    const fail = tool({ execute: () => Promise.reject(new Error('needle SECRET')) });
+    const script = [
+      { calls: [{ call: 'long' }, { call: 'fail' }] },
+      { call: 'find', input: { query: 'needle' } },
+      ({ messages }) => `Found ${messages.at(-1).output.total}`,
+    ];
+    const found = 'find {"query":"needle"} output-available null';
+    const lines = [expect.stringMatching(/^long/), 'fail {} output-error The call failed.', found, 'Found 2'];
+    return expectOnly(lines, script, { tools: { long, fail, find: recall() }, maxResultChars: 1000 });
+  });
 
   test.for([
     [secret, []],

@@ -1,9 +1,9 @@
-import * as ai from 'ai';
 import fc from 'fast-check';
 import { ExecutionLoop, tool } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
 import { expect, test } from 'vitest';
-import { outline, site } from './support.js';
+import { hasAnswers } from '../../examples/web/has-answers.js';
+import { MAJORS, outline, site } from './support.js';
 
 const browserTools = ['ask', 'askApproved', 'askAlone'];
 const input = { type: 'object' };
@@ -23,14 +23,16 @@ const plain = {
 };
 const names = (...more) => fc.array(fc.constantFrom(...Object.keys(plain), ...more), { minLength: 1, maxLength: 4 });
 const mix = fc.record({
+  version: fc.constantFrom(...MAJORS),
+  sendsItself: fc.boolean(),
   replies: fc.array(names('helper', 'helper', 'missing'), { minLength: 1, maxLength: 2 }),
   inner: names(),
   choices: fc.array(fc.record({ approves: fc.boolean(), reloads: fc.boolean() }), { minLength: 5, maxLength: 5 }),
 });
 
-test.for(fc.sample(mix, { numRuns: 60, seed: 16 }))(
+test.for(fc.sample(mix, { numRuns: 100, seed: 16 }))(
   'any mix of calls ends with the same parts in the tab as in the history, %#',
-  async ({ replies, inner, choices }) => {
+  async ({ version: { ai }, sendsItself, replies, inner, choices }) => {
     let count = 0;
     const reply = (calls) => ({
       stream: ['Step ', 'on'],
@@ -43,7 +45,7 @@ test.for(fc.sample(mix, { numRuns: 60, seed: 16 }))(
     const ran = [];
     let chat = null;
     const init = {
-      sendAutomaticallyWhen: undefined,
+      sendAutomaticallyWhen: ({ messages }) => sendsItself && hasAnswers(messages, browserTools),
       onToolCall({ toolCall }) {
         if (!browserTools.includes(toolCall.toolName)) return;
         ran.push(toolCall.toolCallId);
@@ -52,16 +54,21 @@ test.for(fc.sample(mix, { numRuns: 60, seed: 16 }))(
     };
     chat = await tab(init);
     await chat.sendMessage({ text: 'Go' });
-    for (let round = 0; chat.lastMessage.metadata.status === 'paused' && !chat.error && round < 50; round++) {
+    const isAsked = () => chat.lastMessage.parts.some(({ state }) => state === 'approval-requested');
+    for (let round = 0; round < 50; round++) {
+      const rests = () => chat.status === 'ready' && (isAsked() || chat.lastMessage.metadata.status === 'completed');
+      if (sendsItself) await expect.poll(rests, { interval: 5 }).toBe(true);
+      if (chat.lastMessage.metadata.status !== 'paused' || chat.error) break;
       const { approves, reloads } = choices[round % choices.length];
-      if (reloads) {
+      // A reload forgets the decisions that are not sent yet.
+      if (reloads && (!sendsItself || round < 10)) {
         ran.length = 0;
         chat = await tab(init);
         await chat.resumeStream();
       }
       // One at a time, so that a run goes on with questions still open.
-      if (chat.lastMessage.parts.some(({ state }) => state === 'approval-requested')) await chat.decide(approves);
-      await chat.sendMessage();
+      if (isAsked()) await chat.decide(approves);
+      if (!sendsItself) await chat.sendMessage();
     }
     expect([chat.error, chat.lines().at(-1)]).toEqual([undefined, 'Done']);
     expect(ran).toEqual([...new Set(ran)]);

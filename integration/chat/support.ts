@@ -38,7 +38,11 @@ export function site(ai, script, { handler: handlerOptions, serve = true, ...loo
   const options = { model, store: new MemoryCheckpointStore(), ...loopOptions };
   const loop = new ExecutionLoop(options);
   const errors = [];
-  const settings = { authorize: () => true, streamText: ai !== six, onError: (error) => errors.push(error) };
+  const settings = {
+    authorize: () => true,
+    ...(ai !== six && { streamText: true }),
+    onError: (error) => errors.push(error),
+  };
   const handle = createChatHandler(loop, { ...settings, ...handlerOptions });
   const startRunner = () => {
     const runner = loop.serve({ onError() {} });

@@ -1,6 +1,6 @@
-import type { SessionStatus } from '../../../index.js';
+import type { Ending, SessionStatus } from '../../../index.js';
 import { isBlank } from '../../../support/text.js';
-import type { UIChunk, UIPart } from '../history/types.js';
+import type { UIChunk, UIPart, UIToolPart } from '../history/types.js';
 import { type AnyLoop, guardrailsOf } from './guardrails.js';
 import { type Draft, liveOf } from './live.js';
 import { MessageWriter } from './message-writer.js';
@@ -46,9 +46,13 @@ export class SessionFollower {
     this.#signal = signal;
   }
 
-  /** One message's answer, less the parts that the client has. */
-  async *answer(turn: Turn, shown: readonly UIPart[] = []): AsyncGenerator<UIChunk[]> {
-    yield* this.#parts(turn, shown);
+  /** One message's answer, less the parts that the client has. The calls in `passedOver` are not the client's to answer. */
+  async *answer(
+    turn: Turn,
+    shown: readonly UIPart[] = [],
+    passedOver: readonly string[] = [],
+  ): AsyncGenerator<UIChunk[]> {
+    yield* this.#parts(turn, shown, passedOver);
     yield this.#closing(turn, true);
   }
 
@@ -59,28 +63,32 @@ export class SessionFollower {
       while (!begun[index] && (await this.#expectsMore())) yield await this.#next();
       const turn = begun[index];
       if (!turn) return;
-      yield* this.#parts(turn, []);
+      yield* this.#parts(turn, [], []);
       const goesOn = isOver(turn) && (index + 1 < begun.length || (await this.#expectsMore()));
       yield this.#closing(turn, !goesOn);
       if (!goesOn) return;
     }
   }
 
-  async *#parts(turn: Turn, shown: readonly UIPart[]): AsyncGenerator<UIChunk[]> {
+  async *#parts(turn: Turn, shown: readonly UIPart[], passedOver: readonly string[]): AsyncGenerator<UIChunk[]> {
     const { loop, sessionId, transcript } = this.#reading;
     const writer = new MessageWriter(shown);
+    const { results, checkedTools } = transcript.guardrails;
+    const progressOf = ({ type, toolCallId }: UIToolPart): unknown =>
+      results || checkedTools.some((name) => type === `tool-${name}`)
+        ? undefined
+        : liveOf(loop).runs.get(sessionId)?.progress.get(toolCallId);
     let hasStarted = false;
     while (!this.#isEnded) {
       const isLive = turn === transcript.current && !turn.ending;
-      const progress = transcript.guardrails.results ? undefined : liveOf(loop).runs.get(sessionId)?.progress;
-      const chunks = writer.update(turn.parts, isLive ? this.#draftStep() : [], isLive ? progress : undefined);
+      const chunks = writer.update(turn.parts, isLive ? this.#draftStep() : [], isLive ? progressOf : undefined);
       if (!hasStarted && (chunks.length > 0 || hasReply(turn))) {
         hasStarted = true;
         const messageMetadata = { status: 'running', reason: null } as const;
         chunks.unshift({ type: 'start', messageId: turn.id + REPLY_SUFFIX, messageMetadata });
       }
       yield chunks;
-      if (isOver(turn) || (turn.ending && (await this.#waitsForClient()))) return;
+      if (isOver(turn) || (turn.ending && (await this.#waitsForClient(turn.ending, passedOver)))) return;
       await this.#next();
     }
   }
@@ -107,9 +115,11 @@ export class SessionFollower {
   }
 
   /** A pause for a job, a time or a runner is waited out. The status knows what has expired or been overtaken. */
-  async #waitsForClient(): Promise<boolean> {
+  async #waitsForClient({ reason }: Ending, passedOver: readonly string[]): Promise<boolean> {
+    // No runner takes a fork up until it has a message.
+    if (reason === 'forked') return !(await this.#expectsMore());
     const { loop, sessionId, transcript } = this.#reading;
-    const { questions } = transcript;
+    const questions = transcript.questions.filter(({ id }) => !passedOver.includes(id));
     const status = questions.length > 0 ? await loop.sessions.status(sessionId) : undefined;
     const isAsked = (callId: string): boolean =>
       questions.some(({ id, approval }) => callId === id || callId === approval?.id);

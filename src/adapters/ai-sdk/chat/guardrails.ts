@@ -1,4 +1,5 @@
-import type { ExecutionLoop } from '../../../index.js';
+import type { ExecutionLoop, Tool } from '../../../index.js';
+import { isRecall } from '../../../policies/recall.js';
 import { objectWith } from '../../../support/options.js';
 
 /** Any loop, whatever its context, output and tools. */
@@ -11,6 +12,10 @@ export interface Guardrails {
   readonly messages: boolean;
   readonly results: boolean;
   readonly answers: boolean;
+  /** The `final` tools whose answer is checked. Their input and progress would give it away. */
+  readonly checkedTools: readonly string[];
+  /** The names of the `recall` tool, which quotes all that the model has read, and the whole of a clipped result. */
+  readonly recallTools: readonly string[];
 }
 
 /** Those of the loop, and of every agent that it can hand a conversation to. */
@@ -18,9 +23,14 @@ export function guardrailsOf(loop: AnyLoop): Guardrails {
   const configs = new Set([loop.core.config]);
   for (const { transfers } of configs) for (const { config } of transfers) configs.add(config);
   const all = [...configs];
+  const answers = all.some(({ verifiers }) => verifiers.length > 0);
+  const namesOf = (test: (tool: Tool<unknown>) => boolean | undefined): string[] =>
+    all.flatMap(({ tools }) => [...tools].flatMap(([name, tool]) => (test(tool) ? name : [])));
   return {
     messages: all.some(({ hooks }) => hooks.beforeRun.length > 0),
     results: all.some(({ hooks }) => hooks.afterCall.length > 0),
-    answers: all.some(({ verifiers }) => verifiers.length > 0),
+    answers,
+    checkedTools: answers ? namesOf(({ final }) => final) : [],
+    recallTools: namesOf(isRecall),
   };
 }

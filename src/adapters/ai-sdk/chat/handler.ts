@@ -79,7 +79,7 @@ export function createChatHandler(loop: AnyLoop, options: ChatHandlerOptions): (
     await authorize(request, { sessionId, action: message.role === 'user' ? 'send' : 'answer' });
     if (message.role === 'user') {
       const reading = await postMessage(loop, body, message);
-      return answer(reading, message.id, []);
+      return answer(reading, message.id, [], []);
     }
 
     if (body.trigger === 'regenerate-message') throw new Refusal(409, NO_REWRITING);
@@ -93,14 +93,18 @@ export function createChatHandler(loop: AnyLoop, options: ChatHandlerOptions): (
     if (!reading.transcript.turns.byId.has(messageId)) throw noSuchMessage();
     await postAnswers(reading, status, message, browserTools);
     await reading.transcript.catchUp();
+    // To end the stream once more at a call that the client has seen and cannot answer would have it post for ever.
+    const passedOver = reading.transcript.questions
+      .filter(({ name, awaitsResult }) => awaitsResult && !browserTools.includes(name))
+      .flatMap(({ id }) => (message.parts.some(({ toolCallId }) => toolCallId === id) ? id : []));
     // The client's parts say only where its stream is to go on.
-    return answer(reading, messageId, message.parts as UIPart[]);
+    return answer(reading, messageId, message.parts as UIPart[], passedOver);
   }
 
-  function answer(reading: Reading, messageId: string, shown: readonly UIPart[]): Response {
+  function answer(reading: Reading, messageId: string, shown: readonly UIPart[], passedOver: string[]): Response {
     const turn = reading.transcript.turns.byId.get(messageId);
     if (!turn) throw noSuchMessage();
-    return stream(reading, (follower) => follower.answer(turn, shown));
+    return stream(reading, (follower) => follower.answer(turn, shown, passedOver));
   }
 
   async function respond(request: Request): Promise<Response> {

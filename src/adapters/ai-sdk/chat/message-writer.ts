@@ -27,7 +27,7 @@ export class MessageWriter {
   }
 
   /** `draft` is a step that follows `parts`, and that the journal does not have yet. */
-  update(parts: readonly UIPart[], draft: readonly UIPart[], progress?: ReadonlyMap<string, unknown>): UIChunk[] {
+  update(parts: readonly UIPart[], draft: readonly UIPart[], progressOf?: (call: UIToolPart) => unknown): UIChunk[] {
     const shown = this.#shown;
     const at = (index: number): UIPart | undefined => parts[index] ?? draft[index - parts.length];
     this.#chunks = [];
@@ -46,7 +46,7 @@ export class MessageWriter {
     }
     if (this.#openText !== undefined) this.#text(this.#openText, at(this.#openText) as UITextPart);
     for (let part = at(shown.length); part; part = at(shown.length)) this.#append(part);
-    for (const index of progress?.size ? this.#openCalls : []) this.#report(index, progress as Map<string, unknown>);
+    if (progressOf) for (const index of this.#openCalls) this.#report(index, progressOf(shown[index] as UIToolPart));
     return this.#chunks;
   }
 
@@ -110,9 +110,8 @@ export class MessageWriter {
       this.#chunks.push({ type: 'tool-output-available', toolCallId, output: part.output });
   }
 
-  #report(index: number, progress: ReadonlyMap<string, unknown>): void {
+  #report(index: number, value: unknown): void {
     const { toolCallId } = this.#shown[index] as UIToolPart;
-    const value = progress.get(toolCallId);
     if (value === undefined || value === this.#progress.get(index)) return;
     this.#progress.set(index, value);
     try {

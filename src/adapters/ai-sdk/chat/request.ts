@@ -6,6 +6,7 @@ import { describeError } from '../../../support/errors.js';
 import { describeIssues } from '../../../support/options.js';
 import { isBlank } from '../../../support/text.js';
 import { readFile } from '../history/content.js';
+import { REPLY_SUFFIX, RESERVED_PREFIX } from './turns.js';
 
 /** A request that is not served. Its message is meant for the browser. */
 export class Refusal extends Error {
@@ -18,13 +19,23 @@ export class Refusal extends Error {
 }
 
 const MAX_ID_CHARS = 256;
+const MAX_PARTS = { user: 1000, assistant: 30_000 };
 
 export const idSchema = z.string().min(1).max(MAX_ID_CHARS);
 
+/** The parts are counted before they are checked, since each bad one costs far more to describe than to send. */
+function partsOf<Part>(part: z.ZodType<Part>, max: number): z.ZodType<Part[]> {
+  const isFew = (parts: unknown): boolean => Array.isArray(parts) && parts.length <= max;
+  return z.custom(isFew, `expected a list of at most ${max}`).pipe(z.array(part));
+}
+
 const userMessage = z.object({
-  id: idSchema,
+  id: idSchema.refine(
+    (id) => !id.startsWith(RESERVED_PREFIX) && !id.endsWith(REPLY_SUFFIX),
+    `only the server's ids begin with ${RESERVED_PREFIX} or end with ${REPLY_SUFFIX}`,
+  ),
   role: z.literal('user'),
-  parts: z.array(
+  parts: partsOf(
     z.discriminatedUnion('type', [
       z.object({ type: z.literal('text'), text: z.string() }),
       z.object({
@@ -34,13 +45,14 @@ const userMessage = z.object({
         filename: z.string().optional(),
       }),
     ]),
+    MAX_PARTS.user,
   ),
 });
 
 const assistantMessage = z.object({
   id: z.string(),
   role: z.literal('assistant'),
-  parts: z.array(
+  parts: partsOf(
     z.looseObject({
       type: z.string(),
       toolCallId: z.string().optional(),
@@ -49,6 +61,7 @@ const assistantMessage = z.object({
         .object({ id: z.string(), approved: z.boolean().optional(), reason: z.string().optional() })
         .optional(),
     }),
+    MAX_PARTS.assistant,
   ),
 });
 

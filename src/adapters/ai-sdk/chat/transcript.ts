@@ -76,7 +76,7 @@ export class Transcript {
 
   #add(entry: JournalEntry): void {
     const before = this.current;
-    if (entry.type === 'run' && !before) this.imported = entry.history ?? [];
+    if (entry.type === 'run' && !before) this.imported = (entry.history ?? []).map((message) => this.#visible(message));
     // The ending of a run settles its answer before any steering that is left begins a turn.
     if (entry.type === 'end' && entry.ending.status !== 'paused') this.#settle(this.#isAccepted(entry));
     this.turns.add(entry, this.position);
@@ -121,8 +121,9 @@ export class Transcript {
     }
     if (!entry.final) return void this.#refresh(call);
     this.#open.delete(call);
-    const put = (result: Call['result']): void => void parts.splice(place.index, 1, partOf({ ...call, result }));
-    this.#hold({ show: () => put(entry), hide: () => put({ status: 'error', output: null }) });
+    const put = (part: UIPart): void => void parts.splice(place.index, 1, part);
+    const refused: Call = { ...call, result: { status: 'error', output: null } };
+    this.#hold({ show: () => put(partOf(call)), hide: () => put(this.#partOf(refused)) });
   }
 
   #onEnd(turn: Turn, { ending }: EntryOf<'end'>): void {
@@ -160,13 +161,27 @@ export class Transcript {
     if (this.#placed.has(call)) return;
     this.#placed.add(call);
     this.#open.set(call, { parts, index: parts.length, ...(via && { via }) });
-    parts.push(partOf({ ...call, result: undefined }));
+    parts.push(this.#partOf({ ...call, result: undefined }));
   }
 
   #refresh(call: Call): void {
     const place = this.#open.get(call);
-    if (place) place.parts[place.index] = partOf(call);
+    if (place) place.parts[place.index] = this.#partOf(call);
     if (call.result) this.#open.delete(call);
+  }
+
+  /** Whoever is asked about a call must see its input. */
+  #partOf(call: Call): UIPart {
+    const { name, result, isInner, approval, awaitsResult } = call;
+    const { checkedTools, recallTools } = this.guardrails;
+    if (result && recallTools.includes(name)) return partOf({ ...call, result: { ...result, output: null } });
+    const isUnchecked = checkedTools.includes(name) && !isInner && !approval && !awaitsResult;
+    return partOf(isUnchecked ? { ...call, input: {} } : call);
+  }
+
+  #visible(message: Message): Message {
+    const isRecalled = message.role === 'tool' && this.guardrails.recallTools.includes(message.name);
+    return isRecalled ? { ...message, output: null } : message;
   }
 
   #hold(answer: Answer): void {

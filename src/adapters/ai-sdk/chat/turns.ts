@@ -17,6 +17,8 @@ export interface Turn {
 }
 
 export const REPLY_SUFFIX = '-reply';
+/** Begins the ids that the library gives to messages. A runner knows a trigger's rounds by them. */
+export const RESERVED_PREFIX = 'loopwright-';
 
 export function isOver({ isLeft, ending }: Turn): boolean {
   return isLeft === true || (ending !== undefined && ending.status !== 'paused');
@@ -80,7 +82,7 @@ export class Turns {
     position: number,
     check: Turn['check'],
   ): Turn {
-    const { messageId: id = `entry-${position}`, content, unattended = false } = message;
+    const { messageId: id = `${RESERVED_PREFIX}entry-${position}`, content, unattended = false } = message;
     const turn = Object.assign(this.byId.get(id) ?? { id, parts: [] }, { content, unattended, check });
     this.byId.set(id, turn);
     return turn;

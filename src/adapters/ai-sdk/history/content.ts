@@ -8,7 +8,7 @@ import { base64Of } from '../files.js';
 /** A part of any of the AI SDK's messages, before it has been checked. */
 export type Fields = Readonly<Record<string, unknown>>;
 
-const DATA_URL = /^data:([^,;]*)[^,]*?(;base64)?,/i;
+const DATA_URL = /^data:([^,;]*)(?=[,;])[^,]*?(;base64)?,/i;
 const BASE64 = /^[\w+/\s-]*={0,2}$/;
 
 /** An image whose type is not given, by its first bytes in base64. */

@@ -86,7 +86,8 @@ export type UIChunk =
   | { type: 'start'; messageId: string; messageMetadata: ChatMetadata }
   | { type: 'finish'; messageMetadata?: ChatMetadata }
   | { type: 'error'; errorText: string }
-  | { type: 'start-step' | 'finish-step' | 'reset-step' }
+  | { type: 'start-step' | 'finish-step' }
+  | { type: 'reset-step' }
   | { type: `${UITextPart['type']}-${'start' | 'end'}`; id: string }
   | { type: `${UITextPart['type']}-delta`; id: string; delta: string }
   | { type: 'tool-input-start'; toolCallId: string; toolName: string }
