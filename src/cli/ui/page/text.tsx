@@ -61,3 +61,10 @@ export function Value({ value }: { readonly value: Json }): VNode {
 function asText(value: Json): string {
   return typeof value === 'string' ? value : JSON.stringify(value, null, 2);
 }
+
+/** A value as JSON for a text field, where a hidden character can show only as its escape. */
+export function editableJson(value: Json): string {
+  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  const pieces = JSON.stringify(value, null, 2).split(HIDDEN);
+  return pieces.map((piece, index) => (index % 2 ? piece.replace(/./gs, escaped) : piece)).join('');
+}

@@ -1,0 +1,126 @@
+// What the page and its server say to each other. Each request is a POST of JSON to `/api/<name>`.
+import * as z from 'zod';
+import type { Json } from '../../support/json.js';
+import type { Need, Row } from '../overview.js';
+import type { Item } from '../timeline.js';
+
+const id = z.string().min(1);
+const count = z.int().min(0);
+const search = z.string().max(500).default('');
+const session = z.object({ sessionId: id });
+const call = session.extend({ callId: id });
+
+/** `sessions` checks a decision and a result itself. */
+export const REQUESTS = {
+  list: z.object({
+    search,
+    state: z.string().optional(),
+    start: count.default(0),
+    needsOfEachKind: count.max(200).default(10),
+  }),
+  session,
+  timeline: session.extend({
+    search,
+    onlyMarked: z.boolean().default(false),
+    /** Where the steps begin: at this index, or a little before the step of this id. Default: they are the latest. */
+    place: z.union([count, id]).optional(),
+  }),
+  step: session.extend({ id }),
+  image: session.extend({ position: count, index: count }),
+  decide: call.extend({ decision: z.unknown() }),
+  resolve: call.extend({ result: z.unknown() }),
+  send: session.extend({ text: z.string(), messageId: id }),
+  stop: session,
+};
+
+export type Route = keyof typeof REQUESTS;
+export type Sent<Name extends Route> = z.input<(typeof REQUESTS)[Name]>;
+export type Received<Name extends Route> = z.output<(typeof REQUESTS)[Name]>;
+
+export interface Replies {
+  readonly list: ListView;
+  readonly session: SessionView;
+  readonly timeline: TimelineView;
+  readonly step: readonly Section[];
+  readonly image: Blob;
+  readonly decide: null;
+  readonly resolve: null;
+  readonly send: null;
+  readonly stop: boolean;
+}
+
+/** The body of every refusal. */
+export interface Problem {
+  readonly code: string;
+  readonly message: string;
+}
+
+/** A stretch of a long list. */
+export interface Stretch {
+  readonly start: number;
+  /** How long a full stretch is. */
+  readonly size: number;
+  readonly total: number;
+  /** The server is still reading, and this is what it knows so far. */
+  readonly isPartial: boolean;
+  /** Why it could not read on. */
+  readonly failure: string | undefined;
+}
+
+export type SessionNeed = Need & Pick<Row, 'sessionId' | 'agent' | 'updatedAt' | 'resumeAt'>;
+
+export type Summary = Omit<Row, 'needs' | 'queued' | 'status'> & { readonly needCount: number };
+
+export interface ListView extends Stretch {
+  readonly store: string;
+  readonly rows: readonly Summary[];
+  /** These three cover the whole store, whatever the search. */
+  readonly states: readonly (readonly [state: Row['state'], sessions: number])[];
+  readonly usage: NonNullable<Row['usage']>;
+  readonly needCount: number;
+  /** The first of each kind. One leaves only when it no longer waits. */
+  readonly needs: readonly SessionNeed[];
+}
+
+export interface SessionView extends Summary, Pick<Row, 'queued'> {
+  readonly needs: readonly SessionNeed[];
+  /** The outermost session, if this is a subagent's. */
+  readonly parentId: string | undefined;
+}
+
+export type Step = Item & {
+  /** The words around what a search found in it. */
+  readonly found?: string | undefined;
+};
+
+/** One reply of the model, or several in a long session. */
+export interface Point {
+  /** The step with the largest prompt. */
+  readonly id: string;
+  readonly at: number | undefined;
+  readonly promptTokens: number | undefined;
+  /** These two are the session's sums so far. */
+  costUsd: number;
+  totalTokens: number;
+}
+
+export interface TimelineView extends Stretch {
+  /** Each is preceded by its run, which `total` may not count. */
+  readonly steps: readonly Step[];
+  readonly points: readonly Point[];
+  readonly entriesRead: number;
+}
+
+export interface StoredFile {
+  readonly mediaType: string;
+  readonly bytes: number;
+  /** How to ask for it, if it is an image that is safe to show. */
+  readonly image: Sent<'image'> | undefined;
+}
+
+/** A part of an opened step. */
+export interface Section {
+  readonly title: string;
+  readonly value: Json | undefined;
+  readonly files: readonly StoredFile[];
+}
