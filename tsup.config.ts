@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { defineConfig, type Options } from 'tsup';
 import { entries } from './scripts/entries.js';
@@ -35,7 +36,7 @@ export default defineConfig([
     esbuildOptions: (options) => Object.assign(options, { ignoreAnnotations: true }),
     // `npm run build` has `tsc` emit these first. Given the sources, tsup would compile all of them once for each entry.
     dts: { entry: inputs((source) => source.replace(/^src(.*)\.ts$/, '.declarations$1.d.ts')) },
-    clean: ['!plugin/**', '!cli/**'],
+    clean: ['!plugin/**', '!cli/**', '!page/**'],
   },
   {
     ...common,
@@ -45,6 +46,19 @@ export default defineConfig([
     splitting: true,
     minify: true,
     esbuildPlugins: [importLibrary],
+  },
+  {
+    ...common,
+    entry: ['src/cli/ui/page/main.tsx'],
+    tsconfig: 'src/cli/ui/page/tsconfig.json',
+    publicDir: 'src/cli/ui/page/static',
+    outDir: 'dist/page',
+    clean: true,
+    minify: true,
+    platform: 'browser',
+    // The page shares the command's formats, and none of those that need a terminal.
+    external: ['node:util'],
+    banner: { js: `/*! Includes Preact.\n\n${readFileSync('node_modules/preact/LICENSE', 'utf8')}*/` },
   },
   {
     ...common,

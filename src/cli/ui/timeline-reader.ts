@@ -18,7 +18,11 @@ export class TimelineReader extends BackgroundRead {
   readonly #onChange: (change: Change, entry: JournalEntry) => void;
   #epoch: string | undefined;
 
-  constructor(source: JournalSource, options: TimelineOptions, onChange: (change: Change, entry: JournalEntry) => void) {
+  constructor(
+    source: JournalSource,
+    options: TimelineOptions,
+    onChange: (change: Change, entry: JournalEntry) => void,
+  ) {
     super(() => this.#readOn());
     this.timeline = new Timeline(options);
     this.#source = source;

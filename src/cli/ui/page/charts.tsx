@@ -75,7 +75,11 @@ function Chart({ title, points, cursor, setCursor, figureOf, format, onPick }: C
     <figure>
       <figcaption>
         {title}
-        <span>{cursor === undefined ? figures[end] !== peak && `peak ${compact(peak)}, last` : timeOf(points[index], points)}</span>
+        <span>
+          {cursor === undefined
+            ? figures[end] !== peak && `peak ${compact(peak)}, last`
+            : timeOf(points[index], points)}
+        </span>
         <b>{reading}</b>
       </figcaption>
       <div

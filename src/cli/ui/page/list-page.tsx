@@ -6,7 +6,20 @@ import type { ListView, Sent, Summary } from '../protocol.js';
 import { sessionHref } from './address.js';
 import { Button } from './answer-forms.js';
 import { Needs } from './needs.js';
-import { Ago, Alert, compact, Empty, Header, Pager, SearchBox, State, Unavailable, useTitle, whole, whyOf } from './parts.js';
+import {
+  Ago,
+  Alert,
+  compact,
+  Empty,
+  Header,
+  Pager,
+  SearchBox,
+  State,
+  Unavailable,
+  useTitle,
+  whole,
+  whyOf,
+} from './parts.js';
 import { usePoll } from './requests.js';
 import { Text } from './text.js';
 
@@ -48,7 +61,9 @@ export function ListPage(): VNode {
           <Text>{list.store}</Text>
         </span>
       </Header>
-      <Alert text={problem?.message ?? (list.failure && `The store could not be read. Trying again. ${list.failure}`)} />
+      <Alert
+        text={problem?.message ?? (list.failure && `The store could not be read. Trying again. ${list.failure}`)}
+      />
       <main class="columns">
         <Needs needs={list.needs} count={list.needCount} linksToSessions>
           {unseen > 0 && (
@@ -104,7 +119,11 @@ function Totals({ list: { isPartial, failure, needCount, usage }, sessionCount }
 function NoRows({ list: { isPartial, failure }, sessionCount }: CountedProps): VNode {
   if (isPartial) return <Empty title="Reading the store…">Sessions show here as they are found.</Empty>;
   if (sessionCount > 0) {
-    return <Empty title="No session fits">The search looks at ids, agents, reasons and waiting tools. Try fewer words, or All.</Empty>;
+    return (
+      <Empty title="No session fits">
+        The search looks at ids, agents, reasons and waiting tools. Try fewer words, or All.
+      </Empty>
+    );
   }
   if (failure) return <Empty title="The store cannot be read">Check that it is there, and that you may read it.</Empty>;
   return (

@@ -35,5 +35,9 @@ function Picture({ file, request }: { readonly file: StoredFile; readonly reques
   const { data: image, problem } = useAnswer('image', request);
   const url = useMemo(() => image && URL.createObjectURL(image), [image]);
   useEffect(() => () => url && URL.revokeObjectURL(url), [url]);
-  return url ? <img src={url} alt={`${file.mediaType}, ${whole(file.bytes)} bytes`} /> : <Alert text={problem?.message} />;
+  return url ? (
+    <img src={url} alt={`${file.mediaType}, ${whole(file.bytes)} bytes`} />
+  ) : (
+    <Alert text={problem?.message} />
+  );
 }

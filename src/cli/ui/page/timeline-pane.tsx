@@ -92,7 +92,11 @@ export function TimelinePane({ sessionId, state, timeline, view, onView }: PaneP
         ) : isFiltered ? (
           <Empty title="No step fits">Try fewer words. A subagent's steps are searched on its own page.</Empty>
         ) : (
-          <Empty title="No steps">{data.failure ? 'Restore the journal from a backup, or remove the session.' : 'This store has no journal of this session.'}</Empty>
+          <Empty title="No steps">
+            {data.failure
+              ? 'Restore the journal from a backup, or remove the session.'
+              : 'This store has no journal of this session.'}
+          </Empty>
         )}
       </div>
       {data?.isPartial ? (
