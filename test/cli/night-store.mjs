@@ -21,7 +21,7 @@ export function png(width = 360, height = 120) {
 export async function writeNight(library, { scriptedModel }, store) {
   const { ExecutionLoop, maxCost, maxIterations, tool, windowCompaction, withFiles } = library;
   let now = Date.now() - 8 * 3_600_000;
-  let ms = 0;
+  const worked = new Map();
   let isDead = false;
   /** The store, with the clock of a night. While `isDead` it takes nothing, as after a kill. */
   const nightly = new Proxy(store, {
@@ -32,9 +32,9 @@ export async function writeNight(library, { scriptedModel }, store) {
     const timed = entries.map((entry) => {
       const passed = { reply: 2100, result: 350 }[entry.type] ?? 0;
       const spent = passed + (passed ? (length * 977) % passed : 0);
-      ms = entry.type === 'run' ? 0 : ms + spent;
+      worked.set(id, entry.type === 'run' ? 0 : worked.get(id) + spent);
       now += spent;
-      return { ...entry, at: now, ms };
+      return { ...entry, at: now, ms: worked.get(id) };
     });
     await store.append(id, length, timed);
   }
@@ -72,7 +72,11 @@ export async function writeNight(library, { scriptedModel }, store) {
   const question = call('ask', { question: 'The upgrade drops Node 18. Go ahead, or stay on version 4?' });
   await run(agent('upkeep', [question], { ask: tool({ input: { type: 'object' } }) }), 'upgrade-deps', 'Upgrade');
   const mail = call('send_email', { to: 'accounts@example.com', subject: 'Invoice 2041 is overdue' });
-  await run(agent('billing', [mail], { send_email: tool({ execute: die }) }), 'chase-invoices', 'Chase the overdue invoices');
+  await run(
+    agent('billing', [mail], { send_email: tool({ execute: die }) }),
+    'chase-invoices',
+    'Chase the overdue invoices',
+  );
 
   const invoices = Array.from({ length: 14 }, (_, index) => call('read_invoice', { id: 2030 + index }));
   const auditor = agent('auditor', [call('read_ledger', { order: 7731 }), 'Order 7731 was charged twice.'], {
@@ -88,26 +92,30 @@ export async function writeNight(library, { scriptedModel }, store) {
       Object.assign(new Error('Overloaded'), { statusCode: 529 }),
       call('plot', { of: 'payouts by hour' }),
       call('fetch_statement', { account: 'main' }),
-      call('fetch_statement', { account: 'main', format: 'csv' }),
       call('audit', { task: 'Why is order 7731 off by $129?' }, 'One order does not match.'),
-      call('refund', { order: 7731, cents: 12900, reason: 'Charged twice on the same card' }, 'The customer is owed $129.'),
+      call(
+        'refund',
+        { order: 7731, cents: 12900, reason: 'Charged twice on the same card' },
+        'The customer is owed $129.',
+      ),
     ],
     {
-      read_invoice: tool({ execute: ({ id }) => ({ id, status: 'paid', lines: 'Paper, ink and postage. '.repeat(9) }) }),
+      read_invoice: tool({
+        execute: ({ id }) => ({ id, status: 'paid', lines: 'Paper, ink and postage. '.repeat(9) }),
+      }),
       list_payouts: says({ count: 212, cents: 1_840_250 }),
       plot: says(withFiles('Plotted 212 payouts', [chart])),
       fetch_statement: tool({
         idempotent: true,
-        execute({ format }, { attempt }) {
-          if (format) return '212 rows';
-          if (attempt === 1) die();
-          throw new Error('The statement is only available as CSV');
-        },
+        execute: (_, { attempt }) => (attempt === 1 ? die() : '212 rows'),
       }),
       audit: auditor.asTool(),
       refund: says('Refunded', { needsApproval: true }),
     },
-    { compaction: windowCompaction({ keepIterations: 4, afterIterations: 16 }), system: 'You keep the books of a small shop.' },
+    {
+      compaction: windowCompaction({ keepIterations: 4, afterIterations: 16 }),
+      system: 'You keep the books of a small shop.',
+    },
   );
   await run(billing, 'reconcile-payouts', 'Check this week’s invoices against the ledger');
   await run(billing, 'reconcile-payouts', 'Reconcile yesterday’s payouts', 60);

@@ -1,17 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
-
-/** A request that is answered with this status, and with a code for the page to branch on. */
-export class Refusal extends Error {
-  readonly status: number;
-  readonly code: string;
-
-  constructor(status: number, code: string, message: string) {
-    super(message);
-    this.status = status;
-    this.code = code;
-  }
-}
+import { Refusal } from './replies.js';
 
 /** On every response. Trusted Types with no policy make it an error for any script to treat a text as HTML. */
 export const SAFE_HEADERS = {

@@ -2,14 +2,18 @@ import type { Decision, Resolution } from '../../index.js';
 import { isChild, rootOf } from '../../journal/keys.js';
 import type { OpenedStore } from '../open-store.js';
 import type { Row } from '../overview.js';
-import { Refusal } from './access.js';
-import { listView, summaryOf } from './list-view.js';
+import { firstOfEachKind, listView, summaryOf } from './list-view.js';
 import { LiveRows, needsOf } from './live-rows.js';
 import type { Received, Replies, Route } from './protocol.js';
+import { type Bytes, Refusal } from './replies.js';
 import { StepCache } from './step-cache.js';
 import { readImage, readStep } from './step-detail.js';
 
-export type Api = { readonly [Name in Route]: (request: Received<Name>) => Promise<Replies[Name]> };
+export type Api = {
+  readonly [Name in Route]: (request: Received<Name>) => Promise<Name extends 'image' ? Bytes : Replies[Name]>;
+};
+
+const NEEDS_OF_EACH_KIND = 50;
 
 /** What the page may ask of a store, until `signal` aborts. */
 export function createApi(source: OpenedStore, signal: AbortSignal): Api {
@@ -30,7 +34,12 @@ export function createApi(source: OpenedStore, signal: AbortSignal): Api {
     async session({ sessionId }) {
       const row = await existing(sessionId);
       const parentId = isChild(sessionId) ? rootOf(sessionId) : undefined;
-      return { ...summaryOf(row), needs: needsOf(row), queued: row.queued, parentId };
+      return {
+        ...summaryOf(row),
+        needs: firstOfEachKind(needsOf(row), NEEDS_OF_EACH_KIND),
+        queued: row.queued,
+        parentId,
+      };
     },
     timeline: (request) => steps.of(request.sessionId).view(request),
     async step({ sessionId, id }) {

@@ -2,7 +2,7 @@ import { addUsage } from '../../index.js';
 import { NO_USAGE } from '../cost.js';
 import { byUrgency, type Row, STATES } from '../overview.js';
 import type { LiveRows } from './live-rows.js';
-import type { ListView, Received, Summary } from './protocol.js';
+import type { ListView, Received, SessionNeed, Summary } from './protocol.js';
 import { findIn, patternOf } from './search.js';
 
 const PAGE_ROWS = 100;
@@ -29,10 +29,14 @@ export async function listView(live: LiveRows, store: string, request: Received<
     states: STATES.map((state) => [state, all.filter((row) => row.state === state).length] as const),
     usage: all.reduce((sum, { usage = NO_USAGE }) => addUsage(sum, usage), NO_USAGE),
     needCount: needs.length,
-    needs: ['approval', 'unknown', 'result'].flatMap((kind) =>
-      needs.filter((need) => need.kind === kind).slice(0, request.needsOfEachKind),
-    ),
+    needs: firstOfEachKind(needs, request.needsOfEachKind),
   };
+}
+
+export function firstOfEachKind(needs: readonly SessionNeed[], count: number): SessionNeed[] {
+  return ['approval', 'unknown', 'result'].flatMap((kind) =>
+    needs.filter((need) => need.kind === kind).slice(0, count),
+  );
 }
 
 export function summaryOf({ needs, queued, status, ...summary }: Row): Summary {

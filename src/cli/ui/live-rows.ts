@@ -35,7 +35,9 @@ export class LiveRows {
   /** Reads one session afresh. */
   async read(sessionId: string): Promise<Row | undefined> {
     const { store, sessions } = this.#source;
-    const row = await readRow({ sessions, store: listing(store, this.#recordKeys.get(sessionId) ?? []) }, sessionId);
+    let row = await readRow({ sessions, store: listing(store, this.#recordKeys.get(sessionId) ?? []) }, sessionId);
+    // A store that is away for a moment has answered no call.
+    if (row?.state === 'unreadable') row = { ...row, needs: this.rows.get(sessionId)?.needs ?? [] };
     if (!isChild(sessionId)) this.#keep(sessionId, row);
     return row;
   }

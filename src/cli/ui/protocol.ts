@@ -22,7 +22,10 @@ export const REQUESTS = {
   timeline: session.extend({
     search,
     onlyMarked: z.boolean().default(false),
-    /** Where the steps begin: at this index, or a little before the step of this id. Default: they are the latest. */
+    /**
+     * Where the steps begin: at this index, or a little before the step of this id. Without one, or past the end, they
+     * are the latest.
+     */
     place: z.union([count, id]).optional(),
   }),
   step: session.extend({ id }),
@@ -107,6 +110,8 @@ export interface Point {
 export interface TimelineView extends Stretch {
   /** Each is preceded by its run, which `total` may not count. */
   readonly steps: readonly Step[];
+  /** The steps are the journal's last, read ahead of the rest, so their indexes are not known yet. */
+  readonly isTail: boolean;
   readonly points: readonly Point[];
   readonly entriesRead: number;
 }

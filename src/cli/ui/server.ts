@@ -1,23 +1,24 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { openAsBlob } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { describeError, type ErrorCode, type LoopwrightError } from '../../index.js';
 import type { OpenedStore } from '../open-store.js';
-import { checkSite, checkToken, Refusal, SAFE_HEADERS } from './access.js';
+import { checkSite, checkToken, SAFE_HEADERS } from './access.js';
 import { type Api, createApi } from './api.js';
 import { type Problem, REQUESTS, type Route } from './protocol.js';
+import { Bytes, Refusal } from './replies.js';
 
 const MAX_BODY_BYTES = 4 * 1024 * 1024;
 
 /** The built page, beside the built command. It holds nothing of a store's, and so needs no token. */
-const FILES = new Map<string | undefined, readonly [name: string, type: string]>([
-  ['/', ['index.html', 'text/html; charset=utf-8']],
-  ['/main.js', ['main.js', 'text/javascript; charset=utf-8']],
-  ['/main.css', ['main.css', 'text/css; charset=utf-8']],
-  ['/icon.svg', ['icon.svg', 'image/svg+xml']],
+const FILES = new Map<string | undefined, Bytes>([
+  ['/', builtFile('index.html', 'text/html; charset=utf-8')],
+  ['/main.js', builtFile('main.js', 'text/javascript; charset=utf-8')],
+  ['/main.css', builtFile('main.css', 'text/css; charset=utf-8')],
+  ['/icon.svg', builtFile('icon.svg', 'image/svg+xml')],
 ]);
 
 const STATUS_OF: Partial<Record<ErrorCode, number>> = { invalid_option: 400, unknown_session: 404, not_pending: 409 };
@@ -53,7 +54,7 @@ export async function servePage(source: OpenedStore, port: number): Promise<Page
 async function answer(request: IncomingMessage, api: Api, token: string): Promise<unknown> {
   checkSite(request);
   const file = request.method === 'GET' && FILES.get(request.url);
-  if (file) return openAsBlob(new URL(`../page/${file[0]}`, import.meta.url), { type: file[1] });
+  if (file) return file;
 
   checkToken(request, token);
   const route = Object.keys(REQUESTS).find((name): name is Route => request.url === `/api/${name}`);
@@ -68,14 +69,17 @@ async function answer(request: IncomingMessage, api: Api, token: string): Promis
   return api[route](body as never);
 }
 
-async function respond(response: ServerResponse, status: number, body: unknown): Promise<void> {
-  const isFile = body instanceof Blob;
-  const bytes = isFile ? Buffer.from(await body.arrayBuffer()) : JSON.stringify(body);
-  response.writeHead(status, { ...SAFE_HEADERS, 'content-type': isFile ? body.type : 'application/json' }).end(bytes);
+function builtFile(name: string, type: string): Bytes {
+  return new Bytes(type, readFileSync(new URL(`../page/${name}`, import.meta.url)));
 }
 
-function refuse(response: ServerResponse, error: unknown): Promise<void> {
+function respond(response: ServerResponse, status: number, body: unknown): void {
+  const { type, data } = body instanceof Bytes ? body : { type: 'application/json', data: JSON.stringify(body) };
+  response.writeHead(status, { ...SAFE_HEADERS, 'content-type': type }).end(data);
+}
+
+function refuse(response: ServerResponse, error: unknown): void {
   const { code = 'failed' } = Object(error) as Partial<LoopwrightError>;
   const status = error instanceof Refusal ? error.status : (STATUS_OF[code as ErrorCode] ?? 500);
-  return respond(response, status, { code, message: describeError(error) } satisfies Problem);
+  respond(response, status, { code, message: describeError(error) } satisfies Problem);
 }

@@ -41,8 +41,9 @@ export class SessionSteps {
   async view({ search: words, onlyMarked, place }: Received<'timeline'>): Promise<TimelineView> {
     const search = words ? this.#searchFor(words) : undefined;
     await Promise.all([this.reader.advance(), search?.reader.advance()]);
-    const showsTail = !this.reader.hasFinished && this.#tail.length > 0 && place === undefined && !search;
-    const fitting = (showsTail && !onlyMarked ? this.#tail : this.items).filter(
+    const wantsLatest = place === undefined || (typeof place === 'number' && place >= this.items.length);
+    const isTail = !this.reader.hasFinished && this.#tail.length > 0 && wantsLatest && !search && !onlyMarked;
+    const fitting = (isTail ? this.#tail : this.items).filter(
       (item) => (!search || search.found.has(item.id)) && (!onlyMarked || isMarked(item)),
     );
     const wanted = typeof place === 'string' ? fitting.findIndex(({ id }) => id === place) - STEPS_BEFORE_PLACE : place;
@@ -54,9 +55,10 @@ export class SessionSteps {
       total: fitting.length,
       isPartial: !this.reader.hasFinished || search?.reader.hasFinished === false,
       failure: this.reader.failure,
-      steps: (showsTail ? page : this.#withRuns(page)).map(
+      steps: (isTail ? page : this.#withRuns(page)).map(
         (item): Step => ({ ...item, found: search?.found.get(item.id) }),
       ),
+      isTail,
       points: thin(this.#points),
       entriesRead: (search?.reader ?? this.reader).timeline.position,
     };

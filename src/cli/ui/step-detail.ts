@@ -2,8 +2,8 @@ import { type FilePart, type JournalEntry, type Sessions, textOf } from '../../i
 import { asText, type Json } from '../../support/json.js';
 import { clip } from '../../support/text.js';
 import type { CallItem, Item } from '../timeline.js';
-import { Refusal } from './access.js';
 import type { Received, Section } from './protocol.js';
+import { Bytes, Refusal } from './replies.js';
 
 /** No type that can hold a script or load anything, as SVG can. */
 const RASTER = /^image\/(?:png|jpeg|gif|webp|avif)$/i;
@@ -42,10 +42,10 @@ export async function readStep(sessions: Sessions, sessionId: string, item: Item
   return sections;
 }
 
-export async function readImage(sessions: Sessions, { sessionId, position, index }: Received<'image'>): Promise<Blob> {
+export async function readImage(sessions: Sessions, { sessionId, position, index }: Received<'image'>): Promise<Bytes> {
   const file = filesIn(await entryAt(sessions, sessionId, position))[index];
   if (!file || !RASTER.test(file.mediaType)) throw new Refusal(404, 'not_found', 'There is no such image');
-  return new Blob([Buffer.from(file.data, 'base64')], { type: file.mediaType });
+  return new Bytes(file.mediaType, Buffer.from(file.data, 'base64'));
 }
 
 async function entryAt(sessions: Sessions, sessionId: string, from: number): Promise<JournalEntry> {

@@ -7,10 +7,12 @@ const TOKEN = 'loopwright-token';
  * It arrives in the fragment, which a browser sends to nobody.
  */
 function keepToken(): void {
-  const token = new URLSearchParams(location.hash.slice(1)).get('token');
+  const fields = new URLSearchParams(location.hash.slice(1));
+  const token = fields.get('token');
   if (token === null) return;
   localStorage.setItem(TOKEN, token);
-  history.replaceState(null, '', '/');
+  fields.delete('token');
+  history.replaceState(null, '', fields.size > 0 ? `#${fields}` : '/');
 }
 
 export function storedToken(): string {

@@ -72,6 +72,9 @@ function Card({ need, isWaiting, linksToSession }: CardProps): VNode {
   const status = useRef<HTMLParagraphElement>(null);
   useEffect(() => void (outcome && status.current?.focus({ preventScroll: true })), [outcome]);
 
+  // The same call may come to wait again.
+  useEffect(() => void (isWaiting && setOutcome(undefined)), [isWaiting]);
+
   const post: Post = async (done, send) => {
     if (isPosting.current) return;
     isPosting.current = true;

@@ -1,10 +1,18 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { formatTime, fromNow } from '../../format.js';
 import type { Problem, Stretch, Summary } from '../protocol.js';
 import { Text } from './text.js';
 
 const TYPING_PAUSE_MS = 150;
+
+const PAUSES: Readonly<Record<string, string>> = {
+  approval: 'Waits for approval',
+  waiting: 'Waits for an answer',
+  rate_limited: 'Waits out a rate limit',
+  suspended: 'Suspended. Start the agent to go on',
+  forked: 'Forked in the middle of a run',
+};
 
 export const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 }).format;
 export const whole = new Intl.NumberFormat('en-US').format;
@@ -32,13 +40,14 @@ export function State({ name }: { readonly name: string }): VNode {
 
 /** Why a session is where it is. */
 export function whyOf({ state, reason, detail, resumeAt, triggers }: Summary): string {
-  if (state === 'crashed') return 'Its process died. It goes on when the agent is started again';
+  if (state === 'crashed') return 'Its process died. Start the agent to go on';
   if (state === 'queued') return 'A message waits for the agent';
   const resting = triggers.find((trigger) => trigger.reason && trigger.reason !== 'new');
   // A round that completed says less than the reason why no other followed it.
   if (resting && (state === 'completed' || state === 'external')) return `${resting.reason}: ${resting.detail}`;
   if (state === 'completed') return '';
-  return [reason, detail].filter(Boolean).join(': ') + (resumeAt ? `, due ${fromNow(resumeAt)}` : '');
+  const why = state === 'paused' ? PAUSES[reason ?? ''] : [reason, detail].filter(Boolean).join(': ');
+  return (why ?? '') + (resumeAt ? `, due ${fromNow(resumeAt)}` : '');
 }
 
 export function Ago({ time }: { readonly time: number | undefined }): VNode | null {
@@ -95,7 +104,6 @@ interface SearchProps {
 
 /** The key `/` leads to it. */
 export function SearchBox({ label, value, onSearch }: SearchProps): VNode {
-  const box = useRef<HTMLInputElement>(null);
   const [typed, setTyped] = useState(value);
   useEffect(() => setTyped((now) => (value === '' ? '' : now)), [value]);
   useEffect(() => {
@@ -105,7 +113,6 @@ export function SearchBox({ label, value, onSearch }: SearchProps): VNode {
   return (
     <label class="search">
       <input
-        ref={box}
         type="search"
         aria-label={label}
         placeholder={label}
@@ -113,7 +120,7 @@ export function SearchBox({ label, value, onSearch }: SearchProps): VNode {
         value={typed}
         onInput={({ currentTarget }) => setTyped(currentTarget.value)}
       />
-      <kbd aria-hidden="true">/</kbd>
+      <kbd>/</kbd>
     </label>
   );
 }

@@ -50,7 +50,7 @@ export function SessionPage({ sessionId }: { readonly sessionId: string }): VNod
             <h1>
               <Text>{name}</Text>
             </h1>
-            {session ? <State name={session.state} /> : <p class="working">Reading</p>}
+            {session ? <State name={session.state} /> : <p class="working">Reading…</p>}
           </div>
           {session && <Facts session={session} />}
           {session && <Needs needs={session.needs} count={session.needCount} />}

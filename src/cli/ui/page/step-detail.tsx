@@ -9,7 +9,7 @@ import { Text, Value } from './text.js';
 export function StepDetail({ sessionId, step }: { readonly sessionId: string; readonly step: Step }): VNode {
   const version = step.kind === 'call' ? `${step.inputPosition} ${step.resultPosition}` : '';
   const { data: sections, problem } = useAnswer('step', { sessionId, id: step.id }, version);
-  if (!sections) return problem ? <Alert text={problem.message} /> : <p class="working">Reading</p>;
+  if (!sections) return problem ? <Alert text={problem.message} /> : <p class="working">Reading…</p>;
   return (
     <>
       {sections.map(({ title, value, files }) => (

@@ -57,14 +57,20 @@ function StepRow({ step, ...shared }: Omit<StepsProps, 'steps'> & { readonly ste
   const { sessionId, isLive, pickedId, words, onOpen, onLocate } = shared;
   const [isOpen, setOpen] = useState(false);
   const { title, text, figures } = describe(step, isLive);
-  const time = step.at === undefined ? '' : formatTime(step.at);
+  const time = step.at === undefined || step.kind === 'call' ? '' : formatTime(step.at);
   function toggle(): void {
     if (!isOpen) onOpen?.();
     setOpen(!isOpen);
   }
   return (
-    <li class={`${step.kind} ${step.kind === 'mark' ? step.mark : ''} ${step.id === pickedId ? 'picked' : ''}`}>
-      <button type="button" data-row aria-expanded={isOpen} onClick={toggle}>
+    <li>
+      <button
+        type="button"
+        class={`step ${step.kind} ${step.kind === 'mark' ? step.mark : ''} ${step.id === pickedId ? 'picked' : ''}`}
+        data-row
+        aria-expanded={isOpen}
+        onClick={toggle}
+      >
         <time title={time}>{time.slice(11)}</time>
         <span class="what">
           <span class="title">{title}</span>{' '}
@@ -107,7 +113,7 @@ function describe(step: Step, isLive: boolean): Description {
     }
     case 'iteration': {
       const prompt = step.promptTokens !== undefined && `${compact(step.promptTokens)} in`;
-      return { title: `Model ${step.number || ''}`, text, figures: [files, prompt, duration, cost(step.usage)] };
+      return { title: `Iteration ${step.number || ''}`, text, figures: [files, prompt, duration, cost(step.usage)] };
     }
     case 'call': {
       const state = step.state === 'running' && !isLive ? 'unknown' : step.state;

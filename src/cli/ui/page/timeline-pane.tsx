@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { counted } from '../../format.js';
 import type { Sent } from '../protocol.js';
 import { Alert, Empty, Pager, SearchBox, whole } from './parts.js';
 import type { usePoll } from './requests.js';
@@ -32,18 +33,18 @@ export function TimelinePane({ sessionId, state, timeline, view, onView }: PaneP
   useLayoutEffect(() => {
     if (edge.current !== undefined) scroller.current?.scrollTo(0, edge.current * scroller.current.scrollHeight);
     edge.current = undefined;
-    const picked = scroller.current?.querySelector<HTMLElement>('.picked > [data-row]');
+    const picked = scroller.current?.querySelector<HTMLElement>('.picked');
     picked?.scrollIntoView({ block: 'center' });
     picked?.focus();
   }, [shown?.place]);
 
   /** Keeps the steps that are shown from moving on while somebody reads them. */
   function hold(): void {
-    if (isFollowing && data) onView({ ...view, place: data.isPartial ? data.steps[0]?.id : data.start });
+    if (isFollowing && data) onView({ ...view, place: data.isTail ? Number.MAX_SAFE_INTEGER : data.start });
   }
   function onScroll(): void {
     const { scrollHeight = 0, scrollTop = 0, clientHeight = 0 } = scroller.current ?? {};
-    if (scrollHeight - scrollTop - clientHeight > AT_END_PX && !data?.isPartial) hold();
+    if (scrollHeight - scrollTop - clientHeight > AT_END_PX) hold();
   }
   function move(place: number): void {
     edge.current = place < (data?.start ?? 0) && place > 0 ? 1 : 0;
@@ -101,6 +102,10 @@ export function TimelinePane({ sessionId, state, timeline, view, onView }: PaneP
       </div>
       {data?.isPartial ? (
         <p class="pager working">Still reading: {whole(data.entriesRead)} entries so far</p>
+      ) : data && isFiltered && data.start === 0 && data.total <= data.size ? (
+        <p class="pager" role="status">
+          {counted(data.total, 'step')} found
+        </p>
       ) : (
         data && <Pager stretch={data} labels={['Earlier', 'Later']} onMove={move} />
       )}
