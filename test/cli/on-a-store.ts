@@ -1,8 +1,11 @@
 import { expect, test } from 'vitest';
+import { testPageOn } from './page-on-a-store.js';
 import { setUp } from './set-up.js';
 
 /** Every command, on the kind of store that `newStore` makes. */
 export function testCommandsOn(newStore) {
+  testPageOn(newStore);
+
   test('ls tells of each session its state, why, its cost and what it needs, the urgent first', async () => {
     const { loop, sessions, pause, hang, crash, text, json } = setUp(await newStore());
     await pause('order', 'delegate');

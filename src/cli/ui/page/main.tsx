@@ -4,6 +4,7 @@ import { onKey } from './keys.js';
 import { ListPage } from './list-page.js';
 import { SessionPage } from './session-page.js';
 import './base.css';
+import './controls.css';
 import './list.css';
 import './needs.css';
 import './session.css';
