@@ -2,9 +2,10 @@
 import * as library from 'loopwright';
 import * as testing from 'loopwright/testing';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { writeLongRun } from '../../test/cli/long-run.mjs';
 import { writeNight } from '../../test/cli/night-store.mjs';
 import { setUp } from '../../test/cli/set-up.js';
-import { startUi, writeLongRun } from '../../test/cli/start-ui.js';
+import { startUi } from '../../test/cli/start-ui.js';
 import { launchChromium } from './support/browser.js';
 
 let browser = null;
@@ -28,7 +29,7 @@ async function open(shop, { session = undefined, ...options } = {}) {
   await page.goto(session ? `${ui.url}&session=${session}` : ui.url);
   const button = (name, within = page) => within.getByRole('button', { name, exact: typeof name === 'string' });
   const sees = (text, within = page.locator('body')) => expect.poll(() => within.innerText()).toContain(text);
-  return { ui, page, button, sees, card: (name) => page.getByRole('article').filter({ hasText: name }) };
+  return { ui, page, button, sees, card: (name) => page.getByRole('article').filter({ hasText: new RegExp(name) }) };
 }
 
 async function night() {
@@ -50,7 +51,7 @@ test('a person approves, edits, denies, answers and settles calls, and no card m
   await button('Approve', card('approved')).dblclick();
   await sees('Approved.', card('approved'));
   await card('denied').getByLabel('Reason to deny').fill('Too much');
-  await button('Deny', card('denied').first()).click();
+  await button('Deny', card('denied')).click();
   await card('asked').getByLabel('Your answer').fill('Blue');
   await button('Answer', card('asked')).click();
   await button('It happened', card('killed')).click();
@@ -117,7 +118,7 @@ test('stored text stays text, and an input shows whole, with its hidden characte
 });
 
 test('a session shows its marks, charts, images and subagents, and is searched', async () => {
-  const { page, button, sees } = await open(await night(), { viewport: { width: 1280, height: 770 } });
+  const { page, button, sees } = await open(await night());
   await page.locator('td a', { hasText: 'reconcile-payouts' }).click();
   const timeline = page.getByRole('region', { name: 'Timeline' });
   for (const mark of ['model call failed', 'compacted', 'crashed', 'attempt 2', 'paused (approval)']) {
@@ -200,7 +201,10 @@ test('it fits a phone, in light and in dark', async () => {
 });
 
 test('the token leaves the address, and each empty or failed state says what to do', async () => {
-  const { ui, page, sees } = await open(setUp());
+  const shop = setUp();
+  await shop.loop.run('hello', { sessionId: 'last' });
+  const { ui, page, sees } = await open(shop);
+  await shop.sessions.delete('last');
   await sees('Run an agent on this store');
   expect(page.url()).toBe(`${ui.origin}/`);
   await page.reload();

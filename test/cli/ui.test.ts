@@ -4,9 +4,10 @@ import { join } from 'node:path';
 import { driveLoop, ExecutionLoop, maxRounds, tool, withFiles } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
 import { describe, expect, test } from 'vitest';
+import { writeLongRun } from './long-run.mjs';
 import { png } from './night-store.mjs';
 import { setUp } from './set-up.js';
-import { startUi, writeLongRun } from './start-ui.js';
+import { startUi } from './start-ui.js';
 
 /** Resolves to the status. Unlike `fetch`, it sends any header. */
 function statusOf({ port }, path, headers, body = '{}') {
@@ -21,6 +22,7 @@ function statusOf({ port }, path, headers, body = '{}') {
 describe('the command', () => {
   test('prints a loopback address with a new token, and refuses a port that is bad or taken', async () => {
     const shop = setUp();
+    await shop.loop.run('hello', { sessionId: 'home' });
     const [first, second] = [await startUi(shop), shop.start('ui', '--json')];
     expect(first.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/#token=[\w-]{32}$/);
     await expect.poll(() => second.output.stdout).toMatch(/^\{"url":"http.*"\}\n$/);
@@ -32,7 +34,7 @@ describe('the command', () => {
     });
     for (const port of ['http', '70000', '1.5']) expect((await shop.cli('ui', '--port', port)).code).toBe(2);
     expect((await shop.cli('ui', '--store', join(shop.place, 'typo'))).stderr).toContain('There is no store');
-    expect(readdirSync(shop.place)).toEqual([]);
+    expect(readdirSync(shop.place)).not.toContain('typo');
   });
 });
 
@@ -63,7 +65,9 @@ describe('access', () => {
   });
 
   test('serves only its four files, under a strict policy, and keeps the licence of what it bundles', async () => {
-    const ui = await startUi(setUp());
+    const shop = setUp();
+    await shop.loop.run('hello', { sessionId: 'home' });
+    const ui = await startUi(shop);
     const { headers } = await fetch(ui.url);
     expect(headers.get('content-security-policy')).toMatch(/default-src 'none'.*frame-ancestors 'none'/);
     expect(headers.get('content-security-policy')).not.toMatch(/unsafe|http|\*/);

@@ -32,6 +32,8 @@ export function createApi(source: OpenedStore, signal: AbortSignal): Api {
   return {
     list: (request) => listView(live, source.name, request),
     async session({ sessionId }) {
+      // The list is what learns of a new trigger.
+      void live.reading.advance();
       const row = await existing(sessionId);
       const parentId = isChild(sessionId) ? rootOf(sessionId) : undefined;
       return {

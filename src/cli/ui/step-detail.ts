@@ -38,6 +38,7 @@ export async function readStep(sessions: Sessions, sessionId: string, item: Item
     const result = await read(item.resultPosition);
     const title = item.cause ? `Result (${item.cause})` : 'Result';
     sections.push(withFiles(sectionOf(title, outputIn(result)), result, item.resultPosition));
+    if (result.type === 'result' && result.whole) sections.push(sectionOf('Result before it was cut', result.whole));
   }
   return sections;
 }

@@ -57,7 +57,7 @@ function StepRow({ step, ...shared }: Omit<StepsProps, 'steps'> & { readonly ste
   const { sessionId, isLive, pickedId, words, onOpen, onLocate } = shared;
   const [isOpen, setOpen] = useState(false);
   const { title, text, figures } = describe(step, isLive);
-  const time = step.at === undefined || step.kind === 'call' ? '' : formatTime(step.at);
+  const time = step.at === undefined || step.kind === 'call' || step.kind === 'child' ? '' : formatTime(step.at);
   function toggle(): void {
     if (!isOpen) onOpen?.();
     setOpen(!isOpen);
