@@ -96,7 +96,7 @@ export class SessionSteps {
     const found = new Map<string, string>();
     const reader = new TimelineReader(source, { maxChars: Infinity }, ({ added, changed }) => {
       for (const item of [...added, ...changed.filter(({ kind }) => kind === 'call')]) {
-        const match = found.get(item.id) ?? findIn(pattern, wordsOf(item));
+        const match = found.get(item.id) || matchIn(item, pattern);
         if (match !== undefined) found.set(item.id, match);
       }
     });
@@ -115,9 +115,11 @@ export class SessionSteps {
   }
 }
 
-function wordsOf(item: Item): (string | undefined)[] {
-  if (item.kind === 'call') return [item.text, item.output, item.name, item.callId];
-  return item.kind === 'mark' ? [item.text, item.label] : [item.text];
+/** The words around a match, or none if only the step's title matches, since that is shown in any case. */
+function matchIn(item: Item, pattern: RegExp): string | undefined {
+  const title = item.kind === 'call' ? item.name : item.kind === 'mark' ? item.label : '';
+  const texts = item.kind === 'call' ? [item.text, item.output] : [item.text];
+  return findIn(pattern, texts) ?? (pattern.test(title) ? '' : undefined);
 }
 
 /** Whether a step is out of the ordinary. */

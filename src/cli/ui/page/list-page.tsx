@@ -150,7 +150,7 @@ function Table({ rows }: { readonly rows: readonly Summary[] }): VNode {
         {rows.map((row) => (
           <tr key={row.sessionId}>
             <td>
-              <a data-row href={sessionHref(row.sessionId)}>
+              <a data-row href={sessionHref(row.sessionId)} title={whyOf(row)}>
                 <Text>{row.sessionId}</Text>
               </a>{' '}
               {row.agent && (

@@ -5,7 +5,7 @@ import type { SessionNeed } from '../protocol.js';
 import { sessionHref } from './address.js';
 import { ApprovalForm, type Post, ResultForm, UnknownForm } from './answer-forms.js';
 import { Ago, Alert, whole } from './parts.js';
-import { hasHidden, Text, Value } from './text.js';
+import { Text, Value } from './text.js';
 
 const KINDS = {
   approval: { title: 'Approve?', Form: ApprovalForm },
@@ -101,7 +101,7 @@ function Card({ need, isWaiting, linksToSession }: CardProps): VNode {
         </p>
       </header>
       <Value value={input} />
-      {hasHidden(JSON.stringify(input)) && <p class="hint">The marked codes stand for characters that do not show.</p>}
+      <p class="hint codes">Each marked code is a character that does not show.</p>
       {kind === 'unknown' && <p class="hint">This call started, but its result was lost. Check before you answer.</p>}
       {kind !== 'unknown' && resumeAt && <p class="hint">The session goes on by itself {fromNow(resumeAt)}.</p>}
       <div class="answer">

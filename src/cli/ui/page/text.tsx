@@ -12,10 +12,6 @@ function codesOf(hidden: string): string {
   return [...hidden].map((char) => `‹U+${char.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}›`).join('');
 }
 
-export function hasHidden(text: string): boolean {
-  return HIDDEN.test(text);
-}
-
 /** Stored text, whole, with the code of each hidden character in its place. */
 export function Text({ children }: { readonly children: string }): VNode {
   const pieces = children.split(HIDDEN).map((piece, index) => (index % 2 ? codesOf(piece) : piece));
