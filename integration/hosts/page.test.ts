@@ -1,4 +1,5 @@
-// `loopwright ui` in Chromium. `SCREENSHOT=docs/page.png` also saves the picture for the manual.
+// `loopwright ui` in Chromium. `SCREENSHOT=docs/page.png` also saves the picture for the manual. It is part of the
+// package, so shrink it then with `pngquant --nofs 64`.
 import * as library from 'loopwright';
 import * as testing from 'loopwright/testing';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
