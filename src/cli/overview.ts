@@ -67,9 +67,8 @@ export async function readOverview({ store, sessions }: Source): Promise<Row[]> 
   const onError = (error: unknown, sessionId: string): void =>
     void rows.set(sessionId, unreadableRow(sessionId, error));
   for await (const status of sessions.statuses({ onError })) rows.set(status.sessionId, rowOf(status));
-  for await (const trigger of readTriggerSessions(store)) {
+  for await (const trigger of readTriggerSessions(store))
     rows.set(trigger.sessionId, withTrigger(rows.get(trigger.sessionId), trigger));
-  }
   return [...rows.values()].sort(byUrgency);
 }
 

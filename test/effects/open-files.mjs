@@ -1,0 +1,3 @@
+import { FileCheckpointStore } from 'loopwright/node';
+
+export const open = (place) => new FileCheckpointStore(place);
