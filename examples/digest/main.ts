@@ -55,7 +55,7 @@ async function main(): Promise<void> {
   feeds.close();
   if (reason !== 'stop_token') throw new Error(`The digest is unfinished (${reason}): ${detail}`);
   console.log(`The digest is in ${resolve(OUTPUT, 'index.html')}`);
-  console.log(`To see what the agent did, step by step: npx loopwright ui --store ${STATE}`);
+  console.log(`To see what the agent did, step by step: node dist/cli/main.js ui --store ${STATE}`);
 }
 
 main().catch((error: unknown) => {

@@ -70,6 +70,7 @@ test('a person approves, edits, denies, answers and settles calls, and no card m
     await sees(reply, card('edited'));
   }
   await sees('Nothing needs you');
+  await sees('Waits only for the agent', page.getByRole('row', { name: /edited/ }));
   await button('Clear answered').click();
   await expect.poll(places).toEqual([]);
 

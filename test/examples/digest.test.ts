@@ -43,7 +43,7 @@ test('with no key, the stand-in digests the samples, through a retry and several
     /stand-in.*\[Think].*\[Act].*\[Observe].*\[Done].*\[Retry] web_fetch.*503.*skipped-stop-token/s,
   );
   expect(job.output.match(/message-sent/g)).toHaveLength(3);
-  expect(job.output).toMatch(/npx loopwright ui --store \.loops\/digest\n$/);
+  expect(job.output).toMatch(/node dist\/cli\/main\.js ui --store \.loops\/digest\n$/);
   expect(page(dir, 'topic-1.html')).toContain('An autumn sowing crops weeks earlier');
   expect(page(dir, 'topic-2.html')).toContain('<a href="https://example.com/sky/jupiter">Jupiter’s moons');
   for (const name of ['topic-3.html', 'index.html']) {

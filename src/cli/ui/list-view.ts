@@ -40,7 +40,7 @@ export function firstOfEachKind(needs: readonly SessionNeed[], count: number): S
 }
 
 export function summaryOf({ needs, queued, status, ...summary }: Row): Summary {
-  return { ...summary, needCount: needs.length };
+  return { ...summary, needCount: needs.length, hasPending: Boolean(status?.pending.length) };
 }
 
 function wordsOf({ sessionId, agent, state, reason, detail, needs, triggers }: Row): (string | undefined)[] {

@@ -72,7 +72,11 @@ export interface Stretch {
 
 export type SessionNeed = Need & Pick<Row, 'sessionId' | 'agent' | 'updatedAt' | 'resumeAt'>;
 
-export type Summary = Omit<Row, 'needs' | 'queued' | 'status'> & { readonly needCount: number };
+export type Summary = Omit<Row, 'needs' | 'queued' | 'status'> & {
+  readonly needCount: number;
+  /** Whether a call holds the run up, as an unknown one does not. */
+  readonly hasPending: boolean;
+};
 
 export interface ListView extends Stretch {
   readonly store: string;

@@ -117,7 +117,7 @@ export class SessionSteps {
 
 /** The words around a match, or none if only the step's title matches, since that is shown in any case. */
 function matchIn(item: Item, pattern: RegExp): string | undefined {
-  const title = item.kind === 'call' ? item.name : item.kind === 'mark' ? item.label : '';
+  const title = 'label' in item ? item.label : '';
   const texts = item.kind === 'call' ? [item.text, item.output] : [item.text];
   return findIn(pattern, texts) ?? (pattern.test(title) ? '' : undefined);
 }

@@ -39,10 +39,10 @@ export function State({ name }: { readonly name: string }): VNode {
 }
 
 /** Why a session is where it is. */
-export function whyOf({ state, reason, detail, resumeAt, triggers, needCount }: Summary): string {
+export function whyOf({ state, reason, detail, resumeAt, triggers, hasPending }: Summary): string {
   if (state === 'crashed') return 'Its process died. Start the agent to go on';
   if (state === 'queued') return 'A message waits for the agent';
-  const isAnswered = state === 'paused' && (reason === 'approval' || reason === 'waiting') && needCount === 0;
+  const isAnswered = state === 'paused' && (reason === 'approval' || reason === 'waiting') && !hasPending;
   if (isAnswered) return 'Waits only for the agent to take it up';
   const resting = triggers.find((trigger) => trigger.reason && trigger.reason !== 'new');
   // A round that completed says less than the reason why no other followed it.

@@ -119,7 +119,7 @@ function describe(step: Step, isLive: boolean): Description {
       const state = step.state === 'running' && !isLive ? 'unknown' : step.state;
       const output = step.output !== undefined && <Text>{step.output.replaceAll('\r', '')}</Text>;
       return {
-        title: <Text>{step.name}</Text>,
+        title: <Text>{step.label}</Text>,
         text: [<span>{text}</span>, output && <span class="output">{output}</span>],
         figures: [files, duration, <State name={state} />],
       };
