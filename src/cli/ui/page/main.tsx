@@ -5,6 +5,7 @@ import { ListPage } from './list-page.js';
 import { SessionPage } from './session-page.js';
 import './base.css';
 import './controls.css';
+import './text.css';
 import './list.css';
 import './needs.css';
 import './session.css';
