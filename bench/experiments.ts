@@ -52,6 +52,7 @@ export const EXPERIMENTS: Record<string, Job[]> = {
   'sqlite-store': ['NORMAL', 'FULL'].flatMap((mode) =>
     jobs('durable', [`loopwright:sqlite-${mode}`, `langgraph:sqlite-${mode}`], [100], 3),
   ),
+  'sqlite-at-once': jobs('durable-at-once', ['loopwright:sqlite-FULL', 'langgraph:sqlite-FULL'], [200], 3),
   import: [
     ...sideBySide('import', 'ai-sdk', 7, () => [1]),
     ...jobs('import-with-zod', ['loopwright', 'ai-sdk'], [1], 7),
@@ -87,6 +88,12 @@ export const EXPERIMENTS: Record<string, Job[]> = {
     ),
   ],
   'rate-limit': jobs('rate-limit', ['loopwright:bucket', 'loopwright:fixed', 'loopwright:sliding'], [500], 1),
+  cold: jobs('cold', ['loopwright:file', 'loopwright:sqlite'], [100, 10_000], 1),
+  'cold-message': ['cut', 'whole'].flatMap((prompt) =>
+    jobs('cold-message', [`loopwright:${prompt}`, `langgraph:${prompt}`, `pi:${prompt}`], [10_000], 1),
+  ),
+  'many-sessions': jobs('many-sessions', ['loopwright:file', 'loopwright:sqlite'], [100_000], 1),
+  screenshots: jobs('screenshots', ['loopwright:run', 'loopwright:start', 'loopwright:driver'], [600], 1),
   memory: [
     ...jobs('memory-runs', ['loopwright', 'loopwright:file'], [100_000], 1),
     ...jobs('memory-rounds', ['loopwright'], [10_000], 1),

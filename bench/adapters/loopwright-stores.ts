@@ -21,6 +21,12 @@ export function openDatabase(dir: string, synchronous: string): DatabaseSync {
   return db;
 }
 
+/** A store in `dir` for a subject that ends in `:file` or `:sqlite`, which does not sync at each step. */
+export function unsyncedStore(subject: string, dir: string): CheckpointStore {
+  if (subject.endsWith(':file')) return new FileCheckpointStore(dir, { sync: false });
+  return new SqliteCheckpointStore(openDatabase(dir, 'NORMAL'));
+}
+
 export function sqlite(dir: string, synchronous: string): Adapter {
   const db = openDatabase(dir, synchronous);
   return { ...onStore(new SqliteCheckpointStore(db)), close: () => db.close() };

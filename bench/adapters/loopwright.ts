@@ -2,6 +2,7 @@ import {
   type ChatMessage,
   ExecutionLoop,
   type LoopOptions,
+  type Message,
   type Model,
   maxIterations,
   type RunResult,
@@ -14,21 +15,26 @@ import { lookupSchema } from './lookup-schema.ts';
 
 export type Loop = ExecutionLoop<unknown, string, string>;
 
-const model: Model = async ({ messages }, { onDelta }) => {
-  const turn = await nextTurn(textOf((messages[0] as ChatMessage).content), messages);
-  const usage = { inputTokens: 1, outputTokens: 1 };
-  if (turn.call) {
-    const { id, input } = turn.call;
-    return { content: [{ type: 'tool-call', id, name: 'lookup', input }], finish: 'tool-calls', usage };
-  }
-  let text = '';
-  for (let count = 0; count < turn.deltas; count++) {
-    text += turn.text;
-    onDelta({ type: 'text', text: turn.text });
-    await null;
-  }
-  return { content: [{ type: 'text', text }], finish: 'stop', usage };
-};
+/** The workload's model. `idOf` tells it which run a prompt belongs to. */
+export const modelOf =
+  (idOf: (messages: readonly Message[]) => string): Model =>
+  async ({ messages }, { onDelta }) => {
+    const turn = await nextTurn(idOf(messages), messages);
+    const usage = { inputTokens: 1, outputTokens: 1 };
+    if (turn.call) {
+      const { id, input } = turn.call;
+      return { content: [{ type: 'tool-call', id, name: 'lookup', input }], finish: 'tool-calls', usage };
+    }
+    let text = '';
+    for (let count = 0; count < turn.deltas; count++) {
+      text += turn.text;
+      onDelta({ type: 'text', text: turn.text });
+      await null;
+    }
+    return { content: [{ type: 'text', text }], finish: 'stop', usage };
+  };
+
+const model = modelOf((messages) => textOf((messages[0] as ChatMessage).content));
 
 /** A loop with a listener and every default condition. Only the cap on iterations is raised. */
 export function newLoop(options: Partial<LoopOptions> = {}): Loop {

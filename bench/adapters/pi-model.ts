@@ -27,19 +27,26 @@ export function firstText(content: Message['content'] | undefined): string {
   return content?.[0]?.type === 'text' ? content[0].text : '';
 }
 
-async function reply(messages: readonly Message[], out: AssistantMessageEventStream): Promise<void> {
-  const turn = await nextTurn(firstText(messages.find((message) => message.role === 'user')?.content), messages);
-  const reason = turn.call ? 'toolUse' : 'stop';
-  const partial: AssistantMessage = {
+export function assistantMessage(
+  content: AssistantMessage['content'],
+  stopReason: 'toolUse' | 'stop',
+): AssistantMessage {
+  return {
     role: 'assistant',
-    content: [],
+    content,
     api: piModel.api,
     provider: piModel.provider,
     model: piModel.id,
     timestamp: Date.now(),
     usage: { ...FREE, input: 1, output: 1, totalTokens: 2, cost: { ...FREE, total: 0 } },
-    stopReason: reason,
+    stopReason,
   };
+}
+
+async function reply(messages: readonly Message[], out: AssistantMessageEventStream): Promise<void> {
+  const turn = await nextTurn(firstText(messages.find((message) => message.role === 'user')?.content), messages);
+  const reason = turn.call ? 'toolUse' : 'stop';
+  const partial = assistantMessage([], reason);
   out.push({ type: 'start', partial });
   if (turn.call) {
     const toolCall = { type: 'toolCall' as const, id: turn.call.id, name: 'lookup', arguments: turn.call.input };

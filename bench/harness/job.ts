@@ -45,17 +45,22 @@ function environmentOf({ scenario }: Job, dir: string, smoke: boolean): NodeJS.P
   return { ...NO_TELEMETRY, ...cache, HOME: dir, BENCH_SMOKE: smoke ? '1' : '' };
 }
 
+/** Runs a scenario in a new process, in the folder `cwd`. A scenario may call this too, for work that must start cold. */
+export function runWorker(job: Omit<Job, 'rounds'>, cwd: string, env: NodeJS.ProcessEnv = process.env): Figures {
+  const args = ['--expose-gc', join(import.meta.dirname, 'worker.ts'), job.scenario, job.subject, String(job.size)];
+  const child = spawnSync(process.execPath, args, { cwd, env, encoding: 'utf8', timeout: TIME_LIMIT_MS });
+  if (child.status !== 0) throw child.error ?? new Error(child.stderr || `It ended with ${child.signal}`);
+  return JSON.parse(child.stdout.trim().split('\n').at(-1) ?? '');
+}
+
 /** Measures a job once, in a new process and an empty folder. Throws if the subject did not do the work. */
 export function runJob(job: Job, smoke: boolean): Figures {
   mkdirSync(SCRATCH, { recursive: true });
   const dir = mkdtempSync(join(SCRATCH, 'job-'));
   const size = smoke ? Math.min(job.size, SMOKE_SIZE) : job.size;
   const env = environmentOf(job, dir, smoke);
-  const args = ['--expose-gc', join(import.meta.dirname, 'worker.ts'), job.scenario, job.subject, String(size)];
   try {
-    const child = spawnSync(process.execPath, args, { cwd: dir, env, encoding: 'utf8', timeout: TIME_LIMIT_MS });
-    if (child.status !== 0) throw child.error ?? new Error(child.stderr || `It ended with ${child.signal}`);
-    return JSON.parse(child.stdout.trim().split('\n').at(-1) ?? '');
+    return runWorker({ ...job, size }, dir, env);
   } finally {
     rmSync(dir, { recursive: true, force: true });
   }

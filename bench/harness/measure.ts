@@ -13,7 +13,7 @@ export interface Timing<Value> {
 }
 
 /** A smoke pass does everything once. */
-const SMOKE = Boolean(process.env.BENCH_SMOKE);
+export const SMOKE = Boolean(process.env.BENCH_SMOKE);
 const WARM_UP_MS = 800;
 const SAMPLING_MS = 500;
 /** Work that mostly waits, as on a slow disk, ends after this many times its CPU budget. */
@@ -67,4 +67,19 @@ export async function liveHeapBytes(): Promise<number> {
     globalThis.gc();
   }
   return process.memoryUsage().heapUsed;
+}
+
+export function mean(values: readonly number[]): number {
+  return values.reduce((sum, value) => sum + value, 0) / values.length;
+}
+
+/** Each figure of the samples, reduced to one. */
+export function combined(samples: readonly Figures[], reduce: (values: number[]) => number): Figures {
+  const names = Object.keys(samples[0] ?? {});
+  return Object.fromEntries(names.map((name) => [name, reduce(samples.map((sample) => sample[name] ?? Number.NaN))]));
+}
+
+/** The figures, with names such as `status.cpuMs`. */
+export function prefixed(prefix: string, figures: Figures): Figures {
+  return Object.fromEntries(Object.entries(figures).map(([name, value]) => [`${prefix}.${name}`, value]));
 }

@@ -9,6 +9,8 @@ export const RESULT_BYTES = 1024;
 
 /** What a run is to do. */
 export interface Script {
+  /** The run's id, for one that joins the session of another process. Default: the next in this process. */
+  readonly id?: string;
   /** How many replies call the tool, before the one that answers. */
   readonly steps: number;
   /** In how many pieces the answer comes. Default 1. */
@@ -65,16 +67,21 @@ export async function nextTurn(id: string, prompt: unknown): Promise<Turn> {
   return { text: DELTA, deltas: script.deltas ?? 1 };
 }
 
-/** The tool. Each result is a different string, in memory of its own. */
+/** The tool. */
 export async function lookup({ i, q }: Lookup): Promise<string> {
   progressOf(q).executed++;
+  return resultOf({ i, q });
+}
+
+/** Each result is a different string, in memory of its own. */
+export function resultOf({ i, q }: Lookup): string {
   page.write(`<${q}:${i}>`.padEnd(32, '.'), 'latin1');
   return page.toString('latin1');
 }
 
 /** Plays a script, and gives the number of steps. Throws unless each valid call ran once and the answer came back. */
 export async function play(run: (id: string) => Promise<unknown>, script: Script): Promise<number> {
-  const id = `r${serial++}`;
+  const id = script.id ?? `r${serial++}`;
   const deadline = performance.now() + (script.capMs ?? Infinity);
   const progress: Progress = { script, deadline, asked: 0, executed: 0, answered: false };
   runs.set(id, progress);
@@ -85,11 +92,16 @@ export async function play(run: (id: string) => Promise<unknown>, script: Script
   return progress.executed;
 }
 
+/** How many different results a prompt holds, of runs with the default ids. */
+export function resultsIn(prompt: unknown): number {
+  return new Set(JSON.stringify(prompt).match(/<r\d+:\d+>/g)).size;
+}
+
 /** Throws unless a subject sends the whole history to the model, and validates the tool's input. */
 export async function checkWork(run: (id: string) => Promise<unknown>): Promise<void> {
   let results = 0;
   const beforeAnswer = (prompt: unknown): void => {
-    results = new Set(JSON.stringify(prompt).match(/<r\d+:\d+>/g)).size;
+    results = resultsIn(prompt);
   };
   await play(run, { steps: 5, beforeAnswer });
   assert.equal(results, 5, 'The last prompt lacks results');

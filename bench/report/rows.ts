@@ -58,6 +58,22 @@ export function targets(results: Results): Comparison[] {
       target: 10,
       ...beside('langgraph', `durable *:sqlite-${mode} 100`, 'wallUs'),
     })),
+    {
+      work: 'SQLite, FULL: 200 runs at once',
+      peer: 'LangGraph',
+      unit: 'µs',
+      target: 10,
+      ...beside('langgraph', 'durable-at-once *:sqlite-FULL 200', 'wallUs'),
+    },
+    ...Object.entries({ cut: 'compacted', whole: 'uncompacted' }).flatMap(([prompt, kind]) =>
+      Object.entries({ langgraph: 'LangGraph', pi: 'pi-durable' }).map(([rival, peer]) => ({
+        work: `Cold message, ${kind}`,
+        peer,
+        unit: 'ms',
+        target: 10,
+        ...beside(rival, `cold-message *:${prompt} 10000`, 'cpuMs'),
+      })),
+    ),
     { ...aiSdk, work: 'Import', ...beside('ai-sdk', 'import * 1', 'wallMs') },
     { ...aiSdk, work: 'Import, with zod', ...beside('ai-sdk', 'import-with-zod * 1', 'wallMs') },
     { ...aiSdk, work: 'Installed size', unit: 'MB', ...beside('ai-sdk', 'install * 1', 'installedMB') },
@@ -182,4 +198,8 @@ export function rounded(value: number): string {
 
 export function times(ratio: number): string {
   return `${rounded(ratio)}×`;
+}
+
+export function verdict(isMet: boolean): string {
+  return isMet ? 'met' : '**missed**';
 }

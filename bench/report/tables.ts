@@ -1,6 +1,7 @@
 import { runsAtOnce } from '../experiments.ts';
+import { COLD_HEAD, coldRows, SCALE_HEAD, scaleRows } from './long-sessions.ts';
 import { figure, type Results } from './results.ts';
-import { type Comparison, cutNote, growth, otherPaths, rateLimited, rounded, targets, times } from './rows.ts';
+import { type Comparison, cutNote, growth, otherPaths, rateLimited, rounded, targets, times, verdict } from './rows.ts';
 
 const NAMES: Record<string, string> = {
   loopwright: 'loopwright',
@@ -13,7 +14,7 @@ const NAMES: Record<string, string> = {
 };
 
 /** Markdown, padded so that it also reads in a terminal. Without rows it is empty. */
-function table(head: string[], rows: string[][]): string {
+export function table(head: string[], rows: string[][]): string {
   if (rows.length === 0) return '';
   const widths = head.map((title, column) => Math.max(3, title.length, ...rows.map((row) => row[column]?.length ?? 0)));
   const line = (cells: string[]): string =>
@@ -30,7 +31,7 @@ function comparisonCells({ work, peer, unit, ours, theirs }: Comparison): string
 function targetsTable(results: Results): string {
   const rows = targets(results).map((row) => {
     const { ours, theirs, target = 1 } = row;
-    return [...comparisonCells(row), times(target), theirs >= target * ours ? 'met' : '**missed**'];
+    return [...comparisonCells(row), times(target), verdict(theirs >= target * ours)];
   });
   return table([...COMPARISON_HEAD, 'Target', 'Result'], rows);
 }
@@ -75,7 +76,7 @@ function growthTable(results: Results): string {
     rounded(large),
     times(large / small),
     times(limit),
-    large <= limit * small ? 'met' : '**missed**',
+    verdict(large <= limit * small),
   ]);
   return table(['Work', 'Unit', 'Small', 'Large', 'Large ÷ small', 'At most', 'Result'], rows);
 }
@@ -84,7 +85,7 @@ function rateLimitTable(results: Results): string {
   const rows = rateLimited(results).map(({ limit, seconds, leastSeconds, requestsEach, isMet }) => [
     limit,
     ...[seconds, leastSeconds, requestsEach].map(rounded),
-    isMet ? 'met' : '**missed**',
+    verdict(isMet),
   ]);
   return table(['Limit', 'Seconds', 'Least possible', 'Requests a session', 'Result'], rows);
 }
@@ -98,6 +99,8 @@ export function tables(results: Results): Record<string, string> {
     peers: peersTable(results),
     paths: table(COMPARISON_HEAD, otherPaths(results).map(comparisonCells)),
     growth: growthTable(results),
+    cold: table(COLD_HEAD, coldRows(results)),
+    scale: table(SCALE_HEAD, scaleRows(results)),
     'rate-limit': rateLimitTable(results),
   };
 }

@@ -95,6 +95,16 @@ export const heap: Scenario = onAdapter(async (adapter, size) => {
   return { heapKB: (during - before) / size / 1000 };
 });
 
+/** Time a step, with `size` runs of 10 steps at once in one store. */
+export const durableAtOnce: Scenario = onAdapter(async (adapter, size) => {
+  const samples = await repeat(() => timed(() => playMany(adapter, size, { steps: 10 })));
+  assert.ok(bytesIn('.') > size * 10 * RESULT_BYTES, 'The results were not stored');
+  return {
+    wallUs: median(samples.map((sample) => sample.wallUs / size / 10)),
+    cpuUs: median(samples.map((sample) => sample.cpuUs / size / 10)),
+  };
+});
+
 /** Time a step, and bytes stored, for a run of `size` steps in a new store. Opening and closing it are not timed. */
 export const durable: Scenario = onAdapter(async (_warmed, size, subject) => {
   const samples = await repeat(async () => {
