@@ -36,11 +36,13 @@ export const modelOf =
 
 const model = modelOf((messages) => textOf((messages[0] as ChatMessage).content));
 
+const tools = { lookup: tool({ description: 'lookup', input: lookupSchema, execute: lookup }) };
+
 /** A loop with a listener and every default condition. Only the cap on iterations is raised. */
 export function newLoop(options: Partial<LoopOptions> = {}): Loop {
   const loop = new ExecutionLoop({
     model,
-    tools: { lookup: tool({ description: 'lookup', input: lookupSchema, execute: lookup }) },
+    tools,
     stopWhen: [maxIterations(MAX_STEPS)],
     ...options,
   });

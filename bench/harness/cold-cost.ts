@@ -15,7 +15,8 @@ function peakMB(): number {
 
 /** The cost of the first thing that a process does after its imports. */
 export async function coldCost(work: () => Promise<unknown>): Promise<ColdCost> {
-  await setTimeout(SETTLE_MS);
+  // Node loads its clock on first use, which is not the work's cost.
+  await timed(() => setTimeout(SETTLE_MS));
   const before = peakMB();
   const { cpuUs, wallUs } = await timed(work);
   const after = peakMB();

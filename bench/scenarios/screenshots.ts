@@ -4,7 +4,15 @@ import { randomBytes } from 'node:crypto';
 import { globSync, rmSync } from 'node:fs';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { driveLoop, type LoopOptions, maxRounds, openSessions, tool, windowCompaction, withFiles } from 'loopwright';
+import {
+  driveLoop,
+  type LoopOptions,
+  openSessions,
+  roundCondition,
+  tool,
+  windowCompaction,
+  withFiles,
+} from 'loopwright';
 import { lookupSchema } from '../adapters/lookup-schema.ts';
 import { answerOf, type Loop, modelOf, newLoop } from '../adapters/loopwright.ts';
 import { oneSession, SESSION_ID } from '../adapters/loopwright-long.ts';
@@ -41,9 +49,8 @@ const WAYS: Record<string, (loop: Loop, message: string) => Promise<unknown>> = 
     return run;
   },
   async driver(loop, message) {
-    const driver = driveLoop(loop, { defaultMessage: 'Go on.', stopWhen: [maxRounds(1)], delayMs: 3_600_000 });
-    const ended = new Promise((resolve) => loop.on('end', resolve));
-    await Promise.race([ended, driver.run(SESSION_ID, message)]);
+    const driver = driveLoop(loop, { defaultMessage: 'Go on.', stopWhen: [roundCondition('answered', () => true)] });
+    assert.equal((await driver.run(SESSION_ID, message)).reason, 'answered');
     return driver;
   },
 };
@@ -69,7 +76,7 @@ export const screenshots: Scenario = async (size, subject) => {
   await play(run, { id, steps: size, beforeAnswer });
   const after = await liveHeapBytes();
   assert.ok(held[0] && bytesIn('.') > size * SCREENSHOT_BYTES, 'The screenshots were not stored');
-  return { heapMB: Math.max(during, after) / 1e6 };
+  return { heapMB: Math.max(during, after) / 1e6, duringMB: during / 1e6, afterMB: after / 1e6 };
 };
 
 /** Writes a journal of `size` screenshots, and has new processes with a small heap work on it. */
