@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { defineConfig, type Options } from 'tsup';
@@ -38,7 +39,7 @@ export default defineConfig([
     esbuildOptions: (options) => Object.assign(options, { ignoreAnnotations: true }),
     // `npm run build` has `tsc` emit these first. Given the sources, tsup would compile all of them once for each entry.
     dts: { entry: inputs((source) => source.replace(/^src(.*)\.ts$/, '.declarations$1.d.ts')) },
-    clean: ['!plugin/**', '!cli/**', '!acp/index.js', '!acp/LICENSE'],
+    clean: ['!plugin/**', '!cli/**', '!page/**', '!acp/index.js', '!acp/LICENSE'],
   },
   {
     ...common,
@@ -61,13 +62,28 @@ export default defineConfig([
   },
   {
     ...common,
+    entry: ['src/cli/ui/page/main.tsx'],
+    tsconfig: 'src/cli/ui/page/tsconfig.json',
+    publicDir: 'src/cli/ui/page/static',
+    outDir: 'dist/page',
+    clean: true,
+    minify: true,
+    platform: 'browser',
+    // The page shares the command's formats, and none of those that need a terminal.
+    external: ['node:util'],
+    banner: { js: `/*! Includes Preact.\n\n${readFileSync('node_modules/preact/LICENSE', 'utf8')}*/` },
+  },
+  {
+    ...common,
     entry: ['src/adapters/openclaw/index.ts'],
     outDir: 'dist/plugin',
     clean: true,
     // The folder is copied out of the package, so only what OpenClaw supplies stays outside the bundle.
     noExternal: [/^(?!openclaw\/|node:)/],
     external: [/^openclaw\//],
+    // White space stays, with the comments from which the licences are found.
     minifySyntax: true,
+    minifyIdentifiers: true,
     onSuccess: () => writePluginFiles('dist/plugin'),
   },
 ]);
