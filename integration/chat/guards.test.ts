@@ -67,6 +67,11 @@ describe('what is taken from a client', () => {
     expect([await loop.sessions.status('chat'), errors]).toEqual([undefined, []]);
   });
 
+  test.for(['/messages', '/stream'])('the handler may be at a path that ends in %s', async (path) => {
+    const { post } = site(ai, ['Hello']);
+    expect(await refusal(post({ id: 'chat', message: said('Hi') }, path))).toMatch(/^200.*Hello/s);
+  });
+
   test('a request that would be slow to check is refused first', async () => {
     const { post } = site(ai, []);
     const send = (role, parts) => refusal(post({ id: 'chat', message: { id: 'm1', role, parts } }));
@@ -274,6 +279,16 @@ describe('what hooks keep back', () => {
     const hooks = [{ afterCall: () => ({ output: 'x' }) }];
     const options = { tools: { read, ask: tool({}) }, hooks, handler: { browserTools: ['ask'] } };
     return expectOnly(lines, [{ call: 'read' }, { call: 'ask' }, 'Done'], options);
+  });
+
+  test('a result that was posted to a subagent, which `afterCall` does not see', () => {
+    const helper = new ExecutionLoop({ model: scriptedModel([{ call: 'ask' }, 'SECRET']), tools: { ask: tool({}) } });
+    const lines = ['helper {"task":"Go"} output-available "x"', 'ask {} output-available null', 'Done'];
+    return expectOnly(lines, [{ call: 'helper', input: { task: 'Go' } }, 'Done'], {
+      tools: { helper: helper.asTool() },
+      hooks: [{ afterCall: () => ({ output: 'x' }) }],
+      handler: { browserTools: ['ask'] },
+    });
   });
 
   test('a message that `beforeRun` refuses or rewrites, and one that no person wrote', async () => {

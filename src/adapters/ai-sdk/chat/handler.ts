@@ -109,10 +109,12 @@ export function createChatHandler(loop: AnyLoop, options: ChatHandlerOptions): (
 
   async function respond(request: Request): Promise<Response> {
     const [, encodedId, route] = ROUTE.exec(new URL(request.url).pathname) ?? [];
-    const method = route === 'messages' || route === 'stream' ? 'GET' : 'POST';
-    if (request.method !== method) return new Response(null, { status: 405, headers: { allow: method } });
-    if (method === 'POST') expectJson(request);
-    if (encodedId === undefined) return talk(request);
+    // The handler's own path may end like a route, as /api/messages does.
+    const methods = route === 'messages' || route === 'stream' ? ['GET', 'POST'] : ['POST'];
+    if (!methods.includes(request.method))
+      return new Response(null, { status: 405, headers: { allow: methods.join(', ') } });
+    if (request.method === 'POST') expectJson(request);
+    if (encodedId === undefined || (request.method === 'POST' && route !== 'stop')) return talk(request);
 
     const sessionId = parse(idSchema, decoded(encodedId));
     await authorize(request, { sessionId, action: route === 'stop' ? 'stop' : 'read' });

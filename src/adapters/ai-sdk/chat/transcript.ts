@@ -173,8 +173,10 @@ export class Transcript {
   /** Whoever is asked about a call must see its input. */
   #partOf(call: Call): UIPart {
     const { name, result, isInner, approval, awaitsResult } = call;
-    const { checkedTools, recallTools } = this.guardrails;
-    if (result && recallTools.includes(name)) return partOf({ ...call, result: { ...result, output: null } });
+    const { checkedTools, recallTools, results } = this.guardrails;
+    // This session's `afterCall` never sees a result that was posted to a subagent.
+    const isWithheld = isInner ? results : recallTools.includes(name);
+    if (result && isWithheld) return partOf({ ...call, result: { ...result, output: null } });
     const isUnchecked = checkedTools.includes(name) && !isInner && !approval && !awaitsResult;
     return partOf(isUnchecked ? { ...call, input: {} } : call);
   }
