@@ -4,7 +4,7 @@ import { FINISHES } from '../model/model.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
 import { hasCode, LoopwrightError, newerFormat } from '../support/errors.js';
 import { isObject, type JsonObject } from '../support/json.js';
-import { describeIssues } from '../support/options.js';
+import { describeIssues, safeParse } from '../support/options.js';
 import { printable } from '../support/text.js';
 import { CAUSES, FAILURES, HOOKS, JOURNAL_VERSION, type JournalEntry, NOTE_SOURCES } from './entry.js';
 import type { Entry } from './store.js';
@@ -139,7 +139,7 @@ export function parseEntry(entry: Entry, sessionId: string, position: number): J
   if (entry?.v > JOURNAL_VERSION)
     throw newerFormat(`The journal of "${printable(sessionId)}"`, entry.v, JOURNAL_VERSION);
   schema ??= buildSchema();
-  const parsed = schema.safeParse(entry);
+  const parsed = safeParse(schema, entry);
   if (!parsed.success) throw damaged(sessionId, position, describeIssues(parsed.error.issues));
   return parsed.data;
 }

@@ -13,6 +13,8 @@ const CUT_NOTE = '[Earlier messages were removed to save space. The work in them
 
 /** What is left of an old result. */
 const OLD_RESULT_CHARS = 200;
+/** Shortening old results has to free this share of the prompt. Less would leave it large, and dear, all night. */
+const LEAST_SAVED = 0.4;
 /** A new result is not cut shorter than this. */
 const NEW_RESULT_CHARS = 1000;
 /** How much of a person's words outlasts a cut: a share of a prompt that is too large, or else a fixed amount. */
@@ -55,7 +57,7 @@ export function overflowCut({ config: { compaction }, state }: ActiveRun): Cut |
   }
 
   const old = compaction.summary ? [] : olderPart(messages, total).slice(0, answeredCount);
-  if (savedBy(old, cutTo(OLD_RESULT_CHARS)) > total / 4)
+  if (savedBy(old, cutTo(OLD_RESULT_CHARS)) > total * LEAST_SAVED)
     return { ...terms, keepFrom: old.length, resultChars: OLD_RESULT_CHARS };
 
   const keepFrom = startOfKept(compaction, prompt, state.run.iterations, true);
@@ -73,10 +75,10 @@ function shareOf(some: readonly Message[], all: readonly Message[]): number {
   return Math.max(guessTokens(some) / guessTokens(all), weigh(some) / weigh(all));
 }
 
-/** The first messages that hold two thirds of the tokens. */
+/** The first messages that hold three quarters of the tokens. */
 function olderPart(messages: readonly Message[], total: number): readonly Message[] {
   let end = 0;
-  for (let left = (total * 2) / 3; left > 0 && end < messages.length; end++)
+  for (let left = (total * 3) / 4; left > 0 && end < messages.length; end++)
     left -= guessTokens([messages[end] as Message]);
   return messages.slice(0, end);
 }
@@ -104,13 +106,19 @@ function isTooLarge(prompt: Prompt, afterTokens: number): boolean {
 
 /** The index at which the iterations to keep begin, with the user's messages that lead up to them, or 0 for all. */
 function startOfKept({ keepIterations }: Compaction, prompt: Prompt, ofThisRun: number, tooLarge: boolean): number {
-  const { messages, replies } = prompt;
+  const { messages, replies, answeredCount } = prompt;
   // A run's own last iteration always stays, or the model would repeat it without knowing.
   const half = Math.max(Math.floor(replies / 2), Math.min(1, ofThisRun));
   let left = Math.min(keepIterations, tooLarge ? half : Infinity);
   if (left >= replies) return 0;
+  // Old iterations whose results have been shortened are small, so half of the iterations may not be half of the tokens.
+  let tokensLeft = tooLarge ? guessTokens(messages.slice(0, answeredCount)) / 2 : Infinity;
   let index = messages.length;
-  while (left > 0) if (messages[--index]?.role === 'assistant') left--;
+  while (left > 0) {
+    const message = messages[--index] as Message;
+    if (index < answeredCount) tokensLeft -= guessTokens([message]);
+    if (message.role === 'assistant') left = tokensLeft > 0 ? left - 1 : 0;
+  }
   while (messages[index - 1]?.role === 'user') index--;
   return index;
 }

@@ -1,3 +1,4 @@
+import { checksum } from '../support/digest.js';
 import { type Json, toJson } from '../support/json.js';
 import { isThenable } from '../support/scope.js';
 import { digest, sameJson } from './same-json.js';
@@ -33,7 +34,7 @@ const FRESH: Sighting = { novelty: 'fresh', failed: false, freshSince: 0, period
 
 /** A call as it is remembered. It holds the history's own values, and no copy of them. */
 interface Seen extends Pick<FinishedCall, 'name' | 'input' | 'status'> {
-  /** The output, with the data of any files. */
+  /** The output, with a checksum of each file, which a compaction would otherwise not free. */
   readonly result: Json;
   /** Most calls have neither of these, and do not pay for them. */
   readonly fingerprint?: Json | undefined;
@@ -104,7 +105,7 @@ export class RecentCalls {
     // `false` is what `call.name === 'send' && …` gives for every other tool, whose calls are not all alike.
     const fingerprint = given === undefined || given === null || given === false ? undefined : toJson(given);
     const { name, input, status, polling, output, files } = call;
-    const result = files ? [output, ...files.map(({ data }) => data)] : output;
+    const result = files ? [output, ...files.map(({ data }) => checksum(data))] : output;
     const keyDigest = digest(fingerprint ?? input);
     const seen = { name, input, status, result, keyDigest, resultDigest: undefined, batch: this.#batch, fresh: 0 };
     return polling || fingerprint !== undefined ? { ...seen, polling, fingerprint } : seen;

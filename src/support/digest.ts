@@ -21,3 +21,16 @@ export function hash(text: string): string {
   const half = (bits: number): string => ((bits >>> 0) % 36 ** 5).toString(36).padStart(5, '0');
   return half(high) + half(low);
 }
+
+/** Like `hash`, and many times as fast on a long text, which it reads four bytes at a time. */
+export function checksum(text: string): string {
+  const bytes = new TextEncoder().encode(text);
+  const words = new Int32Array(bytes.buffer, 0, bytes.length >>> 2);
+  let sum = 0;
+  let mixed = 0x811c9dc5;
+  for (let index = 0; index < words.length; index++) {
+    mixed = Math.imul((mixed << 13) | (mixed >>> 19), 0x9e3779b1) ^ (words[index] as number);
+    sum = (sum + mixed) | 0;
+  }
+  return hash(`${bytes.length} ${sum} ${mixed} ${bytes.subarray(words.length * 4)}`);
+}

@@ -4,9 +4,19 @@ import { MAX_CHARS } from './json.js';
 import { isBlank, printable } from './text.js';
 import { LATEST_DATE, MAX_TIMER_MS } from './timer.js';
 
+/** zod compiles a schema when it is first used, which a process that parses little never earns back. */
+const UNCOMPILED_PARSES = 1000;
+let parses = 0;
+
+export function safeParse<Output>(schema: z.ZodType<Output>, value: unknown): z.ZodSafeParseResult<Output> {
+  if (parses >= UNCOMPILED_PARSES) return schema.safeParse(value);
+  parses++;
+  return schema.safeParse(value, { jitless: true });
+}
+
 /** Parses `options` with a zod schema, or throws an `invalid_option` error that names `owner` and each bad key. */
 export function checkOptions<Output>(owner: string, schema: z.ZodType<Output>, options: unknown): Output {
-  const parsed = schema.safeParse(options);
+  const parsed = safeParse(schema, options);
   if (parsed.success) return parsed.data;
   // Parsed again, so that only a mistake pays for the better wording.
   const { error = parsed.error } = schema.safeParse(options, { error: withKnownKeys });

@@ -4,7 +4,7 @@ import type { Entry } from '../journal/store.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
 import { LoopwrightError, newerFormat } from '../support/errors.js';
 import type { Json } from '../support/json.js';
-import { describeIssues } from '../support/options.js';
+import { describeIssues, safeParse } from '../support/options.js';
 import { printable } from '../support/text.js';
 
 export const RECORD_VERSION = 2;
@@ -105,7 +105,7 @@ let schema: z.ZodType<TriggerRecord> | undefined;
 /** Checks a record that came from a store, and is to follow `position` records of the given epoch. */
 export function parseRecord(entry: Entry, session: AgentSession, position: number, epoch: string): TriggerRecord {
   schema ??= buildSchema();
-  const parsed = schema.safeParse(entry);
+  const parsed = safeParse(schema, entry);
   if (parsed.success && (position === 0 || entry.epoch === epoch)) return parsed.data;
 
   const subject = `The trigger's journal of "${printable(session.sessionId)}" (agent "${printable(session.agentId)}")`;

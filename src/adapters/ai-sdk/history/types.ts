@@ -4,7 +4,7 @@ type JsonValue = string | number | boolean | null | JsonValue[] | { [key: string
 
 export type ProviderData = Record<string, Record<string, JsonValue>>;
 
-type WithOptions<Part> = Part & { providerOptions?: ProviderData };
+type WithOptions<Part> = Part & { providerOptions?: ProviderData | undefined };
 
 export type ToolOutput =
   | { type: 'text' | 'error-text'; value: string }
