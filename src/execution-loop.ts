@@ -1,4 +1,4 @@
-import type { PendingCall } from './journal/entry.js';
+import type { PendingCall } from './journal/ending.js';
 import type { CheckpointStore } from './journal/store.js';
 import { ActiveRun } from './loop/active-run.js';
 import { type AsToolOptions, loopAsTool, type Subagent } from './loop/as-tool.js';

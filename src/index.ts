@@ -1,6 +1,7 @@
 export { type AtMostOnceOptions, atMostOnce, type EffectOutcome } from './effects/at-most-once.js';
 export { deleteEffect, type EffectResolution, resolveEffect } from './effects/resolve-effect.js';
-export type { Ending, FailureReason, JournalEntry, PendingCall, ResultCause } from './journal/entry.js';
+export type { Ending, FailureReason, PendingCall } from './journal/ending.js';
+export type { JournalEntry, ResultCause } from './journal/entry.js';
 export { type AgentSession, sessionKey } from './journal/keys.js';
 export { type CheckpointStore, ConflictError, type Entry } from './journal/store.js';
 export type { AsToolOptions } from './loop/as-tool.js';
@@ -109,6 +110,6 @@ export { type ReplyOutcome, ROUND_KEY_PREFIX } from './trigger/records.js';
 export type { AgentReply } from './trigger/reply.js';
 export type { TriggerScheduler } from './trigger/scheduler.js';
 export { NoGatewayConfigError } from './trigger/send.js';
-export type { TriggerStatus } from './trigger/state.js';
+export type { TriggerStatus } from './trigger/status.js';
 export type { StopFlag } from './trigger/stop-flag.js';
 export { ExecutionLoop } from './typed-loop.js';

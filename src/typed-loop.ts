@@ -1,6 +1,6 @@
 // A class cannot work out one type argument from another, so the class is exported with a constructor that does.
 import { ExecutionLoop as Loop } from './execution-loop.js';
-import type { PendingCall } from './journal/entry.js';
+import type { PendingCall } from './journal/ending.js';
 import type { Handoff } from './loop/handoff.js';
 import type { LoopOptions } from './loop/options.js';
 import type { StopReason } from './loop/result.js';

@@ -1,5 +1,6 @@
 import { addUsage, NO_USAGE } from '../model/usage.js';
-import { type FactOf, isOver, type Ownership, type Post, type Route } from './entry.js';
+import { isOver } from './ending.js';
+import type { FactOf, Ownership, Post, Route } from './entry.js';
 import { shortenUnanswered } from './fold-cuts.js';
 import { expectNoOpenCalls } from './fold-iterations.js';
 import { admitMessage, deliverInbox, noteMessageId, takeLeftOver } from './fold-messages.js';

@@ -1,6 +1,7 @@
 import { misuse } from '../support/options.js';
 import { shortRandomId } from '../support/random-id.js';
-import { isOver, isPost, type JournalEntry, toEntry } from './entry.js';
+import { isOver } from './ending.js';
+import { isPost, type JournalEntry, toEntry } from './entry.js';
 import { SessionState } from './session-state.js';
 import type { Entry } from './store.js';
 

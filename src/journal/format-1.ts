@@ -1,5 +1,6 @@
 import type { CallStatus } from '../model/message.js';
-import type { Ending, JournalEntry, ResultCause } from './entry.js';
+import type { Ending } from './ending.js';
+import type { JournalEntry, ResultCause } from './entry.js';
 
 // Format 1 told its cases apart only by the loop's words. These are the words that it stored, so they never change.
 

@@ -6,7 +6,8 @@ import { hasCode, LoopwrightError, newerFormat } from '../support/errors.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import { describeIssues, safeParse } from '../support/options.js';
 import { printable } from '../support/text.js';
-import { CAUSES, FAILURES, HOOKS, JOURNAL_VERSION, type JournalEntry, NOTE_SOURCES } from './entry.js';
+import { FAILURES } from './ending.js';
+import { CAUSES, HOOKS, JOURNAL_VERSION, type JournalEntry, NOTE_SOURCES } from './entry.js';
 import type { Entry } from './store.js';
 
 function buildSchema(): z.ZodType<JournalEntry> {

@@ -6,15 +6,14 @@ import type { SavedConditions, Stop } from '../stop/monitor.js';
 import type { Iteration } from '../stop/views.js';
 import { digest } from '../support/digest.js';
 import { canonicalJson, type JsonObject, toJson } from '../support/json.js';
+import type { Ending, PendingCall } from './ending.js';
 import type {
   AgentRecord,
   CallResult,
   ChildRef,
-  Ending,
   FactOf,
   HookRecord,
   NoteSource,
-  PendingCall,
   SharedBudget,
   WaitTerms,
 } from './entry.js';

@@ -1,6 +1,6 @@
 import type { Message, ToolCallPart } from '../model/message.js';
 import { canonicalJson, deepFreeze } from '../support/json.js';
-import type { PendingCall } from './entry.js';
+import type { PendingCall } from './ending.js';
 import type { ClosedCall } from './run-state.js';
 
 type Call = Pick<ToolCallPart, 'name' | 'input'>;

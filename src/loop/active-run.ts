@@ -1,4 +1,5 @@
-import type { Ending, FactOf, NoteSource, RunFact } from '../journal/entry.js';
+import type { Ending } from '../journal/ending.js';
+import type { FactOf, NoteSource, RunFact } from '../journal/entry.js';
 import { SessionState } from '../journal/session-state.js';
 import type { Snapshots } from '../journal/snapshots.js';
 import type { Entry } from '../journal/store.js';

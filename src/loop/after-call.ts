@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import type { CallResult, PendingCall, ResultCause } from '../journal/entry.js';
+import type { PendingCall } from '../journal/ending.js';
+import type { CallResult, ResultCause } from '../journal/entry.js';
 import { deepFreeze } from '../support/json.js';
 import { maskError } from '../support/mask-error.js';
 import { readOutput } from '../tool/output.js';

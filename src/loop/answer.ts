@@ -1,4 +1,5 @@
-import type { Ending, NoteSource } from '../journal/entry.js';
+import type { Ending } from '../journal/ending.js';
+import type { NoteSource } from '../journal/entry.js';
 import type { Answer } from '../journal/run-state.js';
 import { isFailedCall } from '../model/failed-call.js';
 import { describeError } from '../support/errors.js';

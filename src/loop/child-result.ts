@@ -1,4 +1,5 @@
-import type { CallResult, PendingCall, ResultCause } from '../journal/entry.js';
+import type { PendingCall } from '../journal/ending.js';
+import type { CallResult, ResultCause } from '../journal/entry.js';
 import { unknownResult } from '../journal/results.js';
 import { describeCalls } from '../policies/repeat-guard.js';
 import { type SessionTree, unknownIn, waitingIn } from '../sessions/tree.js';

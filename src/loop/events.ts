@@ -1,4 +1,5 @@
-import type { NoteSource, PendingCall } from '../journal/entry.js';
+import type { PendingCall } from '../journal/ending.js';
+import type { NoteSource } from '../journal/entry.js';
 import type { MessagePart, ToolCallPart, ToolMessage } from '../model/message.js';
 import type { Delta, Finish } from '../model/model.js';
 import type { ModelUsage } from '../model/usage.js';

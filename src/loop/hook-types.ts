@@ -1,4 +1,4 @@
-import type { PendingCall } from '../journal/entry.js';
+import type { PendingCall } from '../journal/ending.js';
 import type { CallStatus, FilePart } from '../model/message.js';
 import type { Model, ToolChoice } from '../model/model.js';
 import type { RunView } from '../stop/views.js';

@@ -1,4 +1,5 @@
-import type { CallResult, PendingCall, RunMessage } from '../journal/entry.js';
+import type { PendingCall } from '../journal/ending.js';
+import type { CallResult, RunMessage } from '../journal/entry.js';
 import { expiredResult, lateResultText, outcomeResult } from '../journal/results.js';
 import type { Job } from '../journal/run-state.js';
 import { userMessage } from '../model/message.js';

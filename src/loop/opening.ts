@@ -1,5 +1,6 @@
 import { foldRuns, stateAfterRun } from '../journal/earlier-runs.js';
-import { type Ending, isOver, type RunFact, type RunMessage, type SharedBudget } from '../journal/entry.js';
+import { type Ending, isOver } from '../journal/ending.js';
+import type { RunFact, RunMessage, SharedBudget } from '../journal/entry.js';
 import { openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import type { Snapshots } from '../journal/snapshots.js';

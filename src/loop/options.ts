@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import type { AgentRecord, PendingCall } from '../journal/entry.js';
+import type { PendingCall } from '../journal/ending.js';
+import type { AgentRecord } from '../journal/entry.js';
 import { type CheckpointStore, storeOption } from '../journal/store.js';
 import type { Model, ToolSpec } from '../model/model.js';
 import { priceFunction, pricesOption } from '../model/prices.js';

@@ -1,4 +1,4 @@
-import type { Ending } from '../journal/entry.js';
+import type { Ending } from '../journal/ending.js';
 import { isOutage } from '../retry/classify.js';
 import { describeError } from '../support/errors.js';
 import { clip } from '../support/text.js';

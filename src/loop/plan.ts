@@ -1,4 +1,5 @@
-import { isOver, type RunMessage } from '../journal/entry.js';
+import { isOver } from '../journal/ending.js';
+import type { RunMessage } from '../journal/entry.js';
 import { openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import { dueWork, type Work } from '../sessions/due.js';

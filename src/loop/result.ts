@@ -1,4 +1,4 @@
-import type { Ending, FailureReason, Pause, PendingCall } from '../journal/entry.js';
+import type { Ending, FailureReason, Pause, PendingCall } from '../journal/ending.js';
 import type { SessionState } from '../journal/session-state.js';
 import type { Message } from '../model/message.js';
 import type { Usage } from '../model/usage.js';

@@ -1,4 +1,4 @@
-import { isOver } from '../journal/entry.js';
+import { isOver } from '../journal/ending.js';
 import { CallCache } from '../policies/cache.js';
 import { type Findings, type SavedConditions, type Stop, StopMonitor } from '../stop/monitor.js';
 import type { Iteration, RunView } from '../stop/views.js';

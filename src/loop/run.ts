@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { PendingCall } from '../journal/entry.js';
+import type { PendingCall } from '../journal/ending.js';
 import { weigh } from '../journal/pages.js';
 import { Emitter, type ListenerErrorEvent } from '../support/emitter.js';
 import { checkOptions, identifier, text } from '../support/options.js';

@@ -1,4 +1,5 @@
-import type { CallResult, PendingCall } from '../journal/entry.js';
+import type { PendingCall } from '../journal/ending.js';
+import type { CallResult } from '../journal/entry.js';
 import type { ActiveRun } from '../loop/active-run.js';
 import { asText } from '../support/json.js';
 import { clip } from '../support/text.js';

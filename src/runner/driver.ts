@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { ExecutionLoop } from '../execution-loop.js';
-import type { Ending, RunMessage, SharedBudget } from '../journal/entry.js';
+import type { Ending } from '../journal/ending.js';
+import type { RunMessage, SharedBudget } from '../journal/entry.js';
 import { type AgentSession, isChild } from '../journal/keys.js';
 import { isUnreadable } from '../journal/parse.js';
 import type { BeforeRun, LoopCore } from '../loop/core.js';
@@ -19,7 +20,8 @@ import type { SessionMachine } from '../trigger/machine.js';
 import type { RoundMessage } from '../trigger/options.js';
 import { OUTCOMES, type ReplyOutcome } from '../trigger/records.js';
 import { replyFact } from '../trigger/reply.js';
-import type { TriggerState, TriggerStatus } from '../trigger/state.js';
+import type { TriggerState } from '../trigger/state.js';
+import type { TriggerStatus } from '../trigger/status.js';
 import { type DriveOptions, driveSchema, type RoundOptions } from './drive-options.js';
 import { budgetLeft, isDriversWork, isRoundsWork, roundInput } from './driver-rules.js';
 import { isUnderWay, type Unseen, unseenIn } from './follow.js';

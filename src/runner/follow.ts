@@ -1,4 +1,4 @@
-import type { Ending } from '../journal/entry.js';
+import type { Ending } from '../journal/ending.js';
 import { openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import { dueWork } from '../sessions/due.js';

@@ -1,4 +1,4 @@
-import { waitsForProvider } from '../journal/entry.js';
+import { waitsForProvider } from '../journal/ending.js';
 import { explain, type RunResult } from '../loop/result.js';
 import { isCall, type MessagePart, textOf } from '../model/message.js';
 import type { ReplyOutcome } from '../trigger/records.js';

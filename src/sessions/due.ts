@@ -1,4 +1,4 @@
-import { type Pause, waitsForProvider } from '../journal/entry.js';
+import { type Pause, waitsForProvider } from '../journal/ending.js';
 import type { QueuedMessage } from '../journal/posts.js';
 import { type Job, openCalls } from '../journal/run-state.js';
 import { setBackSince } from '../support/alarm.js';

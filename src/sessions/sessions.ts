@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import type { Ending, JournalEntry } from '../journal/entry.js';
+import type { Ending } from '../journal/ending.js';
+import type { JournalEntry } from '../journal/entry.js';
 import { forkEntries } from '../journal/fork.js';
 import { sessionIdOf, sessionKey } from '../journal/keys.js';
 import { readPages } from '../journal/pages.js';

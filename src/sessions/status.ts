@@ -1,4 +1,4 @@
-import type { Ending, PendingCall } from '../journal/entry.js';
+import type { Ending, PendingCall } from '../journal/ending.js';
 import { textOf } from '../model/message.js';
 import type { Usage } from '../model/usage.js';
 import { queuedEnding } from './due.js';

@@ -1,4 +1,4 @@
-import { isOver, type PendingCall } from '../journal/entry.js';
+import { isOver, type PendingCall } from '../journal/ending.js';
 import type { QueuedMessage } from '../journal/posts.js';
 import { inputOf, type Job, type OpenCall, openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';

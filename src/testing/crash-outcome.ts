@@ -1,4 +1,5 @@
-import type { CallResult, PendingCall } from '../journal/entry.js';
+import type { PendingCall } from '../journal/ending.js';
+import type { CallResult } from '../journal/entry.js';
 import { fold } from '../journal/session-state.js';
 import { isCall } from '../model/message.js';
 import { unknownIn } from '../sessions/tree.js';

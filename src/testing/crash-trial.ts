@@ -1,5 +1,6 @@
 import { ExecutionLoop } from '../execution-loop.js';
-import type { JournalEntry, PendingCall } from '../journal/entry.js';
+import type { PendingCall } from '../journal/ending.js';
+import type { JournalEntry } from '../journal/entry.js';
 import type { LoopOptions } from '../loop/options.js';
 import type { RunResult } from '../loop/result.js';
 import type { RunInput } from '../sessions/message.js';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Ending } from '../journal/entry.js';
+import type { Ending } from '../journal/ending.js';
 import { SessionState } from '../journal/session-state.js';
 import { budgetOf, overBudget } from '../stop/budget.js';
 import { checkOver, membersOf, type StopCondition } from '../stop/condition.js';

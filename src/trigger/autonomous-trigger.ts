@@ -12,7 +12,8 @@ import { configure, type TriggerOptions } from './options.js';
 import type { Look } from './phases.js';
 import type { Fact } from './records.js';
 import { type AgentReply, replyFact, replySchema, sessionSchema, startSchema } from './reply.js';
-import type { TriggerState, TriggerStatus } from './state.js';
+import type { TriggerState } from './state.js';
+import type { TriggerStatus } from './status.js';
 import { FlagWatcher } from './stop-flag.js';
 
 const resumeSchema = z.strictObject({ resetBudget: z.boolean().optional() });

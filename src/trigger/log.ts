@@ -5,7 +5,8 @@ import { describeError } from '../support/errors.js';
 import { inBatches } from '../support/in-batches.js';
 import type { RoundCondition } from './conditions.js';
 import type { TriggerRecord } from './records.js';
-import { TriggerState, type TriggerStatus } from './state.js';
+import { TriggerState } from './state.js';
+import type { TriggerStatus } from './status.js';
 
 export type TriggerLog = Log<TriggerState, TriggerRecord>;
 

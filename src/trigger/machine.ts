@@ -14,7 +14,8 @@ import { actOnPhase, type Look } from './phases.js';
 import { type Fact, RECORD_VERSION, type ReplyFact } from './records.js';
 import { isShared, takeoverTime } from './scheduler.js';
 import { sendRound } from './send.js';
-import type { Phase, TriggerState } from './state.js';
+import type { TriggerState } from './state.js';
+import type { Phase } from './status.js';
 import type { FlagWatcher } from './stop-flag.js';
 
 /** How long a session waits to try again after the store or the scheduler failed. */

@@ -8,7 +8,8 @@ import type { Happening } from './events.js';
 import type { SessionMachine } from './machine.js';
 import type { TriggerConfig } from './options.js';
 import type { Fact } from './records.js';
-import type { Phase, TriggerState } from './state.js';
+import type { TriggerState } from './state.js';
+import type { Phase } from './status.js';
 
 /** A change to record, and the events that tell of it. */
 export type Move = readonly [Fact, ...Happening[]];

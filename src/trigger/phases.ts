@@ -2,7 +2,7 @@ import type { Awaitable } from '../support/scope.js';
 import { afterReply, countdown, whenDue, whenLost } from './decide.js';
 import type { SessionMachine } from './machine.js';
 import { isShared, takeoverTime } from './scheduler.js';
-import type { Phase } from './state.js';
+import type { Phase } from './status.js';
 
 /** Why a session is being looked at. */
 export interface Look {

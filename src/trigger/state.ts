@@ -6,17 +6,10 @@ import { type Answer, Answers } from '../stop/answers.js';
 import { type SavedConditions, StopMonitor } from '../stop/monitor.js';
 import type { Round, RoundCondition, RoundsView } from './conditions.js';
 import { parseRecord, type ReplyFact, ROUND_KEY_PREFIX, type Seen, type TriggerRecord } from './records.js';
+import type { Phase, TriggerStatus } from './status.js';
 
 /** How many of the host's reply ids are remembered. A round's own key is recognised however old it is. */
 const REMEMBERED_REPLIES = 64;
-
-/** Where a session stands. Each change makes a new object, so work begun for one phase can tell that it is stale. */
-export type Phase =
-  | { readonly name: 'working' | 'stopped' }
-  | { readonly name: 'deciding'; readonly reply: ReplyFact | undefined; readonly by: string }
-  | { readonly name: 'countdown'; readonly dueAt: number }
-  | { readonly name: 'sent'; readonly by: string }
-  | { readonly name: 'idle' | 'held' | 'parked'; readonly reason: string; readonly detail: string };
 
 /** A round whose intent is stored, and whose reply has not come. */
 interface OpenRound {
@@ -24,25 +17,6 @@ interface OpenRound {
   readonly message: string;
   readonly idempotencyKey: string;
   resends: number;
-}
-
-/** A session, as its records have it. */
-export interface TriggerStatus extends AgentSession {
-  /**
-   * `working`: the agent is on a turn that the trigger did not send. `deciding`: a reply is being checked.
-   * `sent`: a round awaits its reply. `stopped`: the stop flag is set. `held`: a turn is paused, as for an approval.
-   */
-  readonly phase: Phase['name'];
-  /** Why it is `idle`, `held` or `parked`. */
-  readonly reason: string | undefined;
-  readonly detail: string | undefined;
-  /** When a `countdown` ends, in milliseconds since 1970. */
-  readonly dueAt: number | undefined;
-  /** This and the next three count from when a user last wrote. `resume` resets all but the usage. */
-  readonly rounds: number;
-  readonly usage: Usage;
-  readonly elapsedMs: number;
-  readonly last: Round | undefined;
 }
 
 /** A trigger's state as plain JSON. */

@@ -2,7 +2,8 @@
 import { cpSync, readFileSync } from 'node:fs';
 import { ExecutionLoop, historyProblem, readJournal } from 'loopwright';
 import { expect, test } from 'vitest';
-import { CAUSES, FAILURES, NOTE_SOURCES } from '../../src/journal/entry.js';
+import { FAILURES } from '../../src/journal/ending.js';
+import { CAUSES, NOTE_SOURCES } from '../../src/journal/entry.js';
 import { foldsOf } from '../fixtures/folds.mjs';
 import folds from '../fixtures/journal-v2.json' with { type: 'json' };
 import { fileStore } from './support.js';
@@ -17,7 +18,10 @@ const journalsOf = (store) => Promise.all(Object.keys(folds).map((id) => store.l
 
 /** The literals that the format's types allow for a field. Types are gone at run time, so this reads their source. */
 function declared(field) {
-  const unions = readFileSync('src/journal/entry.ts', 'utf8').matchAll(new RegExp(`readonly ${field}: ('[^;}]+)`, 'g'));
+  const unions = ['entry', 'ending']
+    .map((name) => readFileSync(`src/journal/${name}.ts`, 'utf8'))
+    .join()
+    .matchAll(new RegExp(`readonly ${field}: ('[^;}]+)`, 'g'));
   return [...unions].flatMap(([, union]) => union.match(/[\w-]+/g));
 }
 

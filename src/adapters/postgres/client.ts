@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { foldRuns, stateAfterRun } from '../../journal/earlier-runs.js';
-import { type Ending, isOver, type JournalEntry } from '../../journal/entry.js';
+import { type Ending, isOver } from '../../journal/ending.js';
+import type { JournalEntry } from '../../journal/entry.js';
 import type { SessionState } from '../../journal/session-state.js';
 import { recordedOutcome } from '../../loop/answer.js';
 import type { LoopConfig, LoopOptions } from '../../loop/options.js';
