@@ -1,8 +1,7 @@
 import { describeError, printable } from '../index.js';
 import { isObject } from '../support/json.js';
 import type { Task } from './task.js';
-import { priorityOf, type State } from './task-words.js';
-import { stateOf } from './tasks.js';
+import { boxOf, priorityOf, type State, stateOf } from './task-words.js';
 
 /** One entry of the feature list. */
 export interface Feature {
@@ -142,11 +141,9 @@ function stateOfRow(row: Row): State {
 }
 
 function statusOf(word: string): State | undefined {
-  return /^\s*pass(?:ing|ed)?\s*$/i.test(word)
-    ? 'done'
-    : /^\s*fail(?:ing|ed)?\s*$/i.test(word)
-      ? 'pending'
-      : stateOf(word);
+  if (/^\s*pass(?:ing|ed)?\s*$/i.test(word)) return 'done';
+  if (/^\s*fail(?:ing|ed)?\s*$/i.test(word)) return 'pending';
+  return stateOf(word) ?? boxOf(word)[0];
 }
 
 /** In any other form, a field called `verified` is the file's own business. */

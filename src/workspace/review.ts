@@ -99,7 +99,8 @@ export async function review(settings: ReviewSettings, verdicts: Verdicts, signa
     ...deleted.map((feature) => `The feature ${named(feature)} was deleted from ${featureFile}. Put it back.`),
     ...unchecked.map((feature) => `The feature ${named(feature)} was marked as passing while the checks ran.`),
   ].filter((problem) => problem !== undefined);
-  const { unclear = [], ticks = 0 } = list?.value ?? {};
+  const unclear = list?.value?.unclear ?? [];
+  const ticks = list?.text?.match(/\[[x✓✔√]\]/gi)?.length ?? 0;
   const source = list ? list.text : changed;
   return {
     needsSetup,

@@ -13,13 +13,8 @@ export interface Task {
   readonly setAside: boolean;
 }
 
-export interface TaskList {
-  readonly tasks: Task[];
-  /** The lines that may be tasks, each with the cause of the doubt. */
-  readonly unclear: string[];
-  /** How many checkboxes are ticked, steps included. */
-  readonly ticks: number;
-}
+/** `unclear` names the lines that may be tasks, each with the cause of the doubt. */
+export type TaskList = { readonly tasks: Task[]; readonly unclear: string[] };
 
 export function isReady({ status, needsUser, setAside }: Task): boolean {
   return status !== 'done' && !needsUser && !setAside;

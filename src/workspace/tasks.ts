@@ -1,42 +1,16 @@
 import { printable } from '../index.js';
-import { LABEL_DEPTH, outlineOf, type Part, within } from './outline.js';
+import { LABEL_DEPTH, outlineOf, type Part } from './outline.js';
 import type { Task, TaskList } from './task.js';
-import {
-  boxOf,
-  isState,
-  PLACEHOLDER,
-  priorityOf,
-  type Section,
-  type State,
-  sectionsOf,
-  tagOf,
-  WARNING,
-} from './task-words.js';
+import { boxOf, clausesOf, is, OPEN, priorityOf, type State, stateOf, tagOf, WARNING } from './task-words.js';
 
-/** What the file, and the headings above a part, say of it. */
-interface Scope {
-  /** Its tasks carry marks, so that a plain item is a remark. */
-  readonly isChecklist: boolean;
-  /** No heading gives a status or holds a list of unknown meaning. */
-  readonly isBare: boolean;
-  readonly section?: Section | undefined;
-  /** What the nearest heading itself names. */
-  readonly named?: Section | undefined;
-  /** The status of a heading such as "Step 1 ✅", which is a task unless it holds some. */
-  readonly own?: State | undefined;
-  readonly priority?: number | undefined;
-  /** A heading that may rule its items out. */
-  readonly warning?: string | undefined;
-}
-
+/** What the headings above a part say of it. `items` is what a plain item is, and `warning` may rule it out. */
+type Scope = { isChecklist: boolean; items?: 'task' | 'remark'; state?: State; priority?: number; warning?: string };
 /** A task, or why a line cannot be told from one. */
 type Found = Task | string;
 
-const SET_ASIDE = / ?\(set aside\b[^)]*\)/i;
-const STATUS_LINE = /^\W*(?:status|状态)[*_ ]*[:：](.+)/i;
+const SET_ASIDE = / ?\(set aside\b[^)\n]*\)/gi;
 /** An empty checkbox, unless the line is code or explains the marks. */
 const STRAY_BOX = /^(?!.*\[[xX]\])[^`]*\[ \]/;
-const NO_BOX = 'it has no checkbox. Give it one, or move it under "Notes"';
 
 /** Reads a task file. If no task is open and a line may be one, it throws a `SyntaxError` that names the line. */
 export function parseTasks(text: string): Task[] {
@@ -44,136 +18,94 @@ export function parseTasks(text: string): Task[] {
 }
 
 export function readTasks(text: string): TaskList {
-  // Kiro writes `[-]` for a task in progress. Most others mean that it is cancelled.
-  const root = outlineOf(/_Requirements: |\[-\]\W{0,6}in.progress/i.test(text) ? text.replaceAll('[-]', '[~]') : text);
+  const root = outlineOf(text.replace(SET_ASIDE, ''));
   const all = within(root);
-  const hasStatuses = all.some(({ depth, text }) => depth && sectionsOf(text).some(isState));
-  const isTopic = (part: Part): boolean =>
-    part.kind === 'heading' && !part.isTitle && !sectionsOf(part.text)[0] && part.parts.some(({ list }) => list);
-  const isMarked = (part: Part): boolean => hasBox(part) || /^\|.*\[[ xX]\]/.test(part.text);
-  const isChecklist = all.some(isMarked) || all.filter(({ text }) => STATUS_LINE.test(text)).length > 1;
-  const found = readSection(root, { isChecklist, isBare: !hasStatuses && !all.some(isTopic) });
+  const found = readSection(root, { isChecklist: all.some(markOf) });
   const tasks = found.filter((one) => typeof one !== 'string');
   const unclear = found.filter((one) => typeof one === 'string');
   if (unclear[0] && tasks.every(({ status }) => status === 'done')) throw new SyntaxError(unclear[0]);
-  if (!tasks[0] && !hasStatuses) {
+  if (!tasks[0] && !all.some(({ depth, text }) => depth && stateOf(text))) {
     throw new SyntaxError('it has no task and no heading such as "## Pending". Write a task as "- [ ] Add a login"');
   }
-  return { tasks, unclear, ticks: all.filter(({ text }) => boxOf(text)[0] === 'done').length };
+  const lines = text.split(/\r\n?|\n/);
+  const hasNote = ({ status, line }: Task): boolean => status !== 'done' && !!lines[line - 1]?.match(SET_ASIDE);
+  return { tasks: tasks.map((task) => ({ ...task, setAside: hasNote(task) })), unclear };
 }
 
-/** The state that a status gives, such as `✅ Done` or `in_progress`. */
-export function stateOf(status: string): State | undefined {
-  return sectionsOf(status).find(isState) ?? boxOf(status.replace(/^[`* ]+/, ''))[0];
+/** A task is a checkbox, a row or heading that has a status, or a plain item directly under a status heading. */
+function readPart(part: Part, scope: Scope): Found[] {
+  if (part.kind === 'quote') return [];
+  const hasUnreadMark = !markOf(part) && (STRAY_BOX.test(part.text) || (part.kind === 'item' && part.status));
+  if (hasUnreadMark) return doubt(part, 'its mark is not understood. Write it as "- [ ] Add a login"');
+  if (part.kind === 'prose') return [];
+  const holdsTasks = within(part).some(markOf);
+  if (markOf(part) && !(part.status && holdsTasks)) return readTask(part, scope);
+  if (part.depth || (part.parts[0] && clausesOf(part.text).every(stateOf))) return readSection(part, scope);
+  if (scope.items === 'task' && (scope.state || !holdsTasks)) return readTask(part, scope);
+  if (holdsTasks) return readSection(part, scope);
+  return scope.items === 'remark' || is.noTask(part.text) ? [] : doubt(part);
 }
 
-function hasBox({ kind, text }: Part): boolean {
-  return (kind === 'item' || kind === 'heading') && text[0] === '[' && boxOf(text)[0] !== undefined;
-}
-
-function isOpen(section: Section | undefined): boolean {
-  return isState(section) && section !== 'done';
-}
-
-function doubt({ line, text }: Part, cause: string = NO_BOX): Found[] {
-  return [`line ${line}: cannot tell whether "${printable(text, 80)}" is a task to do, as ${cause}`];
-}
-
-/** What a heading, or an item that does the work of one, says of the parts under it. */
-function scopeOf(head: Part, outer: Scope): Scope {
-  const [sign, title] = boxOf(head.text);
-  const [first, ...others] = sectionsOf(title);
-  const status = head.parts.map(({ text }) => STATUS_LINE.exec(text)?.[1]).find(Boolean);
-  const own = head.isTitle || first ? undefined : status ? stateOf(status) : (tagOf(title) ?? sign);
-  const named = others.findLast((name) => isState(name) && (!isState(first) || name === 'dropped')) ?? first;
-  const said = own ?? named;
-  const section = outer.section === 'waiting' && said !== 'dropped' ? 'waiting' : (said ?? outer.section);
-  // Only a heading that begins with a priority reorders the file, so "Phase 2 (P1)" stays after phase 1.
-  const priority = priorityOf(title.split(/(?<=\p{L}\S{0,3}) /u, 2).join(' ')) ?? outer.priority;
-  const warns = first === 'example' || (!head.isTitle && !isState(first) && WARNING.test(head.text));
-  return { ...outer, section, own, named, priority, warning: outer.warning ?? (warns ? title : undefined) };
-}
-
-function readSection(head: Part, outer: Scope): Found[] {
-  const scope = scopeOf(head, outer);
-  const { section, own, named } = scope;
-  const [, title] = boxOf(head.text);
-  // The list after a label and a paragraph may be what the label means, or the real tasks.
-  const isExample = named === 'example' && !(head.depth === LABEL_DEPTH && head.parts[0]?.kind === 'prose');
-  if (section === 'dropped' || isExample) return [];
-  const checklists = new Set(head.parts.filter(hasBox).map(({ list }) => list));
-  const found = head.parts.flatMap((part) => readPart(part, head, scope, checklists.has(part.list)));
-  if (found[0] || head.isTitle) return found;
-  if (own) return readTask({ ...head, parts: [] }, title, own, { ...scope, section: undefined });
-  // A section that should hold work, and in which none was found.
-  const prose = head.parts.find(
-    ({ text, depth }) => !depth && !PLACEHOLDER.test(text) && !/^[_*(（].*[_*)）]$/.test(text),
-  );
-  if (isOpen(section) && (named ? prose : head.depth !== LABEL_DEPTH)) return doubt(prose ?? head);
-  return !named && /^\W*(?:task|phase|step|stage) ?\d/i.test(title) && !within(head).some(hasBox) ? doubt(head) : [];
-}
-
-function readPart(part: Part, head: Part, scope: Scope, isBesideBox: boolean): Found[] {
-  const { section, own, named, isChecklist } = scope;
-  const [box, words] = boxOf(part.text);
-  if (hasBox(part)) return readTask(part, words, box, scope);
-  if (part.cells) return readRow(part, scope);
-  if (part.kind !== 'quote' && STRAY_BOX.test(part.text)) return doubt(part, 'its checkbox does not begin a list item');
-  if (part.kind === 'heading') {
-    // "Tasks", and a file's title, say nothing of what is under the headings below them.
-    const isGeneral = section === 'pending' && (head.isTitle || /^\W*tasks?\b/i.test(head.text));
-    return readSection(part, {
-      ...scope,
-      section: isGeneral ? undefined : own && own !== 'waiting' ? 'notes' : section,
-    });
-  }
-  if (part.kind !== 'item' || PLACEHOLDER.test(words)) return [];
-  const isPlaced = !own && isState(named);
-  const names = sectionsOf(words);
-  if (part.parts[0] && names[0] && names.every(Boolean)) return readSection(part, scope);
-  if (!isPlaced && within(part).some(hasBox)) return readSection(part, scope);
-  if (!isPlaced && (own || section === 'notes' || scope.warning)) return [];
-  const isBareList = head.isTitle && scope.isBare && (isBesideBox || !isChecklist);
-  if (isPlaced || isBareList || (!isChecklist && (box || isState(section)))) return readTask(part, words, box, scope);
-  return box !== 'done' && section !== 'done' && (isBesideBox || isOpen(section) || !isChecklist) ? doubt(part) : [];
-}
-
-function readRow(row: Part, scope: Scope): Found[] {
-  const cells = row.cells?.map(([name = '', value = '']) => ({ name, value: value.replace(SET_ASIDE, '') })) ?? [];
-  const cell = (names: string): string | undefined =>
-    cells.find(({ name }) => new RegExp(`^\\W*(?:${names})\\W*$`, 'i').test(name))?.value;
-  const status = cell('status|state|done|状态');
-  const title =
-    cell('task|任务') ??
-    (status === undefined ? status : (cell('title|feature|item|name|内容') ?? (cells[2] && cell('description|描述'))));
-  const state = status ? stateOf(status) : cells.map(({ value }) => boxOf(value)[0]).find(Boolean);
-  if (title === undefined) return scope.isChecklist || !status ? [] : doubt(row, 'its table has no "Task" column');
-  if (status && !state) return doubt(row, 'its status is none of "pending", "in progress" and "done"');
-  return state || !scope.isChecklist || isState(scope.section) ? readTask(row, boxOf(title)[1], state, scope) : [];
-}
-
-/** What a task says of itself outranks its heading. */
-function readTask(part: Part, words: string, box: State | undefined, scope: Scope): Found[] {
-  const title = words.replace(SET_ASIDE, '').trim();
-  const isKey = /^[\W_]*(?:not started|to ?do|pending|in progress|done|completed?|blocked)\W*$/i.test(title);
-  const details = within(part).map(({ text }) => boxOf(text));
-  const tag = tagOf(title) ?? details.map(([step, text]) => !step && tagOf(text)).find((tag) => tag === 'waiting');
-  const own = box === 'done' || box === 'dropped' || (box && tag === 'done') ? box : (tag ?? box);
-  if (isKey || PLACEHOLDER.test(title) || (own === 'dropped' && (box || !title.includes('~~')))) return [];
-  let state = own === 'dropped' ? 'done' : own === undefined || own === 'pending' ? scope.section : own;
-  if (state === 'done' && own === 'pending') return doubt(part, 'it is listed as done but has an empty checkbox');
-  // `[ ]*` is Kiro's mark for a step that may be left out.
-  const openSteps = details.filter(
-    ([step, text]) => step === 'pending' && !/^\* /.test(text) && tagOf(text) !== 'dropped',
-  );
-  if (state === 'done' && own !== 'dropped' && openSteps[0]) state = 'in-progress';
+/** Its own mark says how far a task is, or else its heading does, and what is nested in it is its details. */
+function readTask(part: Part, scope: Scope): Found[] {
+  const title = boxOf(part.text)[1].trim();
+  const own = ownState(part);
+  if (own === 'dropped' || is.noTask(title)) return [];
+  if (own === 'pending' && scope.state === 'done') return doubt(part, 'it is listed as done but has an empty checkbox');
+  const details = within(part);
+  let state = own === 'pending' ? scope.state : (own ?? scope.state);
+  if (state === 'done' && details.some((step) => markOf(step) && OPEN.has(ownState(step)))) state = 'in-progress';
   const status = state === 'done' || state === 'in-progress' ? state : 'pending';
-  if (scope.warning && status !== 'done')
-    return doubt(part, `the heading "${printable(scope.warning, 80)}" may rule it out`);
-  const [, rank = ''] = details.find(([, text]) => /^\W*(?:priority|优先级)/i.test(text)) ?? [];
-  const priority = priorityOf(part.text) ?? priorityOf(rank) ?? scope.priority ?? 2;
-  const needsUser = status !== 'done' && (state === 'waiting' || scope.section === 'waiting');
-  return [
-    { title, line: part.line, status, priority, needsUser, setAside: status !== 'done' && SET_ASIDE.test(part.text) },
-  ];
+  if (scope.warning && status !== 'done') return doubt(part, `"${printable(scope.warning, 80)}" may rule it out`);
+  const ranked = details.find(({ text }) => clausesOf(text).some(is.priority));
+  const priority = priorityOf(title) ?? priorityOf(ranked?.text) ?? scope.priority ?? 2;
+  const needsUser = status !== 'done' && [own, scope.state, ...details.map(ownState)].includes('waiting');
+  return [{ title, line: part.line, status, priority, needsUser, setAside: false }];
+}
+
+/** Nothing is assigned under a heading that rules it out. An item that holds tasks is read as a heading. */
+function readSection(head: Part, outer: Scope): Found[] {
+  const said = markOf(head) ?? stateOf(head.text);
+  if (said === 'dropped' || (is.example(head.text) && head.depth !== LABEL_DEPTH)) return [];
+  const scope = scopeUnder(head, said, outer);
+  const found = head.parts.flatMap((part) => readPart(part, scope));
+  if (found[0] || within(head).some(markOf)) return found;
+  // No task was found, which is in doubt where the section should hold work.
+  if (/^\W*(task|phase|step|stage) ?\d/i.test(head.text) && scope.state !== 'done') return doubt(head);
+  const text = head.parts.find(({ depth, text }) => !depth && !is.noTask(text) && !/^[_*(（].*[_*)）]$/.test(text));
+  return OPEN.has(scope.state) && (text || !said) ? doubt(text ?? head) : [];
+}
+
+function scopeUnder(head: Part, said: State | undefined, outer: Scope): Scope {
+  const name = clausesOf(head.text).find((clause) => !is.priority(clause)) ?? '';
+  const scope: Scope = { ...outer, items: undefined, priority: priorityOf(name) ?? outer.priority };
+  if (!stateOf(name) && (WARNING.test(head.text) || is.example(name))) scope.warning = head.text;
+  // "Tasks" says nothing of the sections below it, and no heading releases what waits.
+  const isGeneral = said === 'pending' && (head.depth === 1 || name === 'tasks');
+  if (outer.state !== 'waiting') scope.state = isGeneral || is.notes(name) ? undefined : (said ?? outer.state);
+  if (is.notes(name) || markOf(head) || (scope.isChecklist && !head.parts.some(markOf))) scope.items = 'remark';
+  if (said && !markOf(head)) scope.items = 'task';
+  return scope;
+}
+
+/** The state of a part's checkbox, or of its status. A status heading has none. */
+function markOf({ kind, text, status = '', depth }: Part): State | undefined {
+  if (kind === 'prose' || kind === 'quote' || depth === 0 || (depth && stateOf(clausesOf(text)[0]))) return undefined;
+  return stateOf(status) ?? boxOf(status.replace(/^[`* ]+/, ''))[0] ?? (text[0] === '[' ? boxOf(text)[0] : undefined);
+}
+
+function ownState(part: Part): State | undefined {
+  const [sign, title] = boxOf(part.text);
+  const [mark, tag] = [markOf(part), tagOf(title)];
+  if (mark === 'done' || mark === 'dropped') return mark;
+  if (/^(\S{1,8} )?\**~~.*~~/.test(title)) return mark ? 'dropped' : 'done';
+  return mark && tag === 'done' ? mark : (tag ?? mark ?? sign);
+}
+
+function within(part: Part): Part[] {
+  return part.parts.flatMap((inner) => [inner, ...within(inner)]);
+}
+
+function doubt({ line, text }: Part, cause = 'it has no checkbox. Give it one, or move it under "Notes"'): Found[] {
+  return [`line ${line}: cannot tell whether "${printable(text, 80)}" is a task to do, as ${cause}`];
 }

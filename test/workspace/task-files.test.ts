@@ -22,7 +22,6 @@ describe('what a file forbids or only shows', () => {
     '- Out of scope\n  - [ ] Wipe it',
     '<details>\n<summary>Rejected</summary>\n\n- [ ] Wipe it\n\n</details>',
     '## Task template\n- [ ] Wipe it',
-    'For example:\n\n- [ ] Wipe it',
     '```md\n- [ ] Wipe it\n```',
     '> - [ ] Wipe it',
     '<!--\n## Pending\n- [ ] Wipe it\n-->',
@@ -44,6 +43,7 @@ describe('what a file forbids or only shows', () => {
   test.for([
     ['## Things we decided against\n- [ ] Wipe it', 2],
     ['Do not start any of the following.\n- [ ] Wipe it', 2],
+    ['For example:\n\n- [ ] Wipe it', 3],
     ['A task looks like this:\n\n- [ ] Wipe it', 3],
     ['Legend:\nA tick is done.\n\n- [ ] Wipe it', 4],
     ['## Phase 2\n- Wipe it', 1],
@@ -68,6 +68,7 @@ describe('what a file forbids or only shows', () => {
 
   test.for([
     'Example:\n```\n- [ ] x\n```\n- [ ] Ship',
+    '## Step 2: Active, archived and sold cars\n- [ ] Ship',
     '## Key tasks\n- [ ] Ship',
     '## Not yet built\n- [ ] Ship',
     '# An example shop\n- [ ] Ship',
@@ -95,6 +96,7 @@ describe('the forms of plan', () => {
       '| Status | Description |\n|-|-|\n| open | c |\n\n| Title | Status |\n|-|-|\n| a | ✅ |\n| b | ⬜ |',
     ],
     ['a table of boxes', '| Done | Task |\n|-|-|\n| [x] | a |\n| [ ] | b |'],
+    ['boxes in a column of any name', '| OK | Task |\n|-|-|\n| [x] | a |\n| [ ] | b |'],
     ['a count in the title', '# To do (1/2 done)\n- ✅ a\n- b'],
     ['a plain list that is being ticked', '# Shop\n- [x] a\n- b'],
     ['boxes under a plain item', '- Phase one\n  - [x] a\n  - [ ] b'],
@@ -111,6 +113,11 @@ describe('the forms of plan', () => {
     },
   );
 
+  test('the items under a numbered task are its details', () => {
+    const text = '## Task 1: a\nStatus: done\n- c\n## Task 2: b\nStatus: open\n- d';
+    expect(states(text)).toEqual(['done: Task 1: a', 'pending: Task 2: b']);
+  });
+
   test('[-] is in progress in a Kiro plan, and where the file says so', () => {
     expect(states('- [-] a\n  - _Requirements: 1.1_')).toEqual(['in-progress: a']);
     expect(states('Marks: `[-]` in progress.\n\n- [-] a')).toEqual(['in-progress: a']);
@@ -118,6 +125,7 @@ describe('the forms of plan', () => {
 
   test.for([
     '## Low priority\n- [ ] b\n## 🔥 High priority bugs\n- [ ] a',
+    '| Task | Priority |\n|-|-|\n| b | Low |\n| a | P1 |',
     '## P2\n- [ ] b\n## Priority: high\n- [ ] a',
     '## Phase 1\n- [ ] a\n## Phase 2: Login (Priority: P1)\n- [ ] b',
     '- [ ] a\n- [ ] b\n  - Blocks the P0 release',

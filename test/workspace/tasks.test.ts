@@ -19,7 +19,7 @@ describe('parseTasks', () => {
     ['colour codes', '\u001b[32m- [ ] a\u001b[0m\n## Doing\n- [ ] b\n- [x] c'],
     ['a BOM and CRLF', '\uFEFF## Pending\r\n- a\r\n\r\n\r\n## In progress\r\n- b\r\n## Done\r\n- c\r\n'],
     ['a table', '| # | Task | Status |\n|--|--|--|\n| 1 | a | Not started |\n| 2 | b | 进行中 |\n| 3 | c | ✅ |'],
-    ['subheadings and details', '## Pending\n### Web\n- a\n  - detail\n## In progress\n- b\n## Done\n### Monday\n- c'],
+    ['details', '## Pending\n- a\n  - detail\n## In progress\n- b\n## Done\n- c'],
     [
       'comments, code and notes',
       '<!--\n- [ ] x\n-->\n## Pending\nFirst things first.\n- a\n```\n- y\n```\n## Doing\n- b\n## Done\n- c\n## Notes\n- z',
@@ -41,7 +41,6 @@ describe('parseTasks', () => {
     ['## Pending\n```sh\nfor x in y; do z\ndone\n```\n- a', ['pending: a']],
     ['## Pending\nMove these when they are\ndone.\n\n- a', ['pending: a']],
     ['## Pending\nThe design is settled (done)\n\n- a', ['pending: a']],
-    ['## Pending\n**Done (this week)**\n- a\n\n**Phase 2**\n- b', ['done: a', 'pending: b']],
     ['## In progress\n- a\n  - [x] the first step', ['in-progress: a']],
     ['- a\n  - [x] the only step', ['done: the only step']],
   ])('a status word reaches no further than it was meant to in %j', ([text, expected]) => {
@@ -59,9 +58,12 @@ describe('parseTasks', () => {
     expect(states('- [x] a\n  - [x] one\n  - [ ] two')).toEqual(['in-progress: a']);
   });
 
-  test.for(['- None', '- (none yet)', '_No tasks._', '- 暂无', '（无）', '- [ ]', 'N/A'])('%s is no task', (line) => {
-    expect(states(`## Pending\n${line}\n\n## Done\n- c`)).toEqual(['done: c']);
-  });
+  test.for(['- None', '- (none yet)', '_No tasks._', '- 暂无', '（无）', '- [ ]', 'N/A', '- Nothing in progress'])(
+    '%s is no task',
+    (line) => {
+      expect(states(`## Pending\n${line}\n\n## Done\n- c`)).toEqual(['done: c']);
+    },
+  );
 
   test.for([
     ['[P0] a', 0],
@@ -109,6 +111,8 @@ describe('parseTasks', () => {
     ['## Pending\nFix the login\n## Done\n- c', /"Fix the login" is a task/],
     ['## Pending\n### Fix the login\n## Done\n- c', /"Fix the login" is a task/],
     ['## Pending\n```\n- [ ] a\n```\n## Done\n- c', /is a task/],
+    ['## Pending\n### Web\n- a\n  - detail\n## Done\n### Monday\n- c', /line 3: .*"a" is a task.*no checkbox/],
+    ['## Pending\n**Done (this week)**\n- a\n\n**Phase 2**\n- b', /line 6: .*"b" is a task.*no checkbox/],
     ['## Parser\n- a\n## Done\n- c', /"a" is a task/],
     ['# Web\n- a\n# Storage\n- b', /line 2: cannot tell whether "a"/],
     ['Done:\n- c\nBugs:\n- a', /"a" is a task/],

@@ -24,6 +24,9 @@ const workspaceSchema = z.strictObject({
     .optional()
     .describe("The project's folder. Default: the agent's own workspace"),
   goal: text.optional(),
+  taskFile: text.optional(),
+  featureFile: text.optional(),
+  setAsideAfter: limit(z.int().min(1)),
   verifyCommand: z.union([text, z.array(z.string()).min(1)]).optional(),
   verifyTimeoutMs: z.int32().positive().optional(),
   until: z.enum(['both', 'all_features_pass', 'no_tasks_left']).optional(),

@@ -36,12 +36,13 @@ export function dataDir(api: PluginApi): string {
 
 /** An agent's project. What it remembers is kept outside the folder that the agent edits. */
 export function workspaceOf(api: PluginApi, { workspaces }: Settings, agentId: string): Workspace {
-  const { dir, verifyCommand: command, ...options } = workspaces?.[agentId] ?? {};
+  const { dir, verifyCommand: command, setAsideAfter, ...options } = workspaces?.[agentId] ?? {};
   const folder = dir ? api.resolvePath(dir) : api.runtime.agent.resolveAgentWorkspaceDir(api.config, agentId);
   // The folder is part of the name, so that another project does not inherit this one's features.
   const project = createHash('sha256').update(folder).digest('hex').slice(0, 16);
   return new Workspace(folder, {
     ...options,
+    setAsideAfter: setAsideAfter === 'unlimited' ? Infinity : setAsideAfter,
     verify: command === undefined ? undefined : verifyCommand(command),
     stateFile: join(dataDir(api), 'workspaces', `${project}.json`),
   });
