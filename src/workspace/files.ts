@@ -1,6 +1,6 @@
 import { link, open, readFile, realpath, rename, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { removeAbandonedDrafts, withDraft } from './drafts.js';
+import { withDraft } from './drafts.js';
 
 const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
@@ -17,9 +17,8 @@ export async function exists(path: string): Promise<boolean> {
   return (await ifPresent(stat(path))) !== undefined;
 }
 
-/** A UTF-8 file's text, or `undefined` if there is no such file. It first clears up after any write that was killed. */
+/** A UTF-8 file's text, or `undefined` if there is no such file. */
 export async function readText(path: string, maxBytes: number = MAX_FILE_BYTES): Promise<string | undefined> {
-  await removeAbandonedDrafts(dirname(path));
   const stats = await ifPresent(stat(path));
   if (!stats) return undefined;
   if (!stats.isFile()) throw new Error('it is not a regular file');
@@ -29,14 +28,17 @@ export async function readText(path: string, maxBytes: number = MAX_FILE_BYTES):
 
 /**
  * Replaces a file in one step, keeping its mode and any symbolic link to it. Given the text that was `read`, it leaves
- * a file that someone has edited since.
+ * a file that someone has edited since, and resolves to `false`.
  */
-export async function replaceFile(path: string, text: string, read?: string): Promise<void> {
+export async function replaceFile(path: string, text: string, read?: string): Promise<boolean> {
   const target = (await ifPresent(realpath(path))) ?? path;
+  let isUnchanged = true;
   const move = async (draft: string): Promise<void> => {
-    if (read === undefined || read === (await readText(target))) await rename(draft, target);
+    isUnchanged = read === undefined || read === (await readText(target));
+    if (isUnchanged) await rename(draft, target);
   };
   await publish(target, text, move, (await ifPresent(stat(target)))?.mode);
+  return isUnchanged;
 }
 
 /** Creates a file in one step. Resolves to `false`, and changes nothing, if the name is taken. */

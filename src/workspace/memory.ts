@@ -12,9 +12,18 @@ const schema = z.object({
   features: z.array(z.object({ id: z.string(), description: z.string(), failure: z.string().optional() })),
   /** The file that they were seen in, if the user named it. */
   featureFile: z.string().optional(),
-  /** The task of the last message. `score` is how far the project was then, and `round` is there until it is counted. */
+  /** The task of the last message. */
   attempt: z
-    .object({ title: z.string(), score: z.number(), fruitless: z.number(), round: z.number().optional() })
+    .object({
+      title: z.string(),
+      /** How many ready tasks could be taken for it, itself included. */
+      alike: z.number().default(1),
+      /** How far the project was then. */
+      score: z.number(),
+      fruitless: z.number(),
+      /** There until the round is counted. */
+      round: z.number().optional(),
+    })
     .optional(),
   /** How many tasks were set aside since a round last bore fruit. */
   setAsideInARow: z.number().optional(),

@@ -8,7 +8,7 @@ type Scope = { isChecklist: boolean; items?: 'task' | 'remark'; state?: State; p
 /** A task, or why a line cannot be told from one. */
 type Found = Task | string;
 
-const SET_ASIDE = / ?\(set aside\b[^)\n]*\)/gi;
+const SET_ASIDE = / ?\(set aside\b[^)\n]{0,500}\)/gi;
 /** An empty checkbox, unless the line is code or explains the marks. */
 const STRAY_BOX = /^(?!.*\[[xX]\])[^`]*\[ \]/;
 
@@ -34,10 +34,9 @@ export function readTasks(text: string): TaskList {
 
 /** A task is a checkbox, a row or heading that has a status, or a plain item directly under a status heading. */
 function readPart(part: Part, scope: Scope): Found[] {
-  if (part.kind === 'quote') return [];
-  const hasUnreadMark = !markOf(part) && (STRAY_BOX.test(part.text) || (part.kind === 'item' && part.status));
-  if (hasUnreadMark) return doubt(part, 'its mark is not understood. Write it as "- [ ] Add a login"');
-  if (part.kind === 'prose') return [];
+  const seemsMarked = part.kind !== 'quote' && (STRAY_BOX.test(part.text) || (part.kind === 'item' && part.status));
+  if (seemsMarked && !markOf(part)) return doubt(part, 'its mark is not understood. Write it as "- [ ] Add a login"');
+  if (part.kind === 'prose' || part.kind === 'quote') return [];
   const holdsTasks = within(part).some(markOf);
   if (markOf(part) && !(part.status && holdsTasks)) return readTask(part, scope);
   if (part.depth || (part.parts[0] && clausesOf(part.text).every(stateOf))) return readSection(part, scope);

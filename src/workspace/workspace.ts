@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import {
   checkOptions,
@@ -11,6 +11,7 @@ import {
   roundCondition,
   type TriggerOptions,
 } from '../index.js';
+import { removeAbandonedDrafts } from './drafts.js';
 import { type Ending, endingOf, featuresPass, tasksDone, whyAllWait, whySetAside } from './endings.js';
 import { exists, readText } from './files.js';
 import { initWorkspace } from './init.js';
@@ -84,7 +85,7 @@ export class Workspace {
   readonly #underWay = new WeakMap<object, Promise<Findings>>();
   /** A round has several reviews, and the task file seldom changes in between. */
   #parsed: { readonly text: string; readonly list: TaskList } | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  #turn: Promise<unknown> | undefined;
 
   constructor(dir: string, options: WorkspaceOptions = {}) {
     this.dir = resolve(checkOptions('Workspace: dir', optionKinds.identifier, dir));
@@ -231,9 +232,15 @@ export class Workspace {
 
   /** Reviews may be asked for at once, and must not run the same checks or write the same file together. */
   #inTurn<Value>(work: () => Promise<Value>): Promise<Value> {
-    const result = this.#turn.then(work);
+    const result = (this.#turn ?? this.#clearUpAfterKills()).then(work);
     this.#turn = result.catch(() => undefined);
     return result;
+  }
+
+  #clearUpAfterKills(): Promise<unknown> {
+    const { taskFile = TASK_FILE, featureFile = FEATURE_FILE, stateFile } = this.#settings;
+    const folders = [taskFile, featureFile, stateFile].map((name) => dirname(resolve(this.dir, name)));
+    return Promise.all([...new Set(folders)].map(removeAbandonedDrafts));
   }
 }
 

@@ -208,6 +208,21 @@ describe('the loop', () => {
     host.run({ sessionKey: 'agent:allen:main' });
     await logged(host, 'skipped-stop-token', 'allen');
   });
+
+  test.for([
+    [1, 'tasks_set_aside'],
+    ['unlimited', 'no_progress'],
+  ])('a workspace works from the files that it names, with setAsideAfter %s', async ([setAsideAfter, reason]) => {
+    const dir = tempDir();
+    writeFileSync(join(dir, 'prd.json'), '[{"name":"a","passes":false}]');
+    writeFileSync(join(dir, 'TODO.md'), '- [ ] a');
+    const david = { dir, taskFile: 'TODO.md', featureFile: 'prd.json', setAsideAfter };
+    const host = await startHost({ workspaces: { david } });
+    host.answer(() => ({ text: 'Tried' }));
+    host.run();
+    await logged(host, `reason="${reason}"`);
+    expect(host.sent[0].message).toContain('Read TODO.md and prd.json');
+  });
 });
 
 describe('sending', () => {

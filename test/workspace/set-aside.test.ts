@@ -55,6 +55,38 @@ test("a remark on the task's line is not", async () => {
   expect(await drive(files, remark)).toMatchObject({ rounds: 3, reason: 'tasks_set_aside' });
 });
 
+test('two tasks of one title each have their rounds', async () => {
+  const files = project({ 'TASKS.md': '- [ ] hard\n- [ ] hard' });
+  expect(await drive(files, [])).toMatchObject({ rounds: 6, reason: 'tasks_set_aside' });
+  expect(files.read('TASKS.md')).toBe(`- [ ] hard${NOTE}\n- [ ] hard${NOTE}`);
+});
+
+test.for(['- [ ] Export (needs user input)\n', ''])(
+  'a like task is not set aside for one that became %j',
+  async (line) => {
+    const files = project({ 'TASKS.md': '- [ ] Export\n- [ ] Export tests' });
+    const rounds = [{}, {}, { 'TASKS.md': `${line}- [ ] Export tests` }];
+    const { messages } = await drive(files, rounds);
+    expect(messages.map(assigned).slice(3)).toEqual(['Export tests', 'Export tests', 'Export tests']);
+  },
+);
+
+test('an edit that comes before the note wins, and the note follows a round later', async () => {
+  const { dir, read, write } = project({ 'TASKS.md': '- [x] a\n- [ ] hard' });
+  const edited = '- [x] a\n\n- [ ] hard\n';
+  let begun = 0;
+  const work = () => {
+    begun++;
+  };
+  // A project's check runs after the task file was read.
+  const verify = () => {
+    if (begun === 3) write({ 'TASKS.md': edited });
+    return true;
+  };
+  const { rounds } = await drive({ dir, write }, work, { verify });
+  expect([rounds, read('TASKS.md')]).toEqual([4, edited.replace('hard', `hard${NOTE.replace('3', '4')}`)]);
+});
+
 test('a round that failed does not count', async () => {
   const { dir, read } = project({ 'TASKS.md': '- [ ] a' });
   const workspace = new Workspace(dir, { setAsideAfter: 1 });
@@ -100,9 +132,9 @@ const ROUND_END = `
 `;
 
 test.for([1, 2])('a kill at write %i leaves one note, on the right task', async (nth) => {
-  const { dir, read } = project({ 'TASKS.md': '- [ ] a\n- [ ] b' });
+  const { dir, read } = project({ 'TASKS.md': '- [ ] a\n- [ ] a\n- [ ] a b' });
   await new Workspace(dir).message({ agentId: 'a', sessionId: 's', round: 1 });
   const end = (at) => spawnSync(process.execPath, ['--input-type=module', '--eval', ROUND_END, dir, `${at}`]).signal;
   expect([end(nth), end(0), end(0)]).toEqual(['SIGKILL', null, null]);
-  expect(read('TASKS.md')).toMatch(/^- \[ ] a \(set aside[^()]*\)\n- \[ ] b$/);
+  expect(read('TASKS.md')).toMatch(/^- \[ ] a \(set aside[^()]*\)\n- \[ ] a\n- \[ ] a b$/);
 });
