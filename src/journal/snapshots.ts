@@ -1,5 +1,5 @@
 import { callHook } from '../support/call-hook.js';
-import { hash } from '../support/digest.js';
+import { checksum } from '../support/digest.js';
 import { Scope } from '../support/scope.js';
 import { type Page, type Position, readPage, weigh } from './pages.js';
 import { entryHash, type Header, readSnapshot, snapshotText } from './snapshot-text.js';
@@ -17,6 +17,8 @@ export interface Codec<State> {
   restore(saved: never, parts: Parts): State | undefined;
   /** The number of the state's latest run. With it, older snapshots are kept, to find earlier runs by. */
   runOf?(state: State): number;
+  /** Work under way holds on to the state, so a snapshot replaces only an empty one. */
+  readonly keepsState?: boolean;
   /** Drops what the state holds only to spare a read, once it could be saved. */
   trim?(state: State): void;
 }
@@ -103,7 +105,7 @@ export class Snapshots<State extends Position> {
     const { parts: names, bytes, stateBytes } = found.header;
     const texts = await Promise.all(names.map((name) => this.#load(name)));
     const parts: Parts = new Map(names.map((name, index) => [name, texts[index] ?? '']));
-    const isWhole = [...parts].every(([name, text]) => name.endsWith(hash(text)));
+    const isWhole = [...parts].every(([name, text]) => name.endsWith(checksum(text)));
     const restored = isWhole ? await this.#restore(found, parts) : undefined;
     this.#isHeadBad = !restored;
     if (!restored) return undefined;
@@ -130,9 +132,10 @@ export class Snapshots<State extends Position> {
   async #write(own: Omit<Header, 'kept' | 'keptBytes'>, body: string, parts: Parts): Promise<void> {
     const growth = growthFor(own.stateBytes, own.bytes);
     const stored = (await this.#read(HEAD))?.header;
-    const head = stored?.epoch === own.epoch && stored.length <= own.length ? stored : undefined;
-    // Another reader of this journal has just written one.
-    if (head && !this.#isHeadBad && own.bytes - head.bytes < growth / 2) return;
+    const isOfThisLife = stored?.epoch === own.epoch;
+    // Another reader of this journal has just written one, or is ahead.
+    if (isOfThisLife && !this.#isHeadBad && own.bytes - stored.bytes < growth / 2) return;
+    const head = isOfThisLife && stored.length <= own.length ? stored : undefined;
 
     const save = (name: string, text: string): Promise<void> | undefined =>
       this.#store.saveSnapshot?.(this.#key, name, text);

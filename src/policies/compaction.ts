@@ -1,4 +1,5 @@
 import type { FactOf } from '../journal/entry.js';
+import { weigh } from '../journal/pages.js';
 import type { Prompt } from '../journal/prompt.js';
 import { shortResult, shortUserMessage } from '../journal/shorten.js';
 import type { ActiveRun } from '../loop/active-run.js';
@@ -12,6 +13,8 @@ const CUT_NOTE = '[Earlier messages were removed to save space. The work in them
 
 /** What is left of an old result. */
 const OLD_RESULT_CHARS = 200;
+/** Shortening old results has to free this share of the prompt. Less would leave it large, and dear, all night. */
+const LEAST_SAVED = 0.4;
 /** A new result is not cut shorter than this. */
 const NEW_RESULT_CHARS = 1000;
 /** How much of a person's words outlasts a cut: a share of a prompt that is too large, or else a fixed amount. */
@@ -29,7 +32,8 @@ export function dueCut({ config: { compaction }, state }: ActiveRun): Cut | unde
   const tooLarge = compaction.afterTokens < Infinity && isTooLarge(prompt, compaction.afterTokens);
   if (!tooLarge && prompt.replies <= compaction.afterIterations) return undefined;
   const keepFrom = startOfKept(compaction, prompt, state.run.iterations, tooLarge);
-  return keepFrom ? { keepFrom, overflow: false, wordChars: wordChars(prompt, tooLarge) } : undefined;
+  if (!keepFrom) return undefined;
+  return { keepFrom, overflow: false, provisional: isProvisional(prompt), wordChars: wordChars(prompt, tooLarge) };
 }
 
 /** The cheapest cut that should make a refused prompt fit. Whole iterations are dropped only once between two replies. */
@@ -43,28 +47,38 @@ export function overflowCut({ config: { compaction }, state }: ActiveRun): Cut |
   const savedBy = (some: readonly Message[], shorten: (message: Message) => Message): number =>
     guessTokens(some) - guessTokens(some.map(shorten));
   const cutTo = (chars: number) => (message: Message) => (pinned.has(message) ? message : shortResult(message, chars));
-  // If the prompt is mostly a new message and still does not fit, that message is at fault, and the cut is undone.
-  const terms = { overflow: true, provisional: savedBy(unanswered, shortUserMessage) > total / 3 || undefined };
+  const terms = { overflow: true, provisional: isProvisional(prompt) };
 
   const results = unanswered.filter(({ role }) => role === 'tool');
-  if (guessTokens(results) > total / 2) {
+  if (shareOf(results, messages) > 1 / 2) {
     const resultChars = Math.max(NEW_RESULT_CHARS, Math.floor((total * CHARS_PER_TOKEN) / 4 / results.length));
     const keepFrom = answeredCount + results.length;
     if (savedBy(results, cutTo(resultChars)) > 0) return { ...terms, from: answeredCount, keepFrom, resultChars };
   }
 
   const old = compaction.summary ? [] : olderPart(messages, total).slice(0, answeredCount);
-  if (savedBy(old, cutTo(OLD_RESULT_CHARS)) > total / 4)
+  if (savedBy(old, cutTo(OLD_RESULT_CHARS)) > total * LEAST_SAVED)
     return { ...terms, keepFrom: old.length, resultChars: OLD_RESULT_CHARS };
 
   const keepFrom = startOfKept(compaction, prompt, state.run.iterations, true);
   return keepFrom ? { ...terms, keepFrom, wordChars: wordChars(prompt, true) } : undefined;
 }
 
-/** The first messages that hold two thirds of the tokens. */
+/** If a new message is much of a prompt that still does not fit after a cut, that message is at fault. */
+function isProvisional({ messages, answeredCount }: Prompt): true | undefined {
+  const long = messages.slice(answeredCount).filter((message) => shortUserMessage(message) !== message);
+  return (long.length > 0 && shareOf(long, messages) > 1 / 3) || undefined;
+}
+
+/** A file's tokens can only be guessed, so its bytes count too. */
+function shareOf(some: readonly Message[], all: readonly Message[]): number {
+  return Math.max(guessTokens(some) / guessTokens(all), weigh(some) / weigh(all));
+}
+
+/** The first messages that hold three quarters of the tokens. */
 function olderPart(messages: readonly Message[], total: number): readonly Message[] {
   let end = 0;
-  for (let left = (total * 2) / 3; left > 0 && end < messages.length; end++)
+  for (let left = (total * 3) / 4; left > 0 && end < messages.length; end++)
     left -= guessTokens([messages[end] as Message]);
   return messages.slice(0, end);
 }
@@ -92,13 +106,19 @@ function isTooLarge(prompt: Prompt, afterTokens: number): boolean {
 
 /** The index at which the iterations to keep begin, with the user's messages that lead up to them, or 0 for all. */
 function startOfKept({ keepIterations }: Compaction, prompt: Prompt, ofThisRun: number, tooLarge: boolean): number {
-  const { messages, replies } = prompt;
+  const { messages, replies, answeredCount } = prompt;
   // A run's own last iteration always stays, or the model would repeat it without knowing.
   const half = Math.max(Math.floor(replies / 2), Math.min(1, ofThisRun));
   let left = Math.min(keepIterations, tooLarge ? half : Infinity);
   if (left >= replies) return 0;
+  // Old iterations whose results have been shortened are small, so half of the iterations may not be half of the tokens.
+  let tokensLeft = tooLarge ? guessTokens(messages.slice(0, answeredCount)) / 2 : Infinity;
   let index = messages.length;
-  while (left > 0) if (messages[--index]?.role === 'assistant') left--;
+  while (left > 0) {
+    const message = messages[--index] as Message;
+    if (index < answeredCount) tokensLeft -= guessTokens([message]);
+    if (message.role === 'assistant') left = tokensLeft > 0 ? left - 1 : 0;
+  }
   while (messages[index - 1]?.role === 'user') index--;
   return index;
 }
