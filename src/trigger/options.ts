@@ -89,6 +89,8 @@ const optionsSchema = z.strictObject({
   unanswered: z.enum(['park', 'resend']).optional(),
   replyTimeoutMs: timeLimit.optional(),
   resumeTurn: callback.optional(),
+  // A driver's option, which a workspace gives to either. A transport of your own reports each outcome itself.
+  outcomeOf: callback.optional(),
   hookTimeoutMs: timeLimit.optional(),
 });
 

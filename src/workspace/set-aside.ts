@@ -6,6 +6,11 @@ import { type Memory, updateMemory } from './memory.js';
 import type { Findings, ReviewSettings } from './review.js';
 import { isReady, nextTask, type Task } from './task.js';
 
+/** An agent that is stuck on one task may do the next. */
+export function outcomeOf({ reason }: { readonly reason: string }): 'unfinished' | undefined {
+  return reason === 'stuck' || reason === 'error_threshold' ? 'unfinished' : undefined;
+}
+
 /** Records which task a round's message names. */
 export function recordAttempt(memory: Memory, state: Findings, round: number): void {
   const task = state.needsSetup ? undefined : nextTask(state.tasks);

@@ -20,7 +20,7 @@ import { loadMemory, updateMemory } from './memory.js';
 import { composeMessage } from './message.js';
 import { keyOf, remarksFor } from './remarks.js';
 import { type Findings, type Review, type ReviewSettings, review, type Verdicts } from './review.js';
-import { countRound, recordAttempt } from './set-aside.js';
+import { countRound, outcomeOf, recordAttempt } from './set-aside.js';
 import type { TaskList } from './task.js';
 import { readTasks } from './tasks.js';
 import type { Verify } from './verify.js';
@@ -51,6 +51,8 @@ export interface WorkspaceTriggerOptions extends Pick<TriggerOptions, 'hookTimeo
   readonly stopWhen: readonly RoundCondition[];
   readonly verify: (view: RoundsView) => Promise<true | string>;
   readonly fingerprint: () => Promise<string>;
+  /** For `driveLoop`: a run that got stuck is a fruitless round on its task, and no failure. */
+  readonly outcomeOf: typeof outcomeOf;
 }
 
 /** How far the work is. Each task is in one of the three counts. */
@@ -125,6 +127,7 @@ export class Workspace {
         // A task's first round counts as progress, so that each task has its rounds before the session is parked.
         return `${await this.#digest(taskFile, featureFile)} ${(await loadMemory(stateFile)).attempt?.title}`;
       },
+      outcomeOf,
       // Each check has a limit of its own, and a project may have any number of them.
       hookTimeoutMs: Infinity,
     };

@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
-import { maxRounds } from 'loopwright';
+import { driveLoop, ExecutionLoop, maxRounds, tool } from 'loopwright';
+import { scriptedModel } from 'loopwright/testing';
 import { Workspace } from 'loopwright/workspace';
 import { expect, test } from 'vitest';
 import { assigned, drive, project } from './project.js';
@@ -85,6 +86,18 @@ test('an edit that comes before the note wins, and the note follows a round late
   };
   const { rounds } = await drive({ dir, write }, work, { verify });
   expect([rounds, read('TASKS.md')]).toEqual([4, edited.replace('hard', `hard${NOTE.replace('3', '4')}`)]);
+});
+
+test.for([
+  ['stuck', () => 'The same'],
+  ['error_threshold', () => Promise.reject(new Error(`${Math.random()}`))],
+])('a run that ends as %s is a fruitless round, and the next task is tried', async ([ending, execute]) => {
+  const { dir } = project({ 'TASKS.md': '- [ ] a\n- [ ] b' });
+  const model = scriptedModel(() => ({ call: 'look', input: ending === 'stuck' ? {} : { at: Math.random() } }));
+  const loop = new ExecutionLoop({ model, tools: { look: tool({ description: 'Looks', execute }) } });
+  const driver = driveLoop(loop, { ...new Workspace(dir).triggerOptions(), freshContext: true, delayMs: 0 });
+  expect(await driver.run('s')).toMatchObject({ rounds: 6, reason: 'tasks_set_aside' });
+  await driver.close();
 });
 
 test('a round that failed does not count', async () => {
