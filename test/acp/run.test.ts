@@ -1,37 +1,11 @@
-import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { openSessions } from 'loopwright';
-import { FileCheckpointStore } from 'loopwright/node';
 import { expect, test } from 'vitest';
-import { runCommand, startCommand } from '../cli/run-command.js';
+import { runCommand } from '../cli/run-command.js';
 import { isAlive, watchdogsOf } from '../support/processes.js';
 import { tempDir } from '../support/temp-dir.js';
-import { scriptedAgent } from './set-up.js';
+import { ONE, project, worker } from './project.js';
 
-function project(script, files = { 'TASKS.md': '- [ ] First\n- [ ] Second\n' }) {
-  const cwd = tempDir();
-  const agent = scriptedAgent(script);
-  const where = { cwd, env: { TMPDIR: tempDir() } };
-  const git = (...args) => execFileSync('git', args, { cwd, encoding: 'utf8', stdio: 'pipe' });
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
-  git('init');
-  const start = (...args) => startCommand(['run', '--agent', agent.line, ...args], where);
-  return {
-    ...agent,
-    cwd,
-    git,
-    start,
-    run: (...args) => start(...args).done,
-    command: (...args) => runCommand(args, where),
-    status: () => openSessions(new FileCheckpointStore(join(cwd, '.loops'))).status('run'),
-  };
-}
-
-const worker = async (turn) => {
-  turn.tick();
-  await turn.cost(1);
-};
 /** Hangs in a command the first time, and works from then on. */
 const hanger = async (turn) => {
   if (turn.nth > 1) return turn.tick();
@@ -75,12 +49,11 @@ test('a restart does not refill the budget, unless it is told to', async () => {
   ]);
 });
 
-const ONE = { 'TASKS.md': '- [ ] Only\n' };
-
 test.for([
   [4, 'reported no cost', (turn) => turn.tick(), ['--max-cost', '9']],
   [5, 'max_rounds', worker, ['--max-rounds', '1']],
   [6, 'tasks_set_aside', (turn) => turn.say('DONE'), [], ONE],
+  [6, 'tasks_set_aside', () => 'refusal', [], ONE],
   [6, 'no_progress', worker, ['--verify', 'false'], ONE],
   [7, 'needs_user', worker, [], { 'TASKS.md': '- [ ] Pay (needs user input)\n' }],
   [1, 'exit code 3', () => process.exit(3), []],
@@ -208,6 +181,8 @@ test.for([
   [['--max-rounds', '0'], '--max-rounds: expected more than 0'],
   [['--round-time', '30'], '--round-time: expected a duration'],
   [['--tasks', 'TODO.md'], 'there is no file TODO.md'],
+  [['--tasks', '.'], 'there is no file .'],
+  [[], 'Found no task', { 'TASKS.md': '# Tasks\n\nNone yet.\n' }],
   [['--store', '.'], 'the agent would commit'],
   [[], 'There is no TASKS.md here', {}],
 ])('%j is a mistake, and starts no agent', async ([args, message, files]) => {

@@ -30,6 +30,7 @@ function turnOf({ sessionId, prompt }, client) {
     cost: (amount, currency = 'USD') =>
       report({ sessionUpdate: 'usage_update', used: 1, size: 9, cost: { amount, currency } }),
     error: (code, message, data) => new RequestError(code, message, data),
+    write: writeFileSync,
     tick: (name = 'TASKS.md') => writeFileSync(name, readFileSync(name, 'utf8').replace('[ ]', '[x]')),
     /** Starts a process in a session of its own, as opencode does for each command. */
     startDaemon() {
@@ -42,21 +43,18 @@ function turnOf({ sessionId, prompt }, client) {
     async until(type) {
       while (count(type) === 0) await sleep(10, undefined, { ref: false });
     },
+    async ask(toolCall, kinds = OPTIONS) {
+      const options = kinds.map((name) => ({ optionId: name, name, kind: name }));
+      const { outcome } = await client.request('session/request_permission', { sessionId, toolCall, options });
+      log('answer', `${toolCall.title}: ${outcome.optionId ?? outcome.outcome}`);
+      return outcome.optionId === 'allow_once';
+    },
     /** Announces a call, with its input or not, and gives the means to go on with it. */
     async begin(kind, command, { id: toolCallId = `call_${++calls}`, status = 'pending' } = {}) {
       const fields = { toolCallId, kind, title: command, rawInput: { command } };
       await report({ sessionUpdate: 'tool_call', ...fields, status });
       return {
-        async ask(kinds = OPTIONS) {
-          const options = kinds.map((name) => ({ optionId: name, name, kind: name }));
-          const { outcome } = await client.request('session/request_permission', {
-            sessionId,
-            toolCall: fields,
-            options,
-          });
-          log('answer', `${command}: ${outcome.optionId ?? outcome.outcome}`);
-          return outcome.optionId === 'allow_once';
-        },
+        ask: (kinds) => turn.ask(fields, kinds),
         end: (text = 'ok', ending = 'completed') =>
           report({
             sessionUpdate: 'tool_call_update',

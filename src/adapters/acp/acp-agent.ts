@@ -5,6 +5,7 @@ import {
   errorThreshold,
   type Hooks,
   type JsonObject,
+  MemoryCheckpointStore,
   maxIterations,
   RetryPolicy,
   timeoutMs,
@@ -14,7 +15,6 @@ import { hasCode } from '../../support/errors.js';
 import { CALL_KINDS, type CallKind, READING } from './call-kinds.js';
 import { AgentError } from './errors.js';
 import { type AcpAgentOptions, optionsSchema } from './options.js';
-import { callKey } from './replies.js';
 import { SessionAgent, type Shared } from './session-agent.js';
 import { WorkTimer } from './work-timer.js';
 
@@ -34,6 +34,8 @@ interface Session {
 
 /** Failing commands are the usual state of coding, so only a long row of them ends a turn. */
 const MAX_FAILED_STEPS = 25;
+/** No condition is checked while a request waits for a person, yet the agent may work on beside it. */
+const MAX_UNWATCHED_CALLS = 50;
 
 /** The agent retries its own requests, and a new turn is the driver's to begin. */
 const MODEL_RETRY = new RetryPolicy({
@@ -67,10 +69,7 @@ export function acpAgent(options: AcpAgentOptions): AcpAgent {
     tool<JsonObject>({
       input: { type: 'object' },
       retry: TOOL_RETRY,
-      needsApproval: (input, { sessionId }) =>
-        input.asks === true &&
-        ![...READING, ...allow].includes(kind) &&
-        !of(sessionId).agent.approved.delete(callKey(kind, input)),
+      needsApproval: (input, { sessionId, callId }) => of(sessionId).agent.needsApproval(kind, input, callId),
       execute: (input, call) => of(call.sessionId).agent.execute(kind, input, call),
     });
 
@@ -99,11 +98,17 @@ export function acpAgent(options: AcpAgentOptions): AcpAgent {
     compaction: false,
   });
 
-  const shared: Shared = { launch: { command, dir: resolve(dir), env }, sessions: loop.sessions, hasWorked: false };
+  const shared: Shared = {
+    settings: { command, dir: resolve(dir), env, allowed: [...READING, ...allow] },
+    store: options.store ?? new MemoryCheckpointStore(),
+    sessions: loop.sessions,
+    hasWorked: false,
+  };
 
   loop.on('start', ({ sessionId, resumed }) => {
     const session = of(sessionId);
     session.isRunning = true;
+    session.agent.limitUnwatchedCalls(Infinity);
     if (resumed) return session.timer.resume();
     // A person's message may have taken the place of a paused run.
     session.agent.dropTurn();
@@ -115,7 +120,8 @@ export function acpAgent(options: AcpAgentOptions): AcpAgent {
     session.isRunning = false;
     session.timer.pause();
     session.agent.costs.close();
-    if (result.reason === 'approval') return;
+    if (result.reason === 'approval')
+      return session.agent.limitUnwatchedCalls(Math.min(MAX_UNWATCHED_CALLS, limits.maxSteps - result.iterations));
     session.agent.dropTurn();
     await session.agent.cancel();
     if (!session.isRunning && session.agent.isEmpty) sessions.delete(sessionId);

@@ -1,10 +1,13 @@
 import type { ContentBlock, ToolCallContent, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import type { JsonObject, Part } from '../../index.js';
+import { maskError } from '../../support/mask-error.js';
 import { redact } from '../../support/text.js';
-import type { CallKind } from './call-kinds.js';
+import { type CallKind, READING } from './call-kinds.js';
 
 /** What became of a call, as far as the agent has told. */
 export type Outcome = { readonly output: string } | { readonly error: string } | { readonly unknown: string };
+
+const CUT_SHORT = "the agent's turn ended first";
 
 /** One of the agent's calls, put together from the reports of it. */
 export class AgentCall {
@@ -35,7 +38,9 @@ export class AgentCall {
     return this.isFinished || this.isCutShort;
   }
 
-  update(update: ToolCallUpdate): void {
+  /** A call that is announced anew may be another with the same id, so it does not inherit a kind that is granted. */
+  update(update: ToolCallUpdate, isAnnounced: boolean): void {
+    if (isAnnounced) this.#fields.kind = undefined;
     const given = Object.entries(update).filter(([, value]) => value !== undefined && value !== null);
     this.#fields = {
       ...this.#fields,
@@ -44,16 +49,18 @@ export class AgentCall {
     };
   }
 
-  /** The call as the journal has it. For one that asks, that is all which a person needs in order to decide. */
-  input(asks: boolean): JsonObject {
+  /** The call as the journal has it. Keys in it are masked, unless a person is to judge it and so must see it all. */
+  input(asks: boolean, isForPerson: boolean = false): JsonObject {
     const { title, rawInput, locations, content } = this.#fields;
     const paths = rawInput === undefined && locations?.length ? locations.map(({ path }) => path) : undefined;
     const details = asks && content?.length ? content.map(describeContent).join('\n') : undefined;
-    return JSON.parse(JSON.stringify({ title, input: rawInput, paths, details, asks: asks || undefined }));
+    const input = { title, input: rawInput, paths, details, asks: asks || undefined };
+    return JSON.parse(JSON.stringify(isForPerson ? input : maskError(input)));
   }
 
   get outcome(): Outcome | undefined {
-    if (this.isCutShort) return { unknown: "the agent's turn ended first" };
+    // Reading changes nothing, so it leaves nothing for a person to resolve, and may be done again.
+    if (this.isCutShort) return READING.includes(this.kind) ? { error: CUT_SHORT } : { unknown: CUT_SHORT };
     if (!this.isFinished) return undefined;
     const { status, content, rawOutput = '' } = this.#fields;
     const raw = typeof rawOutput === 'string' ? rawOutput : JSON.stringify(rawOutput);

@@ -1,6 +1,5 @@
 import { Readable, Writable } from 'node:stream';
 import {
-  type AnyMessage,
   type ClientContext,
   client,
   MessageTooLargeError,
@@ -17,6 +16,7 @@ import { describeError } from '../../index.js';
 import { readTail } from '../node/run-command.js';
 import { type Command, describeExit, type RunningCommand, startCommand } from '../node/start-command.js';
 import { AgentError } from './errors.js';
+import { screenMessages } from './incoming.js';
 
 export interface Launch {
   readonly command: Command;
@@ -114,7 +114,7 @@ export class Connection {
     const { agent } = client({ name: 'loopwright' })
       .onNotification('session/update', ({ params }) => this.#listener.onUpdate(params.update))
       .onRequest('session/request_permission', ({ params }) => this.#listener.onRequest(params))
-      .connect({ readable: readable.pipeThrough(withoutForeignResponses()), writable });
+      .connect({ readable: readable.pipeThrough(screenMessages()), writable });
 
     const hello = await agent.request('initialize', { protocolVersion: PROTOCOL_VERSION, clientCapabilities: {} });
     if (hello.protocolVersion !== PROTOCOL_VERSION) {
@@ -147,13 +147,4 @@ function problemOf(error: unknown): string | undefined {
 function withDetails(error: RequestError): RequestError {
   const { details, message = details } = Object(error.data) as { details?: unknown; message?: unknown };
   return typeof message === 'string' ? Object.assign(error, { cause: message }) : error;
-}
-
-/** The SDK numbers its requests, and would print any other id of a response to the terminal as it is. */
-function withoutForeignResponses(): TransformStream<AnyMessage, AnyMessage> {
-  return new TransformStream({
-    transform(message, controller) {
-      if ('method' in message || typeof message.id === 'number') controller.enqueue(message);
-    },
-  });
 }

@@ -1,4 +1,5 @@
 import { classifyError, describeError, RetryLaterError } from '../../index.js';
+import { untilTimeOfDayMs } from './time-of-day.js';
 
 /** The agent could not be started, or ended before it had answered. Waiting does not cure that. */
 export class AgentError extends Error {
@@ -40,7 +41,8 @@ export function pauseFor(error: unknown, earlierWaits: number): RetryLaterError 
   if (!said && !kinds.includes('rate-limit') && !kinds.includes('quota')) return undefined;
   // As the cause of a 429, the error is searched for every known spelling of a reset time.
   const { retryAfterMs = 0 } = classifyError({ status: 429, resetsAt: said?.groups?.resetsAt, cause: error });
-  return new RetryLaterError(retryAfterMs || Math.min(WAIT_MS.first * 2 ** earlierWaits, WAIT_MS.longest), error);
+  const waitMs = retryAfterMs || untilTimeOfDayMs(message);
+  return new RetryLaterError(waitMs ?? Math.min(WAIT_MS.first * 2 ** earlierWaits, WAIT_MS.longest), error);
 }
 
 /**

@@ -6,6 +6,7 @@ import type {
 } from '@agentclientprotocol/sdk';
 import type { Part } from '../../index.js';
 import { AgentCall, describeBlock } from './agent-call.js';
+import type { CallKind } from './call-kinds.js';
 import type { AgentListener } from './connection.js';
 import { Step } from './step.js';
 
@@ -19,6 +20,7 @@ export class Reports implements AgentListener {
   readonly unrecorded: Step[] = [];
   /** The turn has been cancelled, or is over. Nothing more is permitted. */
   isCut = false;
+  readonly #allowed: readonly CallKind[];
   readonly #onChange: () => void;
   readonly #onCost: (costUsd: number) => void;
   /** By the agent's own ids, which it may use again once a call has finished. */
@@ -29,7 +31,8 @@ export class Reports implements AgentListener {
   readonly #costs: { readonly costUsd: number; readonly after: Step | undefined }[] = [];
   #lastTotal = 0;
 
-  constructor(onChange: () => void, onCost: (costUsd: number) => void) {
+  constructor(allowed: readonly CallKind[], onChange: () => void, onCost: (costUsd: number) => void) {
+    this.#allowed = allowed;
     this.#onChange = onChange;
     this.#onCost = onCost;
   }
@@ -65,12 +68,13 @@ export class Reports implements AgentListener {
 
   onRequest({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
     return new Promise((respond) => {
-      const call = this.#callOf({ ...toolCall, status: 'pending' }, true);
+      const call = this.#callOf(toolCall.toolCallId, true);
+      call.update({ ...toolCall, status: 'pending' }, false);
       const earlier = this.#latestSteps.get(call);
       if (earlier) earlier.isReplaced = true;
       if (earlier && !earlier.asked && this.unrecorded.includes(earlier))
         this.unrecorded.splice(this.unrecorded.indexOf(earlier), 1);
-      const step = new Step(call, { options, respond });
+      const step = new Step(call, { options, respond, isAllowed: this.#allowed.includes(call.kind) });
       this.#requests.add(step);
       this.#add(step);
       if (this.isCut) step.answer('cancelled');
@@ -99,7 +103,8 @@ export class Reports implements AgentListener {
 
   #follow(update: ToolCallUpdate, isNew: boolean): void {
     const hadStarted = !isNew && this.#calls.get(update.toolCallId)?.hasStarted;
-    const call = this.#callOf(update, isNew);
+    const call = this.#callOf(update.toolCallId, isNew);
+    call.update(update, isNew);
     const add = (): void => {
       if (!this.#latestSteps.has(call)) this.#add(new Step(call));
     };
@@ -109,14 +114,13 @@ export class Reports implements AgentListener {
     } else if (call.hasStarted && !hadStarted) setTimeout(add, ASKS_WITHIN_MS).unref();
   }
 
-  #callOf(update: ToolCallUpdate, mayBeNew: boolean): AgentCall {
-    let call = this.#calls.get(update.toolCallId);
+  #callOf(id: string, mayBeNew: boolean): AgentCall {
+    let call = this.#calls.get(id);
     if (!call || (mayBeNew && (this.isCut ? call.isFinished : call.isOver))) {
       call = new AgentCall(this.takeSaid());
       call.isCutShort = this.isCut;
-      this.#calls.set(update.toolCallId, call);
+      this.#calls.set(id, call);
     }
-    call.update(update);
     return call;
   }
 

@@ -1,4 +1,5 @@
 import {
+  type CheckpointStore,
   type Json,
   type JsonObject,
   LoopwrightError,
@@ -14,17 +15,18 @@ import {
 import { hasCode, toError } from '../../support/errors.js';
 import { asText } from '../../support/json.js';
 import { isBlank, printable } from '../../support/text.js';
-import type { Launch } from './connection.js';
+import type { CallKind } from './call-kinds.js';
 import { CostAccount } from './cost-account.js';
 import { AgentError, asOutage, isLimitNotice, pauseFor } from './errors.js';
 import { describe, promptOf, userText } from './prompt.js';
 import { callKey, masked, note, partsOf, partsOfUnreached } from './replies.js';
 import type { Step } from './step.js';
-import { type Ending, Turn } from './turn.js';
+import { type Ending, Turn, type TurnSettings } from './turn.js';
 
 /** What the sessions of one agent have in common. */
 export interface Shared {
-  readonly launch: Launch;
+  readonly settings: TurnSettings;
+  readonly store: CheckpointStore;
   readonly sessions: Sessions;
   /** The agent has taken a step or given an answer, so it is set up rightly. */
   hasWorked: boolean;
@@ -34,7 +36,7 @@ export interface Shared {
 export class SessionAgent {
   /** Approved calls whose turn had gone. Each permits one equal request, until the run ends. */
   readonly approved = new Set<string>();
-  readonly costs = new CostAccount();
+  readonly costs: CostAccount;
   readonly #sessionId: string;
   readonly #shared: Shared;
   /** The steps of this turn that the loop has been given. */
@@ -51,6 +53,7 @@ export class SessionAgent {
   constructor(sessionId: string, shared: Shared) {
     this.#sessionId = sessionId;
     this.#shared = shared;
+    this.costs = new CostAccount(shared.store, sessionId);
   }
 
   get hasTurn(): boolean {
@@ -64,8 +67,7 @@ export class SessionAgent {
 
   /** The next reply of `run`. */
   async reply(run: RunView, { messages, toolChoice }: ModelRequest, signal: AbortSignal): Promise<ModelReply> {
-    this.costs.open(run);
-    await this.#gone;
+    await Promise.all([this.costs.open(run), this.#gone]);
     signal.throwIfAborted();
     // This is the loop's wrap-up: a condition has fired.
     if (toolChoice === 'none') {
@@ -90,9 +92,20 @@ export class SessionAgent {
     }
   }
 
+  /** Whether a call waits for a person. An earlier process may have recorded it. */
+  needsApproval(kind: CallKind, input: JsonObject, callId: string): boolean {
+    const needsPerson = this.#steps.get(callId)?.needsPerson ?? !this.#shared.settings.allowed.includes(kind);
+    return input.asks === true && needsPerson && !this.approved.delete(callKey(kind, input));
+  }
+
+  /** Cancels the turn if the agent makes more calls than this which the loop has not been given. */
+  limitUnwatchedCalls(count: number): void {
+    if (this.#turn) this.#turn.maxUnwatchedCalls = count;
+  }
+
   /** Grants a call its permission, if it asked, and waits for the agent's report of it. */
   async execute(kind: string, input: JsonObject, call: ToolCall): Promise<string> {
-    this.costs.open(call);
+    await this.costs.open(call);
     const [turn, step] = [this.#turn, this.#steps.get(call.callId)];
     turn?.reports.passCosts();
     if (input.asks && !step?.isAsking) {
@@ -124,6 +137,7 @@ export class SessionAgent {
   /** Ends the agent's work, and leaves the turn for the loop to record. */
   async cancel(): Promise<void> {
     await Promise.all([this.#gone, this.#turn?.cancel()]);
+    await this.costs.idle();
   }
 
   close(): Promise<void> {
@@ -141,7 +155,7 @@ export class SessionAgent {
   #turnFor(messages: readonly Message[]): Turn {
     if (!this.#turn && this.#isClosed) throw new AgentError('The agent has been closed');
     const unread = this.#turn ? messages.slice(this.#messagesRead) : [];
-    this.#turn ??= new Turn(this.#shared.launch, promptOf(messages), (costUsd) => this.costs.add(costUsd));
+    this.#turn ??= new Turn(this.#shared.settings, promptOf(messages), (costUsd) => this.costs.add(costUsd));
     this.#messagesRead = messages.length;
     for (const message of unread) {
       const text = message.role === 'user' ? userText(message) : '';

@@ -6,6 +6,8 @@ import type { CallKind } from './call-kinds.js';
 
 export interface PermissionRequest {
   readonly options: readonly PermissionOption[];
+  /** Its kind is granted without a person. */
+  readonly isAllowed: boolean;
   respond(response: RequestPermissionResponse): void;
 }
 
@@ -20,6 +22,8 @@ export class Step {
   readonly kind: CallKind;
   /** What the agent asked to do. Later reports do not change it. */
   readonly asked: JsonObject | undefined;
+  /** It asks for a kind that is not granted, and offers a way to permit just this call. */
+  readonly needsPerson: boolean;
   /** The agent has since asked for permission to go on with the call, which is a later step. */
   isReplaced = false;
   isRefused = false;
@@ -28,8 +32,9 @@ export class Step {
   constructor(call: AgentCall, request?: PermissionRequest) {
     this.call = call;
     this.kind = call.kind;
-    this.asked = request && call.input(true);
     this.#request = request;
+    this.needsPerson = request?.isAllowed === false && this.#optionFor('allow_once') !== undefined;
+    this.asked = request && call.input(true, this.needsPerson);
   }
 
   get input(): JsonObject {
@@ -49,15 +54,20 @@ export class Step {
     return this.isReplaced ? { output: 'Not over: the agent asks for permission to go on.' } : this.call.outcome;
   }
 
-  /** Returns whether the agent got that answer. It never gets one that holds for later calls too. */
+  /** Returns whether the call is permitted. The agent never gets an answer that holds for later calls too. */
   answer(kind: 'allow_once' | 'reject_once' | 'cancelled'): boolean {
     if (!this.#request) return false;
-    const optionId = this.#request.options.find((option) => option.kind === kind)?.optionId;
+    if (kind === 'allow_once' && this.#optionFor(kind) === undefined) return this.answer('reject_once');
+    const optionId = this.#optionFor(kind);
     this.#request.respond({
       outcome: optionId === undefined ? { outcome: 'cancelled' } : { outcome: 'selected', optionId },
     });
     this.#request = undefined;
-    this.isRefused = kind !== 'allow_once' || optionId === undefined;
-    return optionId !== undefined;
+    this.isRefused = kind !== 'allow_once';
+    return !this.isRefused;
+  }
+
+  #optionFor(kind: string): string | undefined {
+    return this.#request?.options.find((option) => option.kind === kind)?.optionId;
   }
 }

@@ -2,12 +2,18 @@ import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { StopReason } from '@agentclientprotocol/sdk';
 import type { Outcome } from './agent-call.js';
+import type { CallKind } from './call-kinds.js';
 import { Connection, type Launch } from './connection.js';
 import { Reports } from './reports.js';
 import type { Step } from './step.js';
 
 /** How a turn ended. With `cancelled`, it was this side that ended it. */
 export type Ending = { readonly stopReason: StopReason } | { readonly error: unknown } | { readonly cancelled: true };
+
+export interface TurnSettings extends Launch {
+  /** The kinds of call that are granted without a person. */
+  readonly allowed: readonly CallKind[];
+}
 
 /** Calls that are reported within this time of each other are one batch. */
 const GATHER_MS = 25;
@@ -26,12 +32,14 @@ export class Turn {
   readonly #changes = new EventEmitter().setMaxListeners(0);
   /** What the agent has yet to be told. */
   readonly #untold: string[];
+  /** While the loop is paused, the most calls that the agent may make without asking. */
+  maxUnwatchedCalls = Infinity;
   #isPrompting = false;
   #isCancelled = false;
 
-  constructor(launch: Launch, prompt: string, onCost: (costUsd: number) => void) {
-    this.reports = new Reports(() => this.#onChange(), onCost);
-    this.#connection = new Connection(launch, this.reports);
+  constructor(settings: TurnSettings, prompt: string, onCost: (costUsd: number) => void) {
+    this.reports = new Reports(settings.allowed, () => this.#onChange(), onCost);
+    this.#connection = new Connection(settings, this.reports);
     this.#untold = [prompt];
     this.#ended = this.#run();
   }
@@ -131,6 +139,9 @@ export class Turn {
   }
 
   #onChange(): void {
+    const { unrecorded } = this.reports;
+    const mayBeOver = !this.#isCancelled && this.#isPrompting && unrecorded.length > this.maxUnwatchedCalls;
+    if (mayBeOver && unrecorded.filter(({ asked }) => !asked).length > this.maxUnwatchedCalls) void this.cancel();
     if (this.hasUntold && this.#connection.isOpen && !this.reports.isCalling) this.#interrupt();
     this.#changes.emit('change');
   }

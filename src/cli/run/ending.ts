@@ -24,7 +24,10 @@ const EXIT_CODES: Readonly<Record<string, number>> = {
 };
 
 const NO_COST =
-  'The agent reported no cost for a round, so --max-cost cannot hold. Leave it out, and bound the work with --max-rounds';
+  'The agent reported no cost for a round, so --max-cost cannot hold. Leave it out and use --max-rounds, or give --reset-budget if the agent does report costs';
+
+const REMOVED =
+  'The journal was deleted during the work, and the count of its cost with it. If the agent did that, as `git clean -x` does, put --store outside the project';
 
 export function exitCodeOf({ reason }: Ending): number {
   return Object.hasOwn(EXIT_CODES, reason) ? (EXIT_CODES[reason] as number) : EXIT.failed;
@@ -32,6 +35,7 @@ export function exitCodeOf({ reason }: Ending): number {
 
 /** The ending of a session that has come to rest. */
 export function endingOf({ phase, reason = phase, detail = '', usage }: TriggerStatus): Ending {
+  if (reason === 'new') return { reason: 'session_removed', detail: REMOVED };
   if (reason !== 'max_cost') return { reason, detail };
   const advice = `${detail}. To go on, raise --max-cost or give --reset-budget`;
   return { reason, detail: usage.unpricedReplies > 0 ? NO_COST : advice };

@@ -12,7 +12,7 @@ import { formatCost } from '../cost.js';
 import { brief, counted, formatTime, fromNow } from '../format.js';
 import type { OpenedStore } from '../open-store.js';
 import { commandLine } from '../shell.js';
-import type { Style, Terminal } from '../terminal.js';
+import { type Style, type Terminal, visible } from '../terminal.js';
 
 const LINE_CHARS = 200;
 const PROBLEM_CHARS = 500;
@@ -70,7 +70,14 @@ export class Progress {
 
   #showPending(sessionId: string, pending: readonly PendingCall[]): void {
     for (const { callId, name, input } of pending) {
-      this.say(`  The agent asks to ${brief(name, 40)}: ${brief(JSON.stringify(input), PROBLEM_CHARS)}`, 'yellow');
+      const whole = JSON.stringify(input);
+      const shown = brief(whole, PROBLEM_CHARS);
+      this.say(`  The agent asks to ${brief(name, 40)}: ${shown}`, 'yellow');
+      if (shown !== visible(whole))
+        this.say(
+          `  That is not all of it. Before you approve, see: ${commandLine(this.#store, 'show', sessionId)}`,
+          'yellow',
+        );
       for (const verb of ['approve', 'deny']) this.say(`    ${commandLine(this.#store, verb, sessionId, callId)}`);
     }
   }

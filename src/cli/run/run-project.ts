@@ -4,7 +4,6 @@ import { acpAgent } from '../../adapters/acp/index.js';
 import { stopFiles } from '../../adapters/node/index.js';
 import { endLeftovers } from '../../adapters/node/process-records.js';
 import { driveLoop, maxCost, maxRounds, type RunResult, type Usage } from '../../index.js';
-import { verifyCommand, Workspace } from '../../workspace/index.js';
 import { EXIT, type Invocation, usageError } from '../command.js';
 import { formatCost } from '../cost.js';
 import { brief } from '../format.js';
@@ -13,7 +12,9 @@ import { AGENT_ID, driveToEnd, stopFileEnding } from './drive.js';
 import { type Ending, exitCodeOf } from './ending.js';
 import { Progress } from './progress.js';
 import { keepOutOfGit, lockProject, OWN_FOLDER, sessionIn } from './project.js';
+import { ProjectWork, refuseIfNoTask } from './project-work.js';
 import type { Settings } from './settings.js';
+import { catchingSignals } from './signals.js';
 
 type Result = Ending & { readonly sessionId?: string; readonly usage?: Usage };
 
@@ -41,17 +42,20 @@ export async function runProject(settings: Settings, invocation: Invocation): Pr
   return exitCode;
 }
 
-async function work(settings: Settings, { openStore, terminal, options, catchInterrupt }: Invocation): Promise<Result> {
+async function work(settings: Settings, { openStore, terminal, options }: Invocation): Promise<Result> {
   const { command, allow, maxSteps, timeoutMs, resetBudget } = settings;
   // This start may end, or wait for hours, without starting a command of its own.
   await endLeftovers();
   const stopFlag = stopFiles(OWN_FOLDER);
   if (stopFlag.isSet(AGENT_ID)) return stopFileEnding(stopFlag);
+  await refuseIfNoTask(settings);
   const opened = await openStore({ create: true });
   keepOutOfGit(opened.name);
   const sessionId = sessionIn(opened.name);
   const progress = new Progress(terminal, opened, allow, options.json === true);
-  const workspace = workspaceOf(settings);
+  const earlier = await opened.sessions.status(sessionId);
+  const project = new ProjectWork(settings, earlier !== undefined && earlier.state !== 'ended');
+  const { workspace } = project;
   const rounds = workspace.triggerOptions();
 
   const agent = acpAgent({ command, allow, maxSteps, timeoutMs, store: opened.store });
@@ -67,7 +71,7 @@ async function work(settings: Settings, { openStore, terminal, options, catchInt
       return message;
     },
     stopWhen: [
-      ...rounds.stopWhen,
+      ...rounds.stopWhen.map((condition) => project.betweenRounds(condition)),
       ...(settings.maxCostUsd === undefined ? [] : [maxCost(settings.maxCostUsd)]),
       ...(settings.maxRounds === undefined ? [] : [maxRounds(settings.maxRounds)]),
     ],
@@ -79,31 +83,26 @@ async function work(settings: Settings, { openStore, terminal, options, catchInt
     freshContext: true,
     delayMs: 0,
   });
+  agent.loop.on('*', project.onLoopEvent);
   agent.loop.on('*', progress.onLoopEvent);
   driver.on('*', progress.onTriggerEvent);
 
   progress.say(`To see every step: ${commandLine(opened, 'show', sessionId)}`, 'dim');
   progress.say(`To stop after a round: touch ${relative('.', stopFlag.path(AGENT_ID))}`, 'dim');
   if (settings.maxCostUsd !== undefined) progress.say(COST_NOTE, 'dim');
-  progress.showWaits(await opened.sessions.status(sessionId));
-  let ending: Ending;
-  try {
-    ending = await driveToEnd({ driver, sessionId, stopFlag, resetBudget, interrupt: catchInterrupt() });
-  } finally {
-    await Promise.all([driver.close(), agent.close()]);
-  }
+  progress.showWaits(earlier);
+  const ending = await catchingSignals((interrupt) =>
+    driveToEnd({ driver, sessionId, stopFlag, resetBudget, interrupt }).finally(() =>
+      Promise.all([driver.close(), agent.close()]),
+    ),
+  );
   return { ...ending, sessionId, usage: (await opened.sessions.status(sessionId))?.usage };
 }
 
-function workspaceOf({ goal, taskFile, featureFile, verify, verifyTimeoutMs }: Settings): Workspace {
-  const check = verify === undefined ? undefined : verifyCommand(verify);
-  return new Workspace('.', { goal, taskFile, featureFile, verify: check, verifyTimeoutMs });
-}
-
 /**
- * After these, the conditions decide. An agent that is stuck on one task may do the next, and the round that spent the
- * budget may have finished the work.
+ * After these, the conditions decide. An agent that is stuck on one task, or refuses it, may do the next, and the
+ * round that spent the budget may have finished the work.
  */
 function outcomeOf({ reason }: RunResult<unknown>): 'unfinished' | undefined {
-  return ['stuck', 'error_threshold', 'max_cost'].includes(reason) ? 'unfinished' : undefined;
+  return ['stuck', 'error_threshold', 'refused', 'max_cost'].includes(reason) ? 'unfinished' : undefined;
 }

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { CALL_KINDS, type CallKind, READING } from '../../adapters/acp/call-kinds.js';
 import { MAX_TIMER_MS } from '../../support/timer.js';
 import { type Options, usageError, type Values } from '../command.js';
@@ -47,7 +47,8 @@ export function readSettings(options: Values<typeof RUN_OPTIONS>): Settings {
     if (text?.trim() === '') throw usageError(`--${name} is empty`);
   }
   for (const [name, path] of Object.entries({ tasks, features })) {
-    if (path !== undefined && !existsSync(path)) throw usageError(`--${name}: there is no file ${brief(path, 500)}`);
+    if (path !== undefined && !statSync(path, { throwIfNoEntry: false })?.isFile())
+      throw usageError(`--${name}: there is no file ${brief(path, 500)}`);
   }
   const read = (name: keyof typeof RUN_OPTIONS, parse: (option: string, text: string) => number) => {
     const text = options[name];

@@ -1,0 +1,58 @@
+// The project's workspace, kept in step with the agent's rounds.
+
+import type { LoopEvent, RoundCondition } from '../../index.js';
+import { type Verify, verifyCommand, Workspace, type WorkspaceOptions } from '../../workspace/index.js';
+import { usageError } from '../command.js';
+import { brief } from '../format.js';
+import type { Settings } from './settings.js';
+
+export class ProjectWork {
+  readonly workspace: Workspace;
+  /** A round has begun and not ended, as while it waits for a usage limit. */
+  #isMidRound: boolean;
+  /** What each check has said since the agent last worked. */
+  readonly #verdicts = new Map<string, boolean | string>();
+
+  constructor(settings: Settings, isMidRound: boolean) {
+    this.#isMidRound = isMidRound;
+    const verify = settings.verify === undefined ? undefined : this.#once(verifyCommand(settings.verify));
+    this.workspace = new Workspace('.', { ...filesOf(settings), verify, verifyTimeoutMs: settings.verifyTimeoutMs });
+  }
+
+  readonly onLoopEvent = (event: LoopEvent): void => {
+    if (event.type !== 'start' && event.type !== 'end') return;
+    this.#verdicts.clear();
+    this.#isMidRound = event.type === 'start' || event.result.status === 'paused';
+  };
+
+  /** A task that is ticked in the middle of a round may be neither checked nor committed, so the files wait for its end. */
+  betweenRounds(condition: RoundCondition): RoundCondition {
+    const watch: RoundCondition['watch'] = () => {
+      const watcher = condition.watch();
+      return { step: (round) => watcher.step?.(round), check: (view) => !this.#isMidRound && watcher.check(view) };
+    };
+    return { ...condition, watch };
+  }
+
+  #once(verify: Verify): Verify {
+    return async (feature, call) => {
+      const key = JSON.stringify([feature.id, feature.description]);
+      const verdict = this.#verdicts.get(key) ?? (await verify(feature, call));
+      if (!call.signal.aborted) this.#verdicts.set(key, verdict);
+      return verdict;
+    };
+  }
+}
+
+/** Without a task or a goal, the agent would be paid for rounds with nothing to do. */
+export async function refuseIfNoTask(settings: Settings): Promise<void> {
+  if (settings.goal !== undefined) return;
+  const { tasks, features, problems, needsSetup } = await new Workspace('.', filesOf(settings)).review();
+  if (needsSetup || [tasks, features, problems].some(({ length }) => length > 0)) return;
+  const name = brief(settings.taskFile ?? settings.featureFile ?? 'this project', 500);
+  throw usageError(`Found no task in ${name}. A task is a line such as "- [ ] Add a login page"`);
+}
+
+function filesOf({ goal, taskFile, featureFile }: Settings): WorkspaceOptions {
+  return { goal, taskFile, featureFile };
+}

@@ -1,0 +1,97 @@
+import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { isAlive } from '../support/processes.js';
+import { ONE, project, worker } from './project.js';
+
+/** Tells its cost only once it has been cancelled and let go on. */
+const slowToStop = async (turn) => {
+  if (turn.nth > 1) return turn.tick();
+  await turn.startDaemon();
+  await turn.cancelled;
+  turn.log('cancel');
+  setInterval(() => {}, 1000);
+  await turn.until('go');
+  await turn.cost(2);
+};
+
+test('work that is ticked before a usage limit is not done until its round ends and its check passes', async () => {
+  const { run, heard } = project(async (turn) => {
+    turn.tick();
+    if (turn.nth !== 2) return;
+    turn.write('broken', '');
+    throw turn.error(429, 'Please try again in 20ms');
+  });
+  expect((await run('--verify', 'test ! -e broken', '--max-rounds', '2')).code).toBe(5);
+  expect(heard('prompt')).toHaveLength(3);
+});
+
+test('a check runs once before the first round, and once after each', async () => {
+  const { run, cwd } = project(worker, { 'TASKS.md': '- [x] Old\n- [ ] First\n- [ ] Second\n' });
+  expect((await run('--verify', 'grep -cF [x] TASKS.md >>checks')).code).toBe(0);
+  expect(readFileSync(join(cwd, 'checks'), 'utf8')).toBe('1\n2\n3\n');
+});
+
+test.for(['SIGINT', 'SIGTERM', 'SIGHUP'])('%s, even twice, ends the agent in good order', async (name) => {
+  const { start, heard, signal, status } = project(slowToStop);
+  const { child, done } = start();
+  await expect.poll(() => heard('daemon')).toHaveLength(1);
+  child.kill(name);
+  await expect.poll(() => heard('cancel')).toHaveLength(1);
+  child.kill(name);
+  signal('go');
+  expect((await done).code).toBe(130);
+  expect([...heard('start'), ...heard('daemon')].map(isAlive)).toEqual([false, false]);
+  expect(await status()).toMatchObject({ state: 'paused', usage: { costUsd: 2 } });
+});
+
+test('what a stopped round cost counts against the next start', async () => {
+  const { start, run, command, heard, signal } = project(slowToStop, ONE);
+  const { done } = start('--max-cost', '2');
+  await expect.poll(() => heard('daemon')).toHaveLength(1);
+  signal('go');
+  await command('stop', 'run');
+  expect((await done).code).toBe(8);
+  expect(await run('--max-cost', '2')).toMatchObject({ code: 4, stderr: expect.stringContaining('Spent $2 of $2') });
+  expect(heard('start')).toHaveLength(1);
+});
+
+test('stop between two rounds ends it, and the next start goes on', async () => {
+  const { start, run, command, heard, cwd } = project(worker);
+  const { done } = start('--verify', 'echo $$ >check; exec sleep 600');
+  const check = () => Number(readFileSync(join(cwd, 'check'), 'utf8'));
+  await expect.poll(check).toBeGreaterThan(0);
+  await command('stop', 'run');
+  expect([(await done).code, heard('start').length]).toEqual([8, 1]);
+  await expect.poll(() => isAlive(check())).toBe(false);
+  expect([(await run()).code, heard('start').length]).toEqual([0, 2]);
+});
+
+test('a request that is printed in part says so', async () => {
+  const { start, command } = project((turn) => turn.askAndRun('execute', 'password="$(make clean)" ls'), ONE);
+  const { output } = start();
+  await expect.poll(() => output.stdout).toContain('loopwright deny');
+  expect(output.stdout).toContain('Before you approve, see: loopwright show run');
+  expect((await command('show', 'run')).stdout).toContain('$(make clean)');
+});
+
+test('a store that is deleted under it ends it, with the cause', async () => {
+  const { start, heard, signal, cwd } = project((turn) => turn.until('go'));
+  const { done } = start();
+  await expect.poll(() => heard('prompt')).toHaveLength(1);
+  rmSync(join(cwd, '.loops'), { recursive: true });
+  signal('go');
+  expect(await done).toMatchObject({ code: 1, stderr: expect.stringContaining('The journal was deleted') });
+});
+
+test('a goal in an empty folder is planned, and then worked on', async () => {
+  const script = (turn) => {
+    const [box, status] = turn.nth === 1 ? [' ', 'failing'] : ['x', 'passing'];
+    turn.write('TASKS.md', `- [${box}] Draw the hands\n`);
+    turn.write('FEATURES.json', JSON.stringify([{ id: 'hands', description: 'It has hands', status }]));
+  };
+  const { run, heard } = project(script, {});
+  expect((await run('--goal', 'A clock', '--max-rounds', '1')).code).toBe(5);
+  expect((await run()).code).toBe(0);
+  expect(heard('prompt')).toEqual([expect.stringMatching(/A clock.*first round/s), expect.stringContaining('hands')]);
+});
