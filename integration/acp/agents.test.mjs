@@ -53,7 +53,8 @@ describe('opencode', { concurrency: 2, timeout: 400_000 }, () => {
   test('is nudged and then cancelled when it is stuck, and what that cost stops it', async (t) => {
     const neverAsks = (url, home) => opencode(url, home, { bash: 'allow', doom_loop: 'allow' });
     const app = await project(t, neverAsks, ['First'], () => ({ calls: [bash('echo again')] }));
-    const { code, output } = await app.run('--max-cost', '0.02', '--max-rounds', '2').done;
+    // A request that is cancelled may go uncharged, so a round can cost as little as three: $0.0099.
+    const { code, output } = await app.run('--max-cost', '0.019', '--max-rounds', '2').done;
     assert.equal(code, 4, output);
     assert.match(output, /did not ask/);
     assert.match(app.requests.at(-1).said.join(), /You are repeating/);
