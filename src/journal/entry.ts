@@ -161,7 +161,11 @@ export interface HookRecord {
 /** What the owner of a run records. `docs/journal.md` describes each kind. */
 export type RunFact =
   | ({ readonly type: 'run' } & RunMessage & Ownership & Admission)
-  | ({ readonly type: 'claim' } & Ownership)
+  | ({
+      readonly type: 'claim';
+      /** The budget of the driver that takes the run up, in place of the run's. */
+      readonly budget?: SharedBudget | undefined;
+    } & Ownership)
   | {
       readonly type: 'reply';
       readonly content: MessagePart[];

@@ -60,6 +60,7 @@ export function foldClaim(session: SessionState, fact: FactOf<'claim'>): void {
   if (isOver(run.ending))
     Object.assign(run, { crashes: 0, corrections: undefined, overflowed: false, stopped: false, halt: undefined });
   run.ending = undefined;
+  run.budget = fact.budget ?? run.budget;
   takeOwnership(session, fact);
 }
 

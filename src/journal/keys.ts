@@ -41,6 +41,11 @@ export async function* childKeys(store: CheckpointStore, rootId: string): AsyncI
   for await (const key of store.list(prefix)) if (key.startsWith(prefix)) yield key;
 }
 
+/** The id under which a store keeps a cost that was reported while the session had no run to count it. */
+export function owedKey(sessionId: string): string {
+  return `${RESERVED}owed/${sessionId}`;
+}
+
 /** One agent's conversation. Both ids are any non-empty text. */
 export interface AgentSession {
   readonly agentId: string;

@@ -61,7 +61,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
 
   return z.discriminatedUnion('type', [
     entry('run', { ...message, ...ownership, unchecked: flag, cancelled: flag }),
-    entry('claim', ownership),
+    entry('claim', { ...ownership, budget: message.budget }),
     entry('reply', { content, finish: z.enum(FINISHES), usage, modelId: someText }),
     entry('attempt', { error: text, outcomeUnknown: flag, usage: usage.optional(), modelId: someText }),
     entry('approval', {

@@ -3,7 +3,7 @@ import type { Journals } from '../sessions/journals.js';
 import type { LoopEvent } from './events.js';
 import type { LoopConfig } from './options.js';
 
-/** Asked before a run begins in a named session, for what a driver adds to its message. It may be asked again. */
+/** Asked before a run begins in a named session, or a driven one goes on, for what a driver adds to its message. It may be asked again. */
 export type BeforeRun = (
   sessionId: string,
   message: RunMessage,

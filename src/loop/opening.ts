@@ -9,7 +9,7 @@ import { dueWork, isAnswered, queuedEnding } from '../sessions/due.js';
 import { entriesAfter, type SessionLog } from '../sessions/journals.js';
 import { denyInChildren, denyUndecided, ifNotPending, postDecision, postMessage } from '../sessions/posting.js';
 import { awaitRemoval } from '../sessions/removal.js';
-import { isUnfinished, waitingIn } from '../sessions/tree.js';
+import { isUnfinished, usageSince, waitingIn } from '../sessions/tree.js';
 import { randomId } from '../support/random-id.js';
 import type { ActiveRun } from './active-run.js';
 import { supersedingFacts } from './closing.js';
@@ -207,7 +207,7 @@ export class Opening {
       this.#isReused = false;
       return undefined;
     }
-    if (!(await this.#write([], { type: 'claim' }))) return undefined;
+    if (!(await this.#write([], { type: 'claim', budget: await this.#budgetNow() }))) return undefined;
     run.conditions = new RunConditions(run);
     if (!run.conditions.catchUp() && !onlyStops) {
       const catchingUp = foldRuns(loop.journals.store, state, { first: number, last: number }, (folding) => {
@@ -218,6 +218,16 @@ export class Opening {
       await scope.race(catchingUp).catch((error: unknown) => scope.aborted || Promise.reject(error));
     }
     return { type: 'opened', claimed: { ending }, events: [], snapshots: this.#log.snapshots };
+  }
+
+  /** What is left for a driven run of the budget that its driver has now, which a restart may have changed. */
+  async #budgetNow(): Promise<SharedBudget | undefined> {
+    const { state, loop, sessionId, scope } = this.#run;
+    for (const beforeRun of state.route?.agentId !== undefined && !state.run.stopped ? loop.beforeRun : []) {
+      const added = await withGrace(scope, beforeRun(sessionId, { content: [], unattended: true }), READ_GRACE_MS);
+      if (added?.budget) return { ...added.budget, spent: usageSince(state.run.usage, added.budget.spent) };
+    }
+    return undefined;
   }
 
   async #write(closing: readonly RunFact[], opening: RunFact & { type: 'run' | 'claim' }): Promise<boolean> {

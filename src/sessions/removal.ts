@@ -1,4 +1,4 @@
-import { childKeys, recordsKey, sessionKey, triggerSessions } from '../journal/keys.js';
+import { childKeys, owedKey, recordsKey, sessionKey, triggerSessions } from '../journal/keys.js';
 import type { SessionState } from '../journal/session-state.js';
 import type { Journals } from './journals.js';
 
@@ -60,6 +60,7 @@ async function recordsOf({ store }: Journals, sessionId: string): Promise<string
 }
 
 async function deleteJournal(journals: Journals, sessionId: string): Promise<void> {
+  await journals.store.delete(owedKey(sessionId));
   await journals.store.delete(sessionKey(sessionId));
   journals.forget(sessionId);
   journals.presence.announce(sessionId);

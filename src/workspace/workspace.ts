@@ -81,8 +81,8 @@ export class Workspace {
   /** An absolute path. */
   readonly dir: string;
   readonly #settings: ReviewSettings & z.output<typeof optionsSchema>;
-  /** By round, so that a round's checks run once. */
-  readonly #verdicts = new WeakMap<object, Verdicts>();
+  /** By round, so that its checks run once. The task file's digest shows that a round which paused has done more. */
+  readonly #verdicts = new WeakMap<object, { readonly tasks: string; readonly verdicts: Verdicts }>();
   /** Conditions that are asked together share one review. */
   readonly #underWay = new WeakMap<object, Promise<Findings>>();
   /** A round has several reviews, and the task file seldom changes in between. */
@@ -201,13 +201,21 @@ export class Workspace {
   }
 
   #review({ agentId = '', sessionId = '', last, signal = new AbortController().signal }: Moment): Promise<Findings> {
-    const verdicts: Verdicts = (last && this.#verdicts.get(last)) ?? new Map();
-    if (last) this.#verdicts.set(last, verdicts);
     return this.#inTurn(async () => {
+      const verdicts = await this.#verdictsAfter(last);
       const state = await review(this.#settings, verdicts, signal);
       const wroteNote = last && (await countRound(this.#settings, state, keyOf({ agentId, sessionId }), last));
       return wroteNote ? review(this.#settings, verdicts, signal) : state;
     });
+  }
+
+  async #verdictsAfter(round: object | undefined): Promise<Verdicts> {
+    if (!round || !this.#settings.verify) return new Map();
+    const tasks = await this.#digest(this.#settings.taskFile ?? TASK_FILE);
+    const known = this.#verdicts.get(round);
+    const verdicts = known?.tasks === tasks ? known.verdicts : new Map();
+    this.#verdicts.set(round, { tasks, verdicts });
+    return verdicts;
   }
 
   /** A condition that throws would park under its own name, which reads as success. The message reports the error. */

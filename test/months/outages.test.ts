@@ -9,8 +9,12 @@ const tick = (ms) => vi.advanceTimersByTimeAsync(ms);
 const jump = (ms) => vi.setSystemTime(Date.now() + ms);
 const retry = { model: new RetryPolicy() };
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => {
+  vi.useFakeTimers();
+  // With jitter, a test might look at a run in the middle of an attempt.
+  vi.spyOn(Math, 'random').mockReturnValue(0.5);
+});
+afterEach(() => void vi.useRealTimers().restoreAllMocks());
 
 /** A script that fails for a time, and then answers. */
 function downFor(ms, error = httpError(503), answer = 'DONE') {

@@ -10,7 +10,7 @@ import {
 } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
 import { describe, expect, test } from 'vitest';
-import { agent, endless, httpError, quick, spyTool, statuses } from '../loop/support.js';
+import { agent, deferred, endless, httpError, quick, sleep, spyTool, statuses } from '../loop/support.js';
 import { app, costing, drive, dyingAt, S } from './support.js';
 
 const roomy = { tools: { work: spyTool(({ n }) => n) }, stopWhen: [maxIterations(200)] };
@@ -156,4 +156,20 @@ describe('an attempt that was paid for', () => {
     });
     expect((await loop.run('Go')).status).toBe('completed');
   });
+});
+
+test.for([
+  [100, 4],
+  [4, 7],
+])('a round that was begun under a budget of $%i goes on under the $%i of the next driver', async ([before, after]) => {
+  const step = endless('work', { usage: costing(1) });
+  const entered = deferred();
+  const tools = { work: spyTool(({ n }) => (n === 2 ? (entered.resolve() ?? sleep(20)) : n)) };
+  const { boot, status } = app(step, { tools, stopWhen: [maxIterations(50)] });
+  const first = drive(boot(), { stopWhen: [maxCost(before)] });
+  void first.run('s');
+  await entered;
+  await first.close();
+  expect((await drive(boot(), { stopWhen: [maxCost(after)] }).run('s')).reason).toBe('max_cost');
+  expect((await status()).usage.costUsd).toBe(after);
 });

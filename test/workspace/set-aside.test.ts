@@ -1,4 +1,6 @@
 import { spawnSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { driveLoop, ExecutionLoop, maxRounds, tool } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
 import { Workspace } from 'loopwright/workspace';
@@ -150,4 +152,14 @@ test.for([1, 2])('a kill at write %i leaves one note, on the right task', async 
   const end = (at) => spawnSync(process.execPath, ['--input-type=module', '--eval', ROUND_END, dir, `${at}`]).signal;
   expect([end(nth), end(0), end(0)]).toEqual(['SIGKILL', null, null]);
   expect(read('TASKS.md')).toMatch(/^- \[ ] a \(set aside[^()]*\)\n- \[ ] a\n- \[ ] a b$/);
+});
+
+test('a check that passed before a round is not trusted for what that round has ticked since', async () => {
+  const { dir } = project({ 'TASKS.md': '- [x] a\n- [ ] b' });
+  const verdicts = [true, 'Broken'];
+  const workspace = new Workspace(dir, { verify: () => verdicts.shift() });
+  const moment = { last: { round: 0, outcome: 'ok' } };
+  await workspace.status(moment);
+  writeFileSync(join(dir, 'TASKS.md'), '- [x] a\n- [x] b');
+  expect(await workspace.status(moment)).toMatchObject({ finished: false, failures: [{ output: 'Broken' }] });
 });

@@ -1,4 +1,5 @@
 import type { CheckpointStore, Entry, RunView } from '../../index.js';
+import { owedKey } from '../../journal/keys.js';
 
 type Run = Pick<RunView, 'reportUsage'>;
 
@@ -19,7 +20,7 @@ export class CostAccount {
 
   constructor(store: CheckpointStore, sessionId: string) {
     this.#store = store;
-    this.#key = `$loopwright/owed/${sessionId}`;
+    this.#key = owedKey(sessionId);
   }
 
   get isSettled(): boolean {
