@@ -1,5 +1,6 @@
 import { addUsage, NO_USAGE } from '../model/usage.js';
-import { type FactOf, isOver, type Ownership, type Post, type Route } from './entry.js';
+import { isOver } from './ending.js';
+import type { FactOf, Ownership, Post, Route } from './entry.js';
 import { shortenUnanswered } from './fold-cuts.js';
 import { expectNoOpenCalls } from './fold-iterations.js';
 import { admitMessage, deliverInbox, noteMessageId, takeLeftOver } from './fold-messages.js';
@@ -59,6 +60,7 @@ export function foldClaim(session: SessionState, fact: FactOf<'claim'>): void {
   if (isOver(run.ending))
     Object.assign(run, { crashes: 0, corrections: undefined, overflowed: false, stopped: false, halt: undefined });
   run.ending = undefined;
+  run.budget = fact.budget ?? run.budget;
   takeOwnership(session, fact);
 }
 

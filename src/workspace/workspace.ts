@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import {
   checkOptions,
@@ -11,6 +11,7 @@ import {
   roundCondition,
   type TriggerOptions,
 } from '../index.js';
+import { removeAbandonedDrafts } from './drafts.js';
 import { type Ending, endingOf, featuresPass, tasksDone, whyAllWait, whySetAside } from './endings.js';
 import { exists, readText } from './files.js';
 import { initWorkspace } from './init.js';
@@ -19,7 +20,7 @@ import { loadMemory, updateMemory } from './memory.js';
 import { composeMessage } from './message.js';
 import { keyOf, remarksFor } from './remarks.js';
 import { type Findings, type Review, type ReviewSettings, review, type Verdicts } from './review.js';
-import { countRound, recordAttempt } from './set-aside.js';
+import { countRound, outcomeOf, recordAttempt } from './set-aside.js';
 import type { TaskList } from './task.js';
 import { readTasks } from './tasks.js';
 import type { Verify } from './verify.js';
@@ -50,6 +51,8 @@ export interface WorkspaceTriggerOptions extends Pick<TriggerOptions, 'hookTimeo
   readonly stopWhen: readonly RoundCondition[];
   readonly verify: (view: RoundsView) => Promise<true | string>;
   readonly fingerprint: () => Promise<string>;
+  /** For `driveLoop`: a run that got stuck is a fruitless round on its task, and no failure. */
+  readonly outcomeOf: typeof outcomeOf;
 }
 
 /** How far the work is. Each task is in one of the three counts. */
@@ -78,13 +81,13 @@ export class Workspace {
   /** An absolute path. */
   readonly dir: string;
   readonly #settings: ReviewSettings & z.output<typeof optionsSchema>;
-  /** By round, so that a round's checks run once. */
-  readonly #verdicts = new WeakMap<object, Verdicts>();
+  /** By round, so that its checks run once. The task file's digest shows that a round which paused has done more. */
+  readonly #verdicts = new WeakMap<object, { readonly tasks: string; readonly verdicts: Verdicts }>();
   /** Conditions that are asked together share one review. */
   readonly #underWay = new WeakMap<object, Promise<Findings>>();
   /** A round has several reviews, and the task file seldom changes in between. */
   #parsed: { readonly text: string; readonly list: TaskList } | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  #turn: Promise<unknown> | undefined;
 
   constructor(dir: string, options: WorkspaceOptions = {}) {
     this.dir = resolve(checkOptions('Workspace: dir', optionKinds.identifier, dir));
@@ -124,6 +127,7 @@ export class Workspace {
         // A task's first round counts as progress, so that each task has its rounds before the session is parked.
         return `${await this.#digest(taskFile, featureFile)} ${(await loadMemory(stateFile)).attempt?.title}`;
       },
+      outcomeOf,
       // Each check has a limit of its own, and a project may have any number of them.
       hookTimeoutMs: Infinity,
     };
@@ -197,13 +201,21 @@ export class Workspace {
   }
 
   #review({ agentId = '', sessionId = '', last, signal = new AbortController().signal }: Moment): Promise<Findings> {
-    const verdicts: Verdicts = (last && this.#verdicts.get(last)) ?? new Map();
-    if (last) this.#verdicts.set(last, verdicts);
     return this.#inTurn(async () => {
+      const verdicts = await this.#verdictsAfter(last);
       const state = await review(this.#settings, verdicts, signal);
       const wroteNote = last && (await countRound(this.#settings, state, keyOf({ agentId, sessionId }), last));
       return wroteNote ? review(this.#settings, verdicts, signal) : state;
     });
+  }
+
+  async #verdictsAfter(round: object | undefined): Promise<Verdicts> {
+    if (!round || !this.#settings.verify) return new Map();
+    const tasks = await this.#digest(this.#settings.taskFile ?? TASK_FILE);
+    const known = this.#verdicts.get(round);
+    const verdicts = known?.tasks === tasks ? known.verdicts : new Map();
+    this.#verdicts.set(round, { tasks, verdicts });
+    return verdicts;
   }
 
   /** A condition that throws would park under its own name, which reads as success. The message reports the error. */
@@ -231,9 +243,15 @@ export class Workspace {
 
   /** Reviews may be asked for at once, and must not run the same checks or write the same file together. */
   #inTurn<Value>(work: () => Promise<Value>): Promise<Value> {
-    const result = this.#turn.then(work);
+    const result = (this.#turn ?? this.#clearUpAfterKills()).then(work);
     this.#turn = result.catch(() => undefined);
     return result;
+  }
+
+  #clearUpAfterKills(): Promise<unknown> {
+    const { taskFile = TASK_FILE, featureFile = FEATURE_FILE, stateFile } = this.#settings;
+    const folders = [taskFile, featureFile, stateFile].map((name) => dirname(resolve(this.dir, name)));
+    return Promise.all([...new Set(folders)].map(removeAbandonedDrafts));
   }
 }
 
