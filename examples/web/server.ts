@@ -18,7 +18,6 @@ export async function serveAgent(loop: ExecutionLoop, port: number): Promise<{ u
     authorize: ({ url }, { sessionId }) =>
       sessionId === 'web' && ['127.0.0.1', 'localhost'].includes(new URL(url).hostname),
     browserTools: ['time_zone'],
-    streamText: true,
   });
   const [html, css, { outputFiles }] = await Promise.all([
     readFile(pathOf('index.html'), 'utf8'),

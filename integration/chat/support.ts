@@ -40,7 +40,7 @@ export function site(ai, script, { handler: handlerOptions, serve = true, ...loo
   const errors = [];
   const settings = {
     authorize: () => true,
-    ...(ai !== six && { streamText: true }),
+    ...(ai === six && { streamText: false }),
     onError: (error) => errors.push(error),
   };
   const handle = createChatHandler(loop, { ...settings, ...handlerOptions });

@@ -28,7 +28,7 @@ function loopOf(steps: number, tools: typeof converted = own): ExecutionLoop {
 }
 
 async function talk(loop: ExecutionLoop, messages: number): Promise<void> {
-  const handler = adapter.createChatHandler(loop, { authorize: () => true, streamText: true });
+  const handler = adapter.createChatHandler(loop, { authorize: () => true });
   for (let count = 0; count < messages; count++) {
     const message = { id: crypto.randomUUID(), role: 'user', parts: [{ type: 'text', text: 'Go' }] };
     const init = { method: 'POST', headers: { 'content-type': 'application/json' } };

@@ -33,7 +33,7 @@ function tokenProblem(limit: number, usage: Usage): string | false {
 
 function costProblem(limitUsd: number, usage: Usage): string | false {
   // Ten costs of 0.1 sum to just under 1, which must not buy an eleventh call.
-  const spentUsd = Number(usage.costUsd.toFixed(10));
+  const spentUsd = Math.round(usage.costUsd * 1e10) / 1e10;
   if (spentUsd >= limitUsd) return `Spent $${spentUsd} of $${limitUsd}`;
   if (usage.unpricedReplies === 0) return false;
   return usage.unmeasuredReplies > 0

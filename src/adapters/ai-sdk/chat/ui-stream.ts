@@ -12,13 +12,13 @@ import { liveOf } from './live.js';
 export interface UIStreamOptions {
   /** The message whose answer to stream, as `sessions.send` gives it. Default: the latest answer, from its start. */
   readonly messageId?: string | undefined;
-  /** `true` sends text token by token, which needs a client of AI SDK 7. By default each reply is sent once it is stored. */
+  /** Default: `true`, which sends text token by token. With `false`, for AI SDK 6, each reply is sent once it is stored. */
   readonly streamText?: boolean | undefined;
   /** Hears of what the browser is not told, such as a store's failure. Default: a line on `console.error`. */
   readonly onError?: ((error: unknown) => void) | undefined;
 }
 
-export const streamShape = { streamText: z.boolean().default(false), onError: callback.optional() };
+export const streamShape = { streamText: z.boolean().default(true), onError: callback.optional() };
 const optionsSchema = z.strictObject({ ...streamShape, messageId: identifier.optional() });
 
 export const SERVER_FAILED = 'The server failed. Try again.';
@@ -30,10 +30,10 @@ export const SERVER_FAILED = 'The server failed. Try again.';
 export function toUIMessageStream(
   loop: AnyLoop,
   sessionId: string,
-  options?: UIStreamOptions & { readonly streamText?: false | undefined },
+  options: UIStreamOptions & { readonly streamText: false },
 ): ReadableStream<Exclude<UIChunk, { type: 'reset-step' }>>;
-/** With `streamText`, it may take text back, by a chunk that only AI SDK 7 knows. */
-export function toUIMessageStream(loop: AnyLoop, sessionId: string, options: UIStreamOptions): ReadableStream<UIChunk>;
+/** Unless `streamText` is `false`, it may take text back, by a chunk that only AI SDK 7 knows. */
+export function toUIMessageStream(loop: AnyLoop, sessionId: string, options?: UIStreamOptions): ReadableStream<UIChunk>;
 export function toUIMessageStream(
   loop: AnyLoop,
   sessionId: string,
