@@ -5,6 +5,7 @@ import * as testing from 'loopwright/testing';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { writeLongRun } from '../../test/cli/long-run.mjs';
 import { writeNight } from '../../test/cli/night-store.mjs';
+import { writeOutage, writeSleep, writeTwins } from '../../test/cli/odd-sessions.js';
 import { setUp } from '../../test/cli/set-up.js';
 import { startUi } from '../../test/cli/start-ui.js';
 import { launchChromium } from './support/browser.js';
@@ -61,7 +62,8 @@ test('a person approves, edits, denies, answers and settles calls, and no card m
 
   await button('Edit', card('edited')).click();
   for (const [input, reply] of [
-    ['{cents', 'That is not JSON'],
+    ['{cents', 'That JSON cannot be used'],
+    ['{"cents":9007199254740993}', 'would lose digits'],
     ['{"cents":"half"}', 'input: cents'],
     ['{"cents":4950}', 'Approved with your input'],
   ]) {
@@ -94,6 +96,62 @@ test('a click that comes too late says so, and changes nothing', async () => {
   await sees('Already answered');
   await shop.loop.resume('order');
   expect(shop.effects).toEqual([]);
+});
+
+test('a click approves the input on its card, even if two subagents use one call id', async () => {
+  const shop = setUp();
+  const { loop, paid } = await writeTwins(shop.store);
+  const { button, sees, card } = await open(shop);
+  await button('Approve', card('first')).click();
+  await sees('Approved.', card('first'));
+  await button('Deny', card('second')).click();
+  await sees('Denied.', card('second'));
+  await loop.resume('twins');
+  expect(paid).toEqual(['first']);
+});
+
+test('a sleep and an outage need nobody, and say what they wait for', async () => {
+  const shop = setUp();
+  await writeSleep(shop.store);
+  await writeOutage(shop.store);
+  const { page, button, sees } = await open(shop);
+  await sees('Nothing needs you');
+  await sees('Sleeps, due in');
+  await expect
+    .poll(() => page.getByRole('row', { name: /down/ }).innerText())
+    .toMatch(/provider that is down, due .*Service unavailable/);
+  await page.locator('td a', { hasText: 'nap' }).click();
+  await sees('Goes on by itself');
+  await page.getByLabel('Your answer').fill('Wake up');
+  await button('Answer').click();
+  await sees('Waits only for the agent');
+});
+
+test('a call is unknown in the timeline only while the status says so, and editing keeps the focus', async () => {
+  const shop = setUp();
+  await shop.pause('parent', 'delegate');
+  await shop.crash('killed', 'charge');
+  const { ui, page, button, sees } = await open(shop, { session: 'parent' });
+  await sees('waiting', button(/^delegate/));
+  await button('Edit').press('Enter');
+  await expect.poll(() => page.locator('textarea:focus').inputValue()).toContain('9900');
+  await button('Cancel').press('Enter');
+  await sees('Edit', page.locator(':focus'));
+
+  await page.goto(`${ui.origin}/#session=killed`);
+  await sees('unknown', button(/^charge/));
+  await button('It happened').click();
+  await sees('waiting', button(/^charge/));
+});
+
+test('the charts claim no more than was reported', async () => {
+  const shop = setUp();
+  for (const usage of [{ costUsd: 1.5 }, {}]) {
+    const model = async () => ({ content: [{ type: 'text', text: 'Hi' }], finish: 'stop', usage });
+    await new library.ExecutionLoop({ model, store: shop.store }).run('Hello', { sessionId: 'some' });
+  }
+  const { page } = await open(shop, { session: 'some' });
+  await expect.poll(() => page.locator('figcaption b').allInnerTexts()).toEqual(['$1.50+']);
 });
 
 test('stored text stays text, and an input shows whole, with its hidden characters', async () => {

@@ -50,12 +50,13 @@ export function formatTokens({ inputTokens, outputTokens, totalTokens, unmeasure
 }
 
 /** Why a session is where it is, in a word or two. */
-export function whyOf({ reason, resumeAt, state, queued, status }: Row): string {
+export function whyOf({ reason, resumeAt, state, queued, status, sleeps }: Row): string {
   const dueAt = state === 'queued' ? queued[0]?.at : resumeAt;
   const isAnswered = state === 'paused' && (reason === 'approval' || reason === 'waiting') && !status?.pending.length;
   const next = isAnswered ? 'ready to resume' : dueAt && `due ${fromNow(dueAt)}`;
   const behind = state !== 'queued' && queued.length > 0 && `${queued.length} queued`;
-  return [reason && visible(reason), next, behind].filter(Boolean).join(', ');
+  const isAsleep = reason === 'waiting' && sleeps.length > 0 && sleeps.length === status?.pending.length;
+  return [isAsleep ? 'sleeping' : reason && visible(reason), next, behind].filter(Boolean).join(', ');
 }
 
 export function describeTrigger({ phase, reason, dueAt, rounds }: TriggerRow): string {

@@ -15,7 +15,7 @@ const COMMANDS: CommandTable = {
   stop: ["End a session's run", () => import('./commands/stop.js')],
   rm: ['Remove sessions', () => import('./commands/rm.js')],
   prune: ['Remove the sessions that ended long ago', () => import('./commands/prune.js')],
-  ui: ['Serve a page that shows all this, on this machine', () => import('./commands/ui.js')],
+  ui: ['Open a page that shows all this, on this machine', () => import('./commands/ui.js')],
 };
 
 process.exitCode = await dispatch(COMMANDS, process.argv.slice(2));

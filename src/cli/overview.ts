@@ -11,9 +11,12 @@ import {
 import { recordsKey, triggerSessions } from '../journal/keys.js';
 import { detailOf } from './timeline-marks.js';
 
-/** A call that waits for somebody: for an `approval`, for its `result`, or to say what became of an `unknown` one. */
+/**
+ * A call that takes an answer. It waits for an `approval`, for its `result`, or to hear what became of it if that is
+ * `unknown`. A `sleep` ends by itself, and an answer only ends it sooner.
+ */
 export interface Need extends PendingCall {
-  readonly kind: 'approval' | 'result' | 'unknown';
+  readonly kind: 'approval' | 'result' | 'unknown' | 'sleep';
 }
 
 export type TriggerRow = Pick<TriggerStatus, 'agentId' | 'phase' | 'reason' | 'detail' | 'dueAt' | 'rounds'>;
@@ -36,7 +39,9 @@ export interface Row {
   /** The status's. An `unreadable` or `external` session has none. */
   readonly usage: Usage | undefined;
   readonly updatedAt: number | undefined;
+  /** The calls that wait for somebody, and those that do not. */
   readonly needs: readonly Need[];
+  readonly sleeps: readonly Need[];
   readonly queued: SessionStatus['queued'];
   /** One for each agent whose trigger has records of it. */
   readonly triggers: readonly TriggerRow[];
@@ -83,7 +88,8 @@ export async function readRow({ store, sessions }: Source, sessionId: string): P
 }
 
 export function rowOf(status: SessionStatus): Row {
-  const { sessionId, ending, agent, usage, updatedAt, queued, pending, waiting, unknown } = status;
+  const { sessionId, ending, agent, usage, updatedAt, queued } = status;
+  const calls = answerableIn(status);
   const isQueued = ending?.status === 'paused' && ending.reason === 'waiting' && ending.pending.length === 0;
   return {
     sessionId,
@@ -94,14 +100,24 @@ export function rowOf(status: SessionStatus): Row {
     agent,
     usage,
     updatedAt,
-    needs: [
-      ...pending.map((call): Need => ({ kind: waiting.includes(call.callId) ? 'result' : 'approval', ...call })),
-      ...unknown.map((call): Need => ({ kind: 'unknown', ...call })),
-    ],
+    needs: calls.filter(({ kind }) => kind !== 'sleep'),
+    sleeps: calls.filter(({ kind }) => kind === 'sleep'),
     queued,
     triggers: [],
     status,
   };
+}
+
+/** An answer goes to the first call with its id. So if a model gave two subagents one id, the second waits its turn. */
+export function answerableIn({ pending, waiting, sleeping, unknown }: SessionStatus): Need[] {
+  const kindOf = (callId: string): Need['kind'] =>
+    sleeping.includes(callId) ? 'sleep' : waiting.includes(callId) ? 'result' : 'approval';
+  return [
+    ...pending
+      .filter((call) => call === pending.find(({ callId }) => callId === call.callId))
+      .map((call): Need => ({ kind: kindOf(call.callId), ...call })),
+    ...unknown.map((call): Need => ({ kind: 'unknown', ...call })),
+  ];
 }
 
 /** Those with a call that waits for somebody come first, then the unreadable and the crashed, and then the newest. */
@@ -127,7 +143,17 @@ function withTrigger(row: Row | undefined, trigger: TriggerStatus): Row {
 
 function bareRow(sessionId: string, state: Row['state']): Row {
   const unknown = { reason: undefined, detail: undefined, resumeAt: undefined, agent: undefined, usage: undefined };
-  return { sessionId, state, ...unknown, updatedAt: undefined, needs: [], queued: [], triggers: [], status: undefined };
+  return {
+    sessionId,
+    state,
+    ...unknown,
+    updatedAt: undefined,
+    needs: [],
+    sleeps: [],
+    queued: [],
+    triggers: [],
+    status: undefined,
+  };
 }
 
 /** The store, with a list that has one session's trigger records and no other's, so that only those are read. */

@@ -4,14 +4,14 @@ import { rootOf } from '../journal/keys.js';
 import { hasCode } from '../support/errors.js';
 import { CommandError, EXIT, type Invocation } from './command.js';
 import type { OpenedStore } from './open-store.js';
-import { rowOf } from './overview.js';
+import { answerableIn } from './overview.js';
 import { commandLine, shellWord } from './shell.js';
 import { statusOrThrow } from './summary.js';
 import { visible } from './terminal.js';
 
 /** A runner notices a post within a few hundred milliseconds. */
 const UPTAKE = { waitMs: 1500, pollMs: 50 };
-const POSTS: readonly string[] = ['message', 'decision', 'outcome', 'stop'];
+const POSTS: readonly string[] = ['message', 'decision', 'outcome', 'stop', 'removal'];
 
 export const NO_WAIT = {
   'no-wait': { type: 'boolean', help: 'Do not wait to see whether an agent takes it up' },
@@ -78,7 +78,7 @@ export async function answerCall(
       EXIT.tooLate,
     );
   }
-  const call = rowOf(before).needs.find((need) => need.callId === callId);
+  const call = answerableIn(before).find((need) => need.callId === callId);
   const isOnlyRecorded = call?.kind === 'unknown' && before.state === 'ended';
   return reportPost(invocation, {
     sessionId,
@@ -90,7 +90,7 @@ export async function answerCall(
 }
 
 function describeWaiting(opened: OpenedStore, status: SessionStatus): string {
-  const lines = rowOf(status).needs.map(
+  const lines = answerableIn(status).map(
     ({ kind, name, callId }) =>
       `\n${shellWord(callId)}: ${visible(name)}, to ${kind === 'approval' ? 'approve or deny' : 'resolve'}`,
   );

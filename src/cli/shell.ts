@@ -1,11 +1,12 @@
+import { splitHidden } from './exact.js';
 import type { OpenedStore } from './open-store.js';
-import { visible } from './terminal.js';
 
 /** Text as one word that a POSIX shell reads back exactly, and that is harmless in a terminal. */
 export function shellWord(text: string): string {
-  if (/^[\p{L}\p{N}_@+:,./-][\p{L}\p{M}\p{N}_@%+=:,./-]*$/u.test(text)) return text;
+  const allShows = splitHidden(text).length === 1 && !/[\n\t]/.test(text);
+  if (allShows && /^[\p{L}\p{N}_@+:,./-][\p{L}\p{M}\p{N}_@%+=:,./-]*$/u.test(text)) return text;
   // A backslash goes outside the quotes too, since fish takes it for an escape inside them.
-  if (visible(text) === text) return `'${text.replace(/['\\]/g, "'\\$&'")}'`;
+  if (allShows) return `'${text.replace(/['\\]/g, "'\\$&'")}'`;
   const inOctal = (character: string): string =>
     [...Buffer.from(character)].map((byte) => `\\${byte.toString(8).padStart(3, '0')}`).join('');
   return `$'${text.replace(/[^ -~]|['\\!]/gu, inOctal)}'`;

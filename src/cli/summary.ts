@@ -2,6 +2,7 @@ import type { SessionStatus } from '../index.js';
 import { redact } from '../support/text.js';
 import { CommandError } from './command.js';
 import { formatCost } from './cost.js';
+import { exactJson } from './exact.js';
 import { brief, counted, describeTrigger, formatTime, formatTokens, fromNow, STATE_STYLES, whyOf } from './format.js';
 import type { OpenedStore } from './open-store.js';
 import type { Need, Row } from './overview.js';
@@ -12,6 +13,7 @@ const NEED_TITLES: Readonly<Record<Need['kind'], string>> = {
   approval: 'Needs approval',
   result: 'Waits for a result',
   unknown: 'May or may not have happened',
+  sleep: 'Sleeps, unless you give it a result sooner',
 };
 
 export function unknownSession(opened: OpenedStore, sessionId: string, advice: string = ''): CommandError {
@@ -54,7 +56,7 @@ export function printSummary(terminal: Terminal, opened: OpenedStore, row: Row, 
   }
   for (const { text, at } of row.queued) field('Queued', `${brief(text, 200)}${at ? ` (at ${formatTime(at)})` : ''}`);
   if (answer) field('Answer', visibleLines(redact(answer), ' '.repeat(9)));
-  for (const need of row.needs) printNeed(terminal, opened, sessionId, need);
+  for (const need of [...row.needs, ...row.sleeps]) printNeed(terminal, opened, sessionId, need);
 }
 
 /** A call with its whole input, unmasked because a person is to judge it, and the commands that answer it. */
@@ -62,7 +64,7 @@ export function printNeed(terminal: Terminal, opened: OpenedStore, sessionId: st
   const { kind, name, callId, input } = need;
   const line = (command: string): string => commandLine(opened, command, sessionId, callId);
   terminal.print(`\n${terminal.paint('yellow', NEED_TITLES[kind])}: ${terminal.paint('bold', visible(name))}`);
-  for (const part of JSON.stringify(input, null, 2).split('\n')) terminal.print(`    ${visible(part)}`);
+  for (const part of exactJson(input).split('\n')) terminal.print(`    ${part}`);
   const answers = kind === 'approval' ? [line('approve'), line('deny')] : [`${line('resolve')} <result>`];
   for (const answer of answers) terminal.print(`  ${terminal.paint('cyan', answer)}`);
 }

@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import { escaped } from './exact.js';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
@@ -7,11 +8,7 @@ const HIDDEN = /(?![\u200c\u200d])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
 
 /** Stored text, whole, on one line. A character that a terminal would obey or hide is written as JSON escapes it. */
 export function visible(text: string): string {
-  return text.replace(HIDDEN, (hidden) =>
-    hidden === '\n'
-      ? '\\n'
-      : hidden.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
-  );
+  return text.replace(HIDDEN, (hidden) => (hidden === '\n' ? '\\n' : escaped(hidden)));
 }
 
 /** Like `visible`, but its lines stay lines. Those after the first get `indent`, so none can pass for the command's own. */
@@ -49,12 +46,22 @@ export class Terminal {
 
   /** A line of the command's result. */
   print(line: string = ''): void {
-    if (!this.closed.aborted) this.#out.write(`${line}\n`);
+    this.#write(`${line}\n`);
   }
 
   /** A value as one line of JSON, which is harmless in a terminal too. */
   printJson(value: unknown): void {
     this.print(visible(JSON.stringify(value)));
+  }
+
+  /** `printJson({ ...fields, [name]: list })`, for a list that may be longer than one string can be. */
+  async printJsonWithList(fields: object, name: string, list: readonly object[]): Promise<void> {
+    this.#write(visible(JSON.stringify({ ...fields, [name]: [] })).slice(0, -']}'.length));
+    for (const [index, item] of list.entries()) {
+      this.#write(`${index > 0 ? ',' : ''}${visible(JSON.stringify(item))}`);
+      await this.drained();
+    }
+    this.print(']}');
   }
 
   /** A line for the person and not for a pipe. */
@@ -74,5 +81,9 @@ export class Terminal {
   /** Colours text for standard output, if that is a terminal and `NO_COLOR` is not set. */
   paint(style: Style | undefined, text: string): string {
     return style && text && this.#hasColour ? styleText(style, text, { validateStream: false }) : text;
+  }
+
+  #write(text: string): void {
+    if (!this.closed.aborted) this.#out.write(text);
   }
 }

@@ -52,7 +52,7 @@ export interface CallItem extends Placed {
   readonly name: string;
   /** The name, with a number if the reply calls that tool more than once: `search[2]`. */
   readonly label: string;
-  /** A call that is `running` in a crashed session is among the status's `unknown` calls. */
+  /** A call that is `running` in a session that is not may be among the status's `unknown` calls. */
   state: 'queued' | 'asking' | 'running' | 'waiting' | 'expired' | CallStatus;
   attempts: number;
   /** The entry whose `input` replaced the model's, if a person, a hook or the schema's defaults did. */

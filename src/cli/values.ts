@@ -4,6 +4,7 @@ import { isUtf8 } from 'node:buffer';
 import type { Json } from '../index.js';
 import { printable } from '../support/text.js';
 import { type CommandError, usageError } from './command.js';
+import { parseExactJson } from './exact.js';
 
 /** Each unit's length in milliseconds, and its spellings. */
 const UNITS: readonly (readonly [number, RegExp])[] = [
@@ -53,10 +54,7 @@ export function parseCount(option: string, text: string): number {
 export async function parseJson(option: string, given: string): Promise<Json> {
   const text = await orStandardInput(option, given);
   try {
-    return JSON.parse(text.trim(), (_, value) => {
-      if (typeof value !== 'number' || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
-      throw new Error('A number this large would lose digits, so write it as a string');
-    });
+    return parseExactJson(text.trim());
   } catch (error) {
     throw usageError(
       `${option}: expected JSON, such as '{"paid":true}' or '"text"'. ${printable((error as Error).message)}`,

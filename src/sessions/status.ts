@@ -17,6 +17,8 @@ export interface SessionStatus {
   readonly pending: readonly PendingCall[];
   /** The ids in `pending` that wait for `resolve`. */
   readonly waiting: readonly string[];
+  /** The ids in `waiting` that have an `onExpiry`, and so need nobody. */
+  readonly sleeping: readonly string[];
   /** The calls that may or may not have taken effect. `resolve` records what became of one. */
   readonly unknown: readonly PendingCall[];
   /** The messages that no run has taken up yet, and the time before which each is not to run. */
@@ -68,6 +70,7 @@ export function statusOf(tree: SessionTree, alive: boolean): SessionStatus {
     ending,
     pending: open.map(({ call }) => call),
     waiting: open.filter(({ needs }) => needs === 'result').map(({ call }) => call.callId),
+    sleeping: open.filter(({ job }) => job.wait?.onExpiry).map(({ call }) => call.callId),
     unknown: unknownIn(tree, !alive),
     queued: [...(posts?.inOrder() ?? [])].map(({ messageId, content, notBefore }) => ({
       messageId,

@@ -160,7 +160,7 @@ describe('a timeline', () => {
     expect([steps.length, steps[0].kind, steps.at(-1).mark]).toEqual([201, 'run', 'end']);
     expect(JSON.stringify(steps)).not.toContain('needle');
     expect(points.length).toBeLessThanOrEqual(240);
-    expect(points.at(-1).costUsd).toBe((await shop.sessions.status('long')).usage.costUsd);
+    expect(points.at(-1).usage.costUsd).toBe((await shop.sessions.status('long')).usage.costUsd);
 
     const peak = points.find(({ promptTokens }) => promptTokens === 90_000);
     expect((await view({ place: peak.id })).steps).toContainEqual(expect.objectContaining({ id: peak.id, number: 7 }));

@@ -73,8 +73,8 @@ function whyLater(
   const row = before && rowOf(before);
   if (row?.state !== 'paused') return undefined;
   const isHeld =
-    row.reason === 'rate_limited'
+    row.reason === 'rate_limited' || row.reason === 'outage'
       ? (row.resumeAt ?? 0) > Date.now()
-      : row.needs.length > 0 && (unattended || at !== undefined);
+      : Boolean(before?.pending.length) && (unattended || at !== undefined);
   return isHeld ? `It waits until the session's pause (${row.reason}) is over.` : undefined;
 }

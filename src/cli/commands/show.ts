@@ -1,10 +1,10 @@
 import type { SessionStatus, Sessions } from '../../index.js';
 import { CommandError, defineCommand, EXIT } from '../command.js';
+import { exactJson } from '../exact.js';
 import { counted } from '../format.js';
 import { readRow } from '../overview.js';
 import { type Extent, extentOf, StepPrinter } from '../step-printer.js';
 import { jsonOf, printSummary, unknownSession } from '../summary.js';
-import { visible } from '../terminal.js';
 import { type Item, Timeline } from '../timeline.js';
 import { atMostOne, parseCount } from '../values.js';
 
@@ -40,7 +40,7 @@ export const command = defineCommand({
     if (position !== undefined) {
       for await (const entry of sessions.entries(sessionId, { from: position })) {
         if (json) terminal.printJson(entry);
-        else terminal.print(JSON.stringify(entry, null, 2).split('\n').map(visible).join('\n'));
+        else terminal.print(exactJson(entry));
         return EXIT.ok;
       }
       throw new CommandError(
@@ -49,7 +49,7 @@ export const command = defineCommand({
     }
     if (json) {
       const timeline = status ? await readItems(sessions, status, extentOf(status, last), full) : [];
-      terminal.printJson({ ...jsonOf(row), timeline });
+      await terminal.printJsonWithList(jsonOf(row), 'timeline', timeline);
     } else {
       let answer: string | undefined;
       if (status) {

@@ -100,7 +100,7 @@ function followSteps(terminal: Terminal, opened: OpenedStore, printer: StepPrint
       terminal.print(terminal.paint('red', 'Crashed: no live process has this run.'));
     }
     state = status.state;
-    const needs = new Map(rowOf(status).needs.map((need) => [`${need.kind} ${need.callId}`, need]));
+    const needs = new Map(rowOf(status).needs.map((need) => [JSON.stringify(need), need]));
     for (const [key, need] of needs) if (!told.has(key)) printNeed(terminal, opened, status.sessionId, need);
     told = new Set(needs.keys());
   };

@@ -1,18 +1,22 @@
 import { once } from 'node:events';
 import { CommandError, defineCommand, EXIT, usageError } from '../command.js';
 import { visible } from '../terminal.js';
+import { hasDisplay, openBrowser } from '../ui/open-browser.js';
 import { servePage } from '../ui/server.js';
 
 export const command = defineCommand({
   args: [],
-  description: `Serves a page on this machine that shows what your agents did, and lets you answer them. It prints the
+  description: `Opens a page on this machine that shows what your agents did, and lets you answer them. It prints the
 page's address, which holds a token: whoever has it can read the store and approve calls.`,
-  options: { port: { type: 'string', value: 'PORT', help: 'The port on 127.0.0.1. Default: any that is free' } },
+  options: {
+    port: { type: 'string', value: 'PORT', help: 'The port on 127.0.0.1. Default: any that is free' },
+    'no-open': { type: 'boolean', help: 'Only print the address, and start no browser' },
+  },
   examples: [
     ['ui', 'A page over the folder .loops'],
     ['ui --store agent.db --port 4600', 'An SQLite file, on a port that you forward with ssh -L'],
   ],
-  async run({ options: { port = '0', json }, openStore, terminal, catchInterrupt }) {
+  async run({ options: { port = '0', json, 'no-open': noOpen }, openStore, terminal, catchInterrupt }) {
     if (!/^\d+$/.test(port) || Number(port) > 65535) throw usageError('--port takes a number from 0 to 65535');
     const source = await openStore();
     const page = await servePage(source, Number(port)).catch((error: NodeJS.ErrnoException) => {
@@ -24,6 +28,10 @@ page's address, which holds a token: whoever has it can read the store and appro
     else {
       terminal.note(`Open this address to see ${visible(source.name)}. Press Ctrl-C to stop.`);
       terminal.print(page.url);
+      if (!noOpen && process.stdout.isTTY && hasDisplay())
+        await openBrowser(page.url).catch((error) =>
+          terminal.note(`No browser was started: ${visible(error.message)}`),
+        );
     }
     await interrupted;
     await page.close();

@@ -38,7 +38,7 @@ export function createApi(source: OpenedStore, signal: AbortSignal): Api {
       const parentId = isChild(sessionId) ? rootOf(sessionId) : undefined;
       return {
         ...summaryOf(row),
-        needs: firstOfEachKind(needsOf(row), NEEDS_OF_EACH_KIND),
+        needs: firstOfEachKind(needsOf({ ...row, needs: [...row.needs, ...row.sleeps] }), NEEDS_OF_EACH_KIND),
         queued: row.queued,
         parentId,
       };

@@ -34,13 +34,13 @@ export async function listView(live: LiveRows, store: string, request: Received<
 }
 
 export function firstOfEachKind(needs: readonly SessionNeed[], count: number): SessionNeed[] {
-  return ['approval', 'unknown', 'result'].flatMap((kind) =>
+  return ['approval', 'unknown', 'result', 'sleep'].flatMap((kind) =>
     needs.filter((need) => need.kind === kind).slice(0, count),
   );
 }
 
-export function summaryOf({ needs, queued, status, ...summary }: Row): Summary {
-  return { ...summary, needCount: needs.length, hasPending: Boolean(status?.pending.length) };
+export function summaryOf({ needs, sleeps, queued, status, ...summary }: Row): Summary {
+  return { ...summary, needCount: needs.length, pendingCount: status?.pending.length ?? 0, sleepCount: sleeps.length };
 }
 
 function wordsOf({ sessionId, agent, state, reason, detail, needs, triggers }: Row): (string | undefined)[] {

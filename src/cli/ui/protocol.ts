@@ -1,5 +1,6 @@
 // What the page and its server say to each other. Each request is a POST of JSON to `/api/<name>`.
 import * as z from 'zod';
+import type { Usage } from '../../index.js';
 import type { Json } from '../../support/json.js';
 import type { Need, Row } from '../overview.js';
 import type { Item } from '../timeline.js';
@@ -72,10 +73,11 @@ export interface Stretch {
 
 export type SessionNeed = Need & Pick<Row, 'sessionId' | 'agent' | 'updatedAt' | 'resumeAt'>;
 
-export type Summary = Omit<Row, 'needs' | 'queued' | 'status'> & {
+export type Summary = Omit<Row, 'needs' | 'sleeps' | 'queued' | 'status'> & {
   readonly needCount: number;
-  /** Whether a call holds the run up, as an unknown one does not. */
-  readonly hasPending: boolean;
+  /** How many calls hold the run up, as an unknown one does not, and how many of those only sleep. */
+  readonly pendingCount: number;
+  readonly sleepCount: number;
 };
 
 export interface ListView extends Stretch {
@@ -90,6 +92,7 @@ export interface ListView extends Stretch {
 }
 
 export interface SessionView extends Summary, Pick<Row, 'queued'> {
+  /** With its sleeps. */
   readonly needs: readonly SessionNeed[];
   /** The outermost session, if this is a subagent's. */
   readonly parentId: string | undefined;
@@ -106,9 +109,8 @@ export interface Point {
   readonly id: string;
   readonly at: number | undefined;
   readonly promptTokens: number | undefined;
-  /** These two are the session's sums so far. */
-  costUsd: number;
-  totalTokens: number;
+  /** The session's sums so far. */
+  usage: Pick<Usage, 'costUsd' | 'unpricedReplies' | 'totalTokens'>;
 }
 
 export interface TimelineView extends Stretch {

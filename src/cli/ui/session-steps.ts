@@ -65,16 +65,17 @@ export class SessionSteps {
   }
 
   #add({ added }: Change, entry: JournalEntry): void {
-    const { costUsd, totalTokens } = this.reader.timeline.usage;
+    const { costUsd, unpricedReplies, totalTokens } = this.reader.timeline.usage;
+    const usage = { costUsd, unpricedReplies, totalTokens };
     for (const item of added) {
       this.items.push(item);
       if (item.kind === 'run') this.#runs.push(item);
       if (item.kind !== 'iteration') continue;
       // Format 1 has no time on a reply, but has one on its run.
       const at = item.at ?? this.#runs.at(-1)?.at;
-      this.#points.push({ id: item.id, at, promptTokens: item.promptTokens, costUsd, totalTokens });
+      this.#points.push({ id: item.id, at, promptTokens: item.promptTokens, usage });
     }
-    if ('usage' in entry) Object.assign(this.#points.at(-1) ?? {}, { costUsd, totalTokens });
+    if ('usage' in entry) Object.assign(this.#points.at(-1) ?? {}, { usage });
   }
 
   async #readTail(): Promise<void> {

@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Decision, Resolution } from '../../../index.js';
+import { exactJson, parseExactJson } from '../../exact.js';
 import type { SessionNeed } from '../protocol.js';
 import { type Answer, ask } from './requests.js';
-import { editableJson } from './text.js';
 
 /** Sends an answer. `done` is what the card says once it is stored. */
 export type Post = (done: string, send: () => Promise<Answer<null>>) => Promise<void>;
@@ -17,10 +17,18 @@ export function ApprovalForm({ need: { sessionId, callId, input }, post }: FormP
   const [reason, setReason] = useState('');
   const [edited, setEdited] = useState<string>();
   const decide = (decision: Decision): Promise<Answer<null>> => ask('decide', { sessionId, callId, decision });
-  if (edited !== undefined) {
+  const form = useRef<HTMLDivElement>(null);
+  const isEditing = edited !== undefined;
+  const wasEditing = useRef(false);
+  // The button that had the focus is gone. It must not pass to one that decides.
+  useLayoutEffect(() => {
+    if (isEditing !== wasEditing.current) form.current?.querySelector<HTMLElement>('textarea, .quiet')?.focus();
+    wasEditing.current = isEditing;
+  }, [isEditing]);
+  if (isEditing) {
     const approve = (): Promise<Answer<null>> => withJson(edited, (changed) => decide({ input: changed as object }));
     return (
-      <div class="form">
+      <div class="form" ref={form}>
         <Field label="Input, as JSON" value={edited} onChange={setEdited} isCode />
         <Button kind="primary" label="Approve this input" onClick={() => post('Approved with your input', approve)} />
         <Button label="Cancel" onClick={() => setEdited(undefined)} />
@@ -28,7 +36,7 @@ export function ApprovalForm({ need: { sessionId, callId, input }, post }: FormP
     );
   }
   return (
-    <div class="form">
+    <div class="form" ref={form}>
       <Button kind="primary" label="Approve" onClick={() => post('Approved', () => decide(true))} />
       <Button label="Deny" onClick={() => post('Denied', () => decide(reason.trim() ? { deny: reason } : false))} />
       <input
@@ -37,7 +45,7 @@ export function ApprovalForm({ need: { sessionId, callId, input }, post }: FormP
         value={reason}
         onInput={({ currentTarget }) => setReason(currentTarget.value)}
       />
-      <Button kind="quiet" label="Edit" onClick={() => setEdited(editableJson(input))} />
+      <Button kind="quiet" label="Edit" onClick={() => setEdited(exactJson(input))} />
     </div>
   );
 }
@@ -81,9 +89,9 @@ function resolve({ sessionId, callId }: SessionNeed, result: Resolution): Promis
 
 async function withJson(text: string, send: (value: unknown) => Promise<Answer<null>>): Promise<Answer<null>> {
   try {
-    return send(JSON.parse(text));
+    return send(parseExactJson(text));
   } catch (error) {
-    return { problem: { code: 'bad_request', message: `That is not JSON: ${(error as Error).message}` } };
+    return { problem: { code: 'bad_request', message: `That JSON cannot be used: ${(error as Error).message}` } };
   }
 }
 

@@ -5,6 +5,8 @@ import { formatTime } from '../../format.js';
 import type { Point } from '../protocol.js';
 import { compact } from './parts.js';
 
+type Reading = readonly [figure: number, text: string];
+
 interface ChartsProps {
   readonly points: readonly Point[];
   onPick(stepId: string): void;
@@ -14,18 +16,20 @@ interface ChartsProps {
 export function Charts({ points, onPick }: ChartsProps): VNode | null {
   const [cursor, setCursor] = useState<number>();
   const last = points.at(-1);
-  if (!last || points.length < 2 || last.totalTokens + last.costUsd === 0) return null;
+  if (!last || points.length < 2 || last.usage.totalTokens + last.usage.costUsd === 0) return null;
   const shared = { points, onPick, cursor, setCursor };
-  const dollars = (costUsd: number): string => formatCost({ costUsd, unpricedReplies: 0 });
-  const tokens = (count: number): string => `${compact(count)} tokens`;
+  const cost = ({ usage }: Point): Reading => [usage.costUsd, formatCost(usage)];
+  const tokens = (count: number): Reading => [count, `${compact(count)} tokens`];
+  const prompt = ({ promptTokens }: Point): Reading =>
+    promptTokens === undefined ? [0, 'not reported'] : tokens(promptTokens);
   return (
     <section class="card charts" aria-label="Charts">
-      {last.costUsd > 0 ? (
-        <Chart {...shared} title="Cost so far" figureOf={({ costUsd }) => costUsd} format={dollars} />
+      {last.usage.costUsd > 0 ? (
+        <Chart {...shared} title="Cost so far" read={cost} />
       ) : (
-        <Chart {...shared} title="Tokens so far" figureOf={({ totalTokens }) => totalTokens} format={tokens} />
+        <Chart {...shared} title="Tokens so far" read={({ usage }) => tokens(usage.totalTokens)} />
       )}
-      <Chart {...shared} title="Prompt size" figureOf={({ promptTokens = 0 }) => promptTokens} format={tokens} />
+      {points.some(({ promptTokens }) => promptTokens) && <Chart {...shared} title="Prompt size" read={prompt} />}
       <p class="axis">
         {[points[0], points[points.length >> 1], last].map((point) => (
           <span>{timeOf(point, points)}</span>
@@ -46,18 +50,18 @@ interface ChartProps extends ChartsProps {
   readonly title: string;
   readonly cursor: number | undefined;
   setCursor(index: number | undefined): void;
-  figureOf(point: Point): number;
-  format(figure: number): string;
+  read(point: Point): Reading;
 }
 
-function Chart({ title, points, cursor, setCursor, figureOf, format, onPick }: ChartProps): VNode {
+function Chart({ title, points, cursor, setCursor, read, onPick }: ChartProps): VNode {
   const end = points.length - 1;
-  const figures = points.map(figureOf);
+  const readings = points.map(read);
+  const figures = readings.map(([figure]) => figure);
   const peak = Math.max(...figures);
   const line = figures.map((figure, index) => `${index},${100 - (figure / (peak || 1)) * 100}`).join(' ');
   const within = (index: number): number => Math.max(0, Math.min(end, Math.round(index)));
   const index = within(cursor ?? end);
-  const reading = format(figures[index] ?? 0);
+  const reading = readings[index]?.[1];
   const pick = (picked: number): void => onPick(points[picked]?.id ?? '');
 
   function indexAt({ clientX, currentTarget }: MouseEvent): number {

@@ -11,6 +11,7 @@ const KINDS = {
   approval: { title: 'Approve?', Form: ApprovalForm },
   unknown: { title: 'Did it happen?', Form: UnknownForm },
   result: { title: 'Waits for an answer', Form: ResultForm },
+  sleep: { title: 'Sleeps', Form: ResultForm },
 };
 
 const TOO_LATE = 'Already answered, or expired. Nothing was changed from here.';
@@ -27,12 +28,15 @@ interface NeedsProps {
  * so that no other call's button slides under a click.
  */
 export function Needs({ needs, count, linksToSessions = false, children }: NeedsProps): VNode | null {
-  const keyOf = ({ sessionId, kind, callId }: SessionNeed): string => JSON.stringify([sessionId, kind, callId]);
+  // Another input is another card, so that none changes under its reader.
+  const keyOf = ({ sessionId, kind, callId, input }: SessionNeed): string =>
+    JSON.stringify([sessionId, kind, callId, input]);
   const waiting = new Map(needs.map((need) => [keyOf(need), need]));
   const shown = useRef(waiting);
   const [, redraw] = useState({});
   shown.current = new Map([...shown.current, ...waiting]);
   if (shown.current.size === 0) return null;
+  const onlySleeps = [...shown.current.values()].every(({ kind }) => kind === 'sleep');
 
   function clear(): void {
     shown.current = waiting;
@@ -41,8 +45,8 @@ export function Needs({ needs, count, linksToSessions = false, children }: Needs
   return (
     <section class="needs" aria-labelledby="needs">
       <div class="heading">
-        <h2 id="needs">Needs you</h2>
-        <span class={count > 0 ? 'count due' : 'count'}>{whole(count)}</span>
+        <h2 id="needs">{onlySleeps ? 'Goes on by itself' : 'Needs you'}</h2>
+        {!onlySleeps && <span class={count > 0 ? 'count due' : 'count'}>{whole(count)}</span>}
         {shown.current.size > waiting.size && (
           <button type="button" class="quiet" onClick={clear}>
             Clear answered

@@ -1,15 +1,19 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import type { Ending } from '../../../index.js';
 import { formatTime, fromNow } from '../../format.js';
 import type { Problem, Stretch, Summary } from '../protocol.js';
 import { Text } from './text.js';
 
+type PauseReason = Extract<Ending, { status: 'paused' }>['reason'];
+
 const TYPING_PAUSE_MS = 150;
 
-const PAUSES: Readonly<Record<string, string>> = {
+const PAUSES: Readonly<Record<PauseReason, string>> = {
   approval: 'Waits for approval',
   waiting: 'Waits for an answer',
   rate_limited: 'Waits out a rate limit',
+  outage: 'Waits for a provider that is down',
   suspended: 'Suspended. Start the agent to go on',
   forked: 'Forked in the middle of a run',
 };
@@ -39,17 +43,23 @@ export function State({ name }: { readonly name: string }): VNode {
 }
 
 /** Why a session is where it is. */
-export function whyOf({ state, reason, detail, resumeAt, triggers, hasPending }: Summary): string {
+export function whyOf({ state, reason, detail, resumeAt, triggers, pendingCount, sleepCount }: Summary): string {
   if (state === 'crashed') return 'Its process died. Start the agent to go on';
   if (state === 'queued') return 'A message waits for the agent';
-  const isAnswered = state === 'paused' && (reason === 'approval' || reason === 'waiting') && !hasPending;
-  if (isAnswered) return 'Waits only for the agent to take it up';
+  if (state === 'paused') {
+    const waitsForCalls = reason === 'approval' || reason === 'waiting';
+    if (waitsForCalls && pendingCount === 0) return 'Waits only for the agent to take it up';
+    const why = waitsForCalls && pendingCount === sleepCount ? 'Sleeps' : PAUSES[reason as PauseReason];
+    return withDetail(resumeAt ? `${why}, due ${fromNow(resumeAt)}` : why, detail);
+  }
   const resting = triggers.find((trigger) => trigger.reason && trigger.reason !== 'new');
   // A round that completed says less than the reason why no other followed it.
-  if (resting && (state === 'completed' || state === 'external')) return `${resting.reason}: ${resting.detail}`;
-  if (state === 'completed') return '';
-  const why = state === 'paused' ? PAUSES[reason ?? ''] : [reason, detail].filter(Boolean).join(': ');
-  return (why ?? '') + (resumeAt ? `, due ${fromNow(resumeAt)}` : '');
+  if (resting && (state === 'completed' || state === 'external')) return withDetail(resting.reason, resting.detail);
+  return state === 'completed' ? '' : withDetail(reason, detail);
+}
+
+export function withDetail(reason: string | undefined, detail: string | undefined): string {
+  return [reason, detail].filter(Boolean).join(': ');
 }
 
 export function Ago({ time }: { readonly time: number | undefined }): VNode | null {

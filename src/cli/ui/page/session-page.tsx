@@ -7,7 +7,7 @@ import { sessionHref } from './address.js';
 import { Button, Field } from './answer-forms.js';
 import { Charts } from './charts.js';
 import { Needs } from './needs.js';
-import { Ago, Alert, Header, State, Unavailable, useTitle, whyOf } from './parts.js';
+import { Ago, Alert, Header, State, Unavailable, useTitle, whyOf, withDetail } from './parts.js';
 import { ask, usePoll } from './requests.js';
 import { Text } from './text.js';
 import { TimelinePane, type View } from './timeline-pane.js';
@@ -57,7 +57,7 @@ export function SessionPage({ sessionId }: { readonly sessionId: string }): VNod
           <Charts points={timeline.data?.points ?? []} onPick={(place) => setView({ place })} />
           {session?.usage && session.parentId === undefined && <Posts session={session} />}
         </div>
-        <TimelinePane sessionId={sessionId} state={session?.state} timeline={timeline} view={view} onView={setView} />
+        <TimelinePane sessionId={sessionId} session={session} timeline={timeline} view={view} onView={setView} />
       </main>
     </>
   );
@@ -81,7 +81,7 @@ function Facts({ session }: { readonly session: SessionView }): VNode {
       {fact('Tokens', usage && formatTokens(usage))}
       {fact('Updated', updatedAt ? <Ago time={updatedAt} /> : undefined)}
       {triggers.map(({ agentId, phase, reason, detail, dueAt, rounds }) => {
-        const why = dueAt ? `. The next is due ${fromNow(dueAt)}` : reason ? `. ${reason}: ${detail}` : '';
+        const why = dueAt ? `. The next is due ${fromNow(dueAt)}` : reason ? `. ${withDetail(reason, detail)}` : '';
         return fact('Trigger', `${agentId} is ${phase} after ${counted(rounds, 'round')}${why}`);
       })}
       {queued

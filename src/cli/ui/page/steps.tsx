@@ -3,8 +3,8 @@ import { useState } from 'preact/hooks';
 import type { Usage } from '../../../index.js';
 import { formatCost } from '../../cost.js';
 import { counted, formatDuration, formatTime } from '../../format.js';
-import type { Mark } from '../../timeline.js';
-import type { Step } from '../protocol.js';
+import type { CallItem, Mark } from '../../timeline.js';
+import type { SessionView, Step } from '../protocol.js';
 import { sessionHref } from './address.js';
 import { Button } from './answer-forms.js';
 import { Alert, compact, State } from './parts.js';
@@ -34,8 +34,8 @@ const CHILD_STEPS = 50;
 interface StepsProps {
   readonly sessionId: string;
   readonly steps: readonly Step[];
-  /** Otherwise a call that has started and has no result is not running: its process died. */
-  readonly isLive: boolean;
+  /** The page's session, once it is known. These steps may be a subagent's of it. */
+  readonly session: SessionView | undefined;
   readonly pickedId?: string | number | undefined;
   /** What was searched for. */
   readonly words?: string | undefined;
@@ -54,9 +54,9 @@ export function Steps({ steps, ...shared }: StepsProps): VNode {
 }
 
 function StepRow({ step, ...shared }: Omit<StepsProps, 'steps'> & { readonly step: Step }): VNode {
-  const { sessionId, isLive, pickedId, words, onOpen, onLocate } = shared;
+  const { sessionId, session, pickedId, words, onOpen, onLocate } = shared;
   const [isOpen, setOpen] = useState(false);
-  const { title, text, figures } = describe(step, isLive);
+  const { title, text, figures } = describe(step, session);
   const time = step.at === undefined || step.kind === 'call' || step.kind === 'child' ? '' : formatTime(step.at);
   function toggle(): void {
     if (!isOpen) onOpen?.();
@@ -81,7 +81,7 @@ function StepRow({ step, ...shared }: Omit<StepsProps, 'steps'> & { readonly ste
       {isOpen && (
         <div class="opened">
           {step.kind === 'child' ? (
-            <ChildSteps sessionId={step.sessionId} isLive={isLive} />
+            <ChildSteps sessionId={step.sessionId} session={session} />
           ) : (
             <StepDetail sessionId={sessionId} step={step} />
           )}
@@ -98,7 +98,7 @@ interface Description {
   readonly figures: readonly ComponentChildren[];
 }
 
-function describe(step: Step, isLive: boolean): Description {
+function describe(step: Step, session: SessionView | undefined): Description {
   const text = <Text>{step.text.replaceAll('\r', '')}</Text>;
   const files = 'files' in step && step.files > 0 && counted(step.files, 'file');
   const duration = 'durationMs' in step && step.durationMs ? formatDuration(step.durationMs) : '';
@@ -116,7 +116,7 @@ function describe(step: Step, isLive: boolean): Description {
       return { title: `Iteration ${step.number || ''}`, text, figures: [files, prompt, duration, cost(step.usage)] };
     }
     case 'call': {
-      const state = step.state === 'running' && !isLive ? 'unknown' : step.state;
+      const state = stateOf(step, session);
       const output = step.output !== undefined && <Text>{step.output.replaceAll('\r', '')}</Text>;
       return {
         title: <Text>{step.label}</Text>,
@@ -135,6 +135,12 @@ function describe(step: Step, isLive: boolean): Description {
   }
 }
 
+/** With no live run, a call that has started is unknown only if the status says so. A subagent's, for one, goes on later. */
+function stateOf({ state, callId }: CallItem, session: SessionView | undefined): CallItem['state'] {
+  if (state !== 'running' || !session || session.state === 'running') return state;
+  return session.needs.some((need) => need.kind === 'unknown' && need.callId === callId) ? 'unknown' : 'waiting';
+}
+
 function Found({ text, words }: { readonly text: string; readonly words: string }): VNode {
   const index = text.toLowerCase().indexOf(words.toLowerCase());
   if (index < 0) return <Text>{text}</Text>;
@@ -149,13 +155,13 @@ function Found({ text, words }: { readonly text: string; readonly words: string 
   );
 }
 
-function ChildSteps({ sessionId, isLive }: Pick<StepsProps, 'sessionId' | 'isLive'>): VNode {
+function ChildSteps({ sessionId, session }: Pick<StepsProps, 'sessionId' | 'session'>): VNode {
   const { data, problem } = usePoll('timeline', { sessionId });
   const isCut = (data?.total ?? 0) > CHILD_STEPS;
   return (
     <>
       <Alert text={problem?.message ?? data?.failure} />
-      <Steps sessionId={sessionId} steps={data?.steps.slice(-CHILD_STEPS) ?? []} isLive={isLive} />
+      <Steps sessionId={sessionId} steps={data?.steps.slice(-CHILD_STEPS) ?? []} session={session} />
       <p class="hint">
         {isCut && `These are its last ${CHILD_STEPS} steps. `}
         <a href={sessionHref(sessionId)}>Open the subagent's own page</a>

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { counted } from '../../format.js';
-import type { Sent } from '../protocol.js';
+import type { Sent, SessionView } from '../protocol.js';
 import { Alert, Empty, Pager, SearchBox, whole } from './parts.js';
 import type { usePoll } from './requests.js';
 import { Steps } from './steps.js';
@@ -13,13 +13,13 @@ const AT_END_PX = 40;
 
 interface PaneProps {
   readonly sessionId: string;
-  readonly state: string | undefined;
+  readonly session: SessionView | undefined;
   readonly timeline: ReturnType<typeof usePoll<'timeline'>>;
   readonly view: View;
   onView(view: View): void;
 }
 
-export function TimelinePane({ sessionId, state, timeline, view, onView }: PaneProps): VNode {
+export function TimelinePane({ sessionId, session, timeline, view, onView }: PaneProps): VNode {
   const { data, problem, request: shown } = timeline;
   const scroller = useRef<HTMLDivElement>(null);
   /** Where to scroll once the page that was asked for has come. */
@@ -82,7 +82,7 @@ export function TimelinePane({ sessionId, state, timeline, view, onView }: PaneP
           <Steps
             sessionId={sessionId}
             steps={data.steps}
-            isLive={state === 'running' || state === undefined}
+            session={session}
             pickedId={shown?.place}
             words={shown?.search}
             onOpen={hold}
