@@ -108,14 +108,11 @@ export function rowOf(status: SessionStatus): Row {
   };
 }
 
-/** An answer goes to the first call with its id. So if a model gave two subagents one id, the second waits its turn. */
 export function answerableIn({ pending, waiting, sleeping, unknown }: SessionStatus): Need[] {
   const kindOf = (callId: string): Need['kind'] =>
     sleeping.includes(callId) ? 'sleep' : waiting.includes(callId) ? 'result' : 'approval';
   return [
-    ...pending
-      .filter((call) => call === pending.find(({ callId }) => callId === call.callId))
-      .map((call): Need => ({ kind: kindOf(call.callId), ...call })),
+    ...pending.map((call): Need => ({ kind: kindOf(call.callId), ...call })),
     ...unknown.map((call): Need => ({ kind: 'unknown', ...call })),
   ];
 }

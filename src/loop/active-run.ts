@@ -55,6 +55,8 @@ export class ActiveRun implements SessionTree, WriterListener {
   declare runnerOutageMs?: number | undefined;
   /** The time up to which an outage has been taken off its clock. */
   declare uncountedUntil?: number | undefined;
+  /** In the outermost run: the call ids that its subagents have taken. */
+  declare childCallIds?: Set<string> | undefined;
   declare cache?: CallCache | undefined;
   /** What the `system` function gave. */
   declare system?: string | undefined;

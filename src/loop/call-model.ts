@@ -6,6 +6,7 @@ import { type Pacer, pacerOf } from '../retry/pacer.js';
 import { Refusals } from '../retry/refusals.js';
 import type { RetryEvent, RetryTerms } from '../retry/retry-policy.js';
 import type { PacedCall } from '../retry/schedule.js';
+import { jobsOf, sessionsIn } from '../sessions/tree.js';
 import { describeError, LoopwrightError } from '../support/errors.js';
 import { PartialJson } from '../support/partial-json.js';
 import { invalidReply, sizeProblem } from '../support/reply-size.js';
@@ -43,8 +44,20 @@ export function callModel(run: ActiveRun, model: Model, request: ModelRequest, p
   });
 }
 
-function callIdsOf({ state, named }: ActiveRun): CallIds {
-  return { used: state.prompt, epoch: named ? state.epoch : undefined };
+/** An answer names a call by its id alone, so a subagent's ids must also differ from those of the others. */
+function callIdsOf(run: ActiveRun): CallIds {
+  const { prompt, epoch } = run.state;
+  if (!run.parent) return { used: prompt, epoch: run.named ? epoch : undefined };
+  const root = outermost(run);
+  root.childCallIds ??= new Set([...sessionsIn(root)].flatMap(jobsOf).map(({ part }) => part.id));
+  const taken = root.childCallIds;
+  // An id that is found to be free is about to be used.
+  const hasCall = (id: string): boolean => prompt.hasCall(id) || taken.size === taken.add(id).size;
+  return { used: { callCount: prompt.callCount, hasCall }, epoch };
+}
+
+function outermost(run: ActiveRun): ActiveRun {
+  return run.parent ? outermost(run.parent) : run;
 }
 
 type Spent = { readonly usage?: ModelUsage; readonly modelId?: unknown };
@@ -75,9 +88,7 @@ class CallWatch implements RetryTerms, PacedCall {
 
   /** A run and its subagents count as one. */
   get owner(): string {
-    let run = this.#run;
-    while (run.parent) run = run.parent;
-    return run.sessionId;
+    return outermost(this.#run).sessionId;
   }
 
   isCalledOff(): boolean {

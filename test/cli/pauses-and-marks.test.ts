@@ -63,14 +63,15 @@ test('an input to approve and its id hide no character, and keep their emoji', a
   expect(await text('show', sessionId, '--entry', '1')).toContain(escapes);
 });
 
-test('of two calls with one id, only the one that an answer would reach is offered', async () => {
+test('of two subagents' calls that a model gave one id, an approval reaches only the one that was shown', async () => {
   const { store, start, text } = setUp();
   const { loop, paid } = await writeTwins(store);
   const { output } = start('tail', 'twins');
   const offered = () => output.stdout.match(/(?<="to": ")\w+/g);
-  await expect.poll(offered).toEqual(['first']);
-  await text('approve', 'twins', output.stdout.match(/approve twins (\S+)/)[1], '--no-wait');
   await expect.poll(offered).toEqual(['first', 'second']);
+  const [, callId] = output.stdout.match(/approve twins (\S+)/);
+  await text('approve', 'twins', callId, '--no-wait');
+  await expect(loop.sessions.decide('twins', callId, true)).rejects.toMatchObject({ code: 'not_pending' });
   await loop.resume('twins');
   expect(paid).toEqual(['first']);
 });
