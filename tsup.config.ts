@@ -81,9 +81,8 @@ export default defineConfig([
     // The folder is copied out of the package, so only what OpenClaw supplies stays outside the bundle.
     noExternal: [/^(?!openclaw\/|node:)/],
     external: [/^openclaw\//],
-    // White space stays, with the comments from which the licences are found.
-    minifySyntax: true,
-    minifyIdentifiers: true,
+    minify: true,
+    metafile: true,
     onSuccess: () => writePluginFiles('dist/plugin'),
   },
 ]);

@@ -1,4 +1,4 @@
-import { readdir, readFile, writeFile } from 'node:fs/promises';
+import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pkg from '../package.json' with { type: 'json' };
 import { manifest, PLUGIN } from '../src/adapters/openclaw/manifest.js';
@@ -11,10 +11,11 @@ export async function writePluginFiles(dir: string): Promise<void> {
   await writeFile(join(dir, 'package.json'), `${JSON.stringify(own, null, 2)}\n`);
   await writeFile(join(dir, 'openclaw.plugin.json'), `${JSON.stringify(manifest(version), null, 2)}\n`);
 
-  // The bundler heads each module with a comment that gives its path.
-  const paths = (await readFile(join(dir, 'index.js'), 'utf8')).matchAll(
-    /^\/\/ (.*node_modules\/(?:@[^/]+\/)?[^/]+)/gm,
-  );
+  const metafile = join(dir, 'metafile-esm.json');
+  const { outputs } = JSON.parse(await readFile(metafile, 'utf8'));
+  await rm(metafile);
+  const bundled = Object.keys(outputs[`${dir}/index.js`].inputs).join('\n');
+  const paths = bundled.matchAll(/^(.*node_modules\/(?:@[^/]+\/)?[^/]+)/gm);
   const notices = [await readFile('LICENSE', 'utf8')];
   for (const folder of new Set([...paths].map(([, path = '']) => path))) {
     const file = (await readdir(folder)).find((name) => /^licen[cs]e/i.test(name)) ?? 'LICENSE';

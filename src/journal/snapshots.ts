@@ -29,11 +29,10 @@ export interface Restored<State> {
   readonly page: Page;
 }
 
-/** A snapshot is due once the journal has grown by this much, and by `GROWTH` times the size of the state. */
+/** A snapshot is due once the journal has grown by this much, and by the size of the state. */
 const MIN_GROWTH_BYTES = 32 * 1024;
-const GROWTH = 2;
-/** One of them is kept for good after this many times that growth, so those add an eighth to a journal at most. */
-const KEPT_EVERY = 4;
+/** One of them is kept for good after the journal has grown by this many times the state, so those add an eighth to a journal at most. */
+const KEPT_EVERY = 8;
 /** A state that is much of its journal, as it is until the first compaction, saves too little in a small one. */
 const MIN_SAVING = 3;
 const LARGE_JOURNAL_BYTES = 2 ** 20;
@@ -86,10 +85,10 @@ export class Snapshots<State extends Position> {
     const saved = this.#codec.save(state, parts);
     const [bytes, stateBytes] = [this.#bytes, weigh(saved)];
     const isMostOfIt = stateBytes * MIN_SAVING > bytes;
-    this.#dueAt = bytes + growthFor(stateBytes, bytes);
+    const savesLittle = isMostOfIt && bytes < LARGE_JOURNAL_BYTES;
+    this.#dueAt = savesLittle ? Math.min(3 * bytes, LARGE_JOURNAL_BYTES) : bytes + growthFor(stateBytes, bytes);
     if (!isMostOfIt) this.#codec.trim?.(state);
-    if (!saved || !this.#store.saveSnapshot || stateBytes > MAX_STATE_BYTES) return undefined;
-    if (isMostOfIt && bytes < LARGE_JOURNAL_BYTES) return undefined;
+    if (!saved || savesLittle || !this.#store.saveSnapshot || stateBytes > MAX_STATE_BYTES) return undefined;
 
     const { epoch, length } = state;
     const run = this.#codec.runOf?.(state) ?? 0;
@@ -143,7 +142,8 @@ export class Snapshots<State extends Position> {
     for (const [name, text] of parts) if (!head || !this.#storedParts?.has(name)) await save(name, text);
     this.#storedParts = new Set(parts.keys());
     const { kept = 0, keptBytes = 0 } = head ?? {};
-    const isKept = this.#codec.runOf && own.bytes - keptBytes >= KEPT_EVERY * minGrowth(own.stateBytes);
+    const isKept =
+      this.#codec.runOf && own.bytes - keptBytes >= KEPT_EVERY * Math.max(MIN_GROWTH_BYTES / 2, own.stateBytes);
     const header = isKept ? { ...own, kept: kept + 1, keptBytes: own.bytes } : { ...own, kept, keptBytes };
     const text = snapshotText(header, body);
     if (isKept) await save(`kept-${kept}`, text);
@@ -170,13 +170,9 @@ export class Snapshots<State extends Position> {
   }
 }
 
-function minGrowth(stateBytes: number): number {
-  return Math.max(MIN_GROWTH_BYTES, GROWTH * stateBytes);
-}
-
 /** An entry takes far longer to fold than its share of a snapshot takes to read, so a large state is saved sooner. */
 function growthFor(stateBytes: number, journalBytes: number): number {
-  return Math.max(MIN_GROWTH_BYTES, Math.min(GROWTH * stateBytes, journalBytes / 4));
+  return Math.max(MIN_GROWTH_BYTES, Math.min(stateBytes, journalBytes / 4));
 }
 
 function withinLimit<Value>(work: () => Promise<Value>): Promise<Value | undefined> {

@@ -22,15 +22,15 @@ export function hash(text: string): string {
   return half(high) + half(low);
 }
 
-/** Like `hash`, and many times as fast on a long text, which it reads four bytes at a time. */
+/** Fletcher's two sums, for a long text. They are many times as fast as `hash`, and far easier to forge. */
 export function checksum(text: string): string {
   const bytes = new TextEncoder().encode(text);
   const words = new Int32Array(bytes.buffer, 0, bytes.length >>> 2);
   let sum = 0;
-  let mixed = 0x811c9dc5;
-  for (let index = 0; index < words.length; index++) {
-    mixed = Math.imul((mixed << 13) | (mixed >>> 19), 0x9e3779b1) ^ (words[index] as number);
-    sum = (sum + mixed) | 0;
+  let sumOfSums = 0;
+  for (let index = 0, end = words.length; index < end; index++) {
+    sum = (sum + (words[index] as number)) | 0;
+    sumOfSums = (sumOfSums + sum) | 0;
   }
-  return hash(`${bytes.length} ${sum} ${mixed} ${bytes.subarray(words.length * 4)}`);
+  return hash(`${bytes.length} ${sum} ${sumOfSums} ${bytes.subarray(words.length * 4)}`);
 }

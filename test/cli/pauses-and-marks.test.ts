@@ -63,7 +63,7 @@ test('an input to approve and its id hide no character, and keep their emoji', a
   expect(await text('show', sessionId, '--entry', '1')).toContain(escapes);
 });
 
-test('of two subagents' calls that a model gave one id, an approval reaches only the one that was shown', async () => {
+test('of two calls in subagents that a model gave one id, an approval reaches only the one that was shown', async () => {
   const { store, start, text } = setUp();
   const { loop, paid } = await writeTwins(store);
   const { output } = start('tail', 'twins');
