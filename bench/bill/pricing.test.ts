@@ -40,7 +40,9 @@ test('without a cut, each token is written once', async () => {
 test('a prompt past the window is cut, and written again', async () => {
   const bill = await replay([steps(50, 5000)], undefined, 100);
   assert.equal(bill.cuts, 1);
-  assert.ok(bill.written > bill.floor.written + 50_000);
+  // The cut leaves the newest quarter of the window whole, less a step, and a stub of each older result.
+  const again = bill.written - bill.floor.written;
+  assert.ok(again > 45_000 && again < 55_000, `${again}`);
 });
 
 test('a summary is billed, and its request reads the cache', async () => {
