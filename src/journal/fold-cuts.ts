@@ -10,14 +10,12 @@ import { shortResult, shortUserMessage, withoutFiles } from './shorten.js';
 const WORDS_NOTE = '\n\n[What the user wrote in those messages, oldest first. It was answered then.]\n';
 
 export function foldCompaction(session: SessionState, fact: FactOf<'compaction'>): void {
-  const { prompt, run, task, earlierTasks = [], cutWords } = session;
+  const { prompt, run, earlierTasks = [], cutWords } = session;
   const { keepFrom, resultChars, wordChars } = fact;
   if (fact.provisional) session.uncut ??= { prompt: prompt.mark(), earlierTasks, cutWords };
-  const pinned = new Set([...task, run.message]);
 
   if (resultChars !== undefined) {
-    const shorten = (message: Message): Message => (pinned.has(message) ? message : shortResult(message, resultChars));
-    movePins(session, prompt.shorten(fact.from ?? 0, keepFrom, shorten));
+    movePins(session, prompt.shorten(fact.from ?? 0, keepFrom, resultShortener(session, resultChars)));
     return;
   }
   const cut = new Set(prompt.messages.slice(0, keepFrom));
@@ -25,9 +23,19 @@ export function foldCompaction(session: SessionState, fact: FactOf<'compaction'>
   if (session.earlierTasks) session.earlierTasks = earlierTasks.filter((message) => !cut.has(message));
   if (cutWords ?? words.length > 0) session.cutWords = wordsThatFit([...(cutWords ?? []), ...words], wordChars ?? 0);
   const quoted = session.cutWords?.length ? WORDS_NOTE + session.cutWords.map((text) => `- ${text}`).join('\n') : '';
-  prompt.compact(keepFrom, fact.text + quoted, pinned);
+  prompt.compact(keepFrom, fact.text + quoted, pinnedIn(session));
   session.unknown.afterCut(prompt.messages, false);
   run.overflowed ||= fact.overflow;
+}
+
+/** What a cut with `resultChars` makes of each message. */
+export function resultShortener(session: SessionState, resultChars: number): (message: Message) => Message {
+  const pinned = pinnedIn(session);
+  return (message) => (pinned.has(message) ? message : shortResult(message, resultChars));
+}
+
+function pinnedIn({ task, run }: SessionState): Set<Message | undefined> {
+  return new Set([...task, run.message]);
 }
 
 /**

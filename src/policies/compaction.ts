@@ -1,7 +1,8 @@
 import type { FactOf } from '../journal/entry.js';
+import { resultShortener } from '../journal/fold-cuts.js';
 import { weigh } from '../journal/pages.js';
 import type { Prompt } from '../journal/prompt.js';
-import { shortResult, shortUserMessage } from '../journal/shorten.js';
+import { shortUserMessage } from '../journal/shorten.js';
 import type { ActiveRun } from '../loop/active-run.js';
 import type { ModelSetup } from '../loop/before-model.js';
 import type { Message } from '../model/message.js';
@@ -43,21 +44,19 @@ export function overflowCut({ config: { compaction }, state }: ActiveRun): Cut |
   const { messages, answeredCount } = prompt;
   const total = guessTokens(messages);
   const unanswered = messages.slice(answeredCount);
-  const pinned = new Set([...state.task, state.run.message]);
-  const savedBy = (some: readonly Message[], shorten: (message: Message) => Message): number =>
-    guessTokens(some) - guessTokens(some.map(shorten));
-  const cutTo = (chars: number) => (message: Message) => (pinned.has(message) ? message : shortResult(message, chars));
+  const savedBy = (some: readonly Message[], resultChars: number): number =>
+    guessTokens(some) - guessTokens(some.map(resultShortener(state, resultChars)));
   const terms = { overflow: true, provisional: isProvisional(prompt) };
 
   const results = unanswered.filter(({ role }) => role === 'tool');
   if (shareOf(results, messages) > 1 / 2) {
     const resultChars = Math.max(NEW_RESULT_CHARS, Math.floor((total * CHARS_PER_TOKEN) / 4 / results.length));
     const keepFrom = answeredCount + results.length;
-    if (savedBy(results, cutTo(resultChars)) > 0) return { ...terms, from: answeredCount, keepFrom, resultChars };
+    if (savedBy(results, resultChars) > 0) return { ...terms, from: answeredCount, keepFrom, resultChars };
   }
 
   const old = compaction.summary ? [] : olderPart(messages, total).slice(0, answeredCount);
-  if (savedBy(old, cutTo(OLD_RESULT_CHARS)) > total * LEAST_SAVED)
+  if (savedBy(old, OLD_RESULT_CHARS) > total * LEAST_SAVED)
     return { ...terms, keepFrom: old.length, resultChars: OLD_RESULT_CHARS };
 
   const keepFrom = startOfKept(compaction, prompt, state.run.iterations, true);
