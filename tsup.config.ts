@@ -5,7 +5,16 @@ import { defineConfig, type Options } from 'tsup';
 import { entries } from './scripts/entries.js';
 import { writePluginFiles } from './scripts/plugin-files.js';
 
-const common: Options = { format: 'esm', target: 'es2023', removeNodeProtocol: false, splitting: false };
+type Plugin = NonNullable<Options['esbuildPlugins']>[number];
+
+const common: Options = {
+  format: 'esm',
+  target: 'es2023',
+  removeNodeProtocol: false,
+  splitting: false,
+  // Node would load all of zod's hundred files for zod/mini, which takes longer than the rest of this package.
+  noExternal: [/^zod\/(mini|v4\/locales)/],
+};
 
 /** The entries by their paths in `dist`, each with the file that `inputOf` names for its source. */
 function inputs(inputOf: (source: string) => string): Record<string, string> {
@@ -16,7 +25,7 @@ function inputs(inputOf: (source: string) => string): Record<string, string> {
 }
 
 /** Leaves the library out of a bundle, which then imports it from `dist` as any program would. */
-const importLibrary: NonNullable<Options['esbuildPlugins']>[number] = {
+const importLibrary: Plugin = {
   name: 'import-library',
   setup(build) {
     const outputs = new Map(Object.entries(inputs((source) => resolve(source))).map(([path, file]) => [file, path]));
@@ -27,6 +36,18 @@ const importLibrary: NonNullable<Options['esbuildPlugins']>[number] = {
   },
 };
 
+/** The entries share one copy of the core. Heeding our `sideEffects` would cut it into many files, which load slowly. */
+const keepCoreTogether: Plugin = {
+  name: 'keep-core-together',
+  setup(build) {
+    build.onResolve({ filter: /^\./ }, ({ path, resolveDir }) =>
+      !resolveDir.startsWith(resolve('src'))
+        ? undefined
+        : { path: resolve(resolveDir, path.replace(/js$/, 'ts')), sideEffects: true },
+    );
+  },
+};
+
 const { 'acp/index': acp = '', ...library } = inputs((source) => source);
 
 export default defineConfig([
@@ -34,9 +55,9 @@ export default defineConfig([
   {
     ...common,
     entry: library,
-    // The entries share one copy of the core. Heeding `sideEffects` would cut it into many files, which load slowly.
     splitting: true,
-    esbuildOptions: (options) => Object.assign(options, { ignoreAnnotations: true }),
+    esbuildPlugins: [keepCoreTogether],
+    onSuccess: () => copyFile('node_modules/zod/LICENSE', 'dist/LICENSE-zod'),
     // `npm run build` has `tsc` emit these first. Given the sources, tsup would compile all of them once for each entry.
     dts: { entry: inputs((source) => source.replace(/^src(.*)\.ts$/, '.declarations$1.d.ts')) },
     clean: ['!plugin/**', '!cli/**', '!page/**', '!acp/index.js', '!acp/LICENSE'],

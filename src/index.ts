@@ -2,7 +2,7 @@ export { type AtMostOnceOptions, atMostOnce, type EffectOutcome } from './effect
 export { deleteEffect, type EffectResolution, resolveEffect } from './effects/resolve-effect.js';
 export type { Ending, FailureReason, PendingCall } from './journal/ending.js';
 export type { JournalEntry, ResultCause } from './journal/entry.js';
-export { type AgentSession, sessionKey } from './journal/keys.js';
+export type { AgentSession } from './journal/keys.js';
 export { type CheckpointStore, ConflictError, type Entry } from './journal/store.js';
 export type { AsToolOptions } from './loop/as-tool.js';
 export { consoleReporter, type ReporterOptions } from './loop/console-reporter.js';
@@ -14,7 +14,6 @@ export type { RunResult, StopReason } from './loop/result.js';
 export type { Run } from './loop/run.js';
 export type { ResumeOptions, RunOptions } from './loop/task.js';
 export { type FallbackOptions, fallback } from './model/fallback.js';
-export { historyProblem } from './model/history.js';
 export {
   type CallStatus,
   type ChatMessage,
@@ -29,8 +28,7 @@ export {
   textOf,
 } from './model/message.js';
 export type { Delta, Finish, Model, ModelCall, ModelReply, ModelRequest, ToolChoice, ToolSpec } from './model/model.js';
-export type { BilledUsage, PriceFunction, Prices } from './model/usage.js';
-export { addUsage, type ModelUsage, type Price, type Usage } from './model/usage.js';
+export type { BilledUsage, ModelUsage, Price, PriceFunction, Prices, Usage } from './model/usage.js';
 export {
   type Compaction,
   type SummaryOptions,
@@ -80,15 +78,13 @@ export type { GuardState } from './stop/guard-state.js';
 export type { GuardCall, GuardReply, GuardStep } from './stop/guard-steps.js';
 export { type JudgeOptions, judge } from './stop/judge.js';
 export { errorThreshold, maxCost, maxIterations, maxTokens, timeoutMs, toolCalled } from './stop/limits.js';
-export { type Findings, type Stop, StopMonitor } from './stop/monitor.js';
+export type { Stop } from './stop/monitor.js';
 export { type StuckOptions, stuck } from './stop/stuck.js';
 export type { FinishedCall, Iteration, Progress, RunView } from './stop/views.js';
 export { MemoryCheckpointStore } from './stores/memory.js';
 export type { ListenerErrorEvent } from './support/emitter.js';
-export { describeError, type ErrorCode, LoopwrightError, newerFormat } from './support/errors.js';
+export { describeError, type ErrorCode, LoopwrightError } from './support/errors.js';
 export type { Json, JsonObject } from './support/json.js';
-export { checkOptions, optionKinds } from './support/options.js';
-export { printable } from './support/text.js';
 export { withFiles } from './tool/output.js';
 export type { JsonSchema, StandardSchema } from './tool/schema.js';
 export { type HookCall, type Tool, type ToolCall, type ToolOptions, tool } from './tool/tool.js';

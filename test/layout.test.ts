@@ -20,6 +20,14 @@ const CORE = {
   'index.ts': [...LOOP, 'effects', 'trigger', 'runner', 'typed-loop.ts'],
 };
 const CORE_PACKAGES = ['zod', 'eventemitter3', 'p-retry', 'p-timeout'];
+/** The files of the core that every subpath may import. */
+const SHARED = [
+  'journal/keys.ts',
+  'model/history.ts',
+  'model/usage.ts',
+  'stop/guard-adapter.ts',
+  'tool/plain-reading.ts',
+];
 
 const partOf = (file) => file.split('/', /^(stores|adapters)\//.test(file) ? 2 : 1).join('/');
 
@@ -36,7 +44,7 @@ const imports = readdirSync('src', { recursive: true })
 test('the core imports only its four packages, and its folders only what lies below them', () => {
   const broken = imports.filter(({ part, specifier, target }) => {
     if (!(part in CORE)) return false;
-    return target ? ![part, ...CORE[part]].includes(partOf(target)) : !CORE_PACKAGES.includes(specifier);
+    return target ? ![part, ...CORE[part]].includes(partOf(target)) : !CORE_PACKAGES.includes(specifier.split('/')[0]);
   });
   expect(imports.length).toBeGreaterThan(100);
   expect(broken).toEqual([]);
@@ -44,14 +52,10 @@ test('the core imports only its four packages, and its folders only what lies be
 
 test('stores and adapters build on public exports and support/', () => {
   const shared = (part, target) => {
-    if (
-      Object.values(entries).includes(`src/${target}`) ||
-      target.startsWith('support/') ||
-      ['journal/keys.ts', 'stop/guard-adapter.ts', 'tool/plain-reading.ts'].includes(target)
-    )
+    if (Object.values(entries).includes(`src/${target}`) || target.startsWith('support/') || SHARED.includes(target))
       return true;
-    // It tells a folder of journals from a mistyped one, and begins its sums at zero.
-    if (part === 'cli' && ['stores/file/name.ts', 'model/usage.ts'].includes(target)) return true;
+    // It tells a folder of journals from a mistyped one.
+    if (part === 'cli' && target === 'stores/file/name.ts') return true;
     // It lists them in its help, without loading the adapter.
     if (part === 'cli' && target === 'adapters/acp/call-kinds.ts') return true;
     // Whatever starts a command does so through one piece of code.

@@ -1,7 +1,7 @@
 // A store full of finished sessions: listing where they stand, and waiting beside them.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type CheckpointStore, driveLoop, openSessions, sessionKey } from 'loopwright';
+import { type CheckpointStore, driveLoop, openSessions } from 'loopwright';
 import { answerOf, type Loop, newLoop } from '../adapters/loopwright.ts';
 import { unsyncedStore } from '../adapters/loopwright-stores.ts';
 import { type Figures, prefixed, type Scenario, SMOKE, timed } from '../harness/measure.ts';
@@ -26,8 +26,8 @@ const WAITERS: Record<string, Start> = {
 /** Runs one session, and stores copies of its journal. */
 async function fill(store: CheckpointStore, size: number): Promise<void> {
   answerOf(await newLoop({ model: answering, store }).run('Note this.', { sessionId: 'session-0' }));
-  const entries = await store.load(sessionKey('session-0'));
-  const keys = Array.from({ length: size - 1 }, (_, index) => sessionKey(`session-${index + 1}`));
+  const entries = await store.load('session-0');
+  const keys = Array.from({ length: size - 1 }, (_, index) => `session-${index + 1}`);
   while (keys.length > 0) await Promise.all(keys.splice(-BATCH).map((key) => store.append(key, 0, entries)));
 }
 

@@ -1,7 +1,9 @@
 // A digest agent: `npm start`, or `npm start -- <feed URL>…`. Kill it at any moment, and start it again.
+
 import { createHash } from 'node:crypto';
 import { resolve } from 'node:path';
-import { consoleReporter, describeError, driveLoop, ExecutionLoop, maxRounds, printable } from 'loopwright';
+import { stripVTControlCharacters } from 'node:util';
+import { consoleReporter, describeError, driveLoop, ExecutionLoop, maxRounds } from 'loopwright';
 import { FileCheckpointStore, stopFiles } from 'loopwright/node';
 import { chooseModel } from './choose-model.js';
 import { openFeeds } from './feeds.js';
@@ -59,6 +61,6 @@ async function main(): Promise<void> {
 }
 
 main().catch((error: unknown) => {
-  console.error(printable(describeError(error), 500));
+  console.error(stripVTControlCharacters(describeError(error)));
   process.exit(1);
 });

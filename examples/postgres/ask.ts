@@ -1,6 +1,5 @@
 // node ask.ts <session> <message> [--approve]
-import { parseArgs } from 'node:util';
-import { printable } from 'loopwright';
+import { parseArgs, stripVTControlCharacters } from 'node:util';
 import { PostgresClient } from 'loopwright/postgres';
 import { PgBoss } from 'pg-boss';
 import { pool } from './pool.ts';
@@ -17,7 +16,7 @@ while (result.status === 'paused' && result.reason === 'approval') {
   await client.approve(run, Object.fromEntries(result.pending.map(({ callId }) => [callId, decision])));
   result = await client.result(run);
 }
-console.log(`${result.reason}: ${printable(result.output)}`);
+console.log(`${result.reason}: ${stripVTControlCharacters(result.output)}`);
 
 await client.close();
 await pool.end();

@@ -1,7 +1,8 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import { Bot } from 'grammy';
-import { describeError, type ExecutionLoop, type LoopRunner, printable } from 'loopwright';
+import { describeError, type ExecutionLoop, type LoopRunner } from 'loopwright';
 import { Chat } from './chat.js';
 import { Outbox } from './outbox.js';
 
@@ -42,7 +43,8 @@ export interface AgentBot {
 /** Serves a loop on Telegram, with one session for each chat or forum topic. */
 export function agentBot(loop: ExecutionLoop, options: BotOptions): AgentBot {
   const { token, allowedIds, folder, apiRoot, writeIntervalMs, log = console.error } = options;
-  const report = (error: unknown): void => log(printable(describeError(error).replaceAll(token, '[token]')));
+  const report = (error: unknown): void =>
+    log(stripVTControlCharacters(describeError(error).replaceAll(token, '[token]')));
   const bot = new Bot(token, { client: { apiRoot } });
   bot.catch(({ error }) => report(error));
 

@@ -1,6 +1,6 @@
 import * as seven from 'ai';
 import { MockLanguageModelV3 } from 'ai6/test';
-import { ExecutionLoop, historyProblem, MemoryCheckpointStore, tool, withFiles } from 'loopwright';
+import { ExecutionLoop, MemoryCheckpointStore, tool, withFiles } from 'loopwright';
 import {
   aiSdkModel,
   fromModelMessages,
@@ -9,7 +9,7 @@ import {
   toModelMessages,
   toUIMessages,
 } from 'loopwright/ai-sdk';
-import { scriptedModel } from 'loopwright/testing';
+import { historyProblem, scriptedModel } from 'loopwright/testing';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { MAJORS, site } from './support.js';

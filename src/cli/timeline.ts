@@ -1,4 +1,5 @@
-import { addUsage, type JournalEntry, type MessagePart, ROUND_KEY_PREFIX, textOf, type Usage } from '../index.js';
+import { type JournalEntry, type MessagePart, ROUND_KEY_PREFIX, textOf, type Usage } from '../index.js';
+import { addUsage } from '../model/usage.js';
 import { asText } from '../support/json.js';
 import { NO_USAGE } from './cost.js';
 import type { CallItem, ChildItem, Item, IterationItem, MarkItem, RunItem } from './timeline-items.js';

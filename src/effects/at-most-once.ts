@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { type CheckpointStore, storeOption } from '../journal/store.js';
 import { gatherEvidence } from '../retry/evidence.js';
 import { isOutcomeUnknown } from '../retry/outcome.js';
@@ -47,7 +47,7 @@ const FIRST_POLL_MS = 5;
 const MAX_POLL_MS = 250;
 
 export const effectArguments = z.strictObject({ store: storeOption, key: identifier });
-const argumentsSchema = effectArguments.extend({ work: callback, signal: abortSignal.optional() });
+const argumentsSchema = z.extend(effectArguments, { work: callback, signal: z.optional(abortSignal) });
 
 /**
  * Runs `work` unless any process has started it under this `key`, and gives its outcome. It rejects only if the work was

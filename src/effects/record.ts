@@ -1,9 +1,9 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { effectKey } from '../journal/keys.js';
 import type { CheckpointStore, Entry } from '../journal/store.js';
 import { hasCode, LoopwrightError, newerFormat } from '../support/errors.js';
 import type { Json } from '../support/json.js';
-import { describeIssues } from '../support/options.js';
+import { describeIssues, safeParse } from '../support/options.js';
 import { shortRandomId } from '../support/random-id.js';
 import type { Awaitable } from '../support/scope.js';
 import { printable } from '../support/text.js';
@@ -11,7 +11,7 @@ import { printable } from '../support/text.js';
 const VERSION = 1;
 
 const outcomeSchema = z.discriminatedUnion('status', [
-  z.object({ status: z.literal('ok'), output: z.custom<Json>(), notStored: z.string().optional() }),
+  z.object({ status: z.literal('ok'), output: z.custom<Json>(), notStored: z.optional(z.string()) }),
   z.object({ status: z.literal('error'), error: z.string() }),
 ]);
 
@@ -74,7 +74,7 @@ export class EffectRecord {
   #parse(entry: Entry): EffectFact {
     const subject = `The record of the effect "${printable(this.#key)}"`;
     if (entry.v > VERSION) throw newerFormat(subject, entry.v, VERSION);
-    const { data, error } = factSchema.safeParse(entry);
+    const { data, error } = safeParse(factSchema, entry);
     if (error) throw new LoopwrightError('damaged_journal', `${subject} is damaged: ${describeIssues(error.issues)}`);
     return data;
   }

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { effectKey } from '../journal/keys.js';
 import type { CheckpointStore } from '../journal/store.js';
 import { Presence } from '../sessions/presence.js';
@@ -10,7 +10,7 @@ import { EffectRecord, type EffectState, type KnownOutcome } from './record.js';
 /** What really became of an effect: its output, its error, or that the `attempt` which was `unknown` did nothing. */
 export type EffectResolution = Resolution | { readonly happened: false; readonly attempt: number };
 
-const didNothing = z.strictObject({ happened: z.literal(false), attempt: z.int().min(1) });
+const didNothing = z.strictObject({ happened: z.literal(false), attempt: z.int().check(z.minimum(1)) });
 
 /**
  * Records the true outcome of an effect that has none, and resolves to whether it did: the first outcome stands. After

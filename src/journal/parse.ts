@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { messageSchema, partSchema, resultShape } from '../model/history.js';
 import { FINISHES } from '../model/model.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
@@ -10,15 +10,15 @@ import { FAILURES } from './ending.js';
 import { CAUSES, HOOKS, JOURNAL_VERSION, type JournalEntry, NOTE_SOURCES } from './entry.js';
 import type { Entry } from './store.js';
 
-function buildSchema(): z.ZodType<JournalEntry> {
+function buildSchema(): z.ZodMiniType<JournalEntry> {
   const text = z.string();
-  const figure = z.number().min(0);
-  const [someText, someFigure, flag] = [text.optional(), figure.optional(), z.boolean().optional()];
+  const figure = z.number().check(z.minimum(0));
+  const [someText, someFigure, flag] = [z.optional(text), z.optional(figure), z.optional(z.boolean())];
   const object = z.custom<JsonObject>(isObject);
   const content = z.array(partSchema);
   const usageKeys = Object.keys(NO_USAGE) as (keyof Usage)[];
   const usage = z.object(Object.fromEntries(usageKeys.map((key) => [key, someFigure])));
-  const sum = usage.required() as unknown as z.ZodType<Usage>;
+  const sum = z.required(usage) as unknown as z.ZodMiniType<Usage>;
   const pending = z.array(z.object({ callId: text, name: text, input: object }));
   const paused = z.literal('paused');
   const ending = z.union([
@@ -29,7 +29,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
       status: paused,
       reason: z.enum(['approval', 'waiting']),
       pending,
-      waiting: z.array(text).optional(),
+      waiting: z.optional(z.array(text)),
       resumeAt: someFigure,
     }),
     z.object({ status: paused, reason: z.literal('rate_limited'), resumeAt: figure }),
@@ -43,60 +43,60 @@ function buildSchema(): z.ZodType<JournalEntry> {
   const tools = z.array(z.object({ name: text, description: text, inputSchema: object }));
   const ownership = {
     owner: someText,
-    agent: z.object({ id: text, name: someText, system: someText, tools }).optional(),
+    agent: z.optional(z.object({ id: text, name: someText, system: someText, tools })),
   };
   const message = {
     content,
     messageId: someText,
-    history: z.array(messageSchema).optional(),
+    history: z.optional(z.array(messageSchema)),
     unattended: flag,
-    budget: z.object({ costUsd: someFigure, totalTokens: someFigure, spent: sum }).optional(),
-    route: z.object({ agentId: someText, queue: someText, name: someText }).optional(),
+    budget: z.optional(z.object({ costUsd: someFigure, totalTokens: someFigure, spent: sum })),
+    route: z.optional(z.object({ agentId: someText, queue: someText, name: someText })),
   };
   const callId = text;
   // Format 2 only adds kinds and optional fields to format 1, so one schema reads both.
   const common = { v: z.literal([1, JOURNAL_VERSION]), epoch: text, ms: figure, at: someFigure };
-  const entry = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
+  const entry = <Type extends string, Shape extends z.core.$ZodShape>(type: Type, shape: Shape) =>
     z.object({ ...common, type: z.literal(type), ...shape });
 
   return z.discriminatedUnion('type', [
     entry('run', { ...message, ...ownership, unchecked: flag, cancelled: flag }),
     entry('claim', { ...ownership, budget: message.budget }),
     entry('reply', { content, finish: z.enum(FINISHES), usage, modelId: someText }),
-    entry('attempt', { error: text, outcomeUnknown: flag, usage: usage.optional(), modelId: someText }),
+    entry('attempt', { error: text, outcomeUnknown: flag, usage: z.optional(usage), modelId: someText }),
     entry('approval', {
       callId,
       state: z.enum(['asked', 'granted']),
-      input: object.optional(),
+      input: z.optional(object),
       digest: someText,
       schema: someText,
       expiresAt: someFigure,
     }),
-    entry('intent', { callId, child: z.object({ sessionId: text, messageId: text }).optional() }),
-    entry('wait', { callId, expiresAt: someFigure, onExpiry: outcome.optional() }),
+    entry('intent', { callId, child: z.optional(z.object({ sessionId: text, messageId: text })) }),
+    entry('wait', { callId, expiresAt: someFigure, onExpiry: z.optional(outcome) }),
     entry('result', {
       ...resultShape,
       whole: someText,
-      cause: z.enum(CAUSES).optional(),
+      cause: z.optional(z.enum(CAUSES)),
       detail: someText,
       polling: flag,
       final: flag,
       inDoubt: flag,
-      unknown: pending.optional(),
+      unknown: z.optional(pending),
     }),
     entry('usage', { usage, modelId: someText, child: someText }),
     entry('steer', { text, messageId: someText, unattended: flag, unchecked: flag }),
     entry('deliver', {}),
     entry('hook', {
       hook: z.enum(HOOKS),
-      stop: z.object({ reason: text, detail: text }).optional(),
+      stop: z.optional(z.object({ reason: text, detail: text })),
       text: someText,
       system: flag,
-      tools: z.array(text).optional(),
-      toolChoice: z.union([z.enum(['auto', 'none', 'required']), z.object({ tool: text })]).optional(),
+      tools: z.optional(z.array(text)),
+      toolChoice: z.optional(z.union([z.enum(['auto', 'none', 'required']), z.object({ tool: text })])),
       partial: flag,
       callId: someText,
-      input: object.optional(),
+      input: z.optional(object),
       ask: flag,
     }),
     entry('system', { text }),
@@ -107,13 +107,13 @@ function buildSchema(): z.ZodType<JournalEntry> {
       text,
       callId: someText,
       detail: someText,
-      unknown: pending.optional(),
+      unknown: z.optional(pending),
       whole: someText,
       earlier: flag,
     }),
     entry('wrap-up', { text, reason: text, detail: text }),
     entry('compaction', {
-      keepFrom: z.int().min(0),
+      keepFrom: z.int().check(z.minimum(0)),
       text,
       overflow: z.boolean(),
       summaryFrom: someFigure,
@@ -125,7 +125,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
     entry('no-summary', { problem: z.enum(['blank', 'cut-off', 'overflow']) }),
     entry('end', { ending, interrupted: flag }),
     entry('message', { ...message, messageId: text, notBefore: someFigure, steers: someFigure, follows: someFigure }),
-    entry('decision', { callId, approved: z.boolean(), input: object.optional(), reason: someText }),
+    entry('decision', { callId, approved: z.boolean(), input: z.optional(object), reason: someText }),
     entry('outcome', { callId, name: text, outcome }),
     entry('stop', { run: someFigure, messageId: someText }),
     entry('removal', { owner: text }),
@@ -133,7 +133,7 @@ function buildSchema(): z.ZodType<JournalEntry> {
 }
 
 /** Built on first use, since a program that never loads a journal should not pay for it at import. */
-let schema: z.ZodType<JournalEntry> | undefined;
+let schema: z.ZodMiniType<JournalEntry> | undefined;
 
 /** Checks an entry that came from a store. */
 export function parseEntry(entry: Entry, sessionId: string, position: number): JournalEntry {

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { PendingCall } from '../journal/ending.js';
 import type { CallResult, ResultCause } from '../journal/entry.js';
 import { deepFreeze } from '../support/json.js';
@@ -8,7 +8,7 @@ import type { ActiveRun } from './active-run.js';
 import { configOfJob } from './handoff.js';
 import { askHook, isStop, recordStop } from './hooks.js';
 
-const decisionSchema = z.strictObject({ output: z.unknown().optional() }, 'expected { output } or { stop }');
+const decisionSchema = z.strictObject({ output: z.optional(z.unknown()) }, 'expected { output } or { stop }');
 
 /** The results that hold something from outside the loop, beside a tool's own. */
 const FROM_OUTSIDE: readonly (ResultCause | undefined)[] = [

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { childId } from '../journal/keys.js';
 import { LoopwrightError } from '../support/errors.js';
 import { asText } from '../support/json.js';
@@ -19,7 +19,7 @@ export function loopAsTool<Context>(inner: LoopCore, options: AsToolOptions<Cont
   const execute = ({ task }: { task: string }, call: ToolCall): Promise<unknown> => callFromTool(inner, task, call);
   return tool({
     ...options,
-    input: z.object({ task: text.describe('The whole task, with all that is needed to do it') }),
+    input: z.object({ task: text.check(z.describe('The whole task, with all that is needed to do it')) }),
     execute: Object.assign(execute, { [SUBAGENT]: inner }),
   });
 }

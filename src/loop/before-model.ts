@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { Model, ModelRequest } from '../model/model.js';
 import { callback, checkOptions, identifier, misuse } from '../support/options.js';
 import { printable, redact } from '../support/text.js';
@@ -13,16 +13,16 @@ export interface ModelSetup extends Pick<ModelRequest, 'system' | 'tools' | 'too
 }
 
 const decisionSchema = z.strictObject({
-  system: z.string().optional(),
-  tools: z.array(identifier).optional(),
-  toolChoice: z
-    .union(
+  system: z.optional(z.string()),
+  tools: z.optional(z.array(identifier)),
+  toolChoice: z.optional(
+    z.union(
       [z.enum(['auto', 'none', 'required']), z.strictObject({ tool: identifier })],
       "expected 'auto', 'none', 'required' or { tool }",
-    )
-    .optional(),
-  model: callback.optional(),
-}) as z.ZodType<ModelDecision>;
+    ),
+  ),
+  model: z.optional(callback),
+}) as z.ZodMiniType<ModelDecision>;
 
 /** Sets up the next model call, for a loop with `beforeModel` or a `system` function. Resolves to nothing after a stop. */
 export async function setUpModelCall(run: ActiveRun): Promise<ModelSetup | undefined> {

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { textOf } from '../model/message.js';
 import { text } from '../support/options.js';
 import type { ActiveRun } from './active-run.js';

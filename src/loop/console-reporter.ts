@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { describeError } from '../support/errors.js';
 import { asText } from '../support/json.js';
 import { callback, checkOptions, count } from '../support/options.js';
@@ -14,7 +14,7 @@ export interface ReporterOptions {
   readonly maxChars?: number | undefined;
 }
 
-const optionsSchema = z.strictObject({ write: callback.optional(), maxChars: count(1).optional() });
+const optionsSchema = z.strictObject({ write: z.optional(callback), maxChars: z.optional(count(1)) });
 
 /** A listener that prints a live trace, one line an event: `loop.on('*', consoleReporter())`. */
 export function consoleReporter(options: ReporterOptions = {}): (event: LoopEvent) => void {

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { AgentRecord, CallResult } from '../journal/entry.js';
 import type { Job } from '../journal/run-state.js';
 import type { ToolCallPart } from '../model/message.js';
@@ -25,7 +25,7 @@ export type Handoff<Context = unknown> =
 const lazyAgent = z.union([objectWith('an ExecutionLoop', 'asTool', 'run'), callback]);
 
 export const handoffsOption = z.record(
-  z.string().regex(/^[\w-]+$/, 'expected letters, digits, "_" and "-"'),
+  z.string().check(z.regex(/^[\w-]+$/, 'expected letters, digits, "_" and "-"')),
   z.union(
     [lazyAgent, z.strictObject({ to: lazyAgent, description: text })],
     'expected an ExecutionLoop, a function that gives one, or { to, description }',

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { FactOf } from '../journal/entry.js';
 import { isObject } from '../support/json.js';
 import { callback, checkOptions, identifier, text } from '../support/options.js';
@@ -10,7 +10,7 @@ export type HookName = keyof Hooks;
 /** A loop's hooks, by kind and in order. */
 export type HookLists = { readonly [Name in HookName]-?: readonly NonNullable<Hooks[Name]>[] };
 
-const some = callback.optional();
+const some = z.optional(callback);
 
 export const hooksOption = z.array(
   z.strictObject({ beforeRun: some, beforeModel: some, beforeCall: some, afterCall: some }),
@@ -28,7 +28,7 @@ export function hookLists(sets: readonly Hooks[] = []): HookLists {
   };
 }
 
-const stopSchema = z.strictObject({ stop: identifier, detail: text.optional() });
+const stopSchema = z.strictObject({ stop: identifier, detail: z.optional(text) });
 
 /**
  * Waits for a hook, and checks what it returns. A decision that is mistyped throws, since a guardrail that is not
@@ -37,7 +37,7 @@ const stopSchema = z.strictObject({ stop: identifier, detail: text.optional() })
 export async function askHook<Decision>(
   run: ActiveRun,
   name: HookName,
-  schema: z.ZodType<Decision>,
+  schema: z.ZodMiniType<Decision>,
   answer: unknown,
 ): Promise<Decision | HookStop | undefined> {
   const decision = await run.scope.race(answer);

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { PendingCall } from '../journal/ending.js';
 import type { AgentRecord } from '../journal/entry.js';
 import { type CheckpointStore, storeOption } from '../journal/store.js';
@@ -105,40 +105,42 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
 }
 
 const limitsShape = {
-  stopWhen: conditionsOption.optional(),
-  retry: z
-    .custom((retry) => !policyOption.safeParse(retry).success, 'expected { model, tools }, each a RetryPolicy')
-    .pipe(z.strictObject({ model: policyOption.optional(), tools: policyOption.optional() }))
-    .optional(),
+  stopWhen: z.optional(conditionsOption),
+  retry: z.optional(
+    z.pipe(
+      z.custom((retry) => !policyOption.safeParse(retry).success, 'expected { model, tools }, each a RetryPolicy'),
+      z.strictObject({ model: z.optional(policyOption), tools: z.optional(policyOption) }),
+    ),
+  ),
 };
 
 const optionsSchema = z.strictObject({
-  name: identifier.optional(),
+  name: z.optional(identifier),
   model: z.custom((model) => typeof model === 'function', 'expected a Model function, such as aiSdkModel(…)'),
-  system: z.union([z.string(), callback], 'expected text, or a function of the context').optional(),
-  hooks: hooksOption.optional(),
-  handoffs: handoffsOption.optional(),
-  tools: z.record(text, toolOption).optional(),
+  system: z.optional(z.union([z.string(), callback], 'expected text, or a function of the context')),
+  hooks: z.optional(hooksOption),
+  handoffs: z.optional(handoffsOption),
+  tools: z.optional(z.record(text, toolOption)),
   ...limitsShape,
-  overrides: z.strictObject(limitsShape).optional(),
-  store: storeOption.optional(),
-  concurrency: count(1).default(10),
-  maxResultChars: count(1).default(100_000),
-  toolErrorHint: text.optional(),
-  idleTimeoutMs: timeLimit.default(120_000),
-  maxCrashes: count(0).default(5),
-  prices: pricesOption.optional(),
-  compaction: compactionOption.optional(),
-  output: z.unknown().optional(),
-  maxCorrections: count(0).default(2),
-  verify: callback.optional(),
-  wrapUp: z
-    .union(
-      [z.boolean(), z.strictObject({ message: text.optional(), on: z.array(identifier).optional() })],
+  overrides: z.optional(z.strictObject(limitsShape)),
+  store: z.optional(storeOption),
+  concurrency: z._default(count(1), 10),
+  maxResultChars: z._default(count(1), 100_000),
+  toolErrorHint: z.optional(text),
+  idleTimeoutMs: z._default(timeLimit, 120_000),
+  maxCrashes: z._default(count(0), 5),
+  prices: z.optional(pricesOption),
+  compaction: z.optional(compactionOption),
+  output: z.optional(z.unknown()),
+  maxCorrections: z._default(count(0), 2),
+  verify: z.optional(callback),
+  wrapUp: z.optional(
+    z.union(
+      [z.boolean(), z.strictObject({ message: z.optional(text), on: z.optional(z.array(identifier)) })],
       'expected a boolean or { message, on }',
-    )
-    .optional(),
-  allowEmptyReply: z.boolean().default(false),
+    ),
+  ),
+  allowEmptyReply: z._default(z.boolean(), false),
 });
 
 /** A loop's options, checked and with their defaults. */

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { PendingCall } from '../journal/ending.js';
 import { weigh } from '../journal/pages.js';
 import { Emitter, type ListenerErrorEvent } from '../support/emitter.js';
@@ -15,7 +15,7 @@ const MAX_BACKLOG = 10_000;
 /** The same, once a compaction has left this much of what they hold to them alone. */
 const MAX_BACKLOG_BYTES = 2 ** 20;
 
-const steerSchema = z.strictObject({ message: text, messageId: identifier.optional() });
+const steerSchema = z.strictObject({ message: text, messageId: z.optional(identifier) });
 
 /** Tells the loop of a listener's error, and returns whether anyone heard it. */
 type Report = (event: ListenerErrorEvent) => boolean;

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { RunMessage } from '../journal/entry.js';
 import type { Message, Part } from '../model/message.js';
 import { type RunInput, readHistory, readInput } from '../sessions/message.js';
@@ -70,20 +70,20 @@ export interface Request {
   readonly onOpen?: () => void;
 }
 
-const common = { messageId: identifier.optional(), signal: abortSignal.optional(), context: z.unknown().optional() };
+const common = { messageId: z.optional(identifier), signal: z.optional(abortSignal), context: z.optional(z.unknown()) };
 
 const runSchema = z.strictObject({
   ...common,
-  sessionId: identifier.optional(),
-  messages: z.array(z.unknown()).optional(),
-  unattended: z.boolean().optional(),
+  sessionId: z.optional(identifier),
+  messages: z.optional(z.array(z.unknown())),
+  unattended: z.optional(z.boolean()),
 });
 
 const resumeSchema = z.strictObject({
   ...common,
-  approvals: z.record(z.string(), decisionSchema).optional(),
-  retryFailed: z.boolean().optional(),
-  takeOver: z.boolean().optional(),
+  approvals: z.optional(z.record(z.string(), decisionSchema)),
+  retryFailed: z.optional(z.boolean()),
+  takeOver: z.optional(z.boolean()),
 });
 
 export function messageTask(input: RunInput, options: RunOptions): Task {

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { classifyError } from '../retry/classify.js';
 import { gatherEvidence } from '../retry/evidence.js';
 import { fileRefusal } from '../retry/file-refusal.js';
@@ -16,7 +16,7 @@ export interface FallbackOptions {
   readonly restMs?: number | undefined;
 }
 
-const argumentsSchema = z.strictObject({ primary: callback, backup: callback, restMs: amount.optional() });
+const argumentsSchema = z.strictObject({ primary: callback, backup: callback, restMs: z.optional(amount) });
 
 /** The longest wait that a default `RetryPolicy` sits out, and how many attempts it makes. */
 const SHORT_WAIT_MS = 60_000;

@@ -1,16 +1,16 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { isObject, type Json } from '../support/json.js';
-import { describeIssues } from '../support/options.js';
+import { describeIssues, safeParse } from '../support/options.js';
 import { isBlank } from '../support/text.js';
 import { type FilePart, isCall, type Message, type MessagePart, type ToolCallPart } from './message.js';
 import { hasSubstance, isPart } from './reply.js';
 
-export const partSchema: z.ZodType<MessagePart> = z.custom<MessagePart>(
+export const partSchema: z.ZodMiniType<MessagePart> = z.custom<MessagePart>(
   (part) => isPart(part) && (part.type !== 'tool-call' || (typeof part.id === 'string' && isObject(part.input))),
   'expected a text, reasoning, file or opaque part, or a tool call with an id and an object as its input',
 );
 
-export const fileSchema: z.ZodType<FilePart> = z.custom<FilePart>(
+export const fileSchema: z.ZodMiniType<FilePart> = z.custom<FilePart>(
   (part) => isPart(part) && part.type === 'file',
   "expected { type: 'file', mediaType, data }, with the data in base64",
 );
@@ -20,10 +20,10 @@ export const resultShape = {
   callId: z.string(),
   status: z.enum(['ok', 'error', 'denied', 'skipped', 'unknown']),
   output: z.custom<Json>((output) => output !== undefined, 'expected a JSON value'),
-  files: z.array(fileSchema).optional(),
+  files: z.optional(z.array(fileSchema)),
 };
 
-export const messageSchema: z.ZodType<Message> = z.discriminatedUnion('role', [
+export const messageSchema: z.ZodMiniType<Message> = z.discriminatedUnion('role', [
   z.object({ role: z.enum(['user', 'assistant']), content: z.array(partSchema) }),
   z.object({ role: z.literal('tool'), name: z.string(), ...resultShape }),
 ]);
@@ -61,7 +61,7 @@ export function historyProblem(messages: readonly Message[]): string | undefined
 }
 
 function shapeProblem(message: Message): string | undefined {
-  const parsed = messageSchema.safeParse(message);
+  const parsed = safeParse(messageSchema, message);
   if (!parsed.success) return `is malformed: ${describeIssues(parsed.error.issues)}`;
   if (message.role !== 'tool' && !hasSubstance(message.content)) return 'is blank';
   if (message.role !== 'tool' && message.content.some(isBareBlank)) return 'has a blank text part';

@@ -1,11 +1,11 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { callback } from '../support/options.js';
 import type { Price, PriceFunction, Prices } from './usage.js';
 
-const usd = z.number().min(0);
-const price = z.strictObject({ input: usd, output: usd, cachedInput: usd.optional(), cacheWrite: usd.optional() });
+const usd = z.number().check(z.minimum(0));
+const price = z.strictObject({ input: usd, output: usd, cachedInput: z.optional(usd), cacheWrite: z.optional(usd) });
 
-export const pricesOption: z.ZodType<unknown> = z.union(
+export const pricesOption: z.ZodMiniType<unknown> = z.union(
   [price, z.record(z.string(), price), callback],
   'expected { input, output }, one for each modelId, or a function',
 );

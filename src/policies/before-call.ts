@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { CallResult } from '../journal/entry.js';
 import { inputOf } from '../journal/run-state.js';
 import type { ActiveRun } from '../loop/active-run.js';
@@ -10,12 +10,12 @@ import { readOutput } from '../tool/output.js';
 import { filledInput } from './approval.js';
 import type { Ruling, ValidCall } from './policy.js';
 
-const decisionSchema: z.ZodType<CallDecision> = z.union(
+const decisionSchema: z.ZodMiniType<CallDecision> = z.union(
   [
     z.literal('ask'),
     z.strictObject({ deny: z.string() }),
     z.strictObject({ input: z.custom<object>(isObject) }),
-    z.strictObject({ output: z.unknown() }).refine((given) => 'output' in given),
+    z.strictObject({ output: z.unknown() }).check(z.refine((given) => 'output' in given)),
   ],
   "expected 'ask', { deny: 'why' }, { input }, { output } or { stop }",
 );

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { Model } from '../model/model.js';
 import { callback, checkOptions, count, misuse, text } from '../support/options.js';
 
@@ -32,20 +32,20 @@ export const ON_OVERFLOW_ONLY: Compaction = {
 };
 
 const windowSchema = z.strictObject({
-  keepIterations: count(1).default(10),
-  afterIterations: count(1).optional(),
-  afterTokens: count(1).default(100_000),
+  keepIterations: z._default(count(1), 10),
+  afterIterations: z.optional(count(1)),
+  afterTokens: z._default(count(1), 100_000),
 });
-const summarySchema = windowSchema.extend({ model: callback.optional(), instructions: text.optional() });
+const summarySchema = z.extend(windowSchema, { model: z.optional(callback), instructions: z.optional(text) });
 
-export const compactionOption: z.ZodType<unknown> = z.union(
+export const compactionOption: z.ZodMiniType<unknown> = z.union(
   [
     z.literal(false),
     z.strictObject({
       keepIterations: count(1),
       afterIterations: count(1),
       afterTokens: count(1),
-      summary: z.object({}).optional(),
+      summary: z.optional(z.object({})),
     }),
   ],
   'expected windowCompaction(), summaryCompaction() or false',

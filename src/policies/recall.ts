@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { type SeenMessage, visitMessages } from '../journal/seen-messages.js';
 import type { ActiveRun } from '../loop/active-run.js';
 import { CALLER, type Caller } from '../loop/call-tool.js';
@@ -16,9 +16,11 @@ const EXCERPT_CHARS = { before: 120, after: 240 };
 const READ_CHARS = 20_000;
 
 const inputSchema = z.object({
-  query: z.string().max(1000).optional().describe('Words to search for. A match has them all, in any letter case'),
-  ref: z.string().optional().describe('The ref of a match, such as "3.12", to read that message'),
-  offset: z.int().min(0).optional().describe('With ref: the character to read from'),
+  query: z
+    .optional(z.string().check(z.maxLength(1000)))
+    .check(z.describe('Words to search for. A match has them all, in any letter case')),
+  ref: z.optional(z.string()).check(z.describe('The ref of a match, such as "3.12", to read that message')),
+  offset: z.optional(z.int().check(z.minimum(0))).check(z.describe('With ref: the character to read from')),
 });
 
 type Input = z.output<typeof inputSchema>;

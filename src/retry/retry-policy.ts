@@ -1,6 +1,6 @@
 import pRetry from 'p-retry';
 import pTimeout from 'p-timeout';
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { Emitter } from '../support/emitter.js';
 import { describeError, LoopwrightError } from '../support/errors.js';
 import { maskError } from '../support/mask-error.js';
@@ -85,14 +85,14 @@ export interface RetryTerms {
 type ScopedWork<Value> = (scope: Scope, attempt: number) => Awaitable<Value>;
 
 const optionsSchema = z.strictObject({
-  maxRetries: count(0).optional(),
-  minDelayMs: z.number().min(0).optional(),
-  maxDelayMs: amount.optional(),
-  attemptTimeoutMs: timeLimit.optional(),
-  classify: callback.optional(),
+  maxRetries: z.optional(count(0)),
+  minDelayMs: z.optional(z.number().check(z.minimum(0))),
+  maxDelayMs: z.optional(amount),
+  attemptTimeoutMs: z.optional(timeLimit),
+  classify: z.optional(callback),
 });
 
-const executeSchema = z.strictObject({ signal: abortSignal.optional() });
+const executeSchema = z.strictObject({ signal: z.optional(abortSignal) });
 
 export const policyOption = objectWith('a RetryPolicy', 'execute', 'executeIn');
 

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { RunResult } from '../loop/result.js';
 import { amount, callback, identifier } from '../support/options.js';
 import type { TriggerOptions } from '../trigger/options.js';
@@ -19,11 +19,11 @@ export interface RoundOptions extends Omit<TriggerOptions, 'send' | 'resumeTurn'
 export type DriveOptions<Context = unknown> = RoundOptions & OutageOptions & WithContextSource<Context>;
 
 export const driveSchema = z.looseObject({
-  agentId: z.union([identifier, callback], 'expected a non-empty string or a function').optional(),
-  freshContext: z.boolean().optional(),
-  outcomeOf: callback.optional(),
-  outageMs: amount.optional(),
-  send: z.undefined('the loop is the transport').optional(),
-  resumeTurn: z.undefined('the loop resumes its own runs').optional(),
-  unanswered: z.undefined('a loop always resumes its round').optional(),
+  agentId: z.optional(z.union([identifier, callback], 'expected a non-empty string or a function')),
+  freshContext: z.optional(z.boolean()),
+  outcomeOf: z.optional(callback),
+  outageMs: z.optional(amount),
+  send: z.optional(z.undefined('the loop is the transport')),
+  resumeTurn: z.optional(z.undefined('the loop resumes its own runs')),
+  unanswered: z.optional(z.undefined('a loop always resumes its round')),
 });

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { ExecutionLoop } from '../execution-loop.js';
 import type { Ending } from '../journal/ending.js';
 import type { RunMessage, SharedBudget } from '../journal/entry.js';
@@ -37,8 +37,8 @@ const SETTLE_POLL_MS = { first: 5, last: 250 };
 /** The end of a turn that no run took. */
 const ABORTED = { outcome: 'aborted', usage: NO_USAGE } as const;
 
-const outcomeSchema = z.enum(OUTCOMES).optional();
-const runSchema = z.strictObject({ messageId: identifier.optional() });
+const outcomeSchema = z.optional(z.enum(OUTCOMES));
+const runSchema = z.strictObject({ messageId: z.optional(identifier) });
 
 /**
  * A trigger that posts its rounds to a loop's sessions, and reads their replies from the journal. Make one with

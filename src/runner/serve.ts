@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { ActiveRun } from '../loop/active-run.js';
 import type { LoopCore } from '../loop/core.js';
 import { endUnopened } from '../loop/lifecycle.js';
@@ -30,11 +30,11 @@ export interface LoopRunner {
 }
 
 const serveSchema = z.strictObject({
-  context: z.unknown().optional(),
-  onError: callback.optional(),
-  outageMs: amount.optional(),
+  context: z.optional(z.unknown()),
+  onError: z.optional(callback),
+  outageMs: z.optional(amount),
 });
-const resumeAllSchema = z.strictObject({ context: z.unknown().optional(), signal: abortSignal.optional() });
+const resumeAllSchema = z.strictObject({ context: z.optional(z.unknown()), signal: z.optional(abortSignal) });
 
 export function serve(loop: LoopCore, options: ServeOptions): LoopRunner {
   checkOptions('serve', serveSchema, options);

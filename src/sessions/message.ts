@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { RunMessage } from '../journal/entry.js';
 import type { SessionState } from '../journal/session-state.js';
 import { historyProblem, messageSchema, partSchema } from '../model/history.js';
@@ -22,7 +22,7 @@ export type RunInput = string | readonly (TextPart | FilePart)[];
 const WRAPPING_LEVELS = 4;
 
 const inputSchema = z.union(
-  [text, z.array(partSchema).min(1)],
+  [text, z.array(partSchema).check(z.minLength(1))],
   'expected text that is not blank, or a list of text and file parts. A history goes in the `messages` option',
 );
 

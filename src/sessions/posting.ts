@@ -1,14 +1,14 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { CallOutcome, Post } from '../journal/entry.js';
 import { isChild, rootOf } from '../journal/keys.js';
 import type { QueuedMessage } from '../journal/posts.js';
 import type { SessionState } from '../journal/session-state.js';
-import { describeError, LoopwrightError } from '../support/errors.js';
-import { isObject, type JsonObject, toJson } from '../support/json.js';
-import { describeIssues, misuse } from '../support/options.js';
+import { LoopwrightError } from '../support/errors.js';
+import { isObject } from '../support/json.js';
+import { misuse } from '../support/options.js';
 import { printable } from '../support/text.js';
-import { jsonSchemaValidator } from '../tool/json-schema-validator.js';
 import { dueWork } from './due.js';
+import { editedInput } from './edited-input.js';
 import type { Journals } from './journals.js';
 import { isRedelivery } from './message.js';
 import {
@@ -28,7 +28,7 @@ import {
  */
 export type Decision = boolean | { readonly deny: string } | { readonly input: object };
 
-export const decisionSchema: z.ZodType<Decision> = z.union(
+export const decisionSchema: z.ZodMiniType<Decision> = z.union(
   [z.boolean(), z.strictObject({ deny: z.string() }), z.strictObject({ input: z.custom<object>(isObject) })],
   'expected true, false, { deny } or { input }',
 );
@@ -56,7 +56,13 @@ export function postMessage(
   });
 }
 
-export function postDecision(journals: Journals, sessionId: string, callId: string, decision: Decision): Promise<void> {
+export async function postDecision(
+  journals: Journals,
+  sessionId: string,
+  callId: string,
+  decision: Decision,
+): Promise<void> {
+  const edit = isObject(decision) && 'input' in decision ? await editedInput(decision.input as object) : undefined;
   return postAnswer(journals, sessionId, callId, 'a decision', (state) => {
     const open = takesNoDecisions(state) ? [] : jobsOf(state).map((job) => waitingOf(state, job));
     const asked = open.find((waiting) => waiting?.needs === 'decision' && waiting.call.callId === callId);
@@ -65,7 +71,7 @@ export function postDecision(journals: Journals, sessionId: string, callId: stri
     const post = { type: 'decision', callId: asked.job.part.id } as const;
     if (typeof decision === 'boolean') return { ...post, approved: decision };
     if ('deny' in decision) return { ...post, approved: false, reason: decision.deny.toWellFormed() };
-    return { ...post, approved: true, input: readEdit(state, asked.call.name, decision.input) };
+    return { ...post, approved: true, input: edit?.(state, asked.call.name) };
   });
 }
 
@@ -153,27 +159,4 @@ async function postAnswer(
   if (owner && !isCancelled && (await journals.post(owner.sessionId, postFor))) return;
   const problem = `The session "${printable(sessionId)}" has no call "${printable(callId)}" that waits for ${answer}`;
   throw new LoopwrightError('not_pending', problem);
-}
-
-/** Checks an edit against the tool's recorded schema, so that a mistake leaves the call waiting. */
-function readEdit({ agent, active = agent }: SessionState, name: string, given: object): JsonObject {
-  let input: JsonObject;
-  try {
-    input = toJson(given) as JsonObject;
-  } catch (error) {
-    throw misuse('decide', `input: ${describeError(error)}`);
-  }
-  const issues = issuesOf(active?.tools.find((tool) => tool.name === name)?.inputSchema, input);
-  if (issues) throw misuse('decide', `input: ${issues}`);
-  return input;
-}
-
-function issuesOf(schema: JsonObject | undefined, input: JsonObject): string | undefined {
-  try {
-    const { issues } = jsonSchemaValidator(schema ?? {})(input);
-    return issues && describeIssues(issues);
-  } catch {
-    // Not every JSON Schema converts. The tool's own schema has the last word in any case.
-    return undefined;
-  }
 }

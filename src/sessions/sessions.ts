@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { Ending } from '../journal/ending.js';
 import type { JournalEntry } from '../journal/entry.js';
 import { forkEntries } from '../journal/fork.js';
@@ -89,14 +89,14 @@ export interface PruneOptions {
   readonly dryRun?: boolean | undefined;
 }
 
-const position = z.int().min(0).optional();
-const forkSchema = z.strictObject({ sessionId: identifier.optional(), iterations: position });
-const stopSchema = z.strictObject({ messageId: identifier.optional() });
-const sendSchema = stopSchema.extend({ at: time.optional(), unattended: z.boolean().optional() });
-const watchSchema = z.strictObject({ from: position, signal: abortSignal.optional() });
+const position = z.optional(z.int().check(z.minimum(0)));
+const forkSchema = z.strictObject({ sessionId: z.optional(identifier), iterations: position });
+const stopSchema = z.strictObject({ messageId: z.optional(identifier) });
+const sendSchema = z.extend(stopSchema, { at: z.optional(time), unattended: z.optional(z.boolean()) });
+const watchSchema = z.strictObject({ from: position, signal: z.optional(abortSignal) });
 const entriesSchema = z.strictObject({ from: position });
-const statusesSchema = z.strictObject({ onError: callback.optional() });
-const pruneSchema = z.strictObject({ olderThanMs: amount, dryRun: z.boolean().optional() });
+const statusesSchema = z.strictObject({ onError: z.optional(callback) });
+const pruneSchema = z.strictObject({ olderThanMs: amount, dryRun: z.optional(z.boolean()) });
 
 /** Checks and folds a journal's entries, wherever they came from. Throws if they are damaged or of a newer format. */
 export function readJournal(entries: readonly Entry[], sessionId: string = ''): Session {

@@ -1,3 +1,4 @@
+import * as z from 'zod/mini';
 import { checkOptions } from '../support/options.js';
 import {
   checkOver,
@@ -10,7 +11,7 @@ import {
   type Watcher,
 } from './condition.js';
 
-const someConditions = conditionsOption.min(1, 'expected at least one condition');
+const someConditions = conditionsOption.check(z.minLength(1, 'expected at least one condition'));
 
 /** Stops when any member does, under that member's name. */
 export function anyOf<Name extends string, View, Step>(

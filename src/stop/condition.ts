@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { Json } from '../support/json.js';
 import { amount, callback, checkOptions, identifier, misuse, objectWith } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
@@ -80,8 +80,13 @@ export function checkOver<View, Step>(
   throw misuse(owner, `"${other.name}" counts ${other.over}: expected a condition over ${steps}, such as ${fitting}`);
 }
 
-const argumentsSchema = z.strictObject({ name: identifier, deadlineMs: amount.optional() });
-const foldSchema = z.strictObject({ initial: callback, step: callback, check: callback, saved: z.object().optional() });
+const argumentsSchema = z.strictObject({ name: identifier, deadlineMs: z.optional(amount) });
+const foldSchema = z.strictObject({
+  initial: callback,
+  step: callback,
+  check: callback,
+  saved: z.optional(z.object()),
+});
 
 /** Makes a condition from a check, or from a fold over the finished steps. `name` becomes the result's `reason`. */
 export function stopCondition<const Name extends string, View = RunView>(

@@ -1,3 +1,4 @@
+import * as z from 'zod/mini';
 // What the adapters for other frameworks' loops share.
 
 import { LoopwrightError } from '../support/errors.js';
@@ -24,7 +25,7 @@ export function stopText({ reason, detail }: Stop): string {
   return `The run was stopped (${reason}): ${detail}`;
 }
 
-const optionsSchema = guardOptionsSchema.pick({ prices: true, polling: true, context: true });
+const optionsSchema = z.pick(guardOptionsSchema, { prices: true, polling: true, context: true });
 
 /** Checks an adapter's arguments at once, and returns what makes the guard of each run. */
 export function guardMaker<Reason extends string, Context>(

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { NO_USAGE, type Usage } from '../model/usage.js';
 import { newerFormat } from '../support/errors.js';
 import { isObject, type Json, type JsonObject } from '../support/json.js';
@@ -21,7 +21,7 @@ export type SavedGuard = {
   readonly findings: readonly { readonly name: string; readonly step: number; readonly value: Json }[];
 };
 
-const figure = z.number().min(0);
+const figure = z.number().check(z.minimum(0));
 const texts = z.array(z.string());
 const step = z.object({
   user: z.string(),
@@ -44,7 +44,7 @@ const stateSchema = z.object(
     version: z.literal(STATE_VERSION),
     task: z.string(),
     steps: z.array(step),
-    open: step.nullable(),
+    open: z.nullable(step),
     told: texts,
     usage: z.record(z.enum(Object.keys(NO_USAGE)), figure),
     elapsedMs: figure,

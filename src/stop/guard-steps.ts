@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { type CallStatus, type Message, type MessagePart, userMessage } from '../model/message.js';
 import type { BilledUsage } from '../model/usage.js';
 import { describeError } from '../support/errors.js';
@@ -41,22 +41,22 @@ export const callStatus = z.enum(['ok', 'error', 'denied', 'skipped', 'unknown']
 
 const callSchema = z.strictObject({
   name: z.string(),
-  callId: z.string().optional(),
-  input: z.unknown().optional(),
-  output: z.unknown().optional(),
-  status: callStatus.optional(),
-  polling: z.boolean().optional(),
+  callId: z.optional(z.string()),
+  input: z.optional(z.unknown()),
+  output: z.optional(z.unknown()),
+  status: z.optional(callStatus),
+  polling: z.optional(z.boolean()),
 });
 
 export const replySchema = z.strictObject({
-  text: z.string().optional(),
-  calls: z.array(callSchema).optional(),
-  usage: z.custom(isObject, 'expected { inputTokens, outputTokens }').optional(),
-  modelId: identifier.optional(),
-  user: z.string().optional(),
+  text: z.optional(z.string()),
+  calls: z.optional(z.array(callSchema)),
+  usage: z.optional(z.custom(isObject, 'expected { inputTokens, outputTokens }')),
+  modelId: z.optional(identifier),
+  user: z.optional(z.string()),
 });
 
-export const stepSchema = replySchema.extend({ final: z.boolean().optional() });
+export const stepSchema = z.extend(replySchema, { final: z.optional(z.boolean()) });
 
 export type KeptCall = {
   readonly callId: string;

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { pricesOption } from '../model/prices.js';
 import type { BilledUsage, Prices, Usage } from '../model/usage.js';
 import { abortSignal, checkOptions, identifier } from '../support/options.js';
@@ -63,14 +63,14 @@ export interface Guard<Reason extends string = string> {
 }
 
 export const guardOptionsSchema = z.strictObject({
-  prices: pricesOption.optional(),
-  polling: z.array(identifier).optional(),
-  task: z.string().optional(),
-  context: z.unknown().optional(),
-  sessionId: identifier.optional(),
-  signal: abortSignal.optional(),
-  state: z.unknown().optional(),
-  steps: z.array(replySchema).optional(),
+  prices: z.optional(pricesOption),
+  polling: z.optional(z.array(identifier)),
+  task: z.optional(z.string()),
+  context: z.optional(z.unknown()),
+  sessionId: z.optional(identifier),
+  signal: z.optional(abortSignal),
+  state: z.optional(z.unknown()),
+  steps: z.optional(z.array(replySchema)),
 });
 
 /** Makes a guard for one run of a loop that is not ours. It applies these conditions and no others. */

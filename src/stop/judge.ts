@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { textOf, userMessage } from '../model/message.js';
 import type { Model } from '../model/model.js';
 import { priceFunction, pricesOption } from '../model/prices.js';
@@ -39,14 +39,14 @@ type Finding = { readonly advice: string | null; readonly strikes: number };
 
 const optionsSchema = z.strictObject({
   model: callback,
-  every: count(1).default(4),
-  goal: text.optional(),
-  nudges: count(0).default(1),
-  prices: pricesOption.optional(),
-  timeoutMs: timeLimit.default(60_000),
+  every: z._default(count(1), 4),
+  goal: z.optional(text),
+  nudges: z._default(count(0), 1),
+  prices: z.optional(pricesOption),
+  timeoutMs: z._default(timeLimit, 60_000),
 });
 
-const answerSchema = z.object({ advancing: z.boolean(), advice: z.string().nullish() });
+const answerSchema = z.object({ advancing: z.boolean(), advice: z.nullish(z.string()) });
 
 const MAX_STEPS = 30;
 const MAX_QUOTED_CHARS = 600;

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { amount, callback, checkOptions } from '../support/options.js';
 import { printable } from '../support/text.js';
 import { type StopCondition, stopCondition, type Verdict } from './condition.js';
@@ -27,7 +27,7 @@ interface State {
 const MAX_NAMES = 8;
 const MAX_NAME_CHARS = 64;
 
-const optionsSchema = z.strictObject({ limit: amount.default(TUNING.limit), fingerprint: callback.optional() });
+const optionsSchema = z.strictObject({ limit: z._default(amount, TUNING.limit), fingerprint: z.optional(callback) });
 
 /**
  * Nudges, then stops, a model that goes round in circles: the same calls with the same results, or the same errors,

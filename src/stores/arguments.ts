@@ -1,11 +1,11 @@
-import * as z from 'zod';
-import { checkOptions, optionKinds } from '../index.js';
+import * as z from 'zod/mini';
+import { checkOptions, identifier } from '../support/options.js';
 
 const argumentsSchema = z.object({
-  id: optionKinds.identifier,
-  from: z.int().min(0).optional(),
-  expectedLength: z.int().min(0).optional(),
-  maxBytes: z.custom<number>((value) => typeof value === 'number' && value >= 0, 'expected 0 or more').optional(),
+  id: identifier,
+  from: z.optional(z.int().check(z.minimum(0))),
+  expectedLength: z.optional(z.int().check(z.minimum(0))),
+  maxBytes: z.optional(z.custom<number>((value) => typeof value === 'number' && value >= 0, 'expected 0 or more')),
 });
 
 export type Arguments = z.output<typeof argumentsSchema>;
@@ -16,8 +16,8 @@ export function checkArguments(owner: string, given: Arguments): void {
 }
 
 const snapshotSchema = z.object({
-  id: optionKinds.identifier,
-  name: z.string().regex(/^[a-z0-9-]{1,200}$/, 'expected 1 to 200 of a-z, digits and "-"'),
+  id: identifier,
+  name: z.string().check(z.regex(/^[a-z0-9-]{1,200}$/, 'expected 1 to 200 of a-z, digits and "-"')),
   text: z.string(),
 });
 
@@ -26,7 +26,7 @@ export function checkSnapshot(owner: string, id: string, name: string, text: str
   checkOptions(owner, snapshotSchema, { id, name, text });
 }
 
-const tokenSchema = z.string().regex(/^[A-Za-z0-9-]{1,200}$/, 'expected 1 to 200 letters, digits and "-"');
+const tokenSchema = z.string().check(z.regex(/^[A-Za-z0-9-]{1,200}$/, 'expected 1 to 200 letters, digits and "-"'));
 
 /** Refuses a token that no hold can have. A token becomes part of a file name. */
 export function checkToken(owner: string, token: string): void {

@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import { type Entry, LoopwrightError, printable } from '../index.js';
+import { type Entry, LoopwrightError } from '../index.js';
+import { printable } from '../support/text.js';
 
 /** How much a whole load reads before other work gets to run. */
 const CHUNK_BYTES = 2_000_000;

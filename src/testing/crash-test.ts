@@ -1,5 +1,6 @@
-import * as z from 'zod';
-import { checkOptions, optionKinds, printable } from '../index.js';
+import * as z from 'zod/mini';
+import { callback, checkOptions } from '../support/options.js';
+import { printable } from '../support/text.js';
 import type { CrashPoint } from './crash-disk.js';
 import { type Outcome, outcomeOf } from './crash-outcome.js';
 import { type CrashScenario, playTrial, type Scenario } from './crash-trial.js';
@@ -31,15 +32,15 @@ export class CrashTestError extends Error {
 }
 
 const scenarioSchema = z.strictObject({
-  agent: optionKinds.callback,
-  messages: z.array(z.unknown()).min(1),
-  world: optionKinds.callback,
-  context: optionKinds.callback.optional(),
-  listen: optionKinds.callback.optional(),
-  approve: optionKinds.callback.optional(),
-  resolve: optionKinds.callback.optional(),
-  volatile: z.array(z.string()).optional(),
-  check: optionKinds.callback.optional(),
+  agent: callback,
+  messages: z.array(z.unknown()).check(z.minLength(1)),
+  world: callback,
+  context: z.optional(callback),
+  listen: z.optional(callback),
+  approve: z.optional(callback),
+  resolve: z.optional(callback),
+  volatile: z.optional(z.array(z.string())),
+  check: z.optional(callback),
 });
 
 /**
@@ -50,7 +51,7 @@ const scenarioSchema = z.strictObject({
 export async function crashTest<Context = unknown, Output = string>(
   setUp: () => CrashScenario<Context, Output> | Promise<CrashScenario<Context, Output>>,
 ): Promise<{ crashes: number; unknown: number }> {
-  checkOptions('crashTest: setUp', optionKinds.callback, setUp);
+  checkOptions('crashTest: setUp', callback, setUp);
   const play = async (point?: CrashPoint, clean?: Outcome): Promise<Outcome> => {
     const scenario = (await setUp()) as Scenario;
     checkOptions('crashTest', scenarioSchema, scenario);

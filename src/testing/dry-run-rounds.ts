@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { StopMonitor } from '../stop/monitor.js';
 import { checkOptions } from '../support/options.js';
 import type { RoundCondition } from '../trigger/conditions.js';
@@ -15,9 +15,10 @@ export type SketchedRound =
       readonly durationMs?: number | undefined;
     });
 
-const roundSchema = replySchema
-  .pick({ text: true, outcome: true, detail: true, calls: true, fingerprint: true, usage: true })
-  .extend({ durationMs: z.number().min(0).default(0) });
+const roundSchema = z.extend(
+  z.pick(replySchema, { text: true, outcome: true, detail: true, calls: true, fingerprint: true, usage: true }),
+  { durationMs: z._default(z.number().check(z.minimum(0)), 0) },
+);
 
 const SESSION = { agentId: 'sketch', sessionId: 'sketch' };
 

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { Ending } from '../journal/ending.js';
 import { SessionState } from '../journal/session-state.js';
 import { budgetOf, overBudget } from '../stop/budget.js';

@@ -1,3 +1,4 @@
+export { historyProblem } from '../model/history.js';
 export { type CrashProblem, CrashTestError, crashTest } from './crash-test.js';
 export type { CrashScenario } from './crash-trial.js';
 export { type DryRun, dryRun, dryRunJournals, type RecordedDryRun, type Savings } from './dry-run.js';

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 
 /** `context` is required once a tool, a hook or a condition declares a type for it. */
 type WithContext<Context> = undefined extends Context
@@ -10,4 +10,4 @@ export type ContextArgument<Context> = undefined extends Context
   ? [options?: WithContext<Context>]
   : [options: WithContext<Context>];
 
-export const contextSchema = z.strictObject({ context: z.unknown().optional() });
+export const contextSchema = z.strictObject({ context: z.optional(z.unknown()) });

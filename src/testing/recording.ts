@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { isPost, type JournalEntry, type ResultCause, type RunFact } from '../journal/entry.js';
 import { withTypedFields } from '../journal/format-1.js';
 import { parseEntry } from '../journal/parse.js';
@@ -21,7 +21,7 @@ export interface Recording {
 }
 
 const EXPECTED = 'expected a session, or its entries, of which there is at least one';
-const entriesSchema = z.array(z.unknown()).min(1, EXPECTED);
+const entriesSchema = z.array(z.unknown()).check(z.minLength(1, EXPECTED));
 const journalSchema = z.union([entriesSchema, z.object({ sessionId: z.string(), entries: entriesSchema })], EXPECTED);
 
 /** Checks and copies a journal. An empty one is refused, since any test would pass on it. */

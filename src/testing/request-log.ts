@@ -1,4 +1,5 @@
-import { historyProblem, type Message, type ModelRequest } from '../index.js';
+import type { Message, ModelRequest } from '../index.js';
+import { historyProblem } from '../model/history.js';
 
 /** Records requests and checks their histories. Of one that has only grown, it checks and keeps just the new part. */
 export class RequestLog {

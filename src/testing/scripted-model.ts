@@ -1,17 +1,16 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import {
   type BilledUsage,
-  checkOptions,
   describeError,
   type Finish,
   type Model,
   type ModelCall,
   type ModelReply,
   type ModelRequest,
-  optionKinds,
   type Part,
-  printable,
 } from '../index.js';
+import { callback, checkOptions } from '../support/options.js';
+import { printable } from '../support/text.js';
 import { RequestLog } from './request-log.js';
 
 /** A call in a script. */
@@ -59,25 +58,28 @@ export interface ScriptedModel extends Model {
 /** A timer that is set for longer fires at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
-const callShape = { call: z.string(), input: z.unknown().optional(), id: z.string().optional() };
+const callShape = { call: z.string(), input: z.optional(z.unknown()), id: z.optional(z.string()) };
 
 const replySchema = z
-  .strictObject({
-    ...callShape,
-    calls: z.array(z.strictObject(callShape)),
-    text: z.string(),
-    stream: z.array(z.string()),
-    delayMs: z.number().min(0).max(MAX_TIMER_MS),
-    error: z.unknown(),
-    stall: z.boolean(),
-    finish: z.string(),
-    usage: z.looseObject({}),
-    modelId: z.string(),
-  })
-  .partial()
-  .refine(({ call, input, id }) => call !== undefined || (input ?? id) === undefined, 'input and id need a `call`');
+  .partial(
+    z.strictObject({
+      ...callShape,
+      calls: z.array(z.strictObject(callShape)),
+      text: z.string(),
+      stream: z.array(z.string()),
+      delayMs: z.number().check(z.minimum(0), z.maximum(MAX_TIMER_MS)),
+      error: z.unknown(),
+      stall: z.boolean(),
+      finish: z.string(),
+      usage: z.looseObject({}),
+      modelId: z.string(),
+    }),
+  )
+  .check(
+    z.refine(({ call, input, id }) => call !== undefined || (input ?? id) === undefined, 'input and id need a `call`'),
+  );
 
-const scriptSchema = z.union([z.array(z.unknown()), optionKinds.callback], 'expected a list of steps, or a function');
+const scriptSchema = z.union([z.array(z.unknown()), callback], 'expected a list of steps, or a function');
 
 /**
  * A model that takes one step of its script for each request. A function in place of the list answers every request.

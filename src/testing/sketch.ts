@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { CallStatus } from '../model/message.js';
 import { type ModelUsage, USAGE_KEYS } from '../model/usage.js';
 import { callStatus, type GuardStep } from '../stop/guard-steps.js';
@@ -29,26 +29,29 @@ export type SketchedIteration =
       readonly durationMs?: number | undefined;
     });
 
-const figure = z.number().min(0);
+const figure = z.number().check(z.minimum(0));
 const callSchema = z.strictObject({
-  call: z.string().min(1),
-  input: z.record(z.string(), z.json()).optional(),
-  output: z.json().optional(),
-  status: callStatus.optional(),
-  polling: z.boolean().optional(),
+  call: z.string().check(z.minLength(1)),
+  input: z.optional(z.record(z.string(), z.json())),
+  output: z.optional(z.json()),
+  status: z.optional(callStatus),
+  polling: z.optional(z.boolean()),
 });
-const iterationSchema = callSchema
-  .extend({
-    calls: z.array(callSchema),
-    text: z.string(),
-    user: z.string().min(1),
-    usage: z.partialRecord(z.enum(USAGE_KEYS), figure.optional()),
-    durationMs: figure,
-  })
-  .partial()
-  .refine(
-    ({ call, input, output, status, polling }) => call || (input ?? output ?? status ?? polling) === undefined,
-    'input, output, status and polling need a `call`',
+const iterationSchema = z
+  .partial(
+    z.extend(callSchema, {
+      calls: z.array(callSchema),
+      text: z.string(),
+      user: z.string().check(z.minLength(1)),
+      usage: z.partialRecord(z.enum(USAGE_KEYS), z.optional(figure)),
+      durationMs: figure,
+    }),
+  )
+  .check(
+    z.refine(
+      ({ call, input, output, status, polling }) => call || (input ?? output ?? status ?? polling) === undefined,
+      'input, output, status and polling need a `call`',
+    ),
   );
 
 /** An iteration as a guard takes it, and its time. */

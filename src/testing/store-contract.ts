@@ -1,5 +1,6 @@
-import * as z from 'zod';
-import { type CheckpointStore, checkOptions, describeError, optionKinds } from '../index.js';
+import * as z from 'zod/mini';
+import { type CheckpointStore, describeError } from '../index.js';
+import { callback, checkOptions } from '../support/options.js';
 import { clauses } from './store-clauses.js';
 import { optionalClauses } from './store-optional-clauses.js';
 
@@ -19,9 +20,9 @@ export interface StoreCheck {
 }
 
 const schema = z.strictObject({
-  create: optionKinds.callback,
-  reopen: optionKinds.callback.optional(),
-  close: optionKinds.callback.optional(),
+  create: callback,
+  reopen: z.optional(callback),
+  close: z.optional(callback),
 });
 
 /** The checks that a `CheckpointStore` must pass. Each calls `create` once, for a new and empty store. */

@@ -88,7 +88,10 @@ export function checkJsonSchema(schema: unknown, path: readonly string[] = []): 
     if (!test(value)) throw new Error(`${at(keyword)}: expected ${expected}`);
     // The validator compiles a pattern without the flag `u`.
     const patterns = keyword === 'pattern' ? [value] : keyword === 'patternProperties' ? Object.keys(value) : [];
-    if (patterns.some((one) => /(?<!\\)\\[pPu]\{/.test(one))) throw cannotEnforce(`a Unicode escape in ${at(keyword)}`);
+    for (const pattern of patterns) {
+      if (/(?<!\\)\\[pPu]\{/.test(pattern)) throw cannotEnforce(`a Unicode escape in ${at(keyword)}`);
+      RegExp(pattern); // throws here, and not at the first call, if it is no pattern
+    }
 
     if (ONE_SCHEMA.includes(keyword) && !Array.isArray(value)) checkJsonSchema(value, [...path, keyword]);
     else if ([...ONE_SCHEMA, ...SCHEMA_LISTS, ...SCHEMA_MAPS].includes(keyword)) {

@@ -1,8 +1,8 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { fileSchema } from '../model/history.js';
 import type { FilePart } from '../model/message.js';
 import { asText, isObject, type Json, toJson } from '../support/json.js';
-import { describeIssues } from '../support/options.js';
+import { describeIssues, safeParse } from '../support/options.js';
 import { clip } from '../support/text.js';
 
 const FILES: unique symbol = Symbol.for('loopwright.files');
@@ -31,7 +31,7 @@ export function readOutput(returned: unknown, maxChars: number): Capped & { file
   if (!isObject(returned) || !(FILES in returned)) return capped(toJson(returned), maxChars);
 
   const own = capped(toJson(returned.output), maxChars);
-  const parsed = filesSchema.safeParse(returned[FILES]);
+  const parsed = safeParse(filesSchema, returned[FILES]);
   if (!parsed.success) throw new TypeError(`files.${describeIssues(parsed.error.issues)}`);
   const files = parsed.data;
   const fileChars = files.reduce((sum, file) => sum + file.data.length, 0);

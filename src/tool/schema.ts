@@ -1,9 +1,10 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { describeError } from '../support/errors.js';
 import { deepFreeze, isObject, type JsonObject, toJson } from '../support/json.js';
 import { type Issue, misuse } from '../support/options.js';
 import { checkJsonSchema, wrapperProblem, ZOD_3_ADVICE } from './check-json-schema.js';
-import { jsonSchemaValidator } from './json-schema-validator.js';
+import { enforceableSchema } from './enforceable-schema.js';
+import type { Validator } from './json-schema-validator.js';
 import { portableSchema } from './portable-schema.js';
 
 export type Validation<Value> =
@@ -63,13 +64,20 @@ export function compileSchema<Value>(
 
 function fromJsonSchema(schema: JsonSchema): StandardSchema {
   checkJsonSchema(schema);
-  return { '~standard': { validate: jsonSchemaValidator(toJson(schema) as JsonObject) } };
+  const enforceable = enforceableSchema(toJson(schema) as JsonObject);
+  let loaded: Validator | undefined;
+  const loadAndValidate = async (value: unknown): Promise<Validation<unknown>> => {
+    const { jsonSchemaValidator } = await import('./json-schema-validator.js');
+    loaded ??= jsonSchemaValidator(enforceable);
+    return loaded(value);
+  };
+  return { '~standard': { validate: (value) => (loaded ?? loadAndValidate)(value) } };
 }
 
 function toJsonSchema(schema: StandardSchema, key: string): JsonSchema {
   const { jsonSchema, vendor = '' } = schema['~standard'] as Describable;
   if (jsonSchema) return jsonSchema.input({ target: 'draft-07' });
-  if (schema instanceof z.core.$ZodType) return z.toJSONSchema(schema, { target: 'draft-07', io: 'input' });
+  if ('_zod' in schema) return z.toJSONSchema(schema as z.ZodMiniType, { target: 'draft-07', io: 'input' });
   const advice = ADVICE.get(vendor) ?? 'Use a library with Standard JSON Schema, such as zod 4, or a plain JSON Schema';
   const alternative = key === 'input' ? ", or give the tool's `jsonSchema` too" : '';
   throw new Error(`this schema can validate but cannot describe itself to a model. ${advice}${alternative}`);

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { Message } from '../model/message.js';
 import type { ModelUsage } from '../model/usage.js';
 import { policyOption, type RetryPolicy } from '../retry/retry-policy.js';
@@ -90,16 +90,16 @@ export interface Executing<Input, Context> {
   readonly execute: (input: Input, call: ToolCall<Context>) => unknown;
 }
 
-const flag = z.boolean().optional();
+const flag = z.optional(z.boolean());
 
 const behaviourShape = {
-  description: z.string().optional(),
-  execute: callback.optional(),
+  description: z.optional(z.string()),
+  execute: z.optional(callback),
   idempotent: flag,
-  timeoutMs: timeLimit.optional(),
-  retry: policyOption.optional(),
-  needsApproval: z.union([z.boolean(), callback], 'expected a boolean or a function').optional(),
-  expiresAfterMs: amount.optional(),
+  timeoutMs: z.optional(timeLimit),
+  retry: z.optional(policyOption),
+  needsApproval: z.optional(z.union([z.boolean(), callback], 'expected a boolean or a function')),
+  expiresAfterMs: z.optional(amount),
   final: flag,
   exclusive: flag,
   polling: flag,
@@ -108,16 +108,17 @@ const behaviourShape = {
 
 const optionsSchema = z.strictObject({
   ...behaviourShape,
-  input: z.unknown().optional(),
-  jsonSchema: z.looseObject({}).optional(),
+  input: z.optional(z.unknown()),
+  jsonSchema: z.optional(z.looseObject({})),
 });
 
-export const toolOption: z.ZodType<unknown> = z
-  .looseObject(
+export const toolOption: z.ZodMiniType<unknown> = z.pipe(
+  z.looseObject(
     { schema: z.object({}, 'expected the result of tool({ … })') },
     'expected the result of tool({ … }); give a function as its `execute`: tool({ description, input, execute })',
-  )
-  .pipe(z.strictObject({ ...behaviourShape, schema: z.object({}) }));
+  ),
+  z.strictObject({ ...behaviourShape, schema: z.object({}) }),
+);
 
 /** Defines a tool. The schema gives `execute` its input type. */
 export function tool<Input = Record<string, unknown>, Context = unknown, Accepted = unknown>(

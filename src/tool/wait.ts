@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { CallOutcome, WaitTerms } from '../journal/entry.js';
 import { describeError } from '../support/errors.js';
 import { MAX_CHARS } from '../support/json.js';
@@ -36,10 +36,13 @@ export class Wait {
   }
 }
 
-const waitSchema = z.strictObject({ expiresAt: time.optional(), onExpiry: z.unknown().optional() });
+const waitSchema = z.strictObject({ expiresAt: z.optional(time), onExpiry: z.optional(z.unknown()) });
 
 const resolutionSchema = z.union(
-  [z.strictObject({ error: text }), z.strictObject({ output: z.unknown() }).refine((given) => 'output' in given)],
+  [
+    z.strictObject({ error: text }),
+    z.strictObject({ output: z.unknown() }).check(z.refine((given) => 'output' in given)),
+  ],
   "expected { output } or { error: 'text' }",
 );
 

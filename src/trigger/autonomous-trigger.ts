@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { type AgentSession, recordsKey, triggerSessions } from '../journal/keys.js';
 import { callHook } from '../support/call-hook.js';
 import { Emitter } from '../support/emitter.js';
@@ -16,7 +16,7 @@ import type { TriggerState } from './state.js';
 import type { TriggerStatus } from './status.js';
 import { FlagWatcher } from './stop-flag.js';
 
-const resumeSchema = z.strictObject({ resetBudget: z.boolean().optional() });
+const resumeSchema = z.strictObject({ resetBudget: z.optional(z.boolean()) });
 
 /** How many sessions' folds are kept in memory when there is a store to read them from again. */
 const CACHED_SESSIONS = 16_384;

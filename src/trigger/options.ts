@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { AgentSession } from '../journal/keys.js';
 import { type CheckpointStore, storeOption } from '../journal/store.js';
 import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
@@ -75,23 +75,25 @@ const message = z.union([text, callback], 'expected text that is not blank, or a
 
 const optionsSchema = z.strictObject({
   send: callback,
-  delayMs: z.number().min(0).optional(),
-  defaultMessage: message.optional(),
-  agents: z.custom((value) => isObject(value) && !(value instanceof Map), 'expected a plain object').optional(),
-  stopFlag: objectWith('a StopFlag, such as stopFiles(dir)', 'isSet').optional(),
-  stopWhen: conditionsOption.optional(),
-  stopTokens: z.array(z.string().regex(/^\S(.*\S)?$/, 'expected one line, with no space around it')).optional(),
-  verify: callback.optional(),
-  fingerprint: callback.optional(),
-  store: storeOption.optional(),
-  retry: policyOption.optional(),
-  scheduler: objectWith('a TriggerScheduler', 'start', 'schedule', 'close').optional(),
-  unanswered: z.enum(['park', 'resend']).optional(),
-  replyTimeoutMs: timeLimit.optional(),
-  resumeTurn: callback.optional(),
+  delayMs: z.optional(z.number().check(z.minimum(0))),
+  defaultMessage: z.optional(message),
+  agents: z.optional(z.custom((value) => isObject(value) && !(value instanceof Map), 'expected a plain object')),
+  stopFlag: z.optional(objectWith('a StopFlag, such as stopFiles(dir)', 'isSet')),
+  stopWhen: z.optional(conditionsOption),
+  stopTokens: z.optional(
+    z.array(z.string().check(z.regex(/^\S(.*\S)?$/, 'expected one line, with no space around it'))),
+  ),
+  verify: z.optional(callback),
+  fingerprint: z.optional(callback),
+  store: z.optional(storeOption),
+  retry: z.optional(policyOption),
+  scheduler: z.optional(objectWith('a TriggerScheduler', 'start', 'schedule', 'close')),
+  unanswered: z.optional(z.enum(['park', 'resend'])),
+  replyTimeoutMs: z.optional(timeLimit),
+  resumeTurn: z.optional(callback),
   // A driver's option, which a workspace gives to either. A transport of your own reports each outcome itself.
-  outcomeOf: callback.optional(),
-  hookTimeoutMs: timeLimit.optional(),
+  outcomeOf: z.optional(callback),
+  hookTimeoutMs: z.optional(timeLimit),
 });
 
 type Defaulted = 'delayMs' | 'stopWhen' | 'stopTokens' | 'retry' | 'scheduler' | 'replyTimeoutMs' | 'hookTimeoutMs';

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { AgentSession } from '../journal/keys.js';
 import type { Entry } from '../journal/store.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
@@ -64,43 +64,43 @@ export type ReplyFact = Extract<Change, { type: 'reply' }>;
 /** A fact as it is stored: with its time, and the writer that won its place. */
 export type TriggerRecord = Entry & Fact & { readonly at: number; readonly by: string };
 
-function buildSchema(): z.ZodType<TriggerRecord> {
+function buildSchema(): z.ZodMiniType<TriggerRecord> {
   const text = z.string();
-  const figure = z.number().min(0);
+  const figure = z.number().check(z.minimum(0));
   const usage = z.object(
     Object.fromEntries(Object.keys(NO_USAGE).map((key) => [key, figure])),
-  ) as unknown as z.ZodType<Usage>;
-  const seen = z.object({ epoch: text, run: figure, transitions: figure, usage }).optional();
+  ) as unknown as z.ZodMiniType<Usage>;
+  const seen = z.optional(z.object({ epoch: text, run: figure, transitions: figure, usage }));
   const common = z.object({ v: z.literal([1, RECORD_VERSION]), epoch: text, at: figure, by: text, seen });
   return z.discriminatedUnion('type', [
-    common.extend({ type: z.literal(['user', 'pause', 'resend', 'follow']) }),
-    common.extend({ type: z.literal('resume'), resetBudget: z.boolean().optional() }),
-    common.extend({ type: z.literal('stopped'), nudges: z.array(text).optional() }),
-    common.extend({ type: z.literal('started'), replyId: text.optional() }),
-    common.extend({
+    z.extend(common, { type: z.literal(['user', 'pause', 'resend', 'follow']) }),
+    z.extend(common, { type: z.literal('resume'), resetBudget: z.optional(z.boolean()) }),
+    z.extend(common, { type: z.literal('stopped'), nudges: z.optional(z.array(text)) }),
+    z.extend(common, { type: z.literal('started'), replyId: z.optional(text) }),
+    z.extend(common, {
       type: z.literal('reply'),
       replyId: text,
       outcome: z.enum(OUTCOMES),
       text,
       fingerprint: text,
       usage,
-      stopToken: text.optional(),
-      reason: text.optional(),
-      detail: text.optional(),
-      resumeAt: figure.optional(),
-      ms: figure.optional(),
+      stopToken: z.optional(text),
+      reason: z.optional(text),
+      detail: z.optional(text),
+      resumeAt: z.optional(figure),
+      ms: z.optional(figure),
     }),
-    common.extend({ type: z.literal('usage'), usage }),
-    common.extend({ type: z.literal('finding'), name: text, step: figure, value: z.custom<Json>() }),
-    common.extend({ type: z.literal('aside'), replyId: text, usage }),
-    common.extend({ type: z.literal('countdown'), dueAt: figure, nudges: z.array(text) }),
-    common.extend({ type: z.literal('round'), message: text }),
-    common.extend({ type: z.literal('send-failed'), detail: text, resumeAt: figure.optional() }),
-    common.extend({ type: z.literal(['idle', 'held', 'parked']), reason: text, detail: text }),
+    z.extend(common, { type: z.literal('usage'), usage }),
+    z.extend(common, { type: z.literal('finding'), name: text, step: figure, value: z.custom<Json>() }),
+    z.extend(common, { type: z.literal('aside'), replyId: text, usage }),
+    z.extend(common, { type: z.literal('countdown'), dueAt: figure, nudges: z.array(text) }),
+    z.extend(common, { type: z.literal('round'), message: text }),
+    z.extend(common, { type: z.literal('send-failed'), detail: text, resumeAt: z.optional(figure) }),
+    z.extend(common, { type: z.literal(['idle', 'held', 'parked']), reason: text, detail: text }),
   ]);
 }
 
-let schema: z.ZodType<TriggerRecord> | undefined;
+let schema: z.ZodMiniType<TriggerRecord> | undefined;
 
 /** Checks a record that came from a store, and is to follow `position` records of the given epoch. */
 export function parseRecord(entry: Entry, session: AgentSession, position: number, epoch: string): TriggerRecord {

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { AgentSession } from '../journal/keys.js';
 import { addUsage, NO_USAGE, readUsage, type UsageReport } from '../model/usage.js';
 import { digest } from '../support/digest.js';
@@ -37,22 +37,23 @@ export const sessionSchema = z.object(
   'expected { agentId, sessionId }',
 );
 
-export const startSchema = sessionSchema.extend({ replyId: identifier.optional() });
+export const startSchema = z.extend(sessionSchema, { replyId: z.optional(identifier) });
 
 export const replySchema = z.strictObject({
   ...startSchema.shape,
-  text: z.string().optional(),
-  outcome: z.enum(OUTCOMES).optional(),
-  usage: z
-    .looseObject({ unmeasuredReplies: z.int().min(0), unpricedReplies: z.int().min(0) })
-    .partial()
-    .optional(),
-  calls: z.array(z.unknown()).optional(),
-  fingerprint: z.string().optional(),
-  reason: identifier.optional(),
-  detail: z.string().optional(),
-  resumeAt: z.number().min(0).optional(),
-  aside: z.boolean().optional(),
+  text: z.optional(z.string()),
+  outcome: z.optional(z.enum(OUTCOMES)),
+  usage: z.optional(
+    z.partial(
+      z.looseObject({ unmeasuredReplies: z.int().check(z.minimum(0)), unpricedReplies: z.int().check(z.minimum(0)) }),
+    ),
+  ),
+  calls: z.optional(z.array(z.unknown())),
+  fingerprint: z.optional(z.string()),
+  reason: z.optional(identifier),
+  detail: z.optional(z.string()),
+  resumeAt: z.optional(z.number().check(z.minimum(0))),
+  aside: z.optional(z.boolean()),
 });
 
 const MAX_TEXT_CHARS = 2000;

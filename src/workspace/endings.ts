@@ -1,5 +1,6 @@
 // Each function gives the reason why the rounds may end, or `false`.
-import { printable, type RoundsView } from '../index.js';
+import type { RoundsView } from '../index.js';
+import { printable } from '../support/text.js';
 import type { Findings } from './review.js';
 import { isReady, type Task } from './task.js';
 

@@ -1,5 +1,6 @@
-import { describeError, printable } from '../index.js';
+import { describeError } from '../index.js';
 import { isObject } from '../support/json.js';
+import { printable } from '../support/text.js';
 import type { Task } from './task.js';
 import { boxOf, priorityOf, type State, stateOf } from './task-words.js';
 

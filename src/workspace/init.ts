@@ -1,6 +1,6 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { checkOptions, optionKinds } from '../index.js';
+import { checkOptions, identifier } from '../support/options.js';
 import { createFile } from './files.js';
 import { TEMPLATES } from './templates.js';
 
@@ -13,7 +13,7 @@ export interface InitResult {
 
 /** Creates `dir` and whichever of the workspace's files it lacks. It never overwrites. */
 export async function initWorkspace(dir: string): Promise<InitResult> {
-  checkOptions('initWorkspace: dir', optionKinds.identifier, dir);
+  checkOptions('initWorkspace: dir', identifier, dir);
   const created: string[] = [];
   const kept: string[] = [];
   await mkdir(dir, { recursive: true });

@@ -1,7 +1,9 @@
 import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import * as z from 'zod';
-import { describeError, LoopwrightError, newerFormat } from '../index.js';
+import * as z from 'zod/mini';
+import { describeError, LoopwrightError } from '../index.js';
+import { newerFormat } from '../support/errors.js';
+import { parse } from '../support/options.js';
 import { createFile, exists, readText, replaceFile } from './files.js';
 
 const VERSION = 1;
@@ -9,30 +11,30 @@ const VERSION = 1;
 const schema = z.object({
   v: z.literal(VERSION),
   /** Every feature ever seen. `failure` is what its check said, until it passes again. */
-  features: z.array(z.object({ id: z.string(), description: z.string(), failure: z.string().optional() })),
+  features: z.array(z.object({ id: z.string(), description: z.string(), failure: z.optional(z.string()) })),
   /** The file that they were seen in, if the user named it. */
-  featureFile: z.string().optional(),
+  featureFile: z.optional(z.string()),
   /** The task of the last message. */
-  attempt: z
-    .object({
+  attempt: z.optional(
+    z.object({
       title: z.string(),
       /** How many ready tasks could be taken for it, itself included. */
-      alike: z.number().default(1),
+      alike: z._default(z.number(), 1),
       /** How far the project was then. */
       score: z.number(),
       fruitless: z.number(),
       /** There until the round is counted. */
-      round: z.number().optional(),
-    })
-    .optional(),
+      round: z.optional(z.number()),
+    }),
+  ),
   /** How many tasks were set aside since a round last bore fruit. */
-  setAsideInARow: z.number().optional(),
+  setAsideInARow: z.optional(z.number()),
   /** The last message: its round, a digest of PROGRESS.md at that time, and the remarks that are made only once. */
-  sent: z
-    .object({ session: z.string(), round: z.number(), progress: z.string(), remarks: z.array(z.string()) })
-    .optional(),
+  sent: z.optional(
+    z.object({ session: z.string(), round: z.number(), progress: z.string(), remarks: z.array(z.string()) }),
+  ),
   /** The sessions that had the project until another was sent a message. */
-  superseded: z.array(z.string()).optional(),
+  superseded: z.optional(z.array(z.string())),
 });
 
 /** What a workspace remembers from round to round. */
@@ -50,7 +52,7 @@ export async function loadMemory(path: string): Promise<Memory> {
     const text = await readText(path, Infinity);
     if (text === undefined) return { v: VERSION, features: [] };
     stored = JSON.parse(text.trimStart());
-    return schema.parse(stored);
+    return parse(schema, stored);
   } catch (error) {
     if (Number(stored?.v) > VERSION) throw newerFormat(path, Number(stored?.v), VERSION);
     const cause = stored === undefined ? describeError(error) : 'it is not the state of a workspace';

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import pTimeout from 'p-timeout';
-import { describeError, printable } from '../index.js';
-import { oneLine, redact } from '../support/text.js';
+import { describeError } from '../index.js';
+import { oneLine, printable, redact } from '../support/text.js';
 import { type Feature, type FeatureChange, featureTasks, parseFeatures, withChanges } from './features.js';
 import { readText, replaceFile } from './files.js';
 import { type FileSettings, type Layout, layoutOf } from './layout.js';

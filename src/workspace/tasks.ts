@@ -1,4 +1,4 @@
-import { printable } from '../index.js';
+import { printable } from '../support/text.js';
 import { LABEL_DEPTH, outlineOf, type Part } from './outline.js';
 import type { Task, TaskList } from './task.js';
 import { boxOf, clausesOf, is, OPEN, priorityOf, type State, stateOf, tagOf, WARNING } from './task-words.js';

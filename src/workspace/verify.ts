@@ -1,7 +1,7 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { runCommand } from '../adapters/node/run-command.js';
 import { commandSchema, describeExit } from '../adapters/node/start-command.js';
-import { checkOptions } from '../index.js';
+import { checkOptions } from '../support/options.js';
 import type { Feature } from './features.js';
 
 /** An end-to-end check of one feature. Only `true` passes; a string or a thrown error tells the agent why not. */
@@ -16,7 +16,7 @@ export interface VerifyCommandOptions {
   readonly env?: Readonly<Record<string, string>> | undefined;
 }
 
-const optionsSchema = z.strictObject({ env: z.record(z.string(), z.string()).optional() });
+const optionsSchema = z.strictObject({ env: z.optional(z.record(z.string(), z.string())) });
 
 const KEPT_OUTPUT_CHARS = 2000;
 /** Quoting does not keep a program from reading `--help` as an option, and passing, or `../x` as another folder. */

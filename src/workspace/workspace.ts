@@ -1,16 +1,15 @@
 import { createHash } from 'node:crypto';
 import { dirname, join, resolve } from 'node:path';
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import {
-  checkOptions,
   describeError,
   type MessageCall,
-  optionKinds,
   type RoundCondition,
   type RoundsView,
   roundCondition,
   type TriggerOptions,
 } from '../index.js';
+import { callback, checkOptions, identifier, timeLimit } from '../support/options.js';
 import { removeAbandonedDrafts } from './drafts.js';
 import { type Ending, endingOf, featuresPass, tasksDone, whyAllWait, whySetAside } from './endings.js';
 import { exists, readText } from './files.js';
@@ -66,14 +65,14 @@ export interface WorkspaceStatus extends Review {
 type Moment = Partial<Pick<RoundsView, 'agentId' | 'sessionId' | 'last' | 'signal'>>;
 
 const optionsSchema = z.strictObject({
-  goal: z.string().optional(),
-  taskFile: optionKinds.identifier.optional(),
-  featureFile: optionKinds.identifier.optional(),
-  setAsideAfter: z.union([z.int().min(1), z.literal(Infinity)]).default(3),
-  verify: optionKinds.callback.optional(),
-  verifyTimeoutMs: optionKinds.timeLimit.default(120_000),
-  until: z.enum(['both', 'all_features_pass', 'no_tasks_left']).default('both'),
-  stateFile: optionKinds.identifier.optional(),
+  goal: z.optional(z.string()),
+  taskFile: z.optional(identifier),
+  featureFile: z.optional(identifier),
+  setAsideAfter: z._default(z.union([z.int().check(z.minimum(1)), z.literal(Infinity)]), 3),
+  verify: z.optional(callback),
+  verifyTimeoutMs: z._default(timeLimit, 120_000),
+  until: z._default(z.enum(['both', 'all_features_pass', 'no_tasks_left']), 'both'),
+  stateFile: z.optional(identifier),
 });
 
 /** A project folder in which an agent that forgets everything between rounds finds its next task. */
@@ -90,7 +89,7 @@ export class Workspace {
   #turn: Promise<unknown> | undefined;
 
   constructor(dir: string, options: WorkspaceOptions = {}) {
-    this.dir = resolve(checkOptions('Workspace: dir', optionKinds.identifier, dir));
+    this.dir = resolve(checkOptions('Workspace: dir', identifier, dir));
     const checked = checkOptions('Workspace', optionsSchema, options);
     this.#settings = {
       ...checked,

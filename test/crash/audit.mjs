@@ -1,4 +1,5 @@
-import { historyProblem, readJournal } from 'loopwright';
+import { readJournal } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { count, digest, distinct } from './witness.mjs';
 
 /** Holds the final journal against the witness's events. Every count in `faults` must be 0. */

@@ -1,7 +1,8 @@
 // One process of the kill harness. It works on the session until it is killed, or, if told to finish, until it ends.
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ExecutionLoop, errorThreshold, historyProblem, maxIterations, timeoutMs, tool } from 'loopwright';
+import { ExecutionLoop, errorThreshold, maxIterations, timeoutMs, tool } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { digest, openWitness } from './witness.mjs';
 
 const { storesUrl, storeName, dir, name, finish } = JSON.parse(process.argv[2]);

@@ -3,7 +3,6 @@ import { getEventListeners } from 'node:events';
 import fc from 'fast-check';
 import {
   ExecutionLoop,
-  historyProblem,
   MemoryCheckpointStore,
   maxIterations,
   readJournal,
@@ -11,6 +10,7 @@ import {
   tool,
   windowCompaction,
 } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { afterEach, expect, test, vi } from 'vitest';
 import { httpError, interceptedStore, never, quick, sleep } from './support.js';
 

@@ -1,4 +1,5 @@
-import { historyProblem, MemoryCheckpointStore, maxIterations } from 'loopwright';
+import { MemoryCheckpointStore, maxIterations } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { describe, expect, test } from 'vitest';
 import { agent, deferred, dyingBefore, endless, spyTool, statuses, userTexts } from './support.js';
 

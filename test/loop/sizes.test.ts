@@ -1,4 +1,5 @@
-import { describeError, ExecutionLoop, historyProblem, RetryPolicy, windowCompaction, withFiles } from 'loopwright';
+import { describeError, ExecutionLoop, RetryPolicy, windowCompaction, withFiles } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { expect, test } from 'vitest';
 import { agent, results, spyTool, userTexts } from './support.js';
 

@@ -1,4 +1,5 @@
-import { historyProblem, MemoryCheckpointStore, maxIterations, tool, withFiles } from 'loopwright';
+import { MemoryCheckpointStore, maxIterations, tool, withFiles } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import * as mini from 'zod/mini';

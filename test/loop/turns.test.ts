@@ -1,6 +1,7 @@
 import { getEventListeners } from 'node:events';
 import fc from 'fast-check';
-import { ExecutionLoop, historyProblem, MemoryCheckpointStore, textOf } from 'loopwright';
+import { ExecutionLoop, MemoryCheckpointStore, textOf } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { afterEach, expect, test, vi } from 'vitest';
 import { agent, deferred, httpError, quick, spyTool, userTexts } from './support.js';
 

@@ -2,7 +2,6 @@
 import fc from 'fast-check';
 import {
   ExecutionLoop,
-  historyProblem,
   MemoryCheckpointStore,
   maxCost,
   maxIterations,
@@ -10,6 +9,7 @@ import {
   readJournal,
   tool,
 } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { afterEach, expect, test, vi } from 'vitest';
 import { sleep } from '../loop/support.js';
 import { costing, keysOf, reset } from './support.js';

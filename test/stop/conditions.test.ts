@@ -3,7 +3,6 @@ import {
   allOf,
   anyOf,
   errorThreshold,
-  historyProblem,
   MemoryCheckpointStore,
   maxCost,
   maxIterations,
@@ -16,6 +15,7 @@ import {
   timeoutMs,
   toolCalled,
 } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { describe, expect, test } from 'vitest';
 import { agent, dyingBefore, endless, never, spyTool, userTexts } from '../loop/support.js';
 

@@ -2,7 +2,6 @@ import { execFileSync } from 'node:child_process';
 import { getEventListeners } from 'node:events';
 import {
   createGuard,
-  historyProblem,
   judge,
   maxCost,
   maxIterations,
@@ -12,6 +11,7 @@ import {
   stuck,
   timeoutMs,
 } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 
 beforeEach(() => void vi.useFakeTimers());

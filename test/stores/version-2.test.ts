@@ -1,6 +1,7 @@
 // Never change the fixture's lines. test/fixtures/write-journal-v2.mjs adds a session for a new kind of entry.
 import { cpSync, readFileSync } from 'node:fs';
-import { ExecutionLoop, historyProblem, readJournal } from 'loopwright';
+import { ExecutionLoop, readJournal } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { expect, test } from 'vitest';
 import { FAILURES } from '../../src/journal/ending.js';
 import { CAUSES, NOTE_SOURCES } from '../../src/journal/entry.js';

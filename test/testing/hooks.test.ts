@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { ExecutionLoop, historyProblem, judge, MemoryCheckpointStore, maxCost, maxIterations, tool } from 'loopwright';
-import { crashTest, replay, scriptedModel } from 'loopwright/testing';
+import { ExecutionLoop, judge, MemoryCheckpointStore, maxCost, maxIterations, tool } from 'loopwright';
+import { crashTest, historyProblem, replay, scriptedModel } from 'loopwright/testing';
 import { describe, expect, test } from 'vitest';
 import { interceptedStore, spyTool } from '../loop/support.js';
 import { costing, dyingAt, S } from '../night/support.js';

@@ -1,6 +1,5 @@
 import { resolve } from 'node:path';
 import {
-  checkOptions,
   ExecutionLoop,
   errorThreshold,
   type Hooks,
@@ -12,6 +11,7 @@ import {
   tool,
 } from '../../index.js';
 import { hasCode } from '../../support/errors.js';
+import { checkOptions } from '../../support/options.js';
 import { CALL_KINDS, type CallKind, READING } from './call-kinds.js';
 import { AgentError } from './errors.js';
 import { type AcpAgentOptions, optionsSchema } from './options.js';

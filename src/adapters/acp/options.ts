@@ -1,5 +1,6 @@
-import * as z from 'zod';
-import { type CheckpointStore, type LoopOptions, optionKinds } from '../../index.js';
+import * as z from 'zod/mini';
+import type { CheckpointStore, LoopOptions } from '../../index.js';
+import { count, identifier, timeLimit } from '../../support/options.js';
 import { commandSchema } from '../node/start-command.js';
 import { CALL_KINDS, type CallKind } from './call-kinds.js';
 
@@ -25,11 +26,11 @@ export interface AcpAgentOptions {
 
 export const optionsSchema = z.strictObject({
   command: commandSchema,
-  dir: optionKinds.identifier.default('.'),
-  env: z.custom<NodeJS.ProcessEnv>((env) => typeof env === 'object' && env !== null, 'expected an object').optional(),
-  store: z.unknown().optional(),
-  allow: z.array(z.enum(CALL_KINDS)).default([]),
-  maxSteps: optionKinds.count(1).default(500),
-  timeoutMs: optionKinds.timeLimit.default(3_600_000),
-  stopWhen: z.unknown().optional(),
+  dir: z._default(identifier, '.'),
+  env: z.optional(z.custom<NodeJS.ProcessEnv>((env) => typeof env === 'object' && env !== null, 'expected an object')),
+  store: z.optional(z.unknown()),
+  allow: z._default(z.array(z.enum(CALL_KINDS)), []),
+  maxSteps: z._default(count(1), 500),
+  timeoutMs: z._default(timeLimit, 3_600_000),
+  stopWhen: z.optional(z.unknown()),
 });

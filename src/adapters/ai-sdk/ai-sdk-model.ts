@@ -7,8 +7,8 @@ import {
   type ModelCall,
   type ModelRequest,
   type Part,
-  printable,
 } from '../../index.js';
+import { printable } from '../../support/text.js';
 import { Approvals } from './approvals.js';
 import { markBreakpoints } from './cache.js';
 import { dialectOf, shortHash } from './dialect.js';

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { type StandardSchema, type Tool, type ToolCall, tool, withFiles } from '../../index.js';
 import { describeError } from '../../support/errors.js';
 import { asText } from '../../support/json.js';
@@ -32,11 +32,11 @@ type Given = Pick<ToolCall, 'callId' | 'context' | 'signal' | 'messages'>;
 
 const toolShape = z.looseObject(
   {
-    description: z.string('expected text, since a loop describes its tools once').optional(),
+    description: z.optional(z.string('expected text, since a loop describes its tools once')),
     inputSchema: z.custom(Boolean, 'expected the schema of an AI SDK tool'),
-    execute: callback.optional(),
-    toModelOutput: callback.optional(),
-    replay: z.enum(['never', 'safe']).optional(),
+    execute: z.optional(callback),
+    toModelOutput: z.optional(callback),
+    replay: z.optional(z.enum(['never', 'safe'])),
   },
   'expected an AI SDK tool',
 );

@@ -1,5 +1,5 @@
-import * as z from 'zod';
-import { checkOptions, optionKinds } from '../../index.js';
+import * as z from 'zod/mini';
+import { callback, checkOptions } from '../../support/options.js';
 
 /** A language model from an AI SDK provider. It is described by shape, so that any provider version fits. */
 export interface AiSdkLanguageModel {
@@ -52,8 +52,8 @@ const modelSchema = z.object(
     specificationVersion: z.enum(['v3', 'v4'], 'expected v3 or v4, as in the providers for AI SDK 6 and 7'),
     provider: z.string(),
     modelId: z.string(),
-    doGenerate: optionKinds.callback,
-    doStream: optionKinds.callback,
+    doGenerate: callback,
+    doStream: callback,
   },
   "expected a provider's language model, such as anthropic('claude-sonnet-4-5')",
 );
@@ -64,36 +64,40 @@ const providerTool = z.object({
   args: z.record(z.string(), z.unknown()),
 });
 
-const optionsSchema = z
-  .strictObject({
-    maxOutputTokens: z.int().min(1),
-    temperature: z.number().min(0),
-    topP: z.number().min(0).max(1),
-    topK: z.int().min(0),
+const optionsSchema = z.partial(
+  z.strictObject({
+    maxOutputTokens: z.int().check(z.minimum(1)),
+    temperature: z.number().check(z.minimum(0)),
+    topP: z.number().check(z.minimum(0), z.maximum(1)),
+    topK: z.int().check(z.minimum(0)),
     presencePenalty: z.number(),
     frequencyPenalty: z.number(),
     stopSequences: z.array(z.string()),
     seed: z.int(),
-    headers: z.record(z.string(), z.string().optional()),
+    headers: z.record(z.string(), z.optional(z.string())),
     providerOptions: z.record(z.string(), z.record(z.string(), z.unknown())),
     reasoning: z.enum(EFFORTS),
     stream: z.boolean(),
     cache: z.literal(['5m', '1h', false]),
-    mediaTypes: z.array(z.string().regex(/^[\w.+-]+\/([\w.+-]+|\*)$/, 'expected a type such as image/png or audio/*')),
+    mediaTypes: z.array(
+      z.string().check(z.regex(/^[\w.+-]+\/([\w.+-]+|\*)$/, 'expected a type such as image/png or audio/*')),
+    ),
     nativeOutput: z.boolean(),
     providerTools: z.record(z.string(), providerTool),
-    onWarning: optionKinds.callback as z.ZodType<AiSdkOptions['onWarning']>,
-  })
-  .partial();
+    onWarning: callback as z.ZodMiniType<AiSdkOptions['onWarning']>,
+  }),
+);
 
 export type CheckedOptions = z.output<typeof optionsSchema>;
 export type ProviderTools = NonNullable<CheckedOptions['providerTools']>;
 
 export function checkArguments(model: AiSdkLanguageModel, options: AiSdkOptions): CheckedOptions {
   checkOptions('aiSdkModel', z.object({ model: modelSchema }), { model });
-  const schema = optionsSchema.refine(({ reasoning }) => !reasoning || model.specificationVersion === 'v4', {
-    path: ['reasoning'],
-    error: 'a provider of spec v3 would ignore this; set it in providerOptions',
-  });
+  const schema = optionsSchema.check(
+    z.refine(({ reasoning }) => !reasoning || model.specificationVersion === 'v4', {
+      path: ['reasoning'],
+      error: 'a provider of spec v3 would ignore this; set it in providerOptions',
+    }),
+  );
   return checkOptions('aiSdkModel', schema, options);
 }

@@ -1,5 +1,6 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { describeError, LoopwrightError } from '../../index.js';
+import { parse } from '../../support/options.js';
 import { MAX_TIMER_MS } from '../../support/timer.js';
 import { watchIdleTime } from './idle-time.js';
 
@@ -13,20 +14,20 @@ export interface McpClient {
   callTool(params: never, options: never): Promise<unknown>;
 }
 
-const hint = z.boolean().catch(false);
+const hint = z.catch(z.boolean(), false);
 
 /** Only a name is required, so that a flaw in one field costs that field and not the list. */
 const listedTool = z.object({
-  name: z.string().min(1),
-  description: z.string().catch(''),
-  inputSchema: z.looseObject({}).catch({}),
-  annotations: z.object({ readOnlyHint: hint, idempotentHint: hint }).optional().catch(undefined),
-  execution: z.object({ taskSupport: z.string() }).optional().catch(undefined),
+  name: z.string().check(z.minLength(1)),
+  description: z.catch(z.string(), ''),
+  inputSchema: z.catch(z.looseObject({}), {}),
+  annotations: z.catch(z.optional(z.object({ readOnlyHint: hint, idempotentHint: hint })), undefined),
+  execution: z.catch(z.optional(z.object({ taskSupport: z.string() })), undefined),
 });
 
 export type ListedTool = z.output<typeof listedTool>;
 
-const pageSchema = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
+const pageSchema = z.object({ tools: z.array(z.unknown()), nextCursor: z.nullish(z.string()) });
 const anyResult = z.looseObject({});
 
 const MAX_PAGES = 1000;
@@ -39,7 +40,8 @@ export async function listTools(client: McpClient, idleTimeoutMs: number): Promi
   for (let pages = 0; pages < MAX_PAGES; pages++) {
     // An empty cursor is a valid one, but some servers mean the end by it. They then refuse it, or start over.
     const mayBeEnd = cursor === '';
-    const page = pageSchema.parse(
+    const page = parse(
+      pageSchema,
       await request(client, 'tools/list', cursor === undefined ? {} : { cursor }, waiting(idleTimeoutMs)).catch(
         (error: unknown) => (mayBeEnd && isAnswer(error) ? { tools: [] } : Promise.reject(error)),
       ),

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { JsonSchema } from '../../index.js';
 import type { ListedTool } from './client.js';
 
@@ -23,9 +23,9 @@ const MAX_DEPTH = 64;
 
 /** Whatever a server sends, the result is the schema of an object. */
 const objectSchema = z.looseObject({
-  type: z.literal('object').catch('object'),
-  properties: z.looseObject({}).catch({}),
-  required: z.array(z.string()).optional().catch(undefined),
+  type: z.catch(z.literal('object'), 'object'),
+  properties: z.catch(z.looseObject({}), {}),
+  required: z.catch(z.optional(z.array(z.string())), undefined),
 });
 
 /** The server's schema, mended where a provider would refuse the whole request for it. */

@@ -1,15 +1,8 @@
-import * as z from 'zod';
-import {
-  checkOptions,
-  describeError,
-  LoopwrightError,
-  optionKinds,
-  printable,
-  type StandardSchema,
-  type Tool,
-  tool,
-} from '../../index.js';
+import * as z from 'zod/mini';
+import { describeError, LoopwrightError, type StandardSchema, type Tool, tool } from '../../index.js';
 import type { JsonObject } from '../../support/json.js';
+import { checkOptions, timeLimit } from '../../support/options.js';
+import { printable } from '../../support/text.js';
 import { plainReading } from '../../tool/plain-reading.js';
 import { callTool, listTools, type McpClient } from './client.js';
 import { providerName, shownSchema } from './definition.js';
@@ -36,19 +29,30 @@ const names = z.array(z.string());
 const serverSchema = z.strictObject({
   client: z
     .custom<McpClient>(isClient, { error: 'expected a Client of the MCP SDK', abort: true })
-    .refine((client) => client.transport, 'expected a connected client: await client.connect(transport) first'),
-  trusted: z.boolean().default(false),
-  only: names.optional(),
-  needsApproval: z
-    .union([z.boolean(), names, z.literal('unless-read-only')], "expected a boolean, tool names or 'unless-read-only'")
-    .default(false),
-  idleTimeoutMs: optionKinds.timeLimit.default(60_000),
+    .check(
+      z.refine((client) => client.transport, 'expected a connected client: await client.connect(transport) first'),
+    ),
+  trusted: z._default(z.boolean(), false),
+  only: z.optional(names),
+  needsApproval: z._default(
+    z.union(
+      [z.boolean(), names, z.literal('unless-read-only')],
+      "expected a boolean, tool names or 'unless-read-only'",
+    ),
+    false,
+  ),
+  idleTimeoutMs: z._default(timeLimit, 60_000),
 });
 
 /** With no `__` inside or `_` at its end, a server's name cannot be confused with the start of a tool's. */
 const serverName = z
   .string()
-  .regex(/^(?=.{1,32}$)[a-z](?:[-_]?[a-z\d])*$/i, 'expected a name like "files" or "my-crm", of up to 32 characters');
+  .check(
+    z.regex(
+      /^(?=.{1,32}$)[a-z](?:[-_]?[a-z\d])*$/i,
+      'expected a name like "files" or "my-crm", of up to 32 characters',
+    ),
+  );
 
 const serversSchema = z.custom<object>(
   (servers) => typeof servers === 'object' && servers !== null && !Array.isArray(servers) && !isClient(servers),

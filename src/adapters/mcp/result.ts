@@ -1,44 +1,47 @@
-import * as z from 'zod';
-import { type FilePart, printable, withFiles } from '../../index.js';
+import * as z from 'zod/mini';
+import { type FilePart, withFiles } from '../../index.js';
 import { canonicalJson, toJson } from '../../support/json.js';
+import { parse } from '../../support/options.js';
+import { printable } from '../../support/text.js';
 import { refusal } from './client.js';
 
-const text = z.string().optional().catch(undefined);
+const text = z.catch(z.optional(z.string()), undefined);
 
-const blockSchema = z
-  .object({
+const blockSchema = z.catch(
+  z.object({
     type: text,
     text,
     data: text,
     mimeType: text,
-    resource: z.object({ uri: text, text, blob: text, mimeType: text }).optional().catch(undefined),
-  })
-  .catch({});
+    resource: z.catch(z.optional(z.object({ uri: text, text, blob: text, mimeType: text })), undefined),
+  }),
+  {},
+);
 
 const resultSchema = z.object({
-  content: z.array(z.unknown()).catch([]),
-  structuredContent: z.unknown().optional(),
+  content: z.catch(z.array(z.unknown()), []),
+  structuredContent: z.optional(z.unknown()),
   /** Servers of the protocol's first version answer with this alone. */
-  toolResult: z.unknown().optional(),
-  isError: z.boolean().catch(false),
+  toolResult: z.optional(z.unknown()),
+  isError: z.catch(z.boolean(), false),
 });
 
 /** A file that a provider refuses would stay in the history and fail every later request, so only these are passed on. */
 const SHOWN_TYPES: readonly string[] = ['image/png', 'image/jpeg', 'image/gif', 'image/webp', 'application/pdf'];
 
-const base64 = z.base64().min(1);
+const base64 = z.base64().check(z.minLength(1));
 
 /** Shorter data costs little to show twice, and could be part of other text by chance. */
 const MIN_PAYLOAD_CHARS = 64;
 
 /** What a tool returns for a call's result. Throws if the server marked it as an error. */
 export function readResult(result: unknown): unknown {
-  const { content, toolResult, structuredContent = toolResult, isError } = resultSchema.parse(result);
+  const { content, toolResult, structuredContent = toolResult, isError } = parse(resultSchema, result);
   const lines: string[] = [];
   const files: Omit<FilePart, 'type'>[] = [];
   const payloads: string[] = [];
   for (const raw of content) {
-    const block = blockSchema.parse(raw);
+    const block = parse(blockSchema, raw);
     const { resource } = block;
     const data = resource?.blob ?? block.data;
     if (resource?.uri) lines.push(`[resource ${resource.uri}]`);

@@ -3,22 +3,21 @@ import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { dirname, extname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import {
   type CheckpointStore,
-  checkOptions,
   describeError,
   type LoopOptions,
   LoopwrightError,
   maxIterations,
-  optionKinds,
-  printable,
   RetryPolicy,
   type RunView,
   type StopCondition,
   timeoutMs,
 } from '../../index.js';
 import { FileCheckpointStore } from '../../stores/file/store.js';
+import { callback, checkOptions, identifier } from '../../support/options.js';
+import { printable } from '../../support/text.js';
 
 /** Options of `loadLoopConfig`. */
 export interface LoadLoopConfigOptions<Name extends string = string, Context = unknown> {
@@ -41,8 +40,8 @@ export interface LoopFileConfig<Name extends string = never, Context = unknown> 
   readonly store?: CheckpointStore;
 }
 
-const conditions = z.array(z.looseObject({ watch: optionKinds.callback }, 'expected a StopCondition')).optional();
-const retrySchema = z.record(z.string(), z.unknown(), 'expected { model, tools }').optional();
+const conditions = z.optional(z.array(z.looseObject({ watch: callback }, 'expected a StopCondition')));
+const retrySchema = z.optional(z.record(z.string(), z.unknown(), 'expected { model, tools }'));
 const optionsSchema = z.strictObject({ conditions, stopWhen: conditions, retry: retrySchema });
 
 const MAX_FILE_BYTES = 100_000;
@@ -66,7 +65,7 @@ export function loadLoopConfig<Name extends string = never, Context = unknown>(
   path: string | URL,
   options: LoadLoopConfigOptions<Name, Context> = {},
 ): LoopFileConfig<Name, Context> {
-  checkOptions('loadLoopConfig: path', z.union([optionKinds.identifier, z.instanceof(URL)], 'expected a path'), path);
+  checkOptions('loadLoopConfig: path', z.union([identifier, z.instanceof(URL)], 'expected a path'), path);
   checkOptions('loadLoopConfig', optionsSchema, options);
   const offered = (options.conditions ?? []).flatMap((one) => one.members ?? [one]);
   const own = (options.stopWhen ?? []).flatMap((one) => one.members ?? [one]);
@@ -120,39 +119,41 @@ function readSettings(file: string, conditionNames: readonly string[]): Settings
   }
 }
 
-function fileSchema(conditionNames: readonly string[]): z.ZodType<{ agent: { execution_loop: Settings } }> {
+function fileSchema(conditionNames: readonly string[]): z.ZodMiniType<{ agent: { execution_loop: Settings } }> {
   const expecting = (what: string): { error: (issue: { input?: unknown }) => string } => ({
     error: ({ input }) => `expected ${what}, got ${shown(input)}`,
   });
-  const section = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> =>
+  const section = <Shape extends z.core.$ZodShape>(shape: Shape): z.ZodMiniObject<Shape, z.core.$strict> =>
     z.strictObject(shape, {
       error: ({ code }) =>
         code === 'invalid_type' ? `expected a section with the keys ${Object.keys(shape).join(', ')}` : undefined,
     });
   // JSON has no way to write infinity as a number.
-  const limit = (what: string, fits: (value: number) => boolean): z.ZodType<number> =>
-    z.preprocess(
-      (value) => (value === 'Infinity' ? Infinity : value),
+  const limit = (what: string, fits: (value: number) => boolean): z.ZodMiniType<number> =>
+    z.pipe(
+      z.transform((value) => (value === 'Infinity' ? Infinity : value)),
       z.custom<number>(
         (value) => value === Infinity || (typeof value === 'number' && value >= 0 && fits(value)),
         expecting(`${what} without quotes, 0 or more, or Infinity`),
       ),
     );
   const count = limit('a whole number', Number.isInteger);
-  const text = z.string(expecting('text')).regex(/\S/, 'expected text that is not blank');
+  const text = z.string(expecting('text')).check(z.regex(/\S/, 'expected text that is not blank'));
   const name = z.enum(conditionNames, expecting(`one of ${conditionNames.join(', ')}`));
 
   const settings = section({
-    max_iterations: count.optional(),
-    timeout: limit('a number of seconds', Number.isFinite).optional(),
-    stop_conditions: z.array(name, expecting('a list of names')).optional(),
-    on_error: section({ max_retries: count.optional(), fallback: text.optional() }).optional(),
-    cache_intermediate: z.boolean(expecting('true or false')).optional(),
-    checkpoint_path: text.optional(),
-  }).refine((given) => !given.cache_intermediate || given.checkpoint_path !== undefined, {
-    path: ['cache_intermediate'],
-    error: 'true needs a checkpoint_path. With a store of your own, leave both out',
-  });
+    max_iterations: z.optional(count),
+    timeout: z.optional(limit('a number of seconds', Number.isFinite)),
+    stop_conditions: z.optional(z.array(name, expecting('a list of names'))),
+    on_error: z.optional(section({ max_retries: z.optional(count), fallback: z.optional(text) })),
+    cache_intermediate: z.optional(z.boolean(expecting('true or false'))),
+    checkpoint_path: z.optional(text),
+  }).check(
+    z.refine((given) => !given.cache_intermediate || given.checkpoint_path !== undefined, {
+      path: ['cache_intermediate'],
+      error: 'true needs a checkpoint_path. With a store of your own, leave both out',
+    }),
+  );
   return section({ agent: section({ execution_loop: settings }) });
 }
 

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
-import * as z from 'zod';
-import { checkOptions, LoopwrightError, optionKinds, type Tool, type ToolOptions, tool } from '../../index.js';
+import * as z from 'zod/mini';
+import { LoopwrightError, type Tool, type ToolOptions, tool } from '../../index.js';
+import { checkOptions, identifier, timeLimit } from '../../support/options.js';
 import { Scope } from '../../support/scope.js';
 import { startTimer } from '../../support/timer.js';
 import { runCommand } from './run-command.js';
@@ -20,12 +21,12 @@ export interface ShellToolOptions<Context = unknown>
 }
 
 const optionsSchema = z.strictObject({
-  dir: optionKinds.identifier.default('.'),
-  env: z.record(z.string(), z.string()).optional(),
-  timeoutMs: optionKinds.timeLimit.default(120_000),
-  maxOutputChars: z.int().min(1).default(30_000),
-  needsApproval: z.unknown().optional(),
-  expiresAfterMs: z.unknown().optional(),
+  dir: z._default(identifier, '.'),
+  env: z.optional(z.record(z.string(), z.string())),
+  timeoutMs: z._default(timeLimit, 120_000),
+  maxOutputChars: z._default(z.int().check(z.minimum(1)), 30_000),
+  needsApproval: z.optional(z.unknown()),
+  expiresAfterMs: z.optional(z.unknown()),
 });
 
 /** A tool that runs one command at a time in `sh`. No command outlives its call, its run or this process. */
@@ -40,7 +41,7 @@ export function shellTool<Context = unknown>(
     description:
       'Run a command in a new sh, with no input, and get its exit code and the end of its output. ' +
       `What it leaves running in the background is killed${timeoutMs < Infinity ? `, and so is a command that takes over ${limit}` : ''}.`,
-    input: z.object({ command: z.string().min(1) }),
+    input: z.object({ command: z.string().check(z.minLength(1)) }),
     exclusive: true,
     needsApproval: options.needsApproval,
     expiresAfterMs: options.expiresAfterMs,

@@ -2,16 +2,16 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { statSync } from 'node:fs';
 import { type Duplex, PassThrough, type Readable, type Writable } from 'node:stream';
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { addRecord, endLeftovers } from './process-records.js';
 import { Watchdog } from './watchdog.js';
 
 /** A line for `sh`, or a program and its arguments. */
 export type Command = string | readonly string[];
 
-export const commandSchema: z.ZodType<Command> = z.union([
-  z.string().regex(/\S/, 'expected a command'),
-  z.tuple([z.string().min(1)], z.string()),
+export const commandSchema: z.ZodMiniType<Command> = z.union([
+  z.string().check(z.regex(/\S/, 'expected a command')),
+  z.tuple([z.string().check(z.minLength(1))], z.string()),
 ]);
 
 export interface StartOptions {

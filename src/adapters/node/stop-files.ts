@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { lstatSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { checkOptions, optionKinds, type StopFlag } from '../../index.js';
+import type { StopFlag } from '../../index.js';
+import { checkOptions, identifier } from '../../support/options.js';
 
 /** A stop flag made of files, which any process can set with `touch` and clear with `rm`. */
 export interface StopFiles extends StopFlag {
@@ -19,19 +20,16 @@ const MAX_NAME_BYTES = 200;
 
 /** An agent's id as part of one file name. Ordinary ids stay as they are, and no two ids share a name. */
 export function agentFileName(agentId: string): string {
-  const name = checkOptions('agentId', optionKinds.identifier, agentId).replace(
-    /[%/\\:*?"<>|\p{Cc}\p{Cs}]/gu,
-    (character) => {
-      const hex = character.charCodeAt(0).toString(16).toUpperCase();
-      return hex.length > 2 ? `%u${hex}` : `%${hex.padStart(2, '0')}`;
-    },
-  );
+  const name = checkOptions('agentId', identifier, agentId).replace(/[%/\\:*?"<>|\p{Cc}\p{Cs}]/gu, (character) => {
+    const hex = character.charCodeAt(0).toString(16).toUpperCase();
+    return hex.length > 2 ? `%u${hex}` : `%${hex.padStart(2, '0')}`;
+  });
   return Buffer.byteLength(name) > MAX_NAME_BYTES ? `%%${createHash('sha256').update(name).digest('hex')}` : name;
 }
 
 /** The stop flag of `<dir>/autonomous-loop.<agentId>.stop`. */
 export function stopFiles(dir: string): StopFiles {
-  const folder = resolve(checkOptions('stopFiles: dir', optionKinds.identifier, dir));
+  const folder = resolve(checkOptions('stopFiles: dir', identifier, dir));
   const path = (agentId: string): string => join(folder, `autonomous-loop.${agentFileName(agentId)}.stop`);
   return {
     path,

@@ -1,7 +1,9 @@
 import { appendFileSync, mkdirSync, renameSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import * as z from 'zod';
-import { checkOptions, describeError, optionKinds, printable, type TriggerEvent } from '../../index.js';
+import * as z from 'zod/mini';
+import { describeError, type TriggerEvent } from '../../index.js';
+import { checkOptions, count, identifier } from '../../support/options.js';
+import { printable } from '../../support/text.js';
 import { agentFileName } from './stop-files.js';
 
 /** Options of `triggerLog`. */
@@ -10,7 +12,7 @@ export interface TriggerLogOptions {
   readonly maxBytes?: number | undefined;
 }
 
-const optionsSchema = z.strictObject({ maxBytes: optionKinds.count(10_000).default(1_000_000) });
+const optionsSchema = z.strictObject({ maxBytes: z._default(count(10_000), 1_000_000) });
 
 const MAX_VALUE_CHARS = 300;
 
@@ -19,7 +21,7 @@ const MAX_VALUE_CHARS = 300;
  * It writes at once and keeps no file open, so there is nothing to flush or close.
  */
 export function triggerLog(dir: string, options: TriggerLogOptions = {}): (event: TriggerEvent) => void {
-  const folder = resolve(checkOptions('triggerLog: dir', optionKinds.identifier, dir), 'logs');
+  const folder = resolve(checkOptions('triggerLog: dir', identifier, dir), 'logs');
   const { maxBytes } = checkOptions('triggerLog', optionsSchema, options);
   return ({ type, agentId, ...fields }) => {
     const path = join(folder, `autonomous-loop-${agentFileName(agentId)}.log`);

@@ -1,13 +1,13 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import {
   type BilledUsage,
-  checkOptions,
   type Guard,
   type GuardAdapterOptions,
   type GuardConditions,
   StoppedError,
 } from '../../index.js';
 import { guardMaker, PlacedNudges, textIn } from '../../stop/guard-adapter.js';
+import { checkOptions } from '../../support/options.js';
 import { type Item, lastStepIn } from './items.js';
 
 /** What is read of the SDK's `Usage`: the sum over a run. */

@@ -1,4 +1,5 @@
-import { checkOptions, printable } from '../../index.js';
+import { checkOptions } from '../../support/options.js';
+import { printable } from '../../support/text.js';
 import { initWorkspace } from '../../workspace/index.js';
 import { type StopFiles, stopFiles } from '../node/index.js';
 import { control, pause, type Request, requestSchema } from './control.js';

@@ -1,17 +1,19 @@
-import * as z from 'zod';
-import { type AgentSession, optionKinds, printable, type TriggerStatus } from '../../index.js';
+import * as z from 'zod/mini';
+import type { AgentSession, TriggerStatus } from '../../index.js';
+import { identifier } from '../../support/options.js';
+import { printable } from '../../support/text.js';
 import type { StopFiles } from '../node/index.js';
 import type { LoopService } from './service.js';
 import { shared } from './shared.js';
 
-const id = optionKinds.identifier;
+const id = identifier;
 
 /** A person who resumes a loop grants it a new budget. Nothing else in the plugin does, a restart least of all. */
 const BY_A_PERSON = { resetBudget: true };
 
 export const requestSchema = z.discriminatedUnion('action', [
-  z.strictObject({ action: z.literal('status'), agentId: id.optional(), sessionId: id.optional() }),
-  z.strictObject({ action: z.literal('resume'), agentId: id, sessionId: id.optional() }),
+  z.strictObject({ action: z.literal('status'), agentId: z.optional(id), sessionId: z.optional(id) }),
+  z.strictObject({ action: z.literal('resume'), agentId: id, sessionId: z.optional(id) }),
 ]);
 
 /** What the chat command or the CLI asks of the gateway. An id that is left out means all. */

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 
 export const PLUGIN = {
   id: 'autonomous-loop',
@@ -9,43 +9,47 @@ export const PLUGIN = {
 /** The name of both the chat command and the CLI subcommand. `/loop` is OpenClaw's own. */
 export const COMMAND = { name: 'autoloop', description: 'Show, pause or resume the autonomous loop' } as const;
 
-const text = z.string().regex(/\S/, 'expected text that is not blank');
+const text = z.string().check(z.regex(/\S/, 'expected text that is not blank'));
 
 /** JSON has no `Infinity`, so a limit is lifted by name. */
-function limit(number: z.ZodType<number>): z.ZodOptional<z.ZodType<number | 'unlimited'>> {
-  return z.union([number, z.literal('unlimited')]).optional();
+function limit(number: z.ZodMiniType<number>): z.ZodMiniOptional<z.ZodMiniType<number | 'unlimited'>> {
+  return z.optional(z.union([number, z.literal('unlimited')]));
 }
 
 const workspaceSchema = z.strictObject({
   // OpenClaw would resolve a relative path against the plugin's own folder.
   dir: z
-    .string()
-    .regex(/^(?:[~/\\]|[A-Za-z]:)/, 'expected an absolute path, or one that begins with ~')
-    .optional()
-    .describe("The project's folder. Default: the agent's own workspace"),
-  goal: text.optional(),
-  taskFile: text.optional(),
-  featureFile: text.optional(),
-  setAsideAfter: limit(z.int().min(1)),
-  verifyCommand: z.union([text, z.array(z.string()).min(1)]).optional(),
-  verifyTimeoutMs: z.int32().positive().optional(),
-  until: z.enum(['both', 'all_features_pass', 'no_tasks_left']).optional(),
+    .optional(
+      z.string().check(z.regex(/^(?:[~/\\]|[A-Za-z]:)/, 'expected an absolute path, or one that begins with ~')),
+    )
+    .check(z.describe("The project's folder. Default: the agent's own workspace")),
+  goal: z.optional(text),
+  taskFile: z.optional(text),
+  featureFile: z.optional(text),
+  setAsideAfter: limit(z.int().check(z.minimum(1))),
+  verifyCommand: z.optional(z.union([text, z.array(z.string()).check(z.minLength(1))])),
+  verifyTimeoutMs: z.optional(z.int32().check(z.positive())),
+  until: z.optional(z.enum(['both', 'all_features_pass', 'no_tasks_left'])),
 });
 
 /** What stands in `plugins.entries.autonomous-loop.config`. The defaults are the trigger's. */
 export const settingsSchema = z.strictObject({
-  delayMs: z.number().min(0).optional().describe('The wait between a reply and the next message'),
-  defaultMessage: text.optional().describe('The message for every agent that has none of its own'),
-  agents: z.record(z.string(), text).optional().describe('A message for each agent id'),
-  workspaces: z.record(z.string(), workspaceSchema).optional().describe('A project for each agent id'),
-  groups: z.boolean().optional().describe('Loop in group chats too'),
-  stopTokens: z.array(z.string().regex(/^\S(.*\S)?$/, 'expected one line, with no space around it')).optional(),
-  maxRounds: limit(z.int().min(0)),
-  maxFailedRounds: limit(z.int().min(1)),
-  maxRoundsWithoutProgress: limit(z.int().min(1)),
-  maxTokens: limit(z.int().min(0)),
-  maxCostUsd: limit(z.number().min(0)),
-  maxElapsedMs: limit(z.number().min(0)),
+  delayMs: z
+    .optional(z.number().check(z.minimum(0)))
+    .check(z.describe('The wait between a reply and the next message')),
+  defaultMessage: z.optional(text).check(z.describe('The message for every agent that has none of its own')),
+  agents: z.optional(z.record(z.string(), text)).check(z.describe('A message for each agent id')),
+  workspaces: z.optional(z.record(z.string(), workspaceSchema)).check(z.describe('A project for each agent id')),
+  groups: z.optional(z.boolean()).check(z.describe('Loop in group chats too')),
+  stopTokens: z.optional(
+    z.array(z.string().check(z.regex(/^\S(.*\S)?$/, 'expected one line, with no space around it'))),
+  ),
+  maxRounds: limit(z.int().check(z.minimum(0))),
+  maxFailedRounds: limit(z.int().check(z.minimum(1))),
+  maxRoundsWithoutProgress: limit(z.int().check(z.minimum(1))),
+  maxTokens: limit(z.int().check(z.minimum(0))),
+  maxCostUsd: limit(z.number().check(z.minimum(0))),
+  maxElapsedMs: limit(z.number().check(z.minimum(0))),
 });
 
 export type Settings = z.infer<typeof settingsSchema>;

@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { join } from 'node:path';
-import { type AgentSession, AutonomousTrigger, printable, type RoundMessage, roundCondition } from '../../index.js';
+import { type AgentSession, AutonomousTrigger, type RoundMessage, roundCondition } from '../../index.js';
+import { printable } from '../../support/text.js';
 import { FileCheckpointStore, stopFiles, triggerLog } from '../node/index.js';
 import { belongsToPerson, isGroup } from './audience.js';
 import { isDamage, remedyFor } from './damage.js';

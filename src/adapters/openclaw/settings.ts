@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import {
-  checkOptions,
   failedRounds,
   maxCost,
   maxRounds,
@@ -13,6 +12,7 @@ import {
   type TriggerOptions,
   timeoutMs,
 } from '../../index.js';
+import { checkOptions } from '../../support/options.js';
 import { verifyCommand, Workspace } from '../../workspace/index.js';
 import type { PluginApi } from './host.js';
 import { PLUGIN, type Settings, settingsSchema } from './manifest.js';

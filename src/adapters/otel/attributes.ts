@@ -1,6 +1,7 @@
 import type { Attributes } from '@opentelemetry/api';
-import { type Finish, type Message, type MessagePart, type ModelUsage, printable } from '../../index.js';
+import type { Finish, Message, MessagePart, ModelUsage } from '../../index.js';
 import { isError } from '../../support/errors.js';
+import { printable } from '../../support/text.js';
 
 const USAGE_NAMES: { readonly [Key in keyof ModelUsage]-?: string } = {
   inputTokens: 'gen_ai.usage.input_tokens',

@@ -1,6 +1,7 @@
 import { type Meter, type Tracer, trace } from '@opentelemetry/api';
-import * as z from 'zod';
-import { checkOptions, type LoopEvent, optionKinds } from '../../index.js';
+import * as z from 'zod/mini';
+import type { LoopEvent } from '../../index.js';
+import { checkOptions, identifier } from '../../support/options.js';
 import { OpenRuns } from './open-runs.js';
 
 /** Options of `otelListener`. */
@@ -19,19 +20,20 @@ export interface OtelOptions {
   readonly captureContent?: boolean | undefined;
 }
 
-const name = optionKinds.identifier.optional();
+const name = z.optional(identifier);
 
 const optionsSchema = z.strictObject({
-  tracer: z
-    .custom<Tracer>((tracer) => typeof (tracer as Tracer | null)?.startSpan === 'function', 'expected a Tracer')
-    .default(() => trace.getTracer('loopwright')),
-  meter: z
-    .custom<Meter>((meter) => typeof (meter as Meter | null)?.createHistogram === 'function', 'expected a Meter')
-    .optional(),
+  tracer: z._default(
+    z.custom<Tracer>((tracer) => typeof (tracer as Tracer | null)?.startSpan === 'function', 'expected a Tracer'),
+    () => trace.getTracer('loopwright'),
+  ),
+  meter: z.optional(
+    z.custom<Meter>((meter) => typeof (meter as Meter | null)?.createHistogram === 'function', 'expected a Meter'),
+  ),
   agentName: name,
   providerName: name,
   modelId: name,
-  captureContent: z.boolean().default(false),
+  captureContent: z._default(z.boolean(), false),
 });
 
 /** A listener for `loop.on('*', …)` that gives spans and metrics for runs, model calls and tools. Make one for each loop. */

@@ -9,14 +9,8 @@ import {
   type Tracer,
   trace,
 } from '@opentelemetry/api';
-import {
-  describeError,
-  type LoopEvent,
-  type Message,
-  type ModelUsage,
-  printable,
-  type RunResult,
-} from '../../index.js';
+import { describeError, type LoopEvent, type Message, type ModelUsage, type RunResult } from '../../index.js';
+import { printable } from '../../support/text.js';
 import {
   addUsageAttributes,
   errorType,

@@ -1,5 +1,4 @@
 import {
-  checkOptions,
   type Guard,
   type GuardAdapterOptions,
   type GuardConditions,
@@ -7,7 +6,7 @@ import {
   StoppedError,
 } from '../../index.js';
 import { guardMaker, stopText, textIn } from '../../stop/guard-adapter.js';
-import { objectWith } from '../../support/options.js';
+import { checkOptions, objectWith } from '../../support/options.js';
 import type { Awaitable } from '../../support/scope.js';
 import { type Reply, type Result, readCalls, readReply, readUsage } from './messages.js';
 

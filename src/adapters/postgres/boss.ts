@@ -1,6 +1,6 @@
-import * as z from 'zod';
-import { optionKinds } from '../../index.js';
+import * as z from 'zod/mini';
 import { type PostgresPool, poolOption } from '../../stores/postgres/pool.js';
+import { callback } from '../../support/options.js';
 
 /** What the worker, the client and the scheduler are all given. */
 export interface BossOptions {
@@ -22,14 +22,13 @@ export const bossShape = {
     (value) => typeof (value as { prototype?: Partial<Boss> } | undefined)?.prototype?.findJobs === 'function',
     "expected the class from `import { PgBoss } from 'pg-boss'`",
   ),
-  queue: z
-    .string()
-    .regex(/^[\w.-]{1,100}$/, 'expected up to 100 letters, digits, "_", "-" and "."')
-    .optional(),
-  onError: optionKinds.callback.optional(),
+  queue: z.optional(
+    z.string().check(z.regex(/^[\w.-]{1,100}$/, 'expected up to 100 letters, digits, "_", "-" and "."')),
+  ),
+  onError: z.optional(callback),
 };
 
-export const concurrencyOption = z.int().min(1).max(1000).default(10);
+export const concurrencyOption = z._default(z.int().check(z.minimum(1), z.maximum(1000)), 10);
 
 /** One attempt at a job. */
 export interface Job {

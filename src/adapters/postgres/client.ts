@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { foldRuns, stateAfterRun } from '../../journal/earlier-runs.js';
 import { type Ending, isOver } from '../../journal/ending.js';
 import type { JournalEntry } from '../../journal/entry.js';
@@ -47,12 +47,12 @@ export type RunTarget = Pick<RunRef, 'sessionId'> & Partial<RunRef>;
 const OWNER = 'PostgresClient';
 const MAX_MESSAGE_CHARS = 32_000_000;
 
-const optionsSchema = z.strictObject({ ...bossShape, output: z.unknown().optional() });
-const targetSchema = z.object({ sessionId: identifier, messageId: identifier.optional() });
-const submitSchema = z
-  .strictObject({ ...targetSchema.shape, messages: z.array(z.unknown()), unattended: z.boolean() })
-  .partial();
-const waitSchema = z.strictObject({ signal: abortSignal.optional() });
+const optionsSchema = z.strictObject({ ...bossShape, output: z.optional(z.unknown()) });
+const targetSchema = z.object({ sessionId: identifier, messageId: z.optional(identifier) });
+const submitSchema = z.partial(
+  z.strictObject({ ...targetSchema.shape, messages: z.array(z.unknown()), unattended: z.boolean() }),
+);
+const waitSchema = z.strictObject({ signal: z.optional(abortSignal) });
 const approvalsSchema = z.record(z.string(), decisionSchema);
 
 /** Sends work to the `PostgresWorker`s of one queue, from any process. It connects on first use. */

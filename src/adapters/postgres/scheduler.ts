@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { AgentSession } from '../../journal/keys.js';
 import { checkOptions, misuse } from '../../support/options.js';
 import { errorReporter } from '../../support/report-error.js';

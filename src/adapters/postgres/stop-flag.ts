@@ -1,6 +1,7 @@
-import { checkOptions, optionKinds, type StopFlag } from '../../index.js';
+import type { StopFlag } from '../../index.js';
 import { asciiJson } from '../../stores/postgres/encoding.js';
 import { keyOf, type PostgresPool, poolOption, Table } from '../../stores/postgres/pool.js';
+import { checkOptions, identifier } from '../../support/options.js';
 
 const DEFINITION = 'create table if not exists loopwright_stop_flags (key uuid primary key, agent_id text not null)';
 
@@ -28,5 +29,5 @@ export class PostgresStopFlag implements StopFlag {
 }
 
 function flagKey(agentId: string): string {
-  return keyOf(checkOptions('PostgresStopFlag: agentId', optionKinds.identifier, agentId));
+  return keyOf(checkOptions('PostgresStopFlag: agentId', identifier, agentId));
 }

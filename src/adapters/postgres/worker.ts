@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { ExecutionLoop } from '../../execution-loop.js';
 import type { SessionState } from '../../journal/session-state.js';
 import type { BeforeRun } from '../../loop/core.js';
@@ -42,13 +42,13 @@ const optionsSchema = z.strictObject({
   ...bossShape,
   loop: objectWith('an ExecutionLoop', 'startResume'),
   concurrency: concurrencyOption,
-  context: callback.optional(),
-  outageMs: amount.optional(),
-  signals: z.array(z.enum(SIGNALS)).default(['SIGTERM', 'SIGINT']),
+  context: z.optional(callback),
+  outageMs: z.optional(amount),
+  signals: z._default(z.array(z.enum(SIGNALS)), ['SIGTERM', 'SIGINT']),
 });
 const driveSchema = z.looseObject({
-  context: z.undefined("runs get the worker's context").optional(),
-  outageMs: z.undefined('give it to the worker').optional(),
+  context: z.optional(z.undefined("runs get the worker's context")),
+  outageMs: z.optional(z.undefined('give it to the worker')),
 });
 
 /** Takes up whatever falls due in the sessions of one queue. Start any number of them, in any number of processes. */

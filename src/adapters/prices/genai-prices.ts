@@ -1,6 +1,7 @@
 import { calcPrice, type PriceCalculationResult, type Usage } from '@pydantic/genai-prices';
-import * as z from 'zod';
-import { checkOptions, optionKinds, type PriceFunction } from '../../index.js';
+import * as z from 'zod/mini';
+import type { PriceFunction } from '../../index.js';
+import { checkOptions, identifier } from '../../support/options.js';
 
 /** Options of `genaiPrices` and `contextWindow`. */
 export interface GenaiPricesOptions {
@@ -8,7 +9,7 @@ export interface GenaiPricesOptions {
   readonly provider?: string | undefined;
 }
 
-const optionsSchema = z.strictObject({ provider: optionKinds.identifier.optional() });
+const optionsSchema = z.strictObject({ provider: z.optional(identifier) });
 
 /**
  * A `prices` function on the lists of `@pydantic/genai-prices`, with their tiers for long prompts. It reads the data
@@ -32,7 +33,7 @@ export function genaiPrices(options: GenaiPricesOptions = {}): PriceFunction {
 
 /** How many tokens the model's prompt and reply may take together, if `@pydantic/genai-prices` knows. */
 export function contextWindow(modelId: string, options: GenaiPricesOptions = {}): number | undefined {
-  checkOptions('contextWindow', z.object({ modelId: optionKinds.identifier }), { modelId });
+  checkOptions('contextWindow', z.object({ modelId: identifier }), { modelId });
   return lookUp({}, modelId, checkOptions('contextWindow', optionsSchema, options).provider)?.model.context_window;
 }
 

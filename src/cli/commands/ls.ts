@@ -1,4 +1,4 @@
-import { addUsage } from '../../index.js';
+import { addUsage } from '../../model/usage.js';
 import { printable } from '../../support/text.js';
 import { defineCommand, EXIT, usageError } from '../command.js';
 import { formatCost, NO_USAGE } from '../cost.js';

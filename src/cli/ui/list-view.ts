@@ -1,4 +1,4 @@
-import { addUsage } from '../../index.js';
+import { addUsage } from '../../model/usage.js';
 import { NO_USAGE } from '../cost.js';
 import { byUrgency, type Row, STATES } from '../overview.js';
 import type { LiveRows } from './live-rows.js';

@@ -1,39 +1,39 @@
 // What the page and its server say to each other. Each request is a POST of JSON to `/api/<name>`.
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { Usage } from '../../index.js';
 import type { Json } from '../../support/json.js';
 import type { Need, Row } from '../overview.js';
 import type { Item } from '../timeline.js';
 
-const id = z.string().min(1);
-const count = z.int().min(0);
-const search = z.string().max(500).default('');
+const id = z.string().check(z.minLength(1));
+const count = z.int().check(z.minimum(0));
+const search = z._default(z.string().check(z.maxLength(500)), '');
 const session = z.object({ sessionId: id });
-const call = session.extend({ callId: id });
+const call = z.extend(session, { callId: id });
 
 /** `sessions` checks a decision and a result itself. */
 export const REQUESTS = {
   list: z.object({
     search,
-    state: z.string().optional(),
-    start: count.default(0),
-    needsOfEachKind: count.max(200).default(10),
+    state: z.optional(z.string()),
+    start: z._default(count, 0),
+    needsOfEachKind: z._default(count.check(z.maximum(200)), 10),
   }),
   session,
-  timeline: session.extend({
+  timeline: z.extend(session, {
     search,
-    onlyMarked: z.boolean().default(false),
+    onlyMarked: z._default(z.boolean(), false),
     /**
      * Where the steps begin: at this index, or a little before the step of this id. Without one, or past the end, they
      * are the latest.
      */
-    place: z.union([count, id]).optional(),
+    place: z.optional(z.union([count, id])),
   }),
-  step: session.extend({ id }),
-  image: session.extend({ position: count, index: count }),
-  decide: call.extend({ decision: z.unknown() }),
-  resolve: call.extend({ result: z.unknown() }),
-  send: session.extend({ text: z.string(), messageId: id }),
+  step: z.extend(session, { id }),
+  image: z.extend(session, { position: count, index: count }),
+  decide: z.extend(call, { decision: z.unknown() }),
+  resolve: z.extend(call, { result: z.unknown() }),
+  send: z.extend(session, { text: z.string(), messageId: id }),
   stop: session,
 };
 

@@ -5,6 +5,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { describeError, type ErrorCode, type LoopwrightError } from '../../index.js';
+import { parse } from '../../support/options.js';
 import type { OpenedStore } from '../open-store.js';
 import { checkSite, checkToken, SAFE_HEADERS } from './access.js';
 import { type Api, createApi } from './api.js';
@@ -64,7 +65,7 @@ async function answer(request: IncomingMessage, api: Api, token: string): Promis
     throw new Refusal(413, 'too_large', 'A request must state its length, and be at most 4 MB');
   }
   const body = await json(request)
-    .then((sent) => REQUESTS[route].parse(sent))
+    .then((sent) => parse<unknown>(REQUESTS[route], sent))
     .catch(() => Promise.reject(new Refusal(400, 'bad_request', `This is not a valid "${route}" request`)));
   return api[route](body as never);
 }

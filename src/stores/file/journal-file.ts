@@ -1,5 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, writeSync } from 'node:fs';
-import { LoopwrightError, newerFormat } from '../../index.js';
+import { LoopwrightError } from '../../index.js';
+import { newerFormat } from '../../support/errors.js';
 import type { Page } from '../pages.js';
 import { type Anchor, FILE_START, findAnchor, notePageEnd, pageEndAt } from './anchor.js';
 import { FileBytes } from './file-bytes.js';

@@ -4,8 +4,10 @@ import { dirname, join, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { crc32 } from 'node:zlib';
-import * as z from 'zod';
-import { type CheckpointStore, ConflictError, checkOptions, type Entry, optionKinds, printable } from '../../index.js';
+import * as z from 'zod/mini';
+import { type CheckpointStore, ConflictError, type Entry } from '../../index.js';
+import { checkOptions, identifier } from '../../support/options.js';
+import { printable } from '../../support/text.js';
 import { checkArguments, checkSnapshot } from '../arguments.js';
 import { endsTurn } from '../ends-turn.js';
 import { Holds } from '../holds.js';
@@ -27,7 +29,7 @@ export interface FileStoreOptions {
 }
 
 const OWNER = 'FileCheckpointStore';
-const optionsSchema = z.strictObject({ sync: z.boolean().default(true) });
+const optionsSchema = z.strictObject({ sync: z._default(z.boolean(), true) });
 
 const { O_APPEND, O_CREAT, O_RDWR } = constants;
 const syncData = promisify(fdatasync);
@@ -42,7 +44,7 @@ export class FileCheckpointStore implements CheckpointStore {
 
   /** The folder is created on the first write. */
   constructor(dir: string, options: FileStoreOptions = {}) {
-    this.#dir = resolve(checkOptions(`${OWNER}: dir`, optionKinds.identifier, dir));
+    this.#dir = resolve(checkOptions(`${OWNER}: dir`, identifier, dir));
     this.#sync = checkOptions(OWNER, optionsSchema, options).sync;
     this.#names = new FolderNames(this.#dir);
     this.#holds = new Holds(OWNER, new HoldFiles(this.#dir, () => this.#makeFolder()));

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import * as z from 'zod';
-import { newerFormat } from '../../index.js';
+import * as z from 'zod/mini';
+import { newerFormat } from '../../support/errors.js';
 
 /** The part of a `pg.Pool` that is used here. */
 export interface PostgresPool {
@@ -10,7 +10,7 @@ export interface PostgresPool {
   readonly options: object;
 }
 
-export const poolOption: z.ZodType<PostgresPool> = z.custom<PostgresPool>((value) => {
+export const poolOption: z.ZodMiniType<PostgresPool> = z.custom<PostgresPool>((value) => {
   const pool = value as Partial<PostgresPool> | null | undefined;
   return typeof pool?.query === 'function' && typeof pool.on === 'function' && typeof pool.options === 'object';
 }, 'expected a pg.Pool');

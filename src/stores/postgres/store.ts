@@ -1,5 +1,6 @@
-import { type CheckpointStore, ConflictError, checkOptions, type Entry } from '../../index.js';
+import { type CheckpointStore, ConflictError, type Entry } from '../../index.js';
 import { isPost, JOURNAL_VERSION } from '../../journal/entry.js';
+import { checkOptions } from '../../support/options.js';
 import { type Arguments, checkArguments, checkSnapshot } from '../arguments.js';
 import { Holds } from '../holds.js';
 import { jsonPrefixOf } from '../json-prefix.js';

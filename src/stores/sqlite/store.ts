@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
-import * as z from 'zod';
-import { type CheckpointStore, ConflictError, checkOptions, type Entry, optionKinds } from '../../index.js';
+import * as z from 'zod/mini';
+import { type CheckpointStore, ConflictError, type Entry } from '../../index.js';
+import { amount, checkOptions } from '../../support/options.js';
 import { checkArguments, checkSnapshot } from '../arguments.js';
 import { endsTurn } from '../ends-turn.js';
 import { Holds } from '../holds.js';
@@ -26,7 +27,7 @@ const databaseSchema = z.custom<SqliteDatabase>((value) => {
 }, 'expected a DatabaseSync of node:sqlite (Node 22.16 or later) or a Database of better-sqlite3');
 
 const optionsSchema = z.strictObject({
-  busyTimeoutMs: optionKinds.amount.default(5000),
+  busyTimeoutMs: z._default(amount, 5000),
 });
 
 /** Journals in the host's SQLite database. The host opens and closes it, and its settings decide how durable it is. */

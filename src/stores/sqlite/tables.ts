@@ -1,4 +1,4 @@
-import { newerFormat } from '../../index.js';
+import { newerFormat } from '../../support/errors.js';
 import { jsonPrefixOf } from '../json-prefix.js';
 import { fillFromRows, type Page } from '../pages.js';
 import { type SqliteDatabase, Statements } from './database.js';

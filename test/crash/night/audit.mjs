@@ -1,6 +1,7 @@
 // Holds a night's journals against the witness's events.
 import { isDeepStrictEqual } from 'node:util';
-import { historyProblem, ROUND_KEY_PREFIX, readJournal, textOf } from 'loopwright';
+import { ROUND_KEY_PREFIX, readJournal, textOf } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { count, digest } from '../witness.mjs';
 import { BUDGET_USD, SESSIONS } from './plan.mjs';
 

@@ -1,7 +1,8 @@
 // The stand-in for a careless model. Each call has an order of its own, so an order that takes effect twice is a repeat.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { historyProblem, textOf } from 'loopwright';
+import { textOf } from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { FROM_PERSON, pick } from './plan.mjs';
 import { during, witness } from './process.mjs';
 

@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { isChild } from '../../../journal/keys.js';
 import { hasCode } from '../../../support/errors.js';
 import { checkOptions, count, identifier } from '../../../support/options.js';
@@ -36,8 +36,8 @@ const optionsSchema = z.strictObject({
     (value) => typeof value === 'function',
     'expected a function that decides who may use which session',
   ),
-  browserTools: z.array(identifier).default([]),
-  maxBodyBytes: count(1).default(10_000_000),
+  browserTools: z._default(z.array(identifier), []),
+  maxBodyBytes: z._default(count(1), 10_000_000),
 });
 
 const ROUTE = /\/([^/]+)\/(messages|stream|stop)$/;

@@ -1,9 +1,9 @@
 // What is taken from a browser's request. The rest of it, the history above all, is never read.
 
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { FilePart, TextPart } from '../../../index.js';
 import { describeError } from '../../../support/errors.js';
-import { describeIssues } from '../../../support/options.js';
+import { describeIssues, safeParse } from '../../../support/options.js';
 import { isBlank } from '../../../support/text.js';
 import { readFile } from '../history/content.js';
 import { REPLY_SUFFIX, RESERVED_PREFIX } from './turns.js';
@@ -21,18 +21,20 @@ export class Refusal extends Error {
 const MAX_ID_CHARS = 256;
 const MAX_PARTS = { user: 1000, assistant: 30_000 };
 
-export const idSchema = z.string().min(1).max(MAX_ID_CHARS);
+export const idSchema = z.string().check(z.minLength(1), z.maxLength(MAX_ID_CHARS));
 
 /** The parts are counted before they are checked, since each bad one costs far more to describe than to send. */
-function partsOf<Part>(part: z.ZodType<Part>, max: number): z.ZodType<Part[]> {
+function partsOf<Part>(part: z.ZodMiniType<Part>, max: number): z.ZodMiniType<Part[]> {
   const isFew = (parts: unknown): boolean => Array.isArray(parts) && parts.length <= max;
-  return z.custom(isFew, `expected a list of at most ${max}`).pipe(z.array(part));
+  return z.pipe(z.custom(isFew, `expected a list of at most ${max}`), z.array(part));
 }
 
 const userMessage = z.object({
-  id: idSchema.refine(
-    (id) => !id.startsWith(RESERVED_PREFIX) && !id.endsWith(REPLY_SUFFIX),
-    `only the server's ids begin with ${RESERVED_PREFIX} or end with ${REPLY_SUFFIX}`,
+  id: idSchema.check(
+    z.refine(
+      (id) => !id.startsWith(RESERVED_PREFIX) && !id.endsWith(REPLY_SUFFIX),
+      `only the server's ids begin with ${RESERVED_PREFIX} or end with ${REPLY_SUFFIX}`,
+    ),
   ),
   role: z.literal('user'),
   parts: partsOf(
@@ -41,8 +43,8 @@ const userMessage = z.object({
       z.object({
         type: z.literal('file'),
         url: z.string(),
-        mediaType: z.string().regex(/^([\w.+-]+\/[\w.+-]+(;[\w =.+-]*)*)?$/),
-        filename: z.string().optional(),
+        mediaType: z.string().check(z.regex(/^([\w.+-]+\/[\w.+-]+(;[\w =.+-]*)*)?$/)),
+        filename: z.optional(z.string()),
       }),
     ]),
     MAX_PARTS.user,
@@ -55,11 +57,11 @@ const assistantMessage = z.object({
   parts: partsOf(
     z.looseObject({
       type: z.string(),
-      toolCallId: z.string().optional(),
-      errorText: z.string().optional(),
-      approval: z
-        .object({ id: z.string(), approved: z.boolean().optional(), reason: z.string().optional() })
-        .optional(),
+      toolCallId: z.optional(z.string()),
+      errorText: z.optional(z.string()),
+      approval: z.optional(
+        z.object({ id: z.string(), approved: z.optional(z.boolean()), reason: z.optional(z.string()) }),
+      ),
     }),
     MAX_PARTS.assistant,
   ),
@@ -68,22 +70,23 @@ const assistantMessage = z.object({
 export type UserMessage = z.output<typeof userMessage>;
 export type AssistantMessage = z.output<typeof assistantMessage>;
 
-const bodySchema = z
-  .looseObject({ messages: z.array(z.unknown()).optional() })
-  .transform(({ messages, ...body }): unknown => ({ message: messages?.at(-1), ...body }))
-  .pipe(
-    z.object({
-      id: idSchema,
-      trigger: z.enum(['submit-message', 'regenerate-message']).optional(),
-      messageId: z.string().nullish(),
-      message: z.discriminatedUnion('role', [userMessage, assistantMessage]),
-    }),
-  );
+const bodySchema = z.pipe(
+  z.pipe(
+    z.looseObject({ messages: z.optional(z.array(z.unknown())) }),
+    z.transform(({ messages, ...body }): unknown => ({ message: messages?.at(-1), ...body })),
+  ),
+  z.object({
+    id: idSchema,
+    trigger: z.optional(z.enum(['submit-message', 'regenerate-message'])),
+    messageId: z.nullish(z.string()),
+    message: z.discriminatedUnion('role', [userMessage, assistantMessage]),
+  }),
+);
 
 export type ChatBody = z.output<typeof bodySchema>;
 
-export function parse<Value>(schema: z.ZodType<Value>, given: unknown): Value {
-  const parsed = schema.safeParse(given);
+export function parse<Value>(schema: z.ZodMiniType<Value>, given: unknown): Value {
+  const parsed = safeParse(schema, given);
   if (!parsed.success) throw new Refusal(400, `The request is malformed: ${describeIssues(parsed.error.issues)}`);
   return parsed.data;
 }

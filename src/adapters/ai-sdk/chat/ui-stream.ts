@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { LoopwrightError } from '../../../support/errors.js';
 import { callback, checkOptions, identifier } from '../../../support/options.js';
 import { errorReporter } from '../../../support/report-error.js';
@@ -18,8 +18,8 @@ export interface UIStreamOptions {
   readonly onError?: ((error: unknown) => void) | undefined;
 }
 
-export const streamShape = { streamText: z.boolean().default(true), onError: callback.optional() };
-const optionsSchema = z.strictObject({ ...streamShape, messageId: identifier.optional() });
+export const streamShape = { streamText: z._default(z.boolean(), true), onError: z.optional(callback) };
+const optionsSchema = z.strictObject({ ...streamShape, messageId: z.optional(identifier) });
 
 export const SERVER_FAILED = 'The server failed. Try again.';
 

@@ -1,5 +1,6 @@
-import * as z from 'zod';
-import { historyProblem, type Json, type Message, type MessagePart, type ToolMessage } from '../../../index.js';
+import * as z from 'zod/mini';
+import type { Json, Message, MessagePart, ToolMessage } from '../../../index.js';
+import { historyProblem } from '../../../model/history.js';
 import { describeError } from '../../../support/errors.js';
 import { isObject, type JsonObject, toJson } from '../../../support/json.js';
 import { checkOptions, misuse } from '../../../support/options.js';

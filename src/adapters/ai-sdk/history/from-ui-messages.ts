@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import type { Message } from '../../../index.js';
 import { checkOptions } from '../../../support/options.js';
 import type { Fields } from './content.js';

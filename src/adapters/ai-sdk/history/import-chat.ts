@@ -1,13 +1,6 @@
-import {
-  type CheckpointStore,
-  historyProblem,
-  type JournalEntry,
-  LoopwrightError,
-  type Message,
-  readJournal,
-  sessionKey,
-} from '../../../index.js';
-import { isChild } from '../../../journal/keys.js';
+import { type CheckpointStore, type JournalEntry, LoopwrightError, type Message, readJournal } from '../../../index.js';
+import { isChild, sessionKey } from '../../../journal/keys.js';
+import { historyProblem } from '../../../model/history.js';
 import { hasCode } from '../../../support/errors.js';
 import { toJson } from '../../../support/json.js';
 import { checkOptions, identifier, misuse, objectWith } from '../../../support/options.js';

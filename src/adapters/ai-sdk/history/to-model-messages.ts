@@ -1,4 +1,5 @@
-import { historyProblem, type Message, type MessagePart, type ToolMessage } from '../../../index.js';
+import type { Message, MessagePart, ToolMessage } from '../../../index.js';
+import { historyProblem } from '../../../model/history.js';
 import { asText } from '../../../support/json.js';
 import { misuse } from '../../../support/options.js';
 import { isBlank } from '../../../support/text.js';
