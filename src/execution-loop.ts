@@ -43,7 +43,7 @@ export class ExecutionLoop<
     const config = configure(options as LoopOptions<unknown, unknown>);
     const journals = new Journals(config.store ?? new MemoryCheckpointStore());
     const publish = (event: LoopEvent): void => this.emit(event as LoopEvent<Output, Reason, Call>);
-    this.core = { config, journals, publish, beforeRun: new Set() };
+    this.core = { config, journals, publish, termsSources: new Set() };
     this.store = config.store;
     this.sessions = new Sessions(journals, config.agent.name);
   }

@@ -58,7 +58,7 @@ export function deliverInbox(session: SessionState): void {
   // What follows a message that waits for `beforeRun` waits too.
   while (session.inbox?.[0] && session.inbox[0] !== session.unchecked && !session.run.unchecked) {
     const { content, unattended } = session.inbox.shift() as UserInput;
-    const message = tell(session, { role: 'user', content });
+    const message = appendMessage(session, { role: 'user', content });
     if (session.run.setup) session.run.setup = undefined;
     if (unattended) continue;
     session.task.push(message);
@@ -71,14 +71,14 @@ export function foldNote(session: SessionState, { source, text, callId = '', unk
   const { run } = session;
   if (source === 'unknown') {
     // Another session's calls follow the task. The session's own are told where the prompt lost them.
-    if (unknown) tell(session, userMessage(text));
+    if (unknown) appendMessage(session, userMessage(text));
     else session.prompt.insertAtCut(userMessage(text));
     session.unknown.addFromOtherSession(unknown);
     session.unknown.markTold();
     return;
   }
   if (source === 'files') leaveOutFiles(session, earlier === true);
-  tell(session, userMessage(text));
+  appendMessage(session, userMessage(text));
   if (source === 'condition') run.nudges = [...(run.nudges ?? []), text];
   else if (source === 'expired') session.jobs?.delete(callId);
   else if (source === 'outcome') {
@@ -89,7 +89,7 @@ export function foldNote(session: SessionState, { source, text, callId = '', unk
   session.unknown.addFromOtherSession(unknown);
 }
 
-export function tell(session: SessionState, message: Message): Message {
+export function appendMessage(session: SessionState, message: Message): Message {
   expectNoOpenCalls(session);
   session.run.answer = undefined;
   return session.prompt.push(message);

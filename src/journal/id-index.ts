@@ -1,4 +1,4 @@
-import { checksum, HASH_CHARS, hash } from '../support/digest.js';
+import { HASH_CHARS, hash } from '../support/digest.js';
 import type { Parts } from './snapshots.js';
 
 /** How many ids are kept as they are, before `pack` hashes them. */
@@ -62,7 +62,7 @@ export class IdIndex {
     this.#recent = new Map();
     while ((this.#blocks.at(-1)?.text.length ?? Infinity) <= 2 * text.length)
       text = this.#merge(this.#blocks.pop()?.text ?? '', text);
-    this.#blocks.push({ name: `ids-${checksum(text)}`, text });
+    this.#blocks.push({ name: `ids-${hash(text)}`, text });
   }
 
   #merge(older: string, newer: string): string {

@@ -1,5 +1,6 @@
 import { hasCode } from '../support/errors.js';
 import type { Awaitable } from '../support/scope.js';
+import { Turns } from '../support/turns.js';
 import { nextPageBytes, type Page, readPage, weigh } from './pages.js';
 import { type Codec, Snapshots } from './snapshots.js';
 import type { CheckpointStore, Entry } from './store.js';
@@ -18,13 +19,11 @@ export interface Folded<Own extends Entry> {
 /** One journal and its fold, for a session or a trigger. Reads and writes take turns, in the order of the calls. */
 export class Log<State extends Folded<Own>, Own extends Entry> {
   state: State;
-  /** How many reads and writes are under way or waiting. */
-  busy = 0;
   readonly snapshots: Snapshots<State> | undefined;
   readonly #store: CheckpointStore | undefined;
   readonly #key: string;
   readonly #codec: Codec<State>;
-  #lastTurn: Promise<unknown> | undefined;
+  readonly #turns = new Turns();
 
   /** With no store, the fold is all that is kept. */
   constructor(store: CheckpointStore | undefined, key: string, codec: Codec<State>) {
@@ -35,9 +34,14 @@ export class Log<State extends Folded<Own>, Own extends Entry> {
     this.#codec = codec;
   }
 
+  /** Whether a read or a write is under way. */
+  get isBusy(): boolean {
+    return this.#turns.isBusy(this.#key);
+  }
+
   /** Resolves once every read and write asked for so far is over. */
-  async idle(): Promise<void> {
-    await this.#lastTurn;
+  idle(): Promise<void> {
+    return this.#inTurn(async () => {});
   }
 
   /** Catches up with what others wrote. */
@@ -72,10 +76,7 @@ export class Log<State extends Folded<Own>, Own extends Entry> {
   }
 
   #inTurn<Value>(work: () => Promise<Value>): Promise<Value> {
-    const result = this.busy++ > 0 ? Promise.resolve(this.#lastTurn).then(work) : work();
-    const done = (): void => void this.busy--;
-    this.#lastTurn = result.then(done, done);
-    return result;
+    return this.#turns.inTurn(this.#key, work);
   }
 
   async #append(entries: readonly Own[]): Promise<boolean> {

@@ -4,7 +4,7 @@ import { NO_USAGE, type Usage } from '../model/usage.js';
 import type { Answers } from '../stop/answers.js';
 import type { SavedConditions, Stop } from '../stop/monitor.js';
 import type { Iteration } from '../stop/views.js';
-import { digest } from '../support/digest.js';
+import { hash } from '../support/digest.js';
 import { canonicalJson, type JsonObject, toJson } from '../support/json.js';
 import type { Ending, PendingCall } from './ending.js';
 import type {
@@ -117,6 +117,8 @@ export class RunState {
   // A run without hooks has none of these, and so does not pay for them.
   /** The run's message, until `beforeRun` has passed it. */
   declare unchecked?: UserInput | undefined;
+  /** The hash of its words, before `beforeRun` could rewrite them. */
+  declare wordsAsSent?: string | undefined;
   /** The messages that the run before left unchecked. They go first, and a refusal of one stops nothing. */
   declare leftOver?: UserInput[] | undefined;
   /** What `beforeModel` decided for the next model call. */
@@ -138,7 +140,7 @@ export function inputOf(job: Job): JsonObject {
 }
 
 export function inputDigest(input: unknown): string {
-  return digest(canonicalJson(toJson(input)));
+  return hash(canonicalJson(toJson(input)));
 }
 
 /** A call's input as `beforeCall` left it. */

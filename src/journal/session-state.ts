@@ -8,7 +8,7 @@ import { type AgentRecord, isPost, type JournalEntry, type Route, type RunFact }
 import { foldCompaction } from './fold-cuts.js';
 import { foldHook } from './fold-hooks.js';
 import { applyHandoff, foldApproval, foldReply, foldResult, openCall } from './fold-iterations.js';
-import { deliverInbox, foldNote, foldSteer, tell } from './fold-messages.js';
+import { appendMessage, deliverInbox, foldNote, foldSteer } from './fold-messages.js';
 import { foldClaim, foldEnd, foldPost, foldRun, foldUsage } from './fold-runs.js';
 import type { Folded } from './log.js';
 import { type MessageIndex, wordsOf } from './message-index.js';
@@ -166,7 +166,7 @@ export class SessionState implements Folded<JournalEntry> {
         foldNote(this, fact);
         break;
       case 'wrap-up':
-        tell(this, userMessage(fact.text));
+        appendMessage(this, userMessage(fact.text));
         run.wrapUp = { stop: { reason: fact.reason, detail: fact.detail }, answered: false };
         break;
       case 'compaction':

@@ -1,5 +1,5 @@
 import { callHook } from '../support/call-hook.js';
-import { checksum } from '../support/digest.js';
+import { hash } from '../support/digest.js';
 import { Scope } from '../support/scope.js';
 import { type Page, type Position, readPage, weigh } from './pages.js';
 import { entryHash, type Header, readSnapshot, snapshotText } from './snapshot-text.js';
@@ -104,7 +104,7 @@ export class Snapshots<State extends Position> {
     const { parts: names, bytes, stateBytes } = found.header;
     const texts = await Promise.all(names.map((name) => this.#load(name)));
     const parts: Parts = new Map(names.map((name, index) => [name, texts[index] ?? '']));
-    const isWhole = [...parts].every(([name, text]) => name.endsWith(checksum(text)));
+    const isWhole = [...parts].every(([name, text]) => name.endsWith(hash(text)));
     const restored = isWhole ? await this.#restore(found, parts) : undefined;
     this.#isHeadBad = !restored;
     if (!restored) return undefined;

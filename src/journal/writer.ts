@@ -58,12 +58,12 @@ export class JournalWriter {
   }
 
   /** For a run that is stored only if it pauses, just after its first fact. */
-  beginAbridging(): void {
+  beginPlainIterations(): void {
     this.#plain = new PlainIterations(this.#state);
   }
 
   /** An iteration has finished at the working time `ms`. */
-  abridge(ms: number): void {
+  extendPlainIterations(ms: number): void {
     if (!this.#plain) return;
     this.#plain.extend(this.#state);
     this.#unwritten = [this.#unwritten[0] as RunFact, 0, this.#plain, ms];

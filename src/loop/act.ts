@@ -24,7 +24,7 @@ export async function act(run: ActiveRun): Promise<Outcome | undefined> {
     const admitted = await admit(run, call);
     if (state.run.halt) return undefined;
     // A slow hook's decision on one call should not be lost in a crash while it decides on the next.
-    if (run.config.hooks.beforeCall.length > 0 && (call.result || call !== calls.at(-1))) void run.trySave();
+    if (run.config.hooks.beforeCall.length > 0 && (call.result || call !== calls.at(-1))) void run.journal.trySave();
     if (call.result) continue;
     const exclusive = run.config.tools.get(call.part.name)?.exclusive === true;
     if (exclusive || afterExclusive) stages.push({ calls: [], ready: [] });
@@ -61,8 +61,8 @@ async function runTogether(run: ActiveRun, calls: readonly ValidCall[]): Promise
 
 /** Pauses, unless an answer has come while the other calls ran. */
 async function pause(run: ActiveRun): Promise<Outcome | undefined> {
-  await run.save();
-  if (run.children) run.children = (await run.reading(run.loop.journals.treeOf(run.state))).children;
+  await run.journal.save();
+  if (run.children) run.children = (await run.journal.reading(run.loop.journals.treeOf(run.state))).children;
   const goesOn = !run.requestedEnding && (hasAnswers(run) || isAnswered(run));
   return goesOn ? undefined : { ending: pauseOf(run) };
 }

@@ -2,6 +2,7 @@ import type { Ending } from '../journal/ending.js';
 import type { NoteSource } from '../journal/entry.js';
 import type { Answer } from '../journal/run-state.js';
 import { isFailedCall } from '../model/failed-call.js';
+import type { Stop } from '../stop/monitor.js';
 import { describeError } from '../support/errors.js';
 import { describeIssues } from '../support/options.js';
 import { clip, isBlank } from '../support/text.js';
@@ -12,6 +13,7 @@ import { isStop, recordStop } from './hooks.js';
 import type { LoopConfig } from './options.js';
 import { goesOnForSteering } from './posts.js';
 import { completed, failed, type Outcome, stopped } from './result.js';
+import { tell } from './tell.js';
 
 const MAX_EMPTY_NUDGES = 1;
 const MAX_CUT_OFF_NUDGES = 2;
@@ -22,7 +24,7 @@ export async function checkAnswer(run: ActiveRun, answer: Answer): Promise<Outco
   const { config, state } = run;
   const correct = (source: NoteSource, limit: number, text: string): boolean => {
     const allowed = (state.run.corrections?.[source] ?? 0) < limit;
-    if (allowed) run.tell(source, clip(text, config.maxResultChars));
+    if (allowed) tell(run, source, clip(text, config.maxResultChars));
     return allowed;
   };
 
@@ -58,16 +60,18 @@ export async function checkAnswer(run: ActiveRun, answer: Answer): Promise<Outco
   }
 
   // What was posted while the model answered is part of this run too.
-  if (run.durable) await run.scope.race(run.poll());
+  if (run.durable) await run.scope.race(run.journal.poll());
   if (await goesOnForSteering(run)) return undefined;
   run.open = false;
   return completed(parsed.value);
 }
 
-/** A wrap-up answer cannot be sent back, but a guardrail may stop it. One that does not fit `output` is not asked about. */
-export async function checkWrapUp(run: ActiveRun, outcome: Outcome): Promise<Outcome> {
+/** A wrap-up answer cannot be sent back, but a guardrail may stop it. One that does not fit `output` cannot be checked, and so is withheld. */
+export async function checkWrapUp(run: ActiveRun, { reason, detail }: Stop, outcome: Outcome): Promise<Outcome> {
   const { config, state } = run;
   const parsed = await parseAnswer(run, state.run.text);
+  if (parsed.issues && config.verifiers.length > 0 && !state.run.halt)
+    recordStop(run, 'verify', { stop: reason, detail });
   for (const verify of config.verifiers) {
     if (parsed.issues || state.run.halt) break;
     const objection = await objectionOf(run, verify, parsed.value);
@@ -105,7 +109,7 @@ async function objectionOf(
   verify: LoopConfig['verifiers'][number],
   output: unknown,
 ): Promise<string | HookStop | undefined> {
-  await run.save(); // a check can be slow, and a crash during it must not cost the reply
+  await run.journal.save(); // a check can be slow, and a crash during it must not cost the reply
   try {
     const verdict = await run.scope.race(verify(output, run.view()));
     if (isStop(verdict)) return verdict;

@@ -34,7 +34,7 @@ async function callFromTool(inner: LoopCore, task: string, call: ToolCall): Prom
   const { context, signal } = call;
   const ref = { sessionId, messageId: 'task' };
   // The session may have been stopped or deleted since the tool began.
-  if (run.durable) await run.poll();
+  if (run.durable) await run.journal.poll();
   signal.throwIfAborted();
   const retry = call.attempt > 1;
   const result = await runChild(run, { inner, part, ref, task, context, signal, known: true, retry, isInTool: true });

@@ -38,7 +38,7 @@ export async function setUpModelCall(run: ActiveRun): Promise<ModelSetup | undef
 
   const { tools, toolChoice = 'auto', system: isRecorded } = state.run.setup ?? {};
   const system = live.system ?? (isRecorded ? state.system : await ownSystem(run));
-  await run.save();
+  await run.journal.save();
   return {
     model: live.model ?? config.model,
     system: withFormat(system, config),

@@ -14,6 +14,7 @@ import { type Scope, withSignal } from '../support/scope.js';
 import { clip } from '../support/text.js';
 import type { ActiveRun } from './active-run.js';
 import { noteOutage } from './outage.js';
+import { publishRetry } from './tell.js';
 
 /** Silence is counted in ticks, so that a delta costs one assignment and not a new timer. */
 const TICKS_PER_IDLE_TIMEOUT = 8;
@@ -176,12 +177,12 @@ class CallWatch implements RetryTerms, PacedCall {
     run.record({ type: 'attempt', error: clip(describeError(error), MAX_ERROR_CHARS), outcomeUnknown, usage, modelId });
     if (usage) {
       run.publish({ type: 'usage', sessionId: run.sessionId, iteration: run.iteration, usage, modelId });
-      void run.trySave();
+      void run.journal.trySave();
     }
   }
 
   timeLeftMs(): number {
-    return this.#run.timeLeftMs;
+    return this.#run.clock.timeLeftMs;
   }
 
   afterAttempt(): void {
@@ -194,7 +195,7 @@ class CallWatch implements RetryTerms, PacedCall {
   onRetry(event: Omit<RetryEvent, 'type'>): void {
     this.#partial = undefined;
     this.#streamedChars = 0;
-    this.#run.publishRetry(event);
+    publishRetry(this.#run, event);
   }
 
   #startTicker(idleTimeoutMs: number): void {

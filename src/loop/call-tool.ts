@@ -20,6 +20,8 @@ import { afterCall } from './after-call.js';
 import { callChild, subagentOf } from './child.js';
 import { handOff, Transfer } from './handoff.js';
 import { observe } from './observe.js';
+import { reportToolUsage } from './spending.js';
+import { publishRetry } from './tell.js';
 
 const TWO_RETRIES = new RetryPolicy();
 const NO_RETRIES = new RetryPolicy({ maxRetries: 0 });
@@ -43,7 +45,7 @@ export async function callTool(run: ActiveRun, ready: ValidCall): Promise<void> 
   if (result && ready.call.leftUnknown) result = { ...result, unknown: ready.call.leftUnknown };
   if (result && run.config.hooks.afterCall.length > 0) result = await afterCall(run, pendingCall(ready.call), result);
   if (result) observe(run, ready.call.part, result, performance.now() - startedAt);
-  void run.trySave();
+  void run.journal.trySave();
 }
 
 function start(
@@ -77,11 +79,11 @@ async function execute(
 
   const terms: RetryTerms = {
     timeoutMs: tool.timeoutMs,
-    timeLeftMs: () => run.timeLeftMs,
+    timeLeftMs: () => run.clock.timeLeftMs,
     // The intent is stored outside the attempt, so that a slow store does not use up the tool's time.
     beforeAttempt: () => {
       run.record({ type: 'intent', callId });
-      return run.save();
+      return run.journal.save();
     },
     onFailure: (error, { outcomeUnknown = false }) => {
       running = false;
@@ -90,7 +92,7 @@ async function execute(
       // A policy for all tools knows nothing of this one, so it takes proof that nothing happened.
       return tool.idempotent || (!inDoubt && (tool.retry !== undefined || policy.hadNoEffect(error)));
     },
-    onRetry: (event) => run.publishRetry(event, { callId, name }),
+    onRetry: (event) => publishRetry(run, event, { callId, name }),
   };
 
   let returned: unknown;
@@ -137,7 +139,7 @@ async function executeAgain(tool: RunnableTool, call: OpenCall, given: ToolCall)
 function toolCall(run: ActiveRun, scope: Scope, call: OpenCall, idempotencyKey: string): ToolCall {
   const { sessionId, context } = run;
   const { part, attempts: attempt } = call;
-  const reportUsage = (usage: ModelUsage, modelId?: string): Promise<boolean> => run.reportUsage(usage, modelId);
+  const reportUsage = (usage: ModelUsage, modelId?: string): Promise<boolean> => reportToolUsage(run, usage, modelId);
   const progress = (value: unknown): void => {
     const { id: callId, name } = part;
     if (!call.result && !call.wait && !scope.aborted)

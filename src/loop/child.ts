@@ -55,10 +55,10 @@ export async function callChild(run: ActiveRun, call: OpenCall): Promise<CallRes
     const inherits = keyFrom !== undefined && !isTaken && !state.jobs?.has(keyFrom);
     const id = childId(sessionId, `${state.epoch}:${inherits ? keyFrom : callId}`);
     if (inherits) call.child = { sessionId: id, messageId: callId };
-    const earlier = inherits ? await run.reading(run.loop.journals.read(id)) : undefined;
+    const earlier = inherits ? await run.journal.reading(run.loop.journals.read(id)) : undefined;
     const messageId = (earlier && !needsNewMessage(earlier) && earlier.run.messageId) || callId;
     run.record({ type: 'intent', callId, child: { sessionId: id, messageId } });
-    await run.save();
+    await run.journal.save();
     run.publish({ type: 'act', sessionId, iteration, callId, name, input: inputOf(call) });
     return await continueChild(run, call, inherits ? 'again' : 'new');
   } catch {
@@ -119,11 +119,11 @@ export async function runChild(parent: ActiveRun, call: ChildCall): Promise<Call
     parent.publish({ ...event, path: [step, ...(event.path ?? [])] });
   };
 
-  parent.hasStoredSome = true;
+  parent.journal.hasStoredSome = true;
   let child: ActiveRun;
   let result: RunResult<unknown>;
   try {
-    const isBegun = call.known && (await parent.reading(journals.read(sessionId))).knows(messageId);
+    const isBegun = call.known && (await parent.journal.reading(journals.read(sessionId))).knows(messageId);
     const task: Task = isBegun
       ? { type: 'resume', messageId, retry: call.retry ? 'any' : undefined }
       : { type: 'run', messageId, content: userMessage(call.task).content, unattended: true };

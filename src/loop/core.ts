@@ -3,16 +3,16 @@ import type { Journals } from '../sessions/journals.js';
 import type { LoopEvent } from './events.js';
 import type { LoopConfig } from './options.js';
 
-/** Asked before a run begins in a named session, or a driven one goes on, for what a driver adds to its message. It may be asked again. */
-export type BeforeRun = (
-  sessionId: string,
-  message: RunMessage,
-) => Promise<Pick<RunMessage, 'budget' | 'route'> | undefined>;
+/** What a driver adds to a run: whose it is, and what is left of the budget that spans its rounds. */
+export type RunTerms = Pick<RunMessage, 'budget' | 'route'>;
+
+/** Asked before a run begins in a named session, or a driven one goes on. It may be asked again. */
+export type TermsSource = (sessionId: string, unattended: boolean) => Promise<RunTerms | undefined>;
 
 /** What all the runs of one loop share. */
 export interface LoopCore {
   readonly config: LoopConfig;
   readonly journals: Journals;
   readonly publish: (event: LoopEvent) => void;
-  readonly beforeRun: Set<BeforeRun>;
+  readonly termsSources: Set<TermsSource>;
 }

@@ -35,5 +35,6 @@ export async function iterate(run: ActiveRun): Promise<Outcome> {
     }
     outcome = afterWrapUp(run, outcome);
   }
-  return run.state.run.wrapUp?.answered ? checkWrapUp(run, outcome) : outcome;
+  const { wrapUp } = run.state.run;
+  return wrapUp?.answered ? checkWrapUp(run, wrapUp.stop, outcome) : outcome;
 }

@@ -15,6 +15,7 @@ import { takeSteering } from './posts.js';
 import { failed, isLost, type Outcome, type RunResult, stopped, storeFailure, toResult } from './result.js';
 import { RunConditions } from './run-conditions.js';
 import type { Request } from './task.js';
+import { tell } from './tell.js';
 
 const MISUSE = ['unknown_session', 'wrong_agent', 'invalid_option'] as const;
 const BEGUN: Opened = { type: 'opened', events: [] };
@@ -39,7 +40,7 @@ export async function perform(
       do {
         if (opening) await performDue(run, request);
         opening = run.durable ? new Opening(run, request) : undefined;
-        if (opening) run.startClock(0);
+        if (opening) run.clock.start(0);
         opened = opening ? await opening.open() : BEGUN;
         if (opened.type !== 'opened') opening?.remember();
       } while (opened.type === 'after-due');
@@ -93,7 +94,7 @@ export async function resumeWithPosts(loop: LoopCore, request: Request): Promise
 /** Does the session's due work in a run of its own, within the turn of `run`. Throws if `run` cannot follow it. */
 async function performDue(run: ActiveRun, { sessionId, context }: Request): Promise<void> {
   run.scope.throwIfAborted();
-  run.stopClock();
+  run.clock.stop();
   const request: Request = { task: { type: 'due' }, sessionId, named: true, context, signal: run.scope };
   const result = await perform(new ActiveRun(run.loop, request), request, true);
   if (result?.status === 'failed' && result.reason === 'store_error') throw result.error;
@@ -104,14 +105,14 @@ function begin(run: ActiveRun, request: Request, { claimed, events, snapshots }:
   const { sessionId, state } = run;
   const { config } = run.loop;
   const { task, named } = request;
-  run.startClock(state.run.elapsedMs);
+  run.clock.start(state.run.elapsedMs);
   if (!run.durable) state.epoch = shortRandomId();
   if (!claimed) {
     run.conditions = new RunConditions(run);
     // A replayed run begins in the middle.
     if (state.run.iterations > 0) run.conditions.catchUp();
   }
-  run.startWriting(snapshots);
+  run.journal.open(snapshots);
   if (!run.durable && task.type === 'run') {
     run.record({ ...task, agent: config.agent, unchecked: config.hooks.beforeRun.length > 0 || undefined });
   }
@@ -122,7 +123,7 @@ function begin(run: ActiveRun, request: Request, { claimed, events, snapshots }:
   const unattended = !claimed && state.userRun !== number;
   run.publish({ type: 'start', sessionId, resumed: claimed !== undefined, messageId, named, unattended });
   for (const event of events) run.publish(event);
-  if (run.durable) run.onWritten(state.length);
+  if (run.durable) run.journal.onWritten(state.length);
   run.open = true;
   if (run.children) for (const fact of childUsageFacts(run)) run.record(fact);
 
@@ -131,7 +132,7 @@ function begin(run: ActiveRun, request: Request, { claimed, events, snapshots }:
     return failed('crash_loop', new Error(`The run was left unfinished ${crashes} times without progress`));
   }
   if (claimed?.ending?.status === 'failed' && !state.unchecked && state.prompt.messages.at(-1)?.role === 'assistant') {
-    run.tell('retry', 'That attempt failed. Please try again.');
+    tell(run, 'retry', 'That attempt failed. Please try again.');
   }
   request.onOpen?.();
   return undefined;
@@ -149,11 +150,12 @@ async function recordEnding(run: ActiveRun, opening: Opening | undefined, reache
   if (run.state.run.stopped) takeSteering(run);
   const interrupted = outcome.interrupted || ending === requestedEnding || undefined;
   run.record({ type: 'end', ending, interrupted });
-  if (!run.durable && ending.status !== 'paused') return run.hasStoredSome ? deleteStored(run, outcome) : outcome;
+  if (!run.durable && ending.status !== 'paused')
+    return run.journal.hasStoredSome ? deleteStored(run, outcome) : outcome;
 
   const finish = async (): Promise<void> => {
-    await run.flush().finally(() => opening?.release());
-    run.stopWriting();
+    await run.journal.flush().finally(() => opening?.release());
+    run.journal.close();
     if (!isLost(ending)) opening?.remember();
   };
   try {

@@ -3,7 +3,7 @@ import { isThenable } from '../support/scope.js';
 import { yieldToEventLoop } from '../support/timer.js';
 import type { ActiveRun } from './active-run.js';
 import { closeOpenCalls } from './closing.js';
-import { hasNews, tellNews } from './news.js';
+import { hasLateResults, tellLateResults } from './late-results.js';
 import { HARD_LIMITS } from './options.js';
 import { type Outcome, stopped } from './result.js';
 
@@ -18,7 +18,7 @@ export async function checkBeforeModel(run: ActiveRun): Promise<Outcome | undefi
   const { iterations } = run.state.run;
   if (iterations > 0 && iterations % YIELD_EVERY_ITERATIONS === 0) await yieldToEventLoop();
   if (run.requestedEnding) return { ending: run.requestedEnding };
-  if (hasNews(run)) await tellNews(run);
+  if (hasLateResults(run)) await tellLateResults(run);
 
   const checking = run.conditions.checkAll();
   const findings = isThenable(checking) ? await checking : checking;

@@ -16,7 +16,7 @@ import { supersedingFacts } from './closing.js';
 import type { LoopEvent } from './events.js';
 import { READ_GRACE_MS, WRITE_GRACE_MS, withGrace } from './grace.js';
 import { configOf } from './handoff.js';
-import { JOB_ENDED } from './news.js';
+import { JOB_ENDED } from './late-results.js';
 import { checkAgent, namedRun, planFor } from './plan.js';
 import { RunConditions } from './run-conditions.js';
 import type { Request, Task } from './task.js';
@@ -156,8 +156,8 @@ export class Opening {
     const { content, messageId, history, unattended } = message;
     let { budget = inheritedBudget(state, message), route } = message;
     const wasAnswered = isAnswered(run);
-    for (const beforeRun of this.#request.named && !run.parent ? run.loop.beforeRun : []) {
-      const added = await withGrace(run.scope, beforeRun(sessionId, message), READ_GRACE_MS);
+    for (const termsFor of this.#request.named && !run.parent ? run.loop.termsSources : []) {
+      const added = await withGrace(run.scope, termsFor(sessionId, unattended === true), READ_GRACE_MS);
       if (added && 'budget' in added) budget = added.budget; // a driver that has none takes it away
       route = added?.route ? { ...route, ...added.route } : route;
     }
@@ -223,8 +223,8 @@ export class Opening {
   /** What is left for a driven run of the budget that its driver has now, which a restart may have changed. */
   async #budgetNow(): Promise<SharedBudget | undefined> {
     const { state, loop, sessionId, scope } = this.#run;
-    for (const beforeRun of state.route?.agentId !== undefined && !state.run.stopped ? loop.beforeRun : []) {
-      const added = await withGrace(scope, beforeRun(sessionId, { content: [], unattended: true }), READ_GRACE_MS);
+    for (const termsFor of state.route?.agentId !== undefined && !state.run.stopped ? loop.termsSources : []) {
+      const added = await withGrace(scope, termsFor(sessionId, true), READ_GRACE_MS);
       if (added?.budget) return { ...added.budget, spent: usageSince(state.run.usage, added.budget.spent) };
     }
     return undefined;

@@ -9,11 +9,11 @@ import { type Compaction, compactionOption, ON_OVERFLOW_ONLY } from '../policies
 import { policyOption, RetryPolicy } from '../retry/retry-policy.js';
 import { type Budget, budgetOf } from '../stop/budget.js';
 import { checkOver, conditionsOption, membersOf, type StopCondition } from '../stop/condition.js';
-import { type Deadline, earliestDeadline, errorThreshold, maxIterations, timeoutMs } from '../stop/limits.js';
+import { type Deadline, defaultMaxIterations, earliestDeadline, errorThreshold, timeoutMs } from '../stop/limits.js';
 import { withDefaults } from '../stop/monitor.js';
 import { stuck } from '../stop/stuck.js';
 import type { RunView } from '../stop/views.js';
-import { digest } from '../support/digest.js';
+import { hash } from '../support/digest.js';
 import { deepFreeze } from '../support/json.js';
 import { callback, checkOptions, count, identifier, misuse, text, timeLimit } from '../support/options.js';
 import type { Awaitable } from '../support/scope.js';
@@ -193,7 +193,7 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
   const output = options.output === undefined ? undefined : compileSchema('ExecutionLoop', 'output', options.output);
   const format = output && `Give your final answer as JSON alone, to this JSON Schema:\n${JSON.stringify(output.json)}`;
   const stopWhen = withDefaults(overrides?.stopWhen ?? [], membersOf(options.stopWhen ?? []));
-  const conditions = withDefaults(stopWhen, [maxIterations(10), timeoutMs(300_000), errorThreshold(5), stuck()]);
+  const conditions = withDefaults(stopWhen, [defaultMaxIterations(), timeoutMs(300_000), errorThreshold(5), stuck()]);
   checkOver('ExecutionLoop: stopWhen', 'iterations', conditions);
   checkNames(conditions, [...tools.keys()], wrapUp);
   const system = typeof options.system === 'function' ? undefined : withFormat(options.system, { format });
@@ -229,7 +229,7 @@ export function configure(options: LoopOptions<unknown, unknown>): LoopConfig {
 
 function agentRecord(name: string | undefined, system: string | undefined, tools: readonly ToolSpec[]): AgentRecord {
   const text = JSON.stringify({ name, system: system && redact(system), tools });
-  return { id: digest(text), ...JSON.parse(text) };
+  return { id: hash(text), ...JSON.parse(text) };
 }
 
 /** A mistyped name would otherwise never match, and the run would go on past the point where it was to stop. */

@@ -20,10 +20,7 @@ export function noteOutage(run: ActiveRun, error: unknown, since: number): numbe
   if (soFarMs >= run.outageMs || run.state.run.wrapUp) return undefined;
   const { kind } = run.config.modelRetry.classify(error);
   if (kind !== 'rate-limit' && !(kind === 'transient' && isOutage(error))) return undefined;
-  for (let waiting: ActiveRun | undefined = run; waiting; waiting = waiting.parent) {
-    waiting.startClock(Math.max(0, waiting.elapsedMs - (now - Math.max(since, waiting.uncountedUntil ?? 0))));
-    waiting.uncountedUntil = now;
-  }
+  run.clock.discount(since, now);
   return soFarMs;
 }
 

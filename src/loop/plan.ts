@@ -1,18 +1,19 @@
 import { isOver } from '../journal/ending.js';
 import type { RunMessage } from '../journal/entry.js';
+import { wordsOf } from '../journal/message-index.js';
 import { openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import { dueWork, type Work } from '../sessions/due.js';
 import { isRedelivery } from '../sessions/message.js';
 import { unknownSession } from '../sessions/posting.js';
-import { isUnfinished, type SessionTree } from '../sessions/tree.js';
+import { isUnderWay, isUnfinished, type SessionTree } from '../sessions/tree.js';
 import { LoopwrightError } from '../support/errors.js';
 import { misuse } from '../support/options.js';
 import { printable } from '../support/text.js';
 import { hostedTool } from '../tool/hosted-call.js';
 import type { ActiveRun } from './active-run.js';
 import { configOf } from './handoff.js';
-import { JOB_ENDED } from './news.js';
+import { JOB_ENDED } from './late-results.js';
 import type { LoopConfig } from './options.js';
 import type { Task } from './task.js';
 
@@ -54,7 +55,7 @@ export function planFor(run: ActiveRun, task: Task, awaited: boolean): Plan {
     if (due?.type === 'message' && due.message.messageId === messageId) return planOf(due);
     return { type: due && isOwnWork(run.config, run, due) ? 'after-due' : 'queued' };
   }
-  if (task.type === 'run' && !state.knows(messageId)) return planNewMessage(run, task, due);
+  if (task.type === 'run' && !state.knows(messageId) && !isRestart(run, task)) return planNewMessage(run, task, due);
 
   const takesPosts = task.type === 'resume' && messageId === undefined && !awaited;
   const goesOn = due?.type === 'continue' || (!awaited && isRetried(run, task));
@@ -65,6 +66,17 @@ export function planFor(run: ActiveRun, task: Task, awaited: boolean): Plan {
     return planOf(due);
   }
   return { type: state.run.number === 0 ? 'queued' : 'recorded' };
+}
+
+/**
+ * Whether a message without an id has the words of the run that is unfinished, as when a script is started again. Taken
+ * as new, it would end that run, and permit the repeat of a call whose outcome is unknown.
+ */
+function isRestart({ state }: ActiveRun, { messageId, unattended, content }: RunMessage): boolean {
+  const { run } = state;
+  if (messageId !== undefined || unattended || run.messageId !== undefined) return false;
+  if (!isUnderWay(state) || run.stopped || state.userRun !== run.number) return false;
+  return wordsOf(content) === (run.wordsAsSent ?? wordsOf(run.message?.role === 'user' ? run.message.content : []));
 }
 
 function planOf(work: Work): Plan {

@@ -54,6 +54,18 @@ function overdueResult(state: SessionState, call: OpenCall): CallResult | undefi
   return waiting.needs === 'decision' ? NOT_APPROVED_IN_TIME : expiredResult(call);
 }
 
+/** Records a message that joins the run once its current tools are over. */
+export function recordSteering(
+  run: ActiveRun,
+  text: string,
+  messageId: string | undefined,
+  unattended?: boolean,
+): void {
+  // By the time that it is delivered, a handoff may have brought other hooks.
+  const unchecked = run.config.hooks.beforeRun.length > 0 || run.config.transfers.length > 0 || undefined;
+  run.record({ type: 'steer', text, messageId, unattended, unchecked });
+}
+
 /** Takes the messages that were sent to this run. None overtakes a person's message that needs a run of its own. */
 export function takeSteering(run: ActiveRun): void {
   const { posts, run: current } = run.state;
@@ -61,7 +73,7 @@ export function takeSteering(run: ActiveRun): void {
     // A stop is for what the person has said, and leaves a reminder to its own run.
     if (notBefore > Date.now() || (unattended && current.stopped) || posts?.stoppedMessages.has(messageId)) continue;
     const joins = steers === current.number && content.every(({ type }) => type === 'text');
-    if (joins) run.steer(textOf(content), messageId, unattended);
+    if (joins) recordSteering(run, textOf(content), messageId, unattended);
     else if (!unattended) return;
   }
 }

@@ -6,6 +6,7 @@ import { type Awaitable, isThenable } from '../support/scope.js';
 import type { ActiveRun } from './active-run.js';
 import { configOf } from './handoff.js';
 import { PARENT_LIMIT } from './options.js';
+import { tell } from './tell.js';
 
 export const PARENT_STOP: Stop = { reason: PARENT_LIMIT, detail: 'The outer run reached a limit' };
 /** A snapshot holds the conditions' state only in a run of this length. A shorter one is cheap to read again. */
@@ -76,7 +77,7 @@ export class RunConditions extends StopMonitor<string, RunView, Iteration> {
   /** Tells the model the nudges that are due, and holds those that must wait for the open calls' results. */
   nudge(findings: Findings, callsAreOpen: boolean): void {
     const run = this.#run;
-    for (const text of this.nudgesDue(findings, run.state.run.nudges, callsAreOpen)) run.tell('condition', text);
+    for (const text of this.nudgesDue(findings, run.state.run.nudges, callsAreOpen)) tell(run, 'condition', text);
   }
 
   forSnapshot(): SavedConditions | undefined {

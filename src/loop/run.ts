@@ -7,6 +7,7 @@ import { ActiveRun } from './active-run.js';
 import type { LoopCore } from './core.js';
 import { LOOP_EVENTS, type LoopEvent } from './events.js';
 import { perform } from './lifecycle.js';
+import { recordSteering } from './posts.js';
 import { type RunResult, stopped } from './result.js';
 import type { Request } from './task.js';
 
@@ -61,8 +62,8 @@ export class Run<
     return new Promise((resolve) => {
       const write = (): void => {
         if (!run.open || run.scope.aborted) return void resolve(false);
-        if (!run.state.knows(messageId)) run.steer(message.toWellFormed(), messageId);
-        Promise.resolve(run.trySave()).then(resolve);
+        if (!run.state.knows(messageId)) recordSteering(run, message.toWellFormed(), messageId);
+        Promise.resolve(run.journal.trySave()).then(resolve);
       };
       const tooLate = (): void => resolve(false);
       this.result.then(tooLate, tooLate);

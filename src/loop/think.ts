@@ -8,7 +8,7 @@ import { hasCode } from '../support/errors.js';
 import type { ActiveRun } from './active-run.js';
 import { type ModelSetup, setUpModelCall } from './before-model.js';
 import { BudgetSpent, callModel } from './call-model.js';
-import { hasUntoldOutcome } from './news.js';
+import { hasUntoldOutcome } from './late-results.js';
 import { observe } from './observe.js';
 import { outagePause } from './outage.js';
 import { failed, type Outcome } from './result.js';
@@ -18,7 +18,7 @@ const MAX_COPIED_MESSAGES = 1000;
 
 /** Makes one model call: for the next reply or, if the prompt must be cut first, for its summary. */
 export async function think(run: ActiveRun): Promise<Outcome | undefined> {
-  await run.save();
+  await run.journal.save();
   // A stop, an outcome or a message may have come during the write, and a hook may have stopped the run.
   if (run.requestedEnding || run.state.run.halt || hasUntoldOutcome(run) || run.deliverSteering()) return undefined;
   const cut = dueCut(run);

@@ -3,6 +3,7 @@ import { readUsage, type Usage } from '../model/usage.js';
 import { Answers } from '../stop/answers.js';
 import type { Iteration, RunView } from '../stop/views.js';
 import type { ActiveRun } from './active-run.js';
+import { recordUsage } from './spending.js';
 
 /** A snapshot of a run for the host's code. What is costly is worked out only if it is read. */
 export class View implements RunView {
@@ -22,7 +23,7 @@ export class View implements RunView {
     this.iterations = current.iterations;
     this.last = current.last;
     this.usage = current.usage;
-    this.elapsedMs = run.elapsedMs;
+    this.elapsedMs = run.clock.elapsedMs;
     this.#run = run;
     this.#isForConditions = isForConditions;
   }
@@ -43,9 +44,9 @@ export class View implements RunView {
     const run = this.#run;
     return async (usage, modelId) => {
       if (!run.open) return false;
-      run.addUsage(readUsage(usage, run.config.priceOf, modelId), modelId);
+      recordUsage(run, readUsage(usage, run.config.priceOf, modelId), modelId);
       // What a finding cost is stored with it, or else a crash between the two would have it paid for again.
-      if (!run.state.run.answers?.isAsking) void run.trySave();
+      if (!run.state.run.answers?.isAsking) void run.journal.trySave();
       return this.canSpend;
     };
   }
@@ -60,7 +61,7 @@ export class View implements RunView {
       return run.state.run.answers.once(name, step, ask, (value) => {
         if (!run.open || run.scope.aborted) return;
         run.record({ type: 'finding', name, step, value });
-        void run.trySave();
+        void run.journal.trySave();
       });
     };
   }

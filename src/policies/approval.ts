@@ -1,6 +1,6 @@
 import { inputDigest, inputOf, type OpenCall } from '../journal/run-state.js';
 import type { ActiveRun } from '../loop/active-run.js';
-import { digest } from '../support/digest.js';
+import { hash } from '../support/digest.js';
 import { isObject, type Json, type JsonObject, toJson } from '../support/json.js';
 import type { Awaitable } from '../support/scope.js';
 import { LATEST_DATE } from '../support/timer.js';
@@ -62,5 +62,5 @@ function isCovered(call: OpenCall, tool: Tool, input: unknown, isPlain: boolean)
 
 /** Without its defaults, since one that is computed differs from process to process. */
 function schemaDigest({ schema }: Tool): string {
-  return digest(JSON.stringify(schema.json, (key, value: Json) => (key === 'default' ? undefined : value)));
+  return hash(JSON.stringify(schema.json, (key, value: Json) => (key === 'default' ? undefined : value)));
 }

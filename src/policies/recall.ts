@@ -30,7 +30,7 @@ export function recall(): Tool<Input> {
   const execute = async ({ query = '', ref, offset = 0 }: Input, call: ToolCall): Promise<unknown> => {
     const run = (call as { [CALLER]?: Caller })[CALLER]?.run;
     if (!run) throw misuse('recall: execute', 'expected the `call` that a loop gave to a tool');
-    await run.storeForReading();
+    await run.journal.storeForReading();
     return ref ? read(run, ref, offset, call.signal) : search(run, query, call.signal);
   };
   return tool({

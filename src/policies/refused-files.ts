@@ -1,4 +1,5 @@
 import type { ActiveRun } from '../loop/active-run.js';
+import { tell } from '../loop/tell.js';
 import { hasFiles } from '../model/message.js';
 import { fileRefusal } from '../retry/file-refusal.js';
 
@@ -13,7 +14,7 @@ export function leaveOutRefusedFiles(run: ActiveRun, error: unknown): boolean {
   if (!compaction || !cause || !prompt.messages.some(hasFiles)) return false;
   // New files that are refused twice in a row point to an old one: some limits apply only once there are many.
   const earlier = (newFilesRefused && prompt.messages.slice(0, prompt.answeredCount).some(hasFiles)) || undefined;
-  run.tell('files', `Files were left out of this conversation, because the provider refused one: ${cause}`, {
+  tell(run, 'files', `Files were left out of this conversation, because the provider refused one: ${cause}`, {
     detail: cause,
     earlier,
   });

@@ -1,6 +1,7 @@
 import type { ActiveRun } from '../loop/active-run.js';
 import type { ModelSetup } from '../loop/before-model.js';
 import { callModel } from '../loop/call-model.js';
+import { recordUsage } from '../loop/spending.js';
 import { isCall, textOf, userMessage } from '../model/message.js';
 import type { ModelRequest } from '../model/model.js';
 import { quote } from '../model/quote.js';
@@ -30,7 +31,7 @@ export async function summarise(run: ActiveRun, cut: Cut, setup: ModelSetup | un
       if (run.scope.aborted || !mayDoBetter) throw error;
     });
     if (!reply) continue;
-    run.addUsage(reply.usage, reply.modelId);
+    recordUsage(run, reply.usage, reply.modelId);
     const text = textOf(reply.content);
     if (reply.finish === 'stop' && !isBlank(text) && !reply.content.some(isCall)) return text;
     problem = reply.finish === 'length' || reply.finish === 'continue' ? 'cut-off' : 'blank';

@@ -1,4 +1,15 @@
 import { type Evidence, field, gatherEvidence } from './evidence.js';
+import {
+  BAD_GENERATION,
+  BILLING,
+  LIMIT_AND_REQUESTED,
+  MISUSE,
+  OVERFLOW,
+  OVERLOAD,
+  RATE_LIMIT,
+  REFUSED,
+  SERVER_FAULT,
+} from './known-errors.js';
 import { isControlSignal, isProgrammingError } from './local-errors.js';
 import { isOutcomeUnknown, showsNoEffect } from './outcome.js';
 import { resetTimeMs, waitHintMs } from './wait-hint.js';
@@ -15,26 +26,6 @@ export interface Classification {
 }
 
 type Kind = Classification['kind'];
-
-const BILLING =
-  /^(insufficient_(quota|funds|credits?|balance)|credit_balance_exhausted|usage_not_included|billing_(error|not_active|hard_limit_reached)|budget_exceeded|(\w+_)?(spend|usage)_limit_(exceeded|reached))$/;
-const OVERFLOW =
-  /^(context_length_exceeded|model_context_window_exceeded|exceed_context_size_error|request_too_large|model_max_prompt_tokens_exceeded|ContextWindowExceededError)$/;
-const RATE_LIMIT = /^(rate_limit_(exceeded|error)|slow_down|RESOURCE_EXHAUSTED|[Tt]hrottlingException|retry_later)$/;
-const OVERLOAD = /^(overloaded_error|server_is_overloaded|capacity_exceeded|[Mm]odelStreamErrorException)$/;
-/** How a 5xx comes inside a stream. */
-const SERVER_FAULT = /^(api_error|server_error|INTERNAL|UNAVAILABLE)$/;
-
-/** A mistake in the calling code: this library's codes, then the AI SDK's names. */
-const MISUSE =
-  /^(invalid_option|unknown_session|session_exists|damaged_journal|unsupported_version|AI_(LoadAPIKey|LoadSetting|InvalidArgument|InvalidPrompt|NoSuchModel|UnsupportedFunctionality)Error)$/;
-
-/** Broad types, which servers also put on errors of other kinds. They decide only inside a stream, with no status. */
-const REFUSED =
-  /^((invalid_request|authentication|permission|not_found)_error|invalid_(api_key|prompt)|INVALID_ARGUMENT|FAILED_PRECONDITION|PERMISSION_DENIED|UNAUTHENTICATED)$/;
-
-/** The server checked the model's own output and refused it. The next attempt may do better. */
-const BAD_GENERATION = /^(tool_use_failed|output_parse_failed|json_validate_failed)$/;
 
 /** Reads an error from an SDK, `fetch` or a socket. One that it does not recognise is `transient`. Never throws. */
 export function classifyError(error: unknown): Classification {
@@ -105,7 +96,7 @@ function usualKind({ codes, statuses: [status], headers, records }: Evidence): K
 
 /** One request asks for more tokens than a whole minute allows, so only a shorter prompt can pass. */
 function exceedsWholeLimit(message: string): boolean {
-  const [, limit, requested] = /\bLimit:? (\d+), (?:Used:? \d+, )?Requested:? ~?(\d+)/.exec(message) ?? [];
+  const [, limit, requested] = LIMIT_AND_REQUESTED.exec(message) ?? [];
   return Number(requested) > Number(limit);
 }
 

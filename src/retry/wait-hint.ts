@@ -1,4 +1,5 @@
 import { type Evidence, field } from './evidence.js';
+import { DAILY_QUOTAS, RESET_FIELDS, RESET_HEADER } from './known-errors.js';
 
 const HOUR_MS = 3_600_000;
 const DAY_MS = 24 * HOUR_MS;
@@ -7,13 +8,6 @@ const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: HOUR_
 const NUMBER = /^\d+(\.\d+)?$/;
 const TERM = /(\d+(?:\.\d+)?) ?(ms|milliseconds?|s|sec(?:ond)?s?|m|min(?:ute)?s?|h|hours?|d|days?)(?![a-z])/gi;
 const ADVICE = new RegExp(`\\b(?:try again|retry|resets?) (?:in|after) ((?:${TERM.source} ?){1,4})`, 'i');
-const RESET_HEADER = /^(x|anthropic)-ratelimit-(.+-)?reset(-(?!after).+)?$/;
-/** Each holds seconds, a duration or a time. */
-const RESET_FIELDS = [
-  ...['resets_at', 'reset_at', 'resetsAt', 'resetAt', 'reset_time', 'quotaResetTimeStamp'],
-  ...['resets_in_seconds', 'reset_seconds', 'reset_after', 'quotaResetDelay'],
-];
-
 /** How long the server asked us to wait: by a header, else in its body, else by when a spent limit resets. */
 export function waitHintMs(evidence: Evidence, rateLimited: boolean): number | undefined {
   const { headers } = evidence;
@@ -23,7 +17,7 @@ export function waitHintMs(evidence: Evidence, rateLimited: boolean): number | u
     longest([bodyHintMs(evidence, rateLimited), rateLimited ? resetTimeMs(evidence) : undefined]) ??
     (rateLimited ? resetMs(headers) : undefined);
   // A daily quota can come with a hint of a few seconds, after which it is still spent.
-  return longest([asked, rateLimited && namesDailyQuota(evidence) ? untilPacificMidnightMs() : undefined]);
+  return longest([asked, rateLimited ? dailyQuotaMs(evidence) : undefined]);
 }
 
 /** How long until a spent limit resets, by a field of the response's body. */
@@ -53,16 +47,16 @@ function resetMs(headers: Evidence['headers']): number | undefined {
   return longest(spent.map(([, value]) => timeMs(value)));
 }
 
-function namesDailyQuota({ records }: Evidence): boolean {
-  return [...records].some((record) => {
-    const quotaId = field(record, 'quotaId');
-    return typeof quotaId === 'string' && /PerDay|Daily/i.test(quotaId);
-  });
+function dailyQuotaMs({ records }: Evidence): number | undefined {
+  const quota = DAILY_QUOTAS.find(({ key, pattern }) =>
+    [...records].map((record) => field(record, key)).some((value) => typeof value === 'string' && pattern.test(value)),
+  );
+  return quota && untilMidnightMs(quota.timeZone);
 }
 
-/** Google's daily quotas reset at midnight, Pacific time, which is 07:00 UTC in summer and 08:00 in winter. */
-function untilPacificMidnightMs(): number {
-  const clock = new Intl.DateTimeFormat('en', { timeZone: 'America/Los_Angeles', hour: 'numeric', hourCycle: 'h23' });
+/** For a time zone that differs from UTC by whole hours. */
+function untilMidnightMs(timeZone: string): number {
+  const clock = new Intl.DateTimeFormat('en', { timeZone, hour: 'numeric', hourCycle: 'h23' });
   const now = Date.now();
   let hour = now - (now % HOUR_MS) + HOUR_MS;
   while (Number(clock.format(hour)) > 0) hour += HOUR_MS;

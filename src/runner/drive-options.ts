@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import type { RunResult } from '../loop/result.js';
+import { conditionsOption } from '../stop/condition.js';
 import { amount, callback, identifier } from '../support/options.js';
 import type { TriggerOptions } from '../trigger/options.js';
 import type { ReplyOutcome } from '../trigger/records.js';
@@ -23,6 +24,7 @@ export const driveSchema = z.looseObject({
   freshContext: z.optional(z.boolean()),
   outcomeOf: z.optional(callback),
   outageMs: z.optional(amount),
+  stopWhen: z.optional(conditionsOption),
   send: z.optional(z.undefined('the loop is the transport')),
   resumeTurn: z.optional(z.undefined('the loop resumes its own runs')),
   unanswered: z.optional(z.undefined('a loop always resumes its round')),

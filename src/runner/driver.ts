@@ -1,43 +1,34 @@
 import * as z from 'zod/mini';
 import type { ExecutionLoop } from '../execution-loop.js';
-import type { Ending } from '../journal/ending.js';
-import type { RunMessage, SharedBudget } from '../journal/entry.js';
 import { type AgentSession, isChild } from '../journal/keys.js';
 import { isUnreadable } from '../journal/parse.js';
-import type { BeforeRun, LoopCore } from '../loop/core.js';
-import { type RunResult, toResult } from '../loop/result.js';
+import type { LoopCore, TermsSource } from '../loop/core.js';
+import type { RunResult } from '../loop/result.js';
 import type { OptionsArgument } from '../loop/task.js';
-import { NO_USAGE } from '../model/usage.js';
-import { dueWork, type Work } from '../sessions/due.js';
+import type { Work } from '../sessions/due.js';
 import { type RunInput, readInput } from '../sessions/message.js';
-import { postMessage, postStop } from '../sessions/posting.js';
+import { postStop } from '../sessions/posting.js';
 import type { SessionTree } from '../sessions/tree.js';
+import { isUnderWay } from '../sessions/tree.js';
+import { budgetConditions } from '../stop/limits.js';
+import { withDefaults } from '../stop/monitor.js';
 import { checkOptions, identifier, misuse, objectWith } from '../support/options.js';
 import { Turns } from '../support/turns.js';
 import { AutonomousTrigger } from '../trigger/autonomous-trigger.js';
 import { STOPPED_LATE, whenAskedAgain } from '../trigger/decide.js';
-import type { SessionMachine } from '../trigger/machine.js';
-import type { RoundMessage } from '../trigger/options.js';
-import { OUTCOMES, type ReplyOutcome } from '../trigger/records.js';
-import { replyFact } from '../trigger/reply.js';
 import type { TriggerState } from '../trigger/state.js';
 import type { TriggerStatus } from '../trigger/status.js';
 import { type DriveOptions, driveSchema, type RoundOptions } from './drive-options.js';
-import { budgetLeft, isDriversWork, isRoundsWork, roundInput } from './driver-rules.js';
-import { isUnderWay, type Unseen, unseenIn } from './follow.js';
+import { DriverPosts } from './driver-posts.js';
+import { isDriversWork, isRoundsWork } from './driver-rules.js';
 import { LocalService } from './local-service.js';
-import { MessageIds } from './message-ids.js';
-import { reportOf } from './report.js';
+import { ABORTED, RunRecorder } from './run-recorder.js';
 import { Runner, type Service } from './runner.js';
 
 /** How long a round may be recorded and not yet posted, before any replica posts it. */
 const POST_TIMEOUT_MS = 30_000;
 const SETTLE_POLL_MS = { first: 5, last: 250 };
 
-/** The end of a turn that no run took. */
-const ABORTED = { outcome: 'aborted', usage: NO_USAGE } as const;
-
-const outcomeSchema = z.optional(z.enum(OUTCOMES));
 const runSchema = z.strictObject({ messageId: z.optional(identifier) });
 
 /**
@@ -46,14 +37,13 @@ const runSchema = z.strictObject({ messageId: z.optional(identifier) });
  */
 export class LoopDriver extends AutonomousTrigger<string> {
   readonly #loop: LoopCore;
-  readonly #options: RoundOptions;
+  readonly #agentId: NonNullable<RoundOptions['agentId']>;
   readonly #service: Service;
   /** The service is another's, such as a worker's. It serves other sessions too, has replicas, and outlasts the driver. */
-  readonly #isGuest: boolean;
+  readonly #isServiceShared: boolean;
   readonly #stopListening: (() => void)[];
-  /** The sessions in which this process has a run. When that ends, its result, until it has been reported. */
-  readonly #runs = new Map<string, RunResult<unknown> | undefined>();
-  readonly #messageIds = new MessageIds();
+  readonly #recorder: RunRecorder;
+  readonly #posts: DriverPosts;
   readonly #sending = new Turns();
 
   /** @internal Without a `service`, it serves its sessions itself. */
@@ -63,18 +53,23 @@ export class LoopDriver extends AutonomousTrigger<string> {
     if (options.store && !loop.store) {
       throw misuse('driveLoop', 'store: the loop needs one too, or a restart would repeat what its runs have done');
     }
-    const { agentId, freshContext, outcomeOf, context, outageMs, ...rest } = options;
+    const { agentId = 'main', freshContext, outcomeOf, context, outageMs, ...rest } = options;
     super({
       ...rest,
+      // A budget for each run would be spent again in every round, so the loop's covers all of them.
+      stopWhen: withDefaults(rest.stopWhen ?? [], budgetConditions(loop.core.config.budget)),
       store: rest.store ?? loop.store,
       replyTimeoutMs: rest.replyTimeoutMs ?? POST_TIMEOUT_MS,
       unanswered: 'resend',
-      send: (round) => this.#postRound(round),
+      send: async (round) => {
+        await this.#posts.postRound(round, await this.#follow(round.sessionId));
+        await this.#service.wake(round.sessionId);
+      },
       resumeTurn: ({ sessionId }) => this.#service.wake(sessionId),
     });
     const { core } = loop;
     this.#loop = core;
-    this.#options = options;
+    this.#agentId = agentId;
     this.shared.priceOf = core.config.priceOf;
     this.shared.hasArrived = async ({ session, open }) => {
       const state = await core.journals.read(session.sessionId);
@@ -84,28 +79,31 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const onError = (error: unknown, sessionId: string = ''): void => {
       this.emit({ agentId: this.#driven(sessionId)?.agentId ?? '', sessionId, type: 'trigger-error', error });
     };
-    this.#isGuest = service !== undefined;
+    this.#isServiceShared = service !== undefined;
     this.#service =
       service ??
       new LocalService(new Runner(core, { context, outageMs }), core.journals, { onError, keepAlive: false });
+    this.#recorder = new RunRecorder(core.journals, outcomeOf);
+    const { stopWhen } = this.shared.config;
+    this.#posts = new DriverPosts(core.journals, { stopWhen, freshContext, route: this.#service.route });
     this.#service.runner.driver = {
       follow: (sessionId) => this.#follow(sessionId).then(() => undefined, ifUnreadable),
       owns: (tree, work) => this.#owns(tree, work),
       holdsBack: (tree, work) => this.#holdsBack(tree, work),
     };
 
-    const beforeRun: BeforeRun = (sessionId, message) => this.#beforeRun(sessionId, message).catch(ifUnreadable);
+    const termsFor: TermsSource = (sessionId, unattended) => this.#termsFor(sessionId, unattended).catch(ifUnreadable);
     const noteRun = (sessionId: string, result?: RunResult<unknown>): void => {
       if (!this.#driven(sessionId)) return;
-      this.#runs.set(sessionId, result);
+      this.#recorder.noteRun(sessionId, result);
       // The runner follows too, and tries again until the store takes it.
       this.#follow(sessionId)
         .catch(async () => this.#service.wake(sessionId))
         .catch((error) => onError(error, sessionId));
     };
-    core.beforeRun.add(beforeRun);
+    core.termsSources.add(termsFor);
     this.#stopListening = [
-      () => core.beforeRun.delete(beforeRun),
+      () => core.termsSources.delete(termsFor),
       () => {
         if (service) service.runner.driver = undefined;
       },
@@ -135,14 +133,18 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const content = message === undefined ? undefined : readInput('run', message);
     await this.#sending.inTurn(sessionId, async () => {
       // The message goes in first, so that a countdown which is over does not send a round ahead of it.
-      if (content && !this.shared.scope.aborted) await this.#postMessage(session, { content, messageId });
+      if (content && !this.shared.scope.aborted) {
+        await this.#posts.postUserMessage(session, { content, messageId }, await this.#follow(sessionId, true));
+        await this.#service.wake(sessionId);
+      }
       const { isSettled: wasSettled } = (await this.#follow(sessionId)) ?? {};
       await this.start();
       await this.#follow(sessionId);
       const { phase, reason } = await this.status(session);
       if (await this.#service.runner.hasWork(sessionId)) return;
       if (reason === 'new') await this.resume(session);
-      else if (phase === 'working') await this.#abortUnstoredTurn(session);
+      else if (phase === 'working')
+        await this.withMachine(session, (machine) => this.#recorder.abortUnstoredTurn(machine));
       else if (wasSettled) await this.#askAgain(session);
     });
     return this.settled(session);
@@ -153,15 +155,15 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const session = this.sessionOf('settled', given);
     const { scope } = this.shared;
     for (let delayMs = SETTLE_POLL_MS.first; ; delayMs = Math.min(delayMs * 2, SETTLE_POLL_MS.last)) {
-      // Nothing tells a guest of what another replica records.
-      const status = await (this.#isGuest ? this.status(session) : super.settled(session));
+      // Nothing tells a worker's driver of what another replica records.
+      const status = await (this.#isServiceShared ? this.status(session) : super.settled(session));
       if (scope.aborted || !this.handles(session)) return status;
       if (await this.#service.runner.hasWork(session.sessionId)) {
         if (delayMs === SETTLE_POLL_MS.first) await this.#service.wake(session.sessionId);
       } else {
         const state = await this.#follow(session.sessionId);
         if (!state || state.isSettled) return state?.status ?? status;
-        if (!this.#isGuest) continue;
+        if (!this.#isServiceShared) continue;
       }
       await scope.sleep(delayMs).catch(() => undefined);
     }
@@ -186,7 +188,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
    */
   override async close(): Promise<void> {
     for (const stop of this.#stopListening.splice(0)) stop();
-    await Promise.all([this.#isGuest || this.#service.close(), super.close()]);
+    await Promise.all([this.#isServiceShared || this.#service.close(), super.close()]);
   }
 
   /** @internal */
@@ -202,7 +204,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
   }
 
   #driven(sessionId: string): AgentSession | undefined {
-    const { agentId: source = 'main' } = this.#options;
+    const source = this.#agentId;
     const agentId = isChild(sessionId) ? undefined : typeof source === 'function' ? source(sessionId) : source;
     return agentId === undefined ? undefined : { agentId, sessionId };
   }
@@ -212,36 +214,10 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const session = this.#driven(sessionId);
     if (!session || this.shared.scope.aborted) return undefined;
     return this.withMachine(session, async (machine) => {
-      let unseen: Unseen | undefined;
-      let isDeleted = false;
-      let result: RunResult<unknown> | undefined;
-      const wrote = await machine.recordingReply((fingerprinted) =>
-        machine.write(async (trigger) => {
-          unseen = undefined;
-          result = this.#runs.get(sessionId);
-          if (trigger.length === 0 && !begin) return [];
-          const tree = await this.#loop.journals.readTree(sessionId);
-          isDeleted = tree.state.length === 0 && Boolean(trigger.seen?.epoch);
-          if (isDeleted) return [];
-          result = this.#runs.get(sessionId);
-          unseen = unseenIn(tree, trigger, this.#runs.has(sessionId) && !result);
-          if (!unseen.reply) return unseen.facts;
-          machine.confirmSend();
-          const { seen, ...fields } = unseen.reply;
-          const report = { ...this.#reportOf(machine, tree, result), ...session, ...fields };
-          return [
-            ...unseen.facts,
-            { ...(await fingerprinted(replyFact(report, this.shared.config.stopTokens))), seen },
-          ];
-        }, true),
-      );
-      if (result && this.#runs.get(sessionId) === result) this.#runs.delete(sessionId);
-      if (isDeleted) {
-        this.#messageIds.forget(sessionId);
-        await machine.log.erase();
+      if (!(await this.#recorder.catchUp(machine, begin))) {
+        this.#posts.forget(sessionId);
         if (begin) return this.#follow(sessionId, true);
       }
-      for (const happening of (wrote && unseen?.happenings) || []) machine.publish(happening);
       machine.advanceInBackground({ cause: 'change' });
       return machine.state;
     });
@@ -255,87 +231,21 @@ export class LoopDriver extends AutonomousTrigger<string> {
     });
   }
 
-  /** Ends a turn that the trigger waits for and the journal lacks. It is judged inside the write, as a post may come. */
-  #abortUnstoredTurn(session: AgentSession): Promise<void> {
-    return this.withMachine(session, async (machine) => {
-      await machine.write(async ({ phase, seen }) => {
-        const tree = await this.#loop.journals.readTree(session.sessionId);
-        const isUnstored = phase.name === 'working' && tree.state.transitions === seen?.transitions && !dueWork(tree);
-        return isUnstored ? [replyFact({ ...session, ...ABORTED }, this.shared.config.stopTokens)] : [];
-      }, true);
-      await machine.advance();
-    });
-  }
-
-  /** The result of a run of this process has what the journal lacks: the parsed answer, and the error as it was thrown. */
-  #reportOf(
-    machine: SessionMachine,
-    { state }: SessionTree,
-    own: RunResult<unknown> | undefined,
-  ): ReturnType<typeof reportOf> {
-    const { ending, iterations, text } = state.run;
-    const isSame = own?.reason === ending?.reason && own?.iterations === iterations;
-    const result = own && isSame ? own : toResult(state, { ending: ending as Ending, output: text });
-    let outcome: ReplyOutcome | undefined;
-    try {
-      outcome = checkOptions('driveLoop: outcomeOf', outcomeSchema, this.#options.outcomeOf?.(result));
-    } catch (error) {
-      machine.report(error);
-    }
-    return reportOf(result, outcome);
-  }
-
-  async #beforeRun(sessionId: string, { unattended }: RunMessage): ReturnType<BeforeRun> {
+  async #termsFor(sessionId: string, unattended: boolean): ReturnType<TermsSource> {
     const session = this.#driven(sessionId);
     if (!session) return undefined;
     if (!unattended) await this.withMachine(session, async (machine) => machine.withdraw());
     const trigger = await this.#follow(sessionId, true);
-    return {
-      route: { ...this.#service.route, agentId: session.agentId },
-      budget: await this.#budget(unattended ? trigger : undefined),
-    };
-  }
-
-  #budget(trigger: TriggerState | undefined): Promise<SharedBudget | undefined> {
-    return budgetLeft(this.#loop.journals, this.shared.config.stopWhen, trigger);
-  }
-
-  async #postMessage({ agentId, sessionId }: AgentSession, { content, messageId: given }: RunMessage): Promise<void> {
-    const { journals } = this.#loop;
-    const trigger = await this.#follow(sessionId, true);
-    const state = await journals.read(sessionId);
-    const isMidWork = isUnderWay(state) || Boolean(state.posts?.messages.size) || trigger?.isSettled === false;
-    const messageId = given ?? this.#messageIds.idFor(state, content, isMidWork);
-    const terms = { budget: await this.#budget(undefined), route: { ...this.#service.route, agentId } };
-    if (messageId !== undefined) await postMessage(journals, 'run', sessionId, { messageId, content, ...terms }, false);
-    await this.#service.wake(sessionId);
-  }
-
-  /** A run that is under way takes the round's place: its end is the reply. */
-  async #postRound({ agentId, sessionId, message, idempotencyKey: messageId }: RoundMessage): Promise<void> {
-    const { journals } = this.#loop;
-    const trigger = await this.#follow(sessionId);
-    const state = await journals.read(sessionId);
-    if (trigger?.open?.idempotencyKey === messageId && !isUnderWay(state)) {
-      const round = {
-        messageId,
-        ...roundInput(state, message, this.#options.freshContext),
-        budget: await this.#budget(trigger),
-        route: { ...this.#service.route, agentId },
-        follows: trigger.seen?.run,
-      };
-      await postMessage(journals, 'send', sessionId, round, false);
-    }
-    await this.#service.wake(sessionId);
+    return this.#posts.termsFor(session, unattended ? trigger : undefined);
   }
 
   async #owns({ state }: SessionTree, work: Work): Promise<boolean> {
     const session = this.#driven(state.sessionId);
-    if (!session) return this.#isGuest;
+    if (!session) return this.#isServiceShared;
     const trigger = await this.withMachine(session, async (machine) =>
       machine.state.length > 0 ? machine.state : machine.log.refresh(),
     ).catch(ifUnreadable);
-    return isDriversWork(state, work, trigger, { agentId: session.agentId, isGuest: this.#isGuest });
+    return isDriversWork(state, work, trigger, { agentId: session.agentId, isServiceShared: this.#isServiceShared });
   }
 
   /** A pause and the stop flag hold a round back. They do not hold back what a person has asked for. */

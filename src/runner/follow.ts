@@ -2,7 +2,7 @@ import type { Ending } from '../journal/ending.js';
 import { openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import { dueWork } from '../sessions/due.js';
-import { isUnfinished, type SessionTree, usageSince, waitingIn } from '../sessions/tree.js';
+import { isUnderWay, type SessionTree, usageSince, waitingIn } from '../sessions/tree.js';
 import type { Happening } from '../trigger/events.js';
 import type { Fact, Seen } from '../trigger/records.js';
 import type { AgentReply } from '../trigger/reply.js';
@@ -73,11 +73,6 @@ function firstSeen(state: SessionState, { phase, open, interrupted }: TriggerSta
   return run.number > 0 && (isAwaited || isUnderWay(state))
     ? { epoch, run: run.number, transitions: transitions - 1, usage: state.earlierUsage }
     : { epoch, run: run.number, transitions, usage: state.usage };
-}
-
-/** Whether the session has a run that the next round must not replace. */
-export function isUnderWay(state: SessionState): boolean {
-  return isUnfinished(state) && state.run.ending?.reason !== 'forked';
 }
 
 /** The time at which a paused run goes on with nobody's help. A run that needs an answer is held, even if that expires. */

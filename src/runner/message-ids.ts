@@ -1,7 +1,7 @@
 import { NUMBERED_PREFIX, wordsOf } from '../journal/message-index.js';
 import type { SessionState } from '../journal/session-state.js';
 import type { MessagePart } from '../model/message.js';
-import { digest } from '../support/digest.js';
+import { hash } from '../support/digest.js';
 
 /**
  * Names the messages that `driver.run` is given without an id, so that a script which is started again sends none of
@@ -34,7 +34,7 @@ export class MessageIds {
     }
     const next = expected && expected.next < expected.end && hasWords(expected.next) ? expected : undefined;
     this.#expected.set(sessionId, next && { ...next, next: next.next + 1 });
-    return next || hasWords(count - 1) ? undefined : `${NUMBERED_PREFIX}${digest(JSON.stringify(content))}-${count}`;
+    return next || hasWords(count - 1) ? undefined : `${NUMBERED_PREFIX}${hash(JSON.stringify(content))}-${count}`;
   }
 
   forget(sessionId: string): void {

@@ -30,7 +30,7 @@ export type WithContextSource<Context> = undefined extends Context
 /** Every value, spelt out so that a function's argument keeps its type. */
 type AnyContext = ((run: ContextRequest) => unknown) | NonNullable<unknown> | null;
 
-/** What `serve`, a driver and a worker all take. */
+/** What `serve`, `resumeAll`, a driver and a worker all take. */
 export interface OutageOptions {
   /** How long a provider that is down is waited for, before its run fails. Default: an hour. 0 does not wait. */
   readonly outageMs?: number | undefined;

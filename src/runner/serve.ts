@@ -18,10 +18,11 @@ export type ServeOptions<Context = unknown> = WithContextSource<Context> &
   };
 
 /** Options of `loop.resumeAll`. */
-export type ResumeAllOptions<Context = unknown> = WithContextSource<Context> & {
-  /** Ends the runs at once, as `user_interrupted`. */
-  readonly signal?: AbortSignal | undefined;
-};
+export type ResumeAllOptions<Context = unknown> = WithContextSource<Context> &
+  OutageOptions & {
+    /** Ends the runs at once, as `user_interrupted`. */
+    readonly signal?: AbortSignal | undefined;
+  };
 
 /** A loop that is serving its store. It keeps the process alive until it is closed. */
 export interface LoopRunner {
@@ -34,7 +35,11 @@ const serveSchema = z.strictObject({
   onError: z.optional(callback),
   outageMs: z.optional(amount),
 });
-const resumeAllSchema = z.strictObject({ context: z.optional(z.unknown()), signal: z.optional(abortSignal) });
+const resumeAllSchema = z.strictObject({
+  context: z.optional(z.unknown()),
+  signal: z.optional(abortSignal),
+  outageMs: z.optional(amount),
+});
 
 export function serve(loop: LoopCore, options: ServeOptions): LoopRunner {
   checkOptions('serve', serveSchema, options);
@@ -52,14 +57,14 @@ export async function resumeAll(
   options: ResumeAllOptions,
 ): Promise<RunResult<unknown>[]> {
   checkOptions('resumeAll', resumeAllSchema, options);
-  const { context, signal } = options;
+  const { context, signal, outageMs } = options;
   const results = new Map<string, RunResult<unknown>[]>();
   for await (const sessionId of sessions.unfinished()) results.set(sessionId, []);
 
   const runner = new Runner(loop, {
     context,
     signal,
-    outageMs: 0,
+    outageMs,
     onResult: (result) => results.get(result.sessionId)?.push(result),
   });
   const takeUp = async ([sessionId, own]: [string, RunResult<unknown>[]]): Promise<void> => {

@@ -2,7 +2,7 @@ import { type Pause, waitsForProvider } from '../journal/ending.js';
 import type { QueuedMessage } from '../journal/posts.js';
 import { type Job, openCalls } from '../journal/run-state.js';
 import { setBackSince } from '../support/alarm.js';
-import { childOf, isUnfinished, type SessionTree, sessionsIn, waitingIn, waitingOf } from './tree.js';
+import { childOf, isUnderWay, isUnfinished, type SessionTree, sessionsIn, waitingIn, waitingOf } from './tree.js';
 
 /** Something that a session has to do, from the time `at` on. */
 export type Work = {
@@ -32,7 +32,7 @@ function* workIn(tree: SessionTree): Generator<Work> {
   const { state } = tree;
   const { run, posts, jobs } = state;
   const reason = run.ending?.reason;
-  const isBusy = isUnfinished(state) && reason !== 'forked';
+  const isBusy = isUnderWay(state);
   if (isUnfinished(state))
     yield { type: 'continue', at: continueAt(tree), posted: isAnswered(tree), stops: run.stopped };
 

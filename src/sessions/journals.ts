@@ -144,7 +144,7 @@ function remember(cache: Map<string, SessionLog>, log: SessionLog): SessionLog {
   for (const [sessionId, other] of cache) {
     if (cache.size < CACHED_SESSIONS) break;
     if (skipped-- > 0) continue;
-    if (other.busy > 0) break;
+    if (other.isBusy) break;
     cache.delete(sessionId);
   }
   cache.set(log.state.sessionId, log);

@@ -119,3 +119,8 @@ export function usageSince(earlier: Usage, later: Usage): Usage {
 export function isUnfinished({ run }: SessionState): boolean {
   return run.number > 0 && !isOver(run.ending);
 }
+
+/** Whether the session has a run that is unfinished, and is not merely the start of a fork. */
+export function isUnderWay(state: SessionState): boolean {
+  return isUnfinished(state) && state.run.ending?.reason !== 'forked';
+}

@@ -7,7 +7,7 @@ import { tidyText } from '../model/reply-text.js';
 import { type ModelUsage, type Prices, readUsage } from '../model/usage.js';
 import { requestInTurn } from '../retry/pacer.js';
 import { callHook } from '../support/call-hook.js';
-import { digest } from '../support/digest.js';
+import { hash } from '../support/digest.js';
 import { asText } from '../support/json.js';
 import { callback, checkOptions, count, text, timeLimit } from '../support/options.js';
 import { Scope } from '../support/scope.js';
@@ -63,7 +63,7 @@ const INSTRUCTIONS =
  */
 export function judge(options: JudgeOptions): StopCondition<'judge', View, Step> {
   const { every, nudges, timeoutMs } = checkOptions('judge', optionsSchema, options);
-  const name = `judge ${every} ${digest(options.goal ?? '')}`;
+  const name = `judge ${every} ${hash(options.goal ?? '')}`;
   const priceOf = priceFunction(options.prices ?? {});
 
   const ask = async (view: View, steps: readonly string[]): Promise<z.output<typeof answerSchema> | undefined> => {

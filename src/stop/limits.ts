@@ -9,7 +9,19 @@ const fromOne = count(1);
 /** Stops after `limit` iterations. The last reply's calls still run. */
 export function maxIterations(limit: number): StopCondition<'max_iterations', RunView, unknown> {
   checkOptions('maxIterations', fromZero, limit);
-  const check = ({ iterations }: RunView): string | false => iterations >= limit && `Reached ${limit} iterations`;
+  return iterationLimit(limit, `Reached ${limit} iterations`);
+}
+
+/** The cap of a loop that sets none. Whoever meets it may not know that it is there. */
+export function defaultMaxIterations(): ReturnType<typeof maxIterations> {
+  return iterationLimit(
+    10,
+    'Reached 10 iterations, the default limit. To raise it, add maxIterations(100) to stopWhen',
+  );
+}
+
+function iterationLimit(limit: number, detail: string): ReturnType<typeof maxIterations> {
+  const check = ({ iterations }: RunView): string | false => iterations >= limit && detail;
   return { ...stopCondition('max_iterations', check), over: 'iterations' };
 }
 
@@ -49,6 +61,14 @@ export function maxTokens(limit: number): StopCondition<'max_tokens', Progress, 
 export function maxCost(limitUsd: number): StopCondition<'max_cost', Progress, unknown> {
   checkOptions('maxCost', amount, limitUsd);
   return budgetCondition('max_cost', { costUsd: limitUsd });
+}
+
+/** The conditions that set this budget. */
+export function budgetConditions({ costUsd, totalTokens }: Budget = {}): StopCondition<string, Progress, unknown>[] {
+  return [
+    ...(costUsd === undefined ? [] : [maxCost(costUsd)]),
+    ...(totalTokens === undefined ? [] : [maxTokens(totalTokens)]),
+  ];
 }
 
 function budgetCondition<Name extends string>(name: Name, budget: Budget): StopCondition<Name, Progress, unknown> {

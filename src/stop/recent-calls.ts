@@ -1,7 +1,6 @@
-import { checksum } from '../support/digest.js';
-import { type Json, toJson } from '../support/json.js';
+import { hash } from '../support/digest.js';
+import { type Json, sameJson, toJson } from '../support/json.js';
 import { isThenable } from '../support/scope.js';
-import { digest, sameJson } from './same-json.js';
 import type { FinishedCall } from './views.js';
 
 const REMEMBERED_CALLS = 32;
@@ -34,15 +33,11 @@ const FRESH: Sighting = { novelty: 'fresh', failed: false, freshSince: 0, period
 
 /** A call as it is remembered. It holds the history's own values, and no copy of them. */
 interface Seen extends Pick<FinishedCall, 'name' | 'input' | 'status'> {
-  /** The output, with a checksum of each file, which a compaction would otherwise not free. */
+  /** The output, with a hash of each file, which a compaction would otherwise not free. */
   readonly result: Json;
   /** Most calls have neither of these, and do not pay for them. */
   readonly fingerprint?: Json | undefined;
   readonly polling?: boolean;
-  /** Of the fingerprint, or else of the input. */
-  readonly keyDigest: number;
-  /** Worked out only when another call is close enough to need it. */
-  resultDigest: number | undefined;
   readonly batch: number;
   /** The count of fresh iterations, its own included. */
   fresh: number;
@@ -105,9 +100,8 @@ export class RecentCalls {
     // `false` is what `call.name === 'send' && …` gives for every other tool, whose calls are not all alike.
     const fingerprint = given === undefined || given === null || given === false ? undefined : toJson(given);
     const { name, input, status, polling, output, files } = call;
-    const result = files ? [output, ...files.map(({ data }) => checksum(data))] : output;
-    const keyDigest = digest(fingerprint ?? input);
-    const seen = { name, input, status, result, keyDigest, resultDigest: undefined, batch: this.#batch, fresh: 0 };
+    const result = files ? [output, ...files.map(({ data }) => hash(data))] : output;
+    const seen = { name, input, status, result, batch: this.#batch, fresh: 0 };
     return polling || fingerprint !== undefined ? { ...seen, polling, fingerprint } : seen;
   }
 
@@ -117,11 +111,10 @@ export class RecentCalls {
     let sameError: Seen | undefined;
     for (let index = known - 1; index >= 0; index--) {
       const earlier = this.#seen[index] as Seen;
-      const mayRepeat = earlier.keyDigest === entry.keyDigest;
-      if (!(mayRepeat || failed) || earlier.name !== name || earlier.status !== status) continue;
-      if (mayRepeat && repeats(entry, earlier)) return this.#since(earlier, 'repeat', failed);
+      if (earlier.name !== name || earlier.status !== status) continue;
+      if (repeats(entry, earlier)) return this.#since(earlier, 'repeat', failed);
       // The loop words every interrupted or denied call alike, which says nothing about the model.
-      if (status === 'error' && !sameError && sameResult(entry, earlier)) sameError = earlier;
+      if (status === 'error' && !sameError && sameJson(entry.result, earlier.result)) sameError = earlier;
     }
     if (!failed) return FRESH;
     return sameError ? this.#since(sameError, 'known-error', true) : { ...FRESH, novelty: 'new-error', failed };
@@ -136,13 +129,7 @@ function repeats(a: Seen, b: Seen): boolean {
   if (a.fingerprint !== undefined || b.fingerprint !== undefined) {
     return sameJson(a.fingerprint ?? null, b.fingerprint ?? null);
   }
-  return sameResult(a, b) && sameJson(a.input, b.input);
-}
-
-function sameResult(a: Seen, b: Seen): boolean {
-  a.resultDigest ??= digest(a.result);
-  b.resultDigest ??= digest(b.result);
-  return a.resultDigest === b.resultDigest && sameJson(a.result, b.result);
+  return sameJson(a.input, b.input) && sameJson(a.result, b.result);
 }
 
 function merge(a: Sighting, b: Sighting): Sighting {

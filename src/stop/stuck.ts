@@ -31,7 +31,7 @@ const optionsSchema = z.strictObject({ limit: z._default(amount, TUNING.limit), 
 
 /**
  * Nudges, then stops, a model that goes round in circles: the same calls with the same results, or the same errors,
- * and no fresh work. Tools marked `polling` may repeat, and a message from the user wipes the slate.
+ * and no fresh work. Tools marked `polling` may repeat, and a message from the user resets the score.
  */
 export function stuck(options: StuckOptions = {}): StopCondition<'stuck'> {
   const tuning = { ...TUNING, limit: checkOptions('stuck', optionsSchema, options).limit };

@@ -111,3 +111,21 @@ export function canonicalJson(value: Json): string {
 export function asText(value: Json): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
+
+/** Deep equality, whatever the order of keys. */
+export function sameJson(a: Json, b: Json): boolean {
+  if (a === b) return true;
+  if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return false;
+  if (Array.isArray(a) || Array.isArray(b)) {
+    if (!Array.isArray(a) || !Array.isArray(b) || a.length !== b.length) return false;
+    for (let index = 0; index < a.length; index++) if (!sameJson(a[index], b[index])) return false;
+    return true;
+  }
+  let fields = 0;
+  for (const key in a) {
+    if (!Object.hasOwn(b, key) || !sameJson((a as JsonObject)[key] as Json, (b as JsonObject)[key] as Json))
+      return false;
+    fields++;
+  }
+  return fields === Object.keys(b).length;
+}

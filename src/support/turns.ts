@@ -1,4 +1,6 @@
-/** A place in one session's line. The line is linked, so that leaving it costs the same however long it is. */
+import { unref } from './timer.js';
+
+/** A place in one key's queue. The queue is linked, so that leaving it costs the same however long it is. */
 interface Turn {
   /** Resolves when every earlier turn is over; `undefined` if there is none. */
   ready: Promise<void> | undefined;
@@ -19,7 +21,7 @@ const MAX_MISSED_PROBES = 2;
 const { setTimeout, clearTimeout } = globalThis;
 
 /**
- * Makes the runs of one session take turns, in the order in which they were asked for.
+ * A lock for each key, such as a session's id. Those who want it take turns, in the order in which they asked.
  *
  * workerd cancels a request that waits with no timer or I/O of its own, and runs no `finally` of a cancelled request.
  * So a waiter keeps a timer, and on each tick checks that the turn before it still has an owner.
@@ -27,13 +29,13 @@ const { setTimeout, clearTimeout } = globalThis;
 export class Turns {
   readonly #last = new Map<string, Turn>();
 
-  isBusy(sessionId: string): boolean {
-    return this.#last.has(sessionId);
+  isBusy(key: string): boolean {
+    return this.#last.has(key);
   }
 
   /** `onAbandoned` is called if the runtime cancels the caller before it releases the turn. Without it, the turn is not probed. */
-  take(sessionId: string, onAbandoned?: () => void): Turn {
-    const previous = this.#last.get(sessionId);
+  take(key: string, onAbandoned?: () => void): Turn {
+    const previous = this.#last.get(key);
     const turn: Turn = {
       ready: undefined,
       wake: undefined,
@@ -47,24 +49,25 @@ export class Turns {
     if (onAbandoned) answerProbes(turn);
     if (previous) {
       previous.next = turn;
-      turn.ready = this.#wait(sessionId, turn);
+      turn.ready = this.#wait(key, turn);
     }
-    this.#last.set(sessionId, turn);
+    this.#last.set(key, turn);
     return turn;
   }
 
-  async inTurn<Value>(sessionId: string, work: () => Promise<Value>): Promise<Value> {
-    const turn = this.take(sessionId);
+  /** Does `work` once every earlier turn is over, and begins it at once if there is none. */
+  async inTurn<Value>(key: string, work: () => Promise<Value>): Promise<Value> {
+    const turn = this.take(key);
     try {
-      await turn.ready;
+      if (turn.ready) await turn.ready;
       return await work();
     } finally {
-      this.release(sessionId, turn);
+      this.release(key, turn);
     }
   }
 
   /** Ends a turn, or gives up one that has not come. */
-  release(sessionId: string, turn: Turn): void {
+  release(key: string, turn: Turn): void {
     if (turn.isOver) return;
     turn.isOver = true;
     turn.wake?.();
@@ -73,11 +76,11 @@ export class Turns {
     else next?.wake?.();
 
     if (next) next.previous = previous;
-    else if (previous) this.#last.set(sessionId, previous);
-    else this.#last.delete(sessionId);
+    else if (previous) this.#last.set(key, previous);
+    else this.#last.delete(key);
   }
 
-  async #wait(sessionId: string, turn: Turn): Promise<void> {
+  async #wait(key: string, turn: Turn): Promise<void> {
     for (let missed = 0; turn.previous && !turn.isOver; ) {
       const { previous } = turn;
       const { answers } = previous;
@@ -85,14 +88,14 @@ export class Turns {
       let timer: ReturnType<typeof setTimeout> | undefined;
       await new Promise<void>((resolve) => {
         turn.wake = resolve;
-        timer = setTimeout(resolve, PROBE_INTERVAL_MS);
+        timer = unref(setTimeout(resolve, PROBE_INTERVAL_MS));
       });
       clearTimeout(timer);
       missed = previous.probe && previous === turn.previous && previous.answers === answers ? missed + 1 : 0;
       if (missed < MAX_MISSED_PROBES) continue;
       missed = 0;
       previous.onAbandoned?.();
-      this.release(sessionId, previous);
+      this.release(key, previous);
     }
   }
 }

@@ -4,12 +4,15 @@ import { ActiveRun } from '../loop/active-run.js';
 import type { LoopCore } from '../loop/core.js';
 import { perform } from '../loop/lifecycle.js';
 import { failed, stopped } from '../loop/result.js';
+import type { RunClock } from '../loop/run-clock.js';
+import type { RunJournal } from '../loop/run-journal.js';
 import type { Request } from '../loop/task.js';
 import { isCall } from '../model/message.js';
 import type { Stop } from '../stop/monitor.js';
 import type { Iteration, RunView } from '../stop/views.js';
 import { checkTimeMs, hasCause, isCarriedUsage, isNews, type Recorded } from './recording.js';
 import { type Cue, Cues } from './replay-cues.js';
+import { RecordedClock, UnwrittenJournal } from './replay-parts.js';
 import { callIdOf, contrast, isSameStep, isUncompared, type Step, stepOf } from './replay-steps.js';
 
 /** What the runs of one replay share. */
@@ -36,11 +39,12 @@ export interface Mismatch {
  * record is compared with the journal's, and the journal's is folded in its place.
  */
 export class ReplayedRun extends ActiveRun {
+  override readonly clock: RunClock = new RecordedClock(this, () => checkTimeMs(this.#entries, this.cues.reached));
+  override readonly journal: RunJournal = new UnwrittenJournal(this);
   readonly cues: Cues;
   readonly session: ReplayedSession;
   readonly #entries: readonly Recorded[];
   readonly #request: Request;
-  #elapsedMs = 0;
   #isOver = false;
   #mismatch: Mismatch | undefined;
 
@@ -78,18 +82,9 @@ export class ReplayedRun extends ActiveRun {
     return this.#mismatch;
   }
 
-  override get elapsedMs(): number {
-    this.#elapsedMs = Math.max(this.#elapsedMs, checkTimeMs(this.#entries, this.cues.reached));
-    return this.#elapsedMs;
-  }
-
   override get outageMs(): number {
     return this.#entries.some((entry) => entry.type === 'end' && entry.ending.reason === 'outage') ? Infinity : 0;
   }
-
-  override startClock(): void {}
-
-  override async flush(): Promise<void> {}
 
   /** Format 1 applied a budget only at the checks of its condition. */
   override overBudget(): Stop | undefined {

@@ -2,9 +2,8 @@ import { canonicalJson, isObject, type Json, type JsonObject } from '../support/
 import { mapSubschemas, pointerSteps, stepInto } from './subschemas.js';
 
 /**
- * A schema in the form that every provider takes. Anthropic and xAI check it against draft 2020-12
- * (openclaw/openclaw#98640, NousResearch/hermes-agent#20976), and OpenAI refuses an array without `items`
- * (AnswerDotAI/fastcore#798). It may allow more than the original, against which arguments are still checked.
+ * A schema in the form that every provider takes. Anthropic and xAI check it against draft 2020-12, and OpenAI
+ * refuses an array without `items`. It may allow more than the original, against which arguments are still checked.
  */
 export function portableSchema(root: JsonObject): JsonObject {
   const convert = (schema: JsonObject): JsonObject => {

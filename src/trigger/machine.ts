@@ -3,7 +3,6 @@ import { isUnreadable } from '../journal/parse.js';
 import type { PriceFunction } from '../model/usage.js';
 import { setBackSince } from '../support/alarm.js';
 import { callHook } from '../support/call-hook.js';
-import { digest } from '../support/digest.js';
 import { randomId, shortRandomId } from '../support/random-id.js';
 import { type Awaitable, Scope } from '../support/scope.js';
 import type { Happening, TriggerEvent } from './events.js';
@@ -11,7 +10,7 @@ import { openLog, type TriggerLog } from './log.js';
 import type { TriggerConfig } from './options.js';
 import { type Move, PhaseWork } from './phase-work.js';
 import { actOnPhase, type Look } from './phases.js';
-import { type Fact, RECORD_VERSION, type ReplyFact } from './records.js';
+import { type Fact, RECORD_VERSION, type ReplyFact, storedFingerprint } from './records.js';
 import { isShared, takeoverTime } from './scheduler.js';
 import { sendRound } from './send.js';
 import type { TriggerState } from './state.js';
@@ -224,7 +223,7 @@ export class SessionMachine {
       const own = await callHook('fingerprint', scope, hookTimeoutMs, ({ signal }) =>
         fingerprint({ ...this.session, signal }),
       );
-      return own === undefined ? undefined : digest(String(own));
+      return own === undefined ? undefined : storedFingerprint(String(own));
     } catch (error) {
       if (!scope.aborted) this.report(error);
       return undefined;

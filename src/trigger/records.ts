@@ -59,6 +59,13 @@ type Change =
   | { readonly type: 'send-failed'; readonly detail: string; readonly resumeAt?: number | undefined }
   | { readonly type: 'idle' | 'held' | 'parked'; readonly reason: string; readonly detail: string };
 
+/** A reply's `fingerprint` as every format stores it, so that it can be compared with an old one: length and FNV-1a. */
+export function storedFingerprint(text: string): string {
+  let sum = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++) sum = Math.imul(sum ^ text.charCodeAt(index), 0x01000193);
+  return `${text.length}-${(sum >>> 0).toString(16)}`;
+}
+
 export type ReplyFact = Extract<Change, { type: 'reply' }>;
 
 /** A fact as it is stored: with its time, and the writer that won its place. */

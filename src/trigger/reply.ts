@@ -1,12 +1,11 @@
 import * as z from 'zod/mini';
 import type { AgentSession } from '../journal/keys.js';
 import { addUsage, NO_USAGE, readUsage, type UsageReport } from '../model/usage.js';
-import { digest } from '../support/digest.js';
 import { canonicalJson, toJson } from '../support/json.js';
 import { identifier } from '../support/options.js';
 import { randomId } from '../support/random-id.js';
 import { clip, redact } from '../support/text.js';
-import { OUTCOMES, type ReplyFact, type ReplyOutcome } from './records.js';
+import { OUTCOMES, type ReplyFact, type ReplyOutcome, storedFingerprint } from './records.js';
 import { findStopToken } from './stop-token.js';
 
 /** The end of an agent's turn, as the host reports it. */
@@ -74,7 +73,7 @@ export function replyFact(reply: AgentReply, stopTokens: readonly string[]): Rep
     replyId,
     outcome,
     text: storable(text),
-    fingerprint: digest(reply.fingerprint ?? canonicalJson(toJson([text, calls]))),
+    fingerprint: storedFingerprint(reply.fingerprint ?? canonicalJson(toJson([text, calls]))),
     usage: spentNothing ? NO_USAGE : addUsage(NO_USAGE, { ...readUsage(usage), unmeasuredReplies, unpricedReplies }),
     stopToken: outcome === 'ok' ? findStopToken(reply.text ?? '', stopTokens) : undefined,
     reason,

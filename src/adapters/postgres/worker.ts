@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { ExecutionLoop } from '../../execution-loop.js';
 import type { SessionState } from '../../journal/session-state.js';
-import type { BeforeRun } from '../../loop/core.js';
+import type { TermsSource } from '../../loop/core.js';
 import type { RoundOptions } from '../../runner/drive-options.js';
 import { LoopDriver } from '../../runner/driver.js';
 import { ContextError, type ContextRequest, type OutageOptions, Runner } from '../../runner/runner.js';
@@ -128,9 +128,9 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
       throw misuse(OWNER, 'loop: its store must be a PostgresCheckpointStore on the same database as `pool`');
     }
     const jobs = await openJobs(this.#options, core.journals, true, this.#report);
-    const recordQueue: BeforeRun = async (sessionId) =>
+    const recordQueue: TermsSource = async (sessionId) =>
       this.#inHand.has(sessionId) ? { route: this.route } : undefined;
-    core.beforeRun.add(recordQueue);
+    core.termsSources.add(recordQueue);
     const stopTaking = jobs.work<{ sessionId: string }>('sessions', concurrency, ({ sessionId }, lost) =>
       this.#handle(jobs, sessionId, lost),
     );
@@ -140,7 +140,7 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     const stopListening = closeOnSignals({ signals, close: () => this.close().catch(this.#report) });
     this.#disconnect = async () => {
       await Promise.all([stopTaking(), stopForwarding()]);
-      core.beforeRun.delete(recordQueue);
+      core.termsSources.delete(recordQueue);
       await jobs.boss.stop().finally(stopListening);
     };
     return jobs;

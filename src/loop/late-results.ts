@@ -10,6 +10,7 @@ import { capped } from '../tool/output.js';
 import type { ActiveRun } from './active-run.js';
 import { afterCall } from './after-call.js';
 import { continueChild } from './child.js';
+import { tell } from './tell.js';
 
 /** The message of a run that begins because a job from an earlier one has ended. */
 export const JOB_ENDED: RunMessage = {
@@ -17,7 +18,7 @@ export const JOB_ENDED: RunMessage = {
   unattended: true,
 };
 
-export function hasNews({ state, parent }: ActiveRun): boolean {
+export function hasLateResults({ state, parent }: ActiveRun): boolean {
   const mayHave = state.posts?.outcomes.size || state.jobs?.size || state.unknown.mayHaveUntold;
   return Boolean(mayHave || (parent && state.run.iterations === 0)) && !state.run.wrapUp;
 }
@@ -27,15 +28,15 @@ export function hasUntoldOutcome({ state }: ActiveRun): boolean {
 }
 
 /** Tells the model what has become of calls that already have a result, and of unknown ones that its prompt has lost. */
-export async function tellNews(run: ActiveRun): Promise<void> {
+export async function tellLateResults(run: ActiveRun): Promise<void> {
   const { state, config } = run;
-  const tell = async (call: PendingCall, given: CallResult): Promise<void> => {
+  const tellResult = async (call: PendingCall, given: CallResult): Promise<void> => {
     const { name, callId } = call;
     const result = await afterCall(run, call, given);
     run.scope.throwIfAborted();
     const told = lateResultText(name, callId, { ...result, output: result.whole ?? result.output });
     const { output: text, whole } = capped(told, config.maxResultChars);
-    run.tell(result.status === 'unknown' ? 'expired' : 'outcome', text as string, {
+    tell(run, result.status === 'unknown' ? 'expired' : 'outcome', text as string, {
       callId,
       whole,
       unknown: result.unknown,
@@ -43,16 +44,16 @@ export async function tellNews(run: ActiveRun): Promise<void> {
   };
   for (const { name, callId, outcome } of state.posts?.outcomes.values() ?? []) {
     const { input = {} } = state.unknown.list().find((call) => call.callId === callId) ?? {};
-    await tell({ callId, name, input }, outcomeResult(name, outcome, 'resolved'));
+    await tellResult({ callId, name, input }, outcomeResult(name, outcome, 'resolved'));
   }
   for (const job of state.jobs?.values() ?? []) {
     const result = await resultIfDue(run, job);
-    if (result) await tell(pendingCall(job), result);
+    if (result) await tellResult(pendingCall(job), result);
   }
   const untold = state.unknown.untold();
-  if (untold.length > 0) run.tell('unknown', unknownCallsNote(untold));
+  if (untold.length > 0) tell(run, 'unknown', unknownCallsNote(untold));
   const unknown = inheritedUnknownCalls(run);
-  if (unknown.length > 0) run.tell('unknown', unknownCallsNote(unknown), { unknown });
+  if (unknown.length > 0) tell(run, 'unknown', unknownCallsNote(unknown), { unknown });
 }
 
 /** A subagent begins with those unchecked calls of the runs above it that it could repeat. */
@@ -68,7 +69,10 @@ function inheritedUnknownCalls({ parent, state, config }: ActiveRun): PendingCal
 async function resultIfDue(run: ActiveRun, job: Job): Promise<CallResult | undefined> {
   if (job.child) {
     const { sessionId } = job.child;
-    run.children = (run.children ?? new Map()).set(sessionId, await run.reading(run.loop.journals.readTree(sessionId)));
+    run.children = (run.children ?? new Map()).set(
+      sessionId,
+      await run.journal.reading(run.loop.journals.readTree(sessionId)),
+    );
   }
   if (jobDueAt(run, job) > Date.now() || run.state.posts?.outcomes.has(job.part.id)) return undefined;
   if (!job.child) return expiredResult(job);
