@@ -98,8 +98,11 @@ test('the night: an approval from another process, a kill, one report, and more 
   expect(await agent().finished).toMatch(/\[Resume] night.*shell unknown.*shell denied.*idle: The agent said DONE\n$/s);
   expect(read('sent.log')).toBe('Report sent\n');
   expect(read('TASKS.md').match(/\[.]/g)).toEqual(['[x]', '[x]', '[x]']);
-  expect(await loopwright('ls')).toMatch(/night +completed +agent_declares_done +\$0\.\d+ .*idle/);
-  expect(await loopwright('show', 'night')).toMatch(/haiku.*approval.*crashed.*unknown.*DONE/s);
+  expect(await loopwright('ls')).toMatch(/night +completed +agent_declares_done +\$0\.\d+ .*unknown: shell +idle/);
+  const story = await loopwright('show', 'night');
+  expect(story).toMatch(/haiku.*approval.*crashed.*unknown.*DONE/s);
+  await loopwright('resolve', 'night', story.match(/resolve night (\S+)/)[1], 'The report was sent.', '--no-wait');
+  expect(await loopwright('ls')).not.toContain('unknown');
 
   await loopwright('send', 'night', 'There are new tasks in TASKS.md.', '--no-wait');
   expect(await agent().finished).toMatch(/I did the new task.*idle: The agent said DONE\n$/s);
