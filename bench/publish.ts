@@ -1,4 +1,4 @@
-// Writes the last run's tables between the markers in docs/benchmarks.md, and redraws its chart.
+// Writes the last run's tables between the markers in docs/reference/benchmarks.md, and redraws its chart.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EXPERIMENTS } from './experiments.ts';
@@ -8,8 +8,8 @@ import { loadResults } from './report/results.ts';
 import { targets } from './report/rows.ts';
 import { tables } from './report/tables.ts';
 
-const PAGE = join(import.meta.dirname, '../docs/benchmarks.md');
-const CHART = join(import.meta.dirname, '../docs/benchmarks.svg');
+const PAGE = join(import.meta.dirname, '../docs/reference/benchmarks.md');
+const CHART = join(import.meta.dirname, '../docs/reference/benchmarks.svg');
 const IMAGE = "![Each peer's cost divided by loopwright's. The table below has the same figures.](benchmarks.svg)";
 
 const results = loadResults();
@@ -31,4 +31,4 @@ for (const [name, text] of Object.entries({ ...tables(results), chart: IMAGE }))
 }
 writeFileSync(PAGE, page);
 writeFileSync(CHART, chart(targets(results)));
-console.log('Updated docs/benchmarks.md and docs/benchmarks.svg.');
+console.log('Updated docs/reference/benchmarks.md and docs/reference/benchmarks.svg.');

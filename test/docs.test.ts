@@ -1,38 +1,28 @@
 // Every `ts` block in the manual is a whole program, which is compiled against the built package and run.
 // A block whose fence names a file, as in ```ts examples/x.ts, is instead an excerpt of that tested file.
+// The programs in doc comments reach this test through docs/reference, whose signatures are not programs.
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve, sep } from 'node:path';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { marked } from 'marked';
 import { beforeAll, describe, expect, test } from 'vitest';
-import manifest from '../package.json' with { type: 'json' };
 import { entries } from '../scripts/entries.js';
+import { SIGNATURE } from '../scripts/reference/pages.js';
+import { pages } from './support/manual.js';
 import { mockProvider } from './support/mock-provider.js';
 import { tempDir } from './support/temp-dir.js';
 
 const run = promisify(execFile);
 const out = resolve('.docs-examples');
-const pages = [
-  'README.md',
-  ...readdirSync('docs')
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => `docs/${name}`),
-];
-
-const blocks = [];
-const links = [];
-for (const page of pages) {
-  let count = 0;
-  marked.walkTokens(marked.lexer(readFileSync(page, 'utf8')), (token) => {
-    if ((token.type === 'link' || token.type === 'image') && !/^(https?:|#)/.test(token.href))
-      links.push({ page, href: token.href });
-    if (token.type !== 'code') return;
-    const [language, source] = (token.lang ?? '').split(' ');
-    const name = `${page.replace(/\W/g, '-')}-${++count}`;
-    if (/^(ts|js|typescript|javascript)$/.test(language)) blocks.push({ name, source, code: token.text });
-  });
-}
+const blocks = pages.flatMap(({ path, tokens }) =>
+  tokens
+    .filter(({ type }) => type === 'code')
+    .map(({ lang = '', text }, index) => {
+      const [language, source] = lang.split(' ');
+      return { name: `${path.replace(/\W/g, '-')}-${index + 1}`, language, source, code: text };
+    })
+    .filter(({ language, source }) => /^(ts|js|typescript|javascript)$/.test(language) && source !== SIGNATURE),
+);
 const programs = blocks.filter(({ source }) => !source);
 
 beforeAll(() => {
@@ -73,11 +63,5 @@ describe('the manual', () => {
   test.for(blocks.filter(({ source }) => source))('$name is an excerpt of $source', ({ source, code }) => {
     const flat = (text) => text.replace(/\s+/g, ' ');
     expect(flat(readFileSync(source, 'utf8'))).toContain(flat(code));
-  });
-
-  test('its links lead somewhere, within the folders that are packed', () => {
-    const packed = ['README.md', ...manifest.files.map((pattern) => pattern.split('/')[0])];
-    const targets = links.map(({ page, href }) => join(dirname(page), href.split('#')[0]));
-    expect(targets.filter((target) => !existsSync(target) || !packed.includes(target.split(sep)[0]))).toEqual([]);
   });
 });

@@ -1,4 +1,4 @@
-// What 2,000 steps of recorded coding runs cost under each compaction policy. docs/long-sessions.md has the method.
+// What 2,000 steps of recorded coding runs cost under each compaction policy. docs/reference/benchmarks.md has the method.
 // Usage: npx tsx bench/bill/price.ts RUNS.jsonl.gz [tokens in a summary]
 import { type Compaction, summaryCompaction, windowCompaction } from '../../src/index.js';
 import { loadRuns } from '../stuck/runs.js';

@@ -90,7 +90,7 @@ function rateLimitTable(results: Results): string {
   return table(['Limit', 'Seconds', 'Least possible', 'Requests a session', 'Result'], rows);
 }
 
-/** Each part of the report, under the name of its markers in docs/benchmarks.md. */
+/** Each part of the report, under the name of its markers in docs/reference/benchmarks.md. */
 export function tables(results: Results): Record<string, string> {
   const { date, node, hardware, load } = results;
   return {
