@@ -23,3 +23,13 @@ on_node24() {
   conda_install "$NODE24" node 'nodejs>=24.16,<25'
   PATH="$NODE24/bin:$PATH" npm_config_nodedir="$NODE24" "$@"
 }
+
+# need_data ADVICE FILE...: fails, and gives the advice, unless each file exists.
+need_data() {
+  local file
+  for file in "${@:2}"; do
+    [ -f "$file" ] && continue
+    echo "Nothing was measured: there is no $file. $1" >&2
+    exit 1
+  done
+}

@@ -1,12 +1,6 @@
 #!/usr/bin/env bash
-# Replays recorded agent runs through stuck(), and fails if the figures fall below those in docs/stuck.md.
+# Keeps the scorer of stuck() working, on made-up runs. The real figures come from .ci/measurements/stuck.sh.
 source .ci/lib.sh
 
 npx tsc --project bench/stuck
-
-data="${LOOPWRIGHT_TRAJECTORIES:-../shared/trajectories}"
-if [ ! -d "$data" ]; then
-  echo "NOT MEASURED: there are no recorded runs in $data. Set LOOPWRIGHT_TRAJECTORIES to their folder."
-  exit 0
-fi
-npx tsx bench/stuck/score.ts "$data" --check docs/stuck.md
+npx tsx --test bench/stuck/score.test.ts

@@ -1,4 +1,4 @@
-// Other projects' rules, written afresh from their source. docs/stuck.md gives the versions and what is left out.
+// Other projects' rules, written afresh from their source. docs/reference/benchmarks.md gives the versions.
 import { canonicalJson } from '../../src/support/json.js';
 import type { RecordedCall, RecordedStep } from './runs.js';
 

@@ -1,8 +1,6 @@
-// Scores `stuck()` and the baselines on recorded runs, and prints the table of docs/stuck.md.
-//   npx tsx bench/stuck/score.ts FOLDER [--split dev] [--check docs/stuck.md]
-// It reads FOLDER/<split>.jsonl.gz. With --check, it fails if a row is worse than on that page, or is missing there.
+// Scores `stuck()` and the baselines on recorded runs, and prints a table. runs.ts has the file's format.
+// With --check, it fails if a row is worse than on that page, or is missing there.
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { errorThreshold, type StopCondition, stuck } from '../../src/index.js';
 import { baselines } from './baselines.js';
@@ -12,12 +10,15 @@ import { addScores, loadRuns, type Score, scorer, skippedBy } from './runs.js';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { split: { type: 'string', default: 'dev' }, check: { type: 'string' } },
+  options: { 'cross-validate': { type: 'boolean' }, check: { type: 'string' } },
 });
-const [folder] = positionals;
-if (folder === undefined) throw new Error('Give the folder of recorded runs, which holds dev.jsonl.gz');
+const [path] = positionals;
+if (path === undefined) {
+  console.error('Usage: score.ts RUNS.jsonl.gz [--cross-validate] [--check PAGE.md]');
+  process.exit(2);
+}
 
-const runs = loadRuns(join(folder, `${values.split}.jsonl.gz`));
+const runs = loadRuns(path);
 const successes = runs.filter(({ success }) => success).length;
 const scoreOf = scorer(runs);
 
@@ -35,10 +36,10 @@ async function throughLoop(stopWhen: readonly StopCondition[]): Promise<Score & 
 const alone = await throughLoop([errorThreshold(Infinity)]);
 const rows = new Map<string, Score>([
   ['`stuck()`', alone],
-  ['`stuck()`, cross-validated', crossValidate(runs)],
   ['`stuck()` and `errorThreshold(5)`', await throughLoop([])],
   ['`errorThreshold(5)`', await throughLoop([stuck({ limit: Infinity })])],
 ]);
+if (values['cross-validate']) rows.set('`stuck()`, cross-validated', crossValidate(runs));
 for (const [label, detector] of Object.entries(baselines)) {
   rows.set(label, runs.map((run) => scoreOf(run, skippedBy(run.steps, detector()))).reduce(addScores));
 }
