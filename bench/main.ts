@@ -72,6 +72,8 @@ if (smoke) {
   console.log(`${Object.keys(results.samples).length} jobs did their work in ${seconds()} s. Nothing was measured.`);
 } else {
   saveResults(results);
-  console.log(`\n${printed}\n\nTook ${seconds()} s. \`npm run bench:publish\` puts a whole run in docs/reference/benchmarks.md.`);
+  console.log(
+    `\n${printed}\n\nTook ${seconds()} s. \`npm run bench:publish\` puts a whole run in docs/reference/benchmarks.md.`,
+  );
 }
 process.exitCode = failed ? 1 : 0;

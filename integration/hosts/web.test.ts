@@ -1,4 +1,4 @@
-// `SCREENSHOT=docs/web-example.png` also saves the picture for the manual.
+// `SCREENSHOT=examples/web/screenshot.png` also saves the picture for its README.
 import { request } from 'node:http';
 import { ExecutionLoop, tool } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
