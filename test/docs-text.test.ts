@@ -1,21 +1,17 @@
 // What the manual says, and that its reference follows the source. docs.test.ts runs its programs.
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, sep } from 'node:path';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
+import { entries } from '../scripts/entries.js';
 import { anchorsOf } from '../scripts/reference/anchors.js';
 import { isOptions, readApi } from '../scripts/reference/api.js';
 import { readCommandHelp } from '../scripts/reference/command-help.js';
 import { GENERATED, referencePages } from '../scripts/reference/pages.js';
-import { entries } from '../scripts/entries.js';
 import { guides, pages, proseOf, readPage, reference } from './support/manual.js';
 
-let subpaths;
-let items;
-beforeAll(() => {
-  subpaths = readApi();
-  items = subpaths.flatMap(({ items }) => items);
-}, 240_000);
+const subpaths = readApi();
+const items = subpaths.flatMap(({ items }) => items);
 
 const valuesOf = (items) => items.filter(({ kind }) => kind === 'value').map(({ name }) => name);
 

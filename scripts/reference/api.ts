@@ -73,7 +73,9 @@ class ItemReader {
     if (!node) throw new Error(`${name} is exported, but has no public declaration in src/`);
     const comments = [declarationsOf(symbol)[0] ?? node, ...nodes].map(commentOf);
     // A class that is exported through a constant may repeat the constant's comment, or begin with it.
-    const distinct = [...new Set(comments)].filter((text) => !comments.some((other) => other !== text && other.includes(text)));
+    const distinct = [...new Set(comments)].filter(
+      (text) => !comments.some((other) => other !== text && other.includes(text)),
+    );
     return { name, kind, comment: distinct.join('\n\n'), ...this.#shape(name, shown, node, kind) };
   }
 
@@ -84,7 +86,8 @@ class ItemReader {
       const type = checker.getDeclaredTypeOfSymbol(symbol);
       // What it inherits from our own types is among its members, so only other bases are named.
       const bases = (node.heritageClauses ?? []).filter(
-        ({ token, types }) => token === ts.SyntaxKind.ImplementsKeyword || types.some((base) => this.#isNamedBase(base)),
+        ({ token, types }) =>
+          token === ts.SyntaxKind.ImplementsKeyword || types.some((base) => this.#isNamedBase(base)),
       );
       const head = [`${keyword} ${name}${typeParameters(node)}`, ...bases.map((clause) => clause.getText())].join(' ');
       const statics = keyword === 'class' ? this.#members(checker.getTypeOfSymbol(symbol), 'static ') : [];
@@ -158,7 +161,9 @@ class ItemReader {
   /** The class that a symbol stands for. `ExecutionLoop` is a constant and a type alias over a class. */
   #classOf(symbol: ts.Symbol): ts.Symbol | undefined {
     const declared = this.#checker.getDeclaredTypeOfSymbol(symbol).getSymbol();
-    return symbol.flags & ts.SymbolFlags.Value && declared && declared.flags & ts.SymbolFlags.Class ? declared : undefined;
+    return symbol.flags & ts.SymbolFlags.Value && declared && declared.flags & ts.SymbolFlags.Class
+      ? declared
+      : undefined;
   }
 
   #target(symbol: ts.Symbol): ts.Symbol {

@@ -85,7 +85,12 @@ function itemBlocks(item: Item, links: Links): string[] {
   const membersAt = (home: Item): Member[] => item.members.filter((_, index) => homes[index] === home);
   const shared = [...new Set(homes)]
     .filter((home) => home !== item)
-    .map((home) => `- As in ${links.get(home)}: ${membersAt(home).map(({ name }) => codeSpan(name)).join(', ')}`);
+    .map(
+      (home) =>
+        `- As in ${links.get(home)}: ${membersAt(home)
+          .map(({ name }) => codeSpan(name))
+          .join(', ')}`,
+    );
   // A bare `interface Name` says no more than the heading.
   const head = signature === `interface ${name}` ? '' : code;
   return [`### ${name}`, head, comment, [...memberLines(membersAt(item)), ...shared].join('\n')];

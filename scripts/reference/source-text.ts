@@ -38,8 +38,12 @@ export function typeSuffix(checker: ts.TypeChecker, node: ts.Declaration): strin
 
 /** The `?` after a name already says that it may be `undefined`. */
 function withoutUndefined(type: ts.TypeNode): string {
-  const parts = ts.isUnionTypeNode(type) ? type.types.filter(({ kind }) => kind !== ts.SyntaxKind.UndefinedKeyword) : [type];
-  return parts.map((part) => (parts.length === 1 && ts.isParenthesizedTypeNode(part) ? part.type : part).getText()).join(' | ');
+  const parts = ts.isUnionTypeNode(type)
+    ? type.types.filter(({ kind }) => kind !== ts.SyntaxKind.UndefinedKeyword)
+    : [type];
+  return parts
+    .map((part) => (parts.length === 1 && ts.isParenthesizedTypeNode(part) ? part.type : part).getText())
+    .join(' | ');
 }
 
 function parameterText(checker: ts.TypeChecker, node: ts.ParameterDeclaration): string {
