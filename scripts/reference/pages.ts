@@ -96,13 +96,17 @@ function itemBlocks(item: Item, links: Links): string[] {
   return [`### ${name}`, head, comment, [...memberLines(membersAt(item)), ...shared].join('\n')];
 }
 
-/** The one item that describes an inherited member: its own type, or else a type of options, or else the first. */
+/**
+ * The one exported item that describes an inherited member: the type that declares it, or else the largest type of
+ * options that has it, or else the first item that has it.
+ */
 function homeOf({ name, comment, isInherited }: Member, items: readonly Item[]): Item | undefined {
   if (!isInherited || !comment) return undefined;
   const isSame = (member: Member): boolean => member.name === name && member.comment === comment;
-  const sharing = items.filter(({ members }) => members.some(isSame));
+  const sharing = items.filter(({ kind, members }) => kind !== 'unexported' && members.some(isSame));
   const owner = sharing.find(({ members }) => members.some((member) => isSame(member) && !member.isInherited));
-  return owner ?? sharing.find(isOptions) ?? sharing[0];
+  const [largest] = sharing.filter(isOptions).sort((a, b) => b.members.length - a.members.length);
+  return owner ?? largest ?? sharing[0];
 }
 
 function memberLines(members: readonly Member[]): string[] {
