@@ -48,7 +48,16 @@ export class ExecutionLoop<
     this.sessions = new Sessions(journals, config.agent.name);
   }
 
-  /** Runs one task to its end. Rejects only for misuse: everything else is a result. */
+  /**
+   * Runs one task to its end. Rejects only for misuse: everything else is a result.
+   *
+   * A known `sessionId` continues its history, and runs on one session take turns. A new message ends a crashed or
+   * paused run as `superseded`. But if neither has a `messageId` and the words are the same, as when a script is
+   * started again, it continues that run.
+   *
+   * When the provider is down, the run fails once its retries are used up. Only `serve`, `resumeAll`, drivers and
+   * workers pause it instead.
+   */
   run(
     input: RunInput,
     ...[options]: OptionsArgument<RunOptions<Context>, Context>
@@ -70,6 +79,9 @@ export class ExecutionLoop<
   /**
    * Continues a run that crashed or paused, and then runs the messages that have been posted. It waits for a run that
    * is alive in another process. With nothing to do, it returns the recorded result.
+   *
+   * Limits carry on from where they were, and time spent dead does not count. Hooks are not asked again about what
+   * they have decided. A call that waited goes on waiting.
    */
   async resume(
     sessionId: string,
@@ -86,7 +98,10 @@ export class ExecutionLoop<
     return this.#handle(resumeRequest(sessionId, options));
   }
 
-  /** Takes up everything that is due now, in every session, and leaves live runs to their owners. */
+  /**
+   * Takes up everything that is due now, in every session, and leaves live runs to their owners. An unreadable session
+   * is reported as `store_error`.
+   */
   async resumeAll(
     ...[options]: OptionsArgument<ResumeAllOptions<Context>, Context>
   ): Promise<RunResult<Output, Reason, Call>[]> {
@@ -94,14 +109,26 @@ export class ExecutionLoop<
     return results as RunResult<Output, Reason, Call>[];
   }
 
-  /** Takes up crashes, posts and timers in the loop's store as they fall due, until the runner is closed. */
+  /**
+   * Takes up crashes, posts and timers in the loop's store as they fall due, until the runner is closed. Any number of
+   * runners, drivers and workers may share a store, and each leaves a live run to its owner. Listen with `loop.on`.
+   */
   serve(...[options]: OptionsArgument<ServeOptions<Context>, Context>): LoopRunner {
     return serve(this.core, (options ?? {}) as ServeOptions);
   }
 
   /**
    * This loop as a tool of another. Each call is a child session in the outer loop's store, which pauses and resumes
-   * with its parent. It gets the outer run's context, abort, deadline and budgets, and its usage counts as the outer's.
+   * with its parent. It gets the outer run's context, abort, deadline and budgets, and its usage counts as the
+   * outer's.
+   *
+   * - The child runs under its own hooks, not its parent's. It stops as `parent_limit` when a condition of the
+   *   parent's fires.
+   * - Its approvals and waits show in the parent's `pending`, and its unknown calls in the parent's `unknown`. If a
+   *   result is posted too late for the child to read, the call stays there, and you can resolve it again.
+   * - A child that ends without an answer gives `error`, or `unknown` if it ran a tool that is not `idempotent`. If
+   *   the parent repeats the call, the same child goes on, and asks afresh for any approval.
+   * - Your own tool may call the subagent's `execute` with the `call` that it was given. Such a child cannot pause.
    */
   asTool(options: AsToolOptions<Context> = {}): Subagent<Context> {
     return loopAsTool(this.core, options);

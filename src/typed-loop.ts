@@ -76,7 +76,17 @@ interface LoopConstructor {
   readonly prototype: Loop<never, unknown>;
 }
 
-/** Thinks, acts and observes until the agent is done or a condition stops it. One loop serves any number of sessions. */
+/**
+ * Thinks, acts and observes until the agent is done or a condition stops it. One loop serves any number of sessions.
+ *
+ * The constructor throws for an unknown option, `NaN` or a negative number, and names the option. Only `Infinity`
+ * means unlimited.
+ *
+ * The type of the context is inferred from annotations such as `ToolCall<Shop>`, and each tool may name only the part
+ * that it needs. To state it, write `new ExecutionLoop<Shop>(…)`. Once you have checked a call's `name`, its `input`
+ * has that tool's type, in hooks, `act` events and `result.pending`. With a subagent or a handoff, that holds only in
+ * hooks. A loop whose type you state has untyped calls.
+ */
 export const ExecutionLoop = Loop as unknown as LoopConstructor;
 
 /** A loop whose runs take this context. */

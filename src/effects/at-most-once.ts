@@ -50,8 +50,15 @@ export const effectArguments = z.strictObject({ store: storeOption, key: identif
 const argumentsSchema = z.extend(effectArguments, { work: callback, signal: z.optional(abortSignal) });
 
 /**
- * Runs `work` unless any process has started it under this `key`, and gives its outcome. It rejects only if the work was
- * not started by this call: for misuse, an abort, or a store that fails.
+ * Runs `work` unless any process has started it under this `key`, and gives its outcome. It rejects only if the work
+ * was not started by this call: for misuse, an abort, or a store that fails.
+ *
+ * A call that finds the work under way waits for its outcome. With a store that has no `hold`, another process's work
+ * looks `unknown` while it runs.
+ *
+ * The key must be the same after a restart. A tool call's id will do if your framework saves the reply first. In
+ * LangGraph that takes `durability: 'sync'`, and `interrupt` must be called outside `work`. In OpenAI Agents it takes
+ * `needsApproval`, and a `RunState` saved at the interruption.
  */
 export async function atMostOnce<Output>(
   store: CheckpointStore,

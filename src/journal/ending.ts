@@ -20,7 +20,17 @@ export const FAILURES = [
   'hook_error',
 ] as const;
 
-/** Why a run failed. */
+/**
+ * Why a run failed.
+ *
+ * - `model_error`, `quota`: the model's retries were used up, or its credit is spent.
+ * - `refused`, `empty_reply`, `invalid_output`: the model gave no usable answer.
+ * - `context_overflow`: the prompt is too long, even after a cut.
+ * - `hook_error`: a `system` function, `beforeRun` or `beforeModel` threw.
+ * - `store_error`: the store failed. The session then looks crashed, so fix the cause and call `resume`.
+ * - `superseded`: a new message or another process took the session over, or it was deleted.
+ * - `crash_loop`: the run crashed `maxCrashes` times without progress. Continue it with `retryFailed`.
+ */
 export type FailureReason = (typeof FAILURES)[number];
 
 interface WaitingCalls<Call> {
@@ -31,7 +41,14 @@ interface WaitingCalls<Call> {
   readonly resumeAt?: number | undefined;
 }
 
-/** Why a run waits to be taken up again. */
+/**
+ * Why a run waits to be taken up again.
+ *
+ * - `approval`, `waiting`: the calls in `pending` need a decision or a result.
+ * - `rate_limited`, `outage`: the provider can be asked again at `resumeAt`.
+ * - `suspended`: `run.suspend()` was called, or its runner was closed.
+ * - `forked`: the session was forked in the middle of a run. Call `resume` to continue it.
+ */
 export type Pause<Call = PendingCall> =
   | (WaitingCalls<Call> & {
       readonly reason: 'approval';

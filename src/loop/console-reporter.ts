@@ -14,6 +14,9 @@ export interface ReporterOptions {
   readonly maxChars?: number | undefined;
 }
 
+/** Why a run ended often says what to do about it, so more of that is shown. */
+const WHY_CHARS = 500;
+
 const optionsSchema = z.strictObject({ write: z.optional(callback), maxChars: z.optional(count(1)) });
 
 /** A listener that prints a live trace, one line an event: `loop.on('*', consoleReporter())`. */
@@ -47,7 +50,10 @@ export function consoleReporter(options: ReporterOptions = {}): (event: LoopEven
         return `[Compact] ${event.before} messages to ${event.after}`;
       case 'end': {
         const { status, reason, iterations, usage } = event.result;
-        const why = show([reason, explain(event.result)].filter(Boolean).join(': '));
+        const why = printable(
+          [reason, explain(event.result)].filter(Boolean).join(': '),
+          Math.max(maxChars, WHY_CHARS),
+        );
         const counted = `${iterations} iteration${iterations === 1 ? '' : 's'}`;
         return `[Done] ${status}, ${why} (${counted}, ${time(event)}, ${usage.totalTokens} tokens)`;
       }

@@ -80,7 +80,7 @@ export type LoopEvent<Output = unknown, Reason extends string = string, Call = P
   | (InIteration & { readonly type: 'nudge'; readonly source: NoteSource | 'wrap-up'; readonly text: string })
   /** The prompt was cut from `before` messages to `after`. */
   | (InIteration & { readonly type: 'compact'; readonly before: number; readonly after: number })
-  /** Usage that no `think` reports: a summary's, a failed attempt's, or what a tool gave to `reportUsage`. */
+  /** Usage that no `think` reports: a summary's, a failed attempt's, or what was given to `reportUsage`. */
   | (InIteration & { readonly type: 'usage'; readonly usage: ModelUsage; readonly modelId: string | undefined })
   /** The store acknowledged a write. The journal now has `length` entries. */
   | (InSession & { readonly type: 'checkpoint'; readonly length: number })

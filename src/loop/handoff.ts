@@ -18,7 +18,19 @@ export interface Agent<Context = unknown> {
 
 type LazyAgent<Context> = Agent<Context> | (() => Agent<Context>);
 
-/** A loop to hand the conversation to. Give a function for one that is made later, as when two hand off to each other. */
+/**
+ * A loop to hand the conversation to. Give a function for one that is made later, as when two hand off to each other.
+ *
+ * | After a handoff | Whose applies |
+ * | --- | --- |
+ * | `model`, `system`, `tools`, `handoffs`, `retry`, `compaction` | The target's |
+ * | `beforeModel`, `beforeCall`, `afterCall` | The target's alone |
+ * | `store`, `output`, `wrapUp`, listeners | The first loop's |
+ * | `stopWhen`, `beforeRun` | Both. The first loop's counts go on |
+ * | `verify` | The first loop's. The target's runs first, if both have the same `output` or none |
+ *
+ * The reply's other calls finish under the present agent, and only its first transfer counts.
+ */
 export type Handoff<Context = unknown> =
   LazyAgent<Context> | { readonly to: LazyAgent<Context>; readonly description: string };
 

@@ -38,69 +38,135 @@ export type VerifyCall<Context = unknown> = RunView<Context>;
 export interface WrapUpOptions {
   /** What the model is told. */
   readonly message?: string | undefined;
-  /** The conditions that get a wrap-up, by name. Default: all but the budgets, the timeout and `tool_called`. */
+  /**
+   * The conditions that get a wrap-up, by name. Default: all but the budgets, the timeout and `tool_called`. Naming a
+   * budget allows one more call past it.
+   */
   readonly on?: readonly string[] | undefined;
 }
 
 interface LoopRetryOptions {
-  /** Default: two retries. */
+  /**
+   * Default: two retries. When they are used up, the run fails as `quota` or `model_error`. If the server asks for a
+   * longer wait than `maxDelayMs` or the run's remaining time, the run pauses as `rate_limited`.
+   *
+   * Calls to one model function share its rate limit. After a `rate-limit` error they take turns, at a rate that the
+   * loop learns, until no call is left. Up to nine refusals of a call use no retry, as long as the model has accepted
+   * another session's request in the last 90 seconds. The wait counts towards the run's deadline, so raise `timeoutMs`
+   * for a big batch. A stop ends the wait within 250 ms.
+   */
   readonly model?: RetryPolicy | undefined;
   /**
    * For every call, though it repeats one that is not `idempotent` only if the error shows that nothing happened.
    * Default: two retries for `idempotent` tools, and none for the others.
+   *
+   * An error shows that nothing happened if no connection was made, if its status is a refusal such as 429 or 503, or
+   * if your `classify` gives `outcomeUnknown: false`.
    */
   readonly tools?: RetryPolicy | undefined;
 }
 
 /** Options of an `ExecutionLoop`. */
 export interface LoopOptions<Context = unknown, Output = string, Reason extends string = string, Call = PendingCall> {
-  /** Tells this agent from the others that share its store. A loop never takes up a run of another name. */
+  /**
+   * Tells this agent from the others that share its store. A loop never takes up a run of another name. Without names,
+   * a loop leaves alone a run that waits on a tool that it lacks, and a runner also leaves one with which it shares no
+   * tool.
+   */
   readonly name?: string | undefined;
+  /** The function that makes one request, such as `aiSdkModel(…)`. */
   readonly model: Model;
   /** The system prompt, or a function that makes it from the context each time a run is taken up. */
   readonly system?: string | ((context: Context, run: RunView<Context>) => Awaitable<string>) | undefined;
+  /** The tools that the model may call, by name. */
   readonly tools?: { readonly [name: string]: Tool<never, Context> } | undefined;
   /** Sets of hooks, which run in order. */
   readonly hooks?: readonly Hooks<Context, Call, Reason>[] | undefined;
   /** The agents that the model may hand the conversation to. Each gets a tool, `transfer_to_<key>`. */
   readonly handoffs?: { readonly [key: string]: Handoff<Context> } | undefined;
-  /** Added to the defaults. A condition replaces the default of the same name. */
+  /**
+   * Adds to the defaults: `maxIterations(10)`, `timeoutMs(300_000)`, `errorThreshold(5)` and `stuck()`. A condition
+   * replaces the default of the same name, so `stopCondition('stuck', () => false)` turns that one off. If several
+   * fire together, the first in the list is reported. Limits count for each run, and survive a restart. Under a
+   * driver, a budget covers all the rounds, unless the driver has its own.
+   */
   readonly stopWhen?: readonly StopCondition<Reason, RunView<Context>>[] | undefined;
+  /** A `RetryPolicy` for the `model`, and one for the `tools`. */
   readonly retry?: LoopRetryOptions | undefined;
-  /** Default: named sessions live in memory, and unnamed ones are kept only if they pause. */
+  /**
+   * Where sessions are kept. Default: named sessions stay in memory until you delete them, and unnamed ones are kept
+   * only if they pause.
+   */
   readonly store?: CheckpointStore | undefined;
   /** An operator's settings, as `loadLoopConfig` gives them. Each replaces only its namesake in `stopWhen` or `retry`. */
   readonly overrides?: Pick<LoopOptions<Context, Output, Reason>, 'stopWhen' | 'retry'> | undefined;
 
   /** How many calls of one reply run at once. Default 10. */
   readonly concurrency?: number | undefined;
-  /** A longer result loses its middle, with a note. Default 100,000. */
+  /**
+   * A longer result loses its middle, with a note. Default 100,000. The journal keeps up to 1,000,000 characters,
+   * which `recall` and `afterCall` can read.
+   */
   readonly maxResultChars?: number | undefined;
   /** Text added to the observation when a tool has failed and will not be retried. */
   readonly toolErrorHint?: string | undefined;
-  /** How long a stream may be silent between two deltas. Default 120,000. */
+  /**
+   * How long a stream may be silent between two deltas. Default 120,000. The call is then aborted and retried. Raise
+   * it for a model that reasons in silence.
+   */
   readonly idleTimeoutMs?: number | undefined;
-  /** How often a crashed run is resumed without progress before it fails as `crash_loop`. Default 5. */
+  /**
+   * How often a crashed run is resumed without progress before it fails as `crash_loop`. Default 5. A reply, or a
+   * result that is `ok` or `error`, resets the count.
+   */
   readonly maxCrashes?: number | undefined;
   /** For replies that report no cost: one price, one for each `modelId`, or a function. */
   readonly prices?: Prices | undefined;
-  /** Default: cut the older half of the history when the model says that it overflows. `false` never cuts. */
+  /**
+   * When and how the history is cut. With `false`, it never is.
+   *
+   * By default, the loop cuts only when the model says that the prompt is too long. It makes the cheapest cut that
+   * should help, and asks again:
+   *
+   * - It shortens new results, if they are most of the prompt.
+   * - Otherwise it shortens old results to 200 characters and removes old images, if that frees two fifths of the
+   *   prompt. A loop with summaries skips this.
+   * - Otherwise it drops the older half of the iterations.
+   *
+   * If the prompt still does not fit, the run fails as `context_overflow`. The next run shortens a message that could
+   * never fit to 500 characters, and gets back what was cut for it.
+   *
+   * If a provider refuses an image or a PDF, the loop removes it from the prompt, tells the model why, and asks again.
+   */
   readonly compaction?: Compaction | false | undefined;
 
-  /** The schema of the final answer, which the model is asked to give as JSON. */
+  /** The schema of the final answer, which the model is asked to give as JSON. Without it, the answer is text. */
   readonly output?: StandardSchema<Output> | JsonSchema | undefined;
   /** How often an answer that fails `output` is sent back, before the run fails as `invalid_output`. Default 2. */
   readonly maxCorrections?: number | undefined;
-  /** Checks the final answer. `true` accepts it. A string, `false` or a thrown error sends the model back to work, and `{ stop }` ends the run. */
+  /**
+   * Checks the final answer. `true` accepts it. A string, `false` or a thrown error sends the model back to work, and
+   * `{ stop }` ends the run.
+   *
+   * It may be called again after a crash. An answer that it stops is left out of the result and the history. The
+   * `delta`, `partial` and `think` events are already out by then, and the journal has the reply. A wrap-up's answer
+   * can only be stopped, and is withheld if it does not fit `output`.
+   */
   readonly verify?:
     | ((
         output: NoInfer<Output>,
         call: VerifyCall<Context>,
       ) => Awaitable<boolean | string | HookStop<Reason> | undefined> | Awaitable<void>)
     | undefined;
-  /** On a soft limit, makes one last model call, without tool use, for an answer. */
+  /**
+   * On a soft limit, makes one last model call, without tool use, for an answer. The run is still `stopped`, and
+   * `output` is text. Default `false`.
+   */
   readonly wrapUp?: boolean | WrapUpOptions | undefined;
-  /** Lets an empty reply complete the run, for an agent that may have nothing to say. */
+  /**
+   * Lets an empty reply complete the run, for an agent that may have nothing to say. Default `false`: the model gets
+   * one nudge, and then the run fails as `empty_reply`.
+   */
   readonly allowEmptyReply?: boolean | undefined;
 }
 

@@ -54,7 +54,8 @@ export class Run<
 
   /**
    * Adds a user's message to the history, after the current tools. Resolves to whether it was stored in time; if it
-   * was not, the run is over, and the message is yours to send with `run`. A known `messageId` adds nothing.
+   * was not, the run is over, and the message is yours to send with `run`. A known `messageId` adds nothing. From
+   * another process, use `sessions.send`.
    */
   async steer(message: string, options: { readonly messageId?: string | undefined } = {}): Promise<boolean> {
     const { messageId } = checkOptions('steer', steerSchema, { ...options, message });
@@ -82,7 +83,10 @@ export class Run<
     this.#run.suspend();
   }
 
-  /** Leaving the iteration early does not stop the run. */
+  /**
+   * Leaving the iteration early does not stop the run. Up to 10,000 events are kept for a `for await` that has not
+   * begun, or 1 MB at a compaction. Past that, it starts from the present.
+   */
   async *[Symbol.asyncIterator](): AsyncGenerator<LoopEvent<Output, Reason, Call>, void> {
     let waiting = this.#backlog ?? [];
     this.#backlog = undefined;

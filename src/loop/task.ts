@@ -8,8 +8,14 @@ import type { Scope } from '../support/scope.js';
 
 /** `context` is required once a tool or a hook declares a type for it. */
 type WithContext<Context> = undefined extends Context
-  ? { readonly context?: Context | undefined }
-  : { readonly context: Context };
+  ? {
+      /** Your own data, for tools, hooks and conditions. It is never stored, so pass it to `resume` too. */
+      readonly context?: Context | undefined;
+    }
+  : {
+      /** Your own data, for tools, hooks and conditions. It is never stored, so pass it to `resume` too. */
+      readonly context: Context;
+    };
 
 /** Makes the options argument optional, unless it has to carry a context. */
 export type OptionsArgument<Options, Context> = undefined extends Context ? [options?: Options] : [options: Options];
@@ -18,9 +24,16 @@ export type OptionsArgument<Options, Context> = undefined extends Context ? [opt
 export type RunOptions<Context = unknown> = WithContext<Context> & {
   /** Any non-empty string. Default: a new session with a random id. */
   readonly sessionId?: string | undefined;
-  /** The transport's id for this message. A known one gives that message's run, and starts no new one. */
+  /**
+   * The transport's id for this message. A known one starts no new run: it returns that run's result, or continues the
+   * run if it crashed or failed before any reply. A recorded result emits no events. Other words under a known id are
+   * refused.
+   */
   readonly messageId?: string | undefined;
-  /** The history before this message, for a host that keeps its own. It replaces the session's: `[]` starts afresh. */
+  /**
+   * The history before this message, for a host that keeps its own. It replaces the session's: `[]` starts afresh. It
+   * is stored whole each time, and `beforeRun` does not check it. One that a provider would refuse is rejected.
+   */
   readonly messages?:
     | readonly (Message | { readonly role: 'user' | 'assistant'; readonly content: string | readonly Part[] })[]
     | undefined;
@@ -38,7 +51,10 @@ export type ResumeOptions<Context = unknown> = WithContext<Context> & {
   readonly messageId?: string | undefined;
   /** Also continue a run that failed. */
   readonly retryFailed?: boolean | undefined;
-  /** Takes the run even if its owner is alive, or it is another agent's. A call in flight becomes `unknown`. */
+  /**
+   * Takes the run even if its owner is alive, or it is another agent's. A call in flight becomes `unknown`. The former
+   * owner ends as `superseded`.
+   */
   readonly takeOver?: boolean | undefined;
   /** Ends the run at once, as `user_interrupted`. */
   readonly signal?: AbortSignal | undefined;

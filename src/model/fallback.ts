@@ -33,6 +33,10 @@ type Attempt = { readonly reply: ModelReply } | { readonly error: unknown };
 /**
  * A model that turns to `backup` when `primary` fails, and then rests `primary` for a while. Nest it for a longer
  * chain. If both fail, it throws the error from which the run can best recover.
+ *
+ * A refusal of one request, such as a 400, starts no rest. If the backup fails too, the rest ends, and the other error
+ * comes in a `retry` event. A rate-limited call turns to the backup at once, and waits for a turn only when both
+ * refuse.
  */
 export function fallback(primary: Model, backup: Model, options: FallbackOptions = {}): Model {
   const { restMs = 60_000 } = checkOptions('fallback', argumentsSchema, { ...options, primary, backup });

@@ -57,8 +57,14 @@ export interface ChatMessage {
 }
 
 /**
- * How a call ended. `denied` and `skipped` calls never started; an `unknown` one started, and may or may not have
- * taken effect.
+ * How a call ended.
+ *
+ * - `error`: the tool threw, a hook failed, or the call had bad arguments or named an unknown tool.
+ * - `denied`: a hook or a person refused it, or its approval expired. It never started.
+ * - `skipped`: the run ended or its budget was spent first. It never started.
+ * - `unknown`: it started, and may or may not have taken effect, as after a crash, a timeout or a 500. The model is
+ *   told so, and again if a cut removes that. An equal call is `denied` until another call has run or a person has
+ *   written.
  */
 export type CallStatus = 'ok' | 'error' | 'denied' | 'skipped' | 'unknown';
 
@@ -75,7 +81,7 @@ export interface ToolMessage {
 /** One item of a history. The loop's messages are frozen. */
 export type Message = ChatMessage | ToolMessage;
 
-/** The text of a message or a reply, without its reasoning. */
+/** The text of a message or a reply, without its reasoning. Give it the message's `content`. */
 export function textOf(content: readonly Part[]): string {
   let text = '';
   for (const part of content) if (part.type === 'text') text += part.text;

@@ -60,18 +60,30 @@ export interface ModelCall {
   onRestart?(error: unknown): void;
 }
 
-/** Why a reply ended. `continue` asks for the reply to be sent back as it is, so that the model can go on. */
+/**
+ * Why a reply ended. `continue` asks for the reply to be sent back as it is, so that the model can go on. After
+ * `length`, none of its calls runs.
+ */
 export type Finish = 'stop' | 'tool-calls' | 'length' | 'refusal' | 'continue';
 
 export const FINISHES: readonly Finish[] = ['stop', 'tool-calls', 'length', 'refusal', 'continue'];
 
-/** A model's whole reply. */
+/** A model's whole reply. It may have 10,000 parts, and 100,000,000 characters of text and files. */
 export interface ModelReply {
   readonly content: readonly Part[];
   readonly finish: Finish;
   readonly usage?: BilledUsage | undefined;
+  /** The key into the loop's `prices`. */
   readonly modelId?: string | undefined;
 }
 
-/** A model is a function that makes one request. It throws to fail, and leaves retries to the loop. */
+/**
+ * A model is a function that makes one request. It throws to fail, and leaves retries to the loop.
+ *
+ * Turn your client's own retries off, and throw its errors as they are. Throw if a stream ends without a finish
+ * reason. To have a failed attempt counted, put `usage` and `modelId` on the error.
+ *
+ * The loop allows for two habits of models. A leading `<think>…</think>` is stored as reasoning. If a call is written
+ * as text, such as `<tool_call>…`, the model is told twice that nothing ran, and then the run fails as `model_error`.
+ */
 export type Model = (request: ModelRequest, call: ModelCall) => Promise<ModelReply>;

@@ -50,7 +50,10 @@ export type MeasuredUsage = BilledUsage & { readonly inputTokens: number; readon
 /** Gives a model's price, or what this usage cost in US dollars, or `undefined` if it knows neither. */
 export type PriceFunction = (modelId: string | undefined, usage: MeasuredUsage) => Price | number | undefined;
 
-/** One price for every model, one for each `modelId`, or a function. */
+/**
+ * One price for every model, one for each `modelId`, or a function. A reply has no cost if there is no price for it,
+ * or the function throws. `maxCost` then stops the run, and names the model.
+ */
 export type Prices = Price | { readonly [modelId: string]: Price } | PriceFunction;
 
 export const NO_USAGE: Usage = Object.freeze({

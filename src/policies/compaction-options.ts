@@ -2,13 +2,22 @@ import * as z from 'zod/mini';
 import type { Model } from '../model/model.js';
 import { callback, checkOptions, count, misuse, text } from '../support/options.js';
 
-/** When a history is cut, and how much of it stays. */
+/**
+ * When a history is cut, and how much of it stays.
+ *
+ * The latest task and its steering always stay. A person's earlier messages are quoted after the cut, in up to a
+ * quarter of the prompt, or 8,000 characters when iterations are the cause. Each cut is recorded, so a resumed run
+ * sees the same prompt.
+ */
 export interface WindowOptions {
   /** How many recent iterations stay. Default 10. When tokens are the cause, at most half stay. */
   readonly keepIterations?: number | undefined;
   /** Cut when the history has more iterations than this. Default: twice `keepIterations`, or never for a summary. */
   readonly afterIterations?: number | undefined;
-  /** Cut when the prompt has more tokens than this. Default 100,000. */
+  /**
+   * Cut when the prompt has more tokens than this. Default 100,000. Tokens are the model's last count, plus one for
+   * every four characters since. If a cut leaves the prompt large, the next waits until it has grown by half.
+   */
   readonly afterTokens?: number | undefined;
 }
 
@@ -57,7 +66,13 @@ export function windowCompaction(options: WindowOptions = {}): Compaction {
   return limits('windowCompaction', checked, checked.afterIterations ?? 2 * checked.keepIterations);
 }
 
-/** Replaces old iterations with a model's summary of them, and keeps the task and the recent ones. */
+/**
+ * Replaces old iterations with a model's summary of them, and keeps the task and the recent ones.
+ *
+ * The request is the last one again, plus `instructions`, so the provider reads it from its cache. If that is refused,
+ * or you give a `model`, a shortened transcript is sent instead. A blank or cut-off summary is not used: the loop asks
+ * again later, or leaves a note if the prompt no longer fits.
+ */
 export function summaryCompaction(options: SummaryOptions = {}): Compaction {
   const checked = checkOptions('summaryCompaction', summarySchema, options);
   const summary = { model: options.model, instructions: options.instructions };

@@ -25,7 +25,11 @@ const inputSchema = z.object({
 
 type Input = z.output<typeof inputSchema>;
 
-/** A tool with which the model searches and reads what has been cut or clipped from its conversation. */
+/**
+ * A tool with which the model searches and reads what has been cut or clipped from its conversation. It leaves out
+ * what a hook refused or withheld, and everything before the history was last replaced by `messages` or
+ * `freshContext`.
+ */
 export function recall(): Tool<Input> {
   const execute = async ({ query = '', ref, offset = 0 }: Input, call: ToolCall): Promise<unknown> => {
     const run = (call as { [CALLER]?: Caller })[CALLER]?.run;

@@ -17,17 +17,38 @@ import { says } from './wording.js';
 
 /** What an error means for a retry. */
 export interface Classification {
-  /** Only `transient` and `rate-limit` errors are retried. */
+  /**
+   * Only `transient` and `rate-limit` errors are retried.
+   *
+   * - `transient`: a 5xx, 408 or 409, an overload, a network failure, and anything not recognised.
+   * - `rate-limit`: a 429, a spent allowance with a reset time, or a 403 with `retry-after` or no requests remaining.
+   * - `quota`: a 402, spent credit or a spending cap.
+   * - `context-overflow`: a prompt that is too long, a 413, or a request for more tokens than the whole rate limit.
+   * - `permanent`: any other 4xx, a missing key, a bad option, a programming error such as a `TypeError`, or what
+   *   frameworks such as LangGraph, Next.js and Temporal throw to pause or redirect work.
+   */
   readonly kind: 'transient' | 'rate-limit' | 'quota' | 'context-overflow' | 'permanent';
-  /** How long the server asked us to wait. */
+  /**
+   * How long the server asked us to wait. It is the first of `retry-after-ms`, `retry-after`, a hint in the body, and
+   * the reset headers of a spent limit. Gemini's daily quota waits until midnight, Pacific time.
+   */
   readonly retryAfterMs?: number | undefined;
-  /** The request may have been carried out all the same, as after a timeout or a reset connection. */
+  /**
+   * The request may have been carried out all the same, as after a timeout or a reset connection. That includes an
+   * abort, a killed child process, 408, 499, 500, 502 and 504, but not 503 or 529. Codes decide and words do not, so
+   * keep the original as `cause` when you wrap an error.
+   */
   readonly outcomeUnknown?: boolean | undefined;
 }
 
 type Kind = Classification['kind'];
 
-/** Reads an error from an SDK, `fetch` or a socket. One that it does not recognise is `transient`. Never throws. */
+/**
+ * Reads an error from an SDK, `fetch` or a socket. One that it does not recognise is `transient`. Never throws.
+ *
+ * It reads the error, its causes and any response body. A code counts first, then known wording, then the status and
+ * `x-should-retry`. For `fetch`, throw an error that has the `response`, or its `status` and `headers`.
+ */
 export function classifyError(error: unknown): Classification {
   const evidence = gatherEvidence(error);
   const kind = kindByCode(evidence) ?? kindByWording(evidence) ?? advisedKind(evidence);

@@ -96,7 +96,10 @@ const executeSchema = z.strictObject({ signal: z.optional(abortSignal) });
 
 export const policyOption = objectWith('a RetryPolicy', 'execute', 'executeIn');
 
-/** Retries one request, with exponential backoff and jitter, or after the wait that the server asks for. */
+/**
+ * Retries one request, with exponential backoff and jitter, or after the wait that the server asks for. Keep one layer
+ * of retries: the official OpenAI and Anthropic clients need `maxRetries: 0`.
+ */
 export class RetryPolicy extends Emitter<RetryEvent> {
   readonly #options: Required<RetryPolicyOptions>;
 
@@ -111,7 +114,7 @@ export class RetryPolicy extends Emitter<RetryEvent> {
 
   /**
    * Calls `work` until it succeeds. Rejects with its last error, as thrown; with a `RetryLaterError`; or, at once,
-   * with the signal's reason.
+   * with the signal's reason. It retries after a timeout too, so `work` must be safe to repeat.
    */
   async execute<Value>(
     work: (attempt: Attempt) => Awaitable<Value>,

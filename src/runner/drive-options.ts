@@ -12,7 +12,7 @@ export interface RoundOptions extends Omit<TriggerOptions, 'send' | 'resumeTurn'
   readonly agentId?: string | ((sessionId: string) => string | undefined) | undefined;
   /** Starts each round with an empty history. Default false. */
   readonly freshContext?: boolean | undefined;
-  /** Your own reading of a run's result. With `undefined`, the standard one stands. */
+  /** Your own reading of a run's result. With `undefined`, that of `reportOf` stands. */
   readonly outcomeOf?: ((result: RunResult<unknown>) => ReplyOutcome | undefined) | undefined;
 }
 

@@ -5,11 +5,13 @@ import { isUnreadable } from '../journal/parse.js';
 import type { LoopCore, TermsSource } from '../loop/core.js';
 import type { RunResult } from '../loop/result.js';
 import type { OptionsArgument } from '../loop/task.js';
+import { addUsage } from '../model/usage.js';
 import type { Work } from '../sessions/due.js';
 import { type RunInput, readInput } from '../sessions/message.js';
 import { postStop } from '../sessions/posting.js';
 import type { SessionTree } from '../sessions/tree.js';
 import { isUnderWay } from '../sessions/tree.js';
+import { overBudget } from '../stop/budget.js';
 import { budgetConditions } from '../stop/limits.js';
 import { withDefaults } from '../stop/monitor.js';
 import { checkOptions, identifier, misuse, objectWith } from '../support/options.js';
@@ -119,9 +121,18 @@ export class LoopDriver extends AutonomousTrigger<string> {
   }
 
   /**
-   * Starts the driver, and resolves once the session is `idle`, `held` or `parked`. `message` is sent as a user's,
-   * unless it is a repeat. Without one, a new session begins with round 1, and a known one carries on, unless
-   * what ended its rounds still holds.
+   * Starts the driver, and resolves once the session is `idle`, `held` or `parked`, or the driver is closed.
+   *
+   * Without a `message`, a new session begins with round 1, and a known one carries on. If a condition or `verify`
+   * ended its rounds, that is asked again, so a raised limit takes effect. If its rounds failed before the model
+   * answered, they are tried again.
+   *
+   * A `message` is sent as a user's, unless it is a repeat. So that a script can be started again, it is a repeat if
+   * it has the words of the session's last message, or if the session was left in mid-work and the script goes through
+   * its earlier messages. To send the same words again, give each time its own `messageId`.
+   *
+   * While a stop file is there, `run` waits. To exit instead, call `close()` on `skipped-stop-flag` and
+   * `stop-file-detected`.
    */
   async run(
     sessionId: string,
@@ -145,7 +156,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
       if (reason === 'new') await this.resume(session);
       else if (phase === 'working')
         await this.withMachine(session, (machine) => this.#recorder.abortUnstoredTurn(machine));
-      else if (wasSettled) await this.#askAgain(session);
+      else if (wasSettled) await this.#askAgain(session, reason);
     });
     return this.settled(session);
   }
@@ -223,10 +234,15 @@ export class LoopDriver extends AutonomousTrigger<string> {
     });
   }
 
-  #askAgain(session: AgentSession): Promise<void> {
-    return this.withMachine(session, async (machine) => {
+  /** Looks again at why the rounds ended, since the program that calls `run` may have been mended meanwhile. */
+  async #askAgain(session: AgentSession, reason: string | undefined): Promise<void> {
+    const { ending, iterations, budget, usage } = (await this.#loop.journals.read(session.sessionId)).run;
+    // The model never answered, as when its key is missing, so another try wastes nothing.
+    if (reason === 'failed_rounds' && ending?.status === 'failed' && iterations === 0) return this.resume(session);
+    const isHaltedByBudget = Boolean(budget && overBudget(budget, addUsage(budget.spent, usage)));
+    await this.withMachine(session, async (machine) => {
       if (machine.state.paused || !machine.state.isSettled) return;
-      await machine.decide(whenAskedAgain);
+      await machine.decide((work) => whenAskedAgain(work, isHaltedByBudget));
       await machine.advance();
     });
   }
@@ -269,7 +285,11 @@ export function ifUnreadable(error: unknown): undefined {
   return undefined;
 }
 
-/** Drives a loop with a trigger: the end of each run in a named session leads to that session's next round. */
+/**
+ * Drives a loop with a trigger: the end of each run in a named session leads to that session's next round. The loop's
+ * `maxCost` and `maxTokens` then cover all the rounds, unless the driver has its own. Several processes may drive one
+ * store.
+ */
 export function driveLoop<Context, Output, Reason extends string>(
   loop: ExecutionLoop<Context, Output, Reason>,
   ...[options]: OptionsArgument<DriveOptions<NoInfer<Context>>, Context>

@@ -21,7 +21,18 @@ function outcomeOf({ status, reason }: RunResult<unknown>): ReplyOutcome {
   return reason === 'superseded' ? 'paused' : status;
 }
 
-/** A run's result as a trigger reads it. */
+/**
+ * A run's result as a trigger reads it.
+ *
+ * | Result | Outcome |
+ * | --- | --- |
+ * | `completed` | `ok` |
+ * | `max_iterations`, `timeout`, `tool_called` | `unfinished` |
+ * | `stuck`, `error_threshold`, any failure | `failed` |
+ * | `user_interrupted` | `aborted` |
+ * | Any other stop | `halted` |
+ * | A pause | `paused` |
+ */
 export function reportOf(
   result: RunResult<unknown>,
   outcome: ReplyOutcome = outcomeOf(result),

@@ -24,15 +24,27 @@ export type ContextSource<Context> = Context | ((run: ContextRequest) => Awaitab
 
 /** `context` is required once a tool or a hook declares a type for it. */
 export type WithContextSource<Context> = undefined extends Context
-  ? { readonly context?: (unknown extends Context ? AnyContext : ContextSource<Context>) | undefined }
-  : { readonly context: ContextSource<Context> };
+  ? {
+      /** The context of every run, or a function that gives one each time a run is taken up. */
+      readonly context?: (unknown extends Context ? AnyContext : ContextSource<Context>) | undefined;
+    }
+  : {
+      /** The context of every run, or a function that gives one each time a run is taken up. */
+      readonly context: ContextSource<Context>;
+    };
 
 /** Every value, spelt out so that a function's argument keeps its type. */
 type AnyContext = ((run: ContextRequest) => unknown) | NonNullable<unknown> | null;
 
 /** What `serve`, `resumeAll`, a driver and a worker all take. */
 export interface OutageOptions {
-  /** How long a provider that is down is waited for, before its run fails. Default: an hour. 0 does not wait. */
+  /**
+   * How long a provider that is down is waited for, before its run fails. Default: an hour. 0 does not wait.
+   *
+   * After a server error, a timeout, a lost connection or a rate limit has used up the retries, the run pauses as
+   * `outage`. It is due again after a wait of 2 seconds to 2 minutes, which is not working time. The count starts
+   * afresh when the model replies or a person writes.
+   */
   readonly outageMs?: number | undefined;
 }
 

@@ -182,21 +182,32 @@ export class Sessions {
     return this.#status(checkId('status', sessionId));
   }
 
-  /** Approves or denies a call. Rejects with the code `not_pending` unless the call waits for that. */
+  /**
+   * Approves or denies a call. Rejects with the code `not_pending` unless the call waits for that. The first answer
+   * wins. Take `callId` from `pending`. An edited input is checked against the schema, and replaces the model's in the
+   * history.
+   */
   async decide(sessionId: string, callId: string, decision: Decision): Promise<void> {
     checkOptions('sessions.decide: callId', identifier, callId);
     checkOptions('sessions.decide: decision', decisionSchema, decision);
     await postDecision(this.#journals, checkId('decide', sessionId), callId, decision);
   }
 
-  /** Gives the result of a call that waits, or whose outcome is unknown. Rejects as `not_pending` for any other. */
+  /**
+   * Gives the result of a call that waits, or whose outcome is unknown. Rejects as `not_pending` for any other. The
+   * model hears of it before its next reply.
+   */
   async resolve(sessionId: string, callId: string, resolution: Resolution): Promise<void> {
     checkOptions('sessions.resolve: callId', identifier, callId);
     const outcome = readResolution('sessions.resolve', resolution);
     await postOutcome(this.#journals, checkId('resolve', sessionId), callId, outcome);
   }
 
-  /** Steers a live run, or else queues the message for a run of its own. It begins the session if need be. */
+  /**
+   * Steers a live run, or else queues the message for a run of its own. It begins the session if need be. A person's
+   * message denies the pending approvals. After a rejection, send it again with the same `messageId`. That does not
+   * rerun a run that failed: use `resume` with `retryFailed`.
+   */
   async send(sessionId: string, input: RunInput, options: SendOptions = {}): Promise<{ messageId: string }> {
     const owner = 'sessions.send';
     const { messageId = randomId(), at, unattended = at !== undefined } = checkOptions(owner, sendSchema, options);
@@ -213,7 +224,7 @@ export class Sessions {
 
   /**
    * Ends the run that is under way, paused or next in turn, as `user_interrupted`. With `messageId`, it ends that
-   * message's run and no other. Resolves to whether there was anything to stop.
+   * message's run and no other. Resolves to whether there was anything to stop. A live run stops within a second.
    */
   async stop(sessionId: string, options: { readonly messageId?: string | undefined } = {}): Promise<boolean> {
     const { messageId } = checkOptions('sessions.stop', stopSchema, options);
@@ -226,7 +237,10 @@ export class Sessions {
     return watchEntries(this.#store, checkId('watch', sessionId), from, options.signal);
   }
 
-  /** Copies a session, and returns the copy's id. Continue it with `resume` or `run`; it has idempotency keys of its own. */
+  /**
+   * Copies a session, and returns the copy's id. Continue it with `resume` or `run`; it has idempotency keys of its
+   * own. It holds the whole journal in memory.
+   */
   async fork(sessionId: string, options: ForkOptions = {}): Promise<string> {
     const { sessionId: forkId = randomId(), iterations } = checkOptions('sessions.fork', forkSchema, options);
     refuseChild('sessions.fork', forkId);
@@ -253,6 +267,10 @@ export class Sessions {
   /**
    * Deletes the sessions that are over and have not changed for a time, and resolves to their ids. It leaves every one
    * that runs, has crashed, waits for anything, has a call of unknown outcome, or has more rounds to come.
+   *
+   * It also leaves one that is unreadable, or whose trigger is paused or keeps its records in another store. A message
+   * that arrives meanwhile saves the session or begins a new one. A pruned session forgets its message ids, so choose
+   * an age past which nothing is delivered again.
    */
   async prune(options: PruneOptions): Promise<string[]> {
     const { olderThanMs, dryRun } = checkOptions('sessions.prune', pruneSchema, options);

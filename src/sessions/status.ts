@@ -8,6 +8,7 @@ import { isUnfinished, type SessionTree, takesNoDecisions, unknownIn, usageIn, w
 /** Where a session stands. */
 export interface SessionStatus {
   readonly sessionId: string;
+  /** `running`: its process is alive. `crashed`: its run is unfinished, and no process is at work on it. */
   readonly state: 'running' | 'crashed' | 'paused' | 'ended';
   /** The name of the agent that has the conversation, if it has a name. */
   readonly agent: string | undefined;

@@ -26,7 +26,10 @@ export function anyOf<Name extends string, View, Step>(
   };
 }
 
-/** Stops, as `all_of`, when every member does. It nudges when every member either stops or nudges. */
+/**
+ * Stops, as `all_of`, when every member does. It nudges when every member either stops or nudges. It interrupts calls
+ * in flight only if every member has a deadline.
+ */
 export function allOf<View, Step>(
   ...conditions: readonly StopCondition<string, View, Step>[]
 ): StopCondition<'all_of', View, Step> {

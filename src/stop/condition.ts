@@ -42,7 +42,10 @@ export interface StopCondition<Name extends string = string, View = RunView, Ste
   readonly watch: () => Watcher<View, Step>;
 }
 
-/** A condition that folds steps into a state, so that it costs the same at every step and needs no storage. */
+/**
+ * A condition that folds steps into a state, so that it costs the same at every step and needs no storage. After a
+ * restart, `step` is given the run's steps again, so it should depend on nothing else. `check` should change nothing.
+ */
 export interface Fold<State, View, Step> {
   /** The state before the first step. */
   readonly initial: () => State;
@@ -88,7 +91,12 @@ const foldSchema = z.strictObject({
   saved: z.optional(z.object()),
 });
 
-/** Makes a condition from a check, or from a fold over the finished steps. `name` becomes the result's `reason`. */
+/**
+ * Makes a condition from a check, or from a fold over the finished steps. `name` becomes the result's `reason`.
+ *
+ * It is checked before each model call and each batch of tools, but not after the final answer. A condition that
+ * throws stops the run. A nudge is sent at most once an iteration.
+ */
 export function stopCondition<const Name extends string, View = RunView>(
   name: Name,
   check: (view: View) => Awaitable<Verdict>,

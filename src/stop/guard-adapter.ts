@@ -10,7 +10,12 @@ import { RunGuard, type Settings } from './run-guard.js';
 /** Options of a guard for another framework. They hold for every run. */
 export type GuardAdapterOptions<Context = unknown> = Pick<GuardOptions<Context>, 'prices' | 'polling' | 'context'>;
 
-/** Ends a run at a point where its framework has no other way to end it. Its `code` is `stopped`. */
+/**
+ * Ends a run at a point where its framework has no other way to end it. Its `code` is `stopped`.
+ *
+ * OpenAI Agents rejects with it at every stop. Elsewhere it is thrown only if a condition holds before the first model
+ * call. LangChain then gives it as the `cause` of its own error, and pi as its `errorMessage`.
+ */
 export class StoppedError extends LoopwrightError {
   override name = 'StoppedError';
   readonly stop: Stop;

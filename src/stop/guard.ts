@@ -27,7 +27,10 @@ export interface GuardOptions<Context = unknown> {
   readonly sessionId?: string | undefined;
   /** Aborting it stops the run as `user_interrupted`, and ends a check that is waiting. */
   readonly signal?: AbortSignal | undefined;
-  /** What `save()` gave, to carry on from. */
+  /**
+   * What `save()` gave, to carry on from. A stop is not saved: `check()` finds it again, unless you have raised the
+   * limit.
+   */
   readonly state?: GuardState | undefined;
   /** Steps that the run has had already, for a host that keeps them itself. They are counted, and not checked. */
   readonly steps?: readonly GuardReply[] | undefined;
@@ -73,7 +76,10 @@ export const guardOptionsSchema = z.strictObject({
   steps: z.optional(z.array(replySchema)),
 });
 
-/** Makes a guard for one run of a loop that is not ours. It applies these conditions and no others. */
+/**
+ * Makes a guard for one run of a loop that is not ours. It applies these conditions and no others. It does not know
+ * the agent's tools, so it cannot refuse a misspelt name in `toolCalled` or `polling`.
+ */
 export function createGuard<Reason extends string, Context = unknown>(
   conditions: GuardConditions<Reason, Context>,
   options: GuardOptions<Context> = {},

@@ -60,6 +60,9 @@ const INSTRUCTIONS =
 /**
  * Asks a model now and then whether the work is advancing, in a loop or over a trigger's rounds. It nudges first, and
  * stops as `judge` if that does not help. A request that fails, or an answer that cannot be read, changes nothing.
+ *
+ * Its usage counts against the budgets, and its verdicts are recorded, so a restart does not ask again. Its accuracy
+ * is unmeasured.
  */
 export function judge(options: JudgeOptions): StopCondition<'judge', View, Step> {
   const { every, nudges, timeoutMs } = checkOptions('judge', optionsSchema, options);

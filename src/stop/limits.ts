@@ -25,7 +25,10 @@ function iterationLimit(limit: number, detail: string): ReturnType<typeof maxIte
   return { ...stopCondition('max_iterations', check), over: 'iterations' };
 }
 
-/** Stops after `limitMs` of working time, and interrupts the calls in flight. */
+/**
+ * Stops after `limitMs` of working time, and interrupts the calls in flight. Time spent paused or dead does not count.
+ * Given to a trigger, it counts rounds and countdowns, and does not interrupt a round.
+ */
 export function timeoutMs(limitMs: number): StopCondition<'timeout', Progress, unknown> {
   checkOptions('timeoutMs', amount, limitMs);
   const check = ({ elapsedMs }: Progress): string | false => elapsedMs >= limitMs && deadlineDetail(limitMs);
@@ -51,13 +54,21 @@ function deadlineDetail(deadlineMs: number): string {
   return `Reached ${deadlineMs} ms of working time`;
 }
 
-/** Stops once input and output tokens reach `limit`, or when a reply reports no count. */
+/**
+ * Stops once input and output tokens reach `limit`, or when a reply reports no count. It counts what `maxCost` counts.
+ */
 export function maxTokens(limit: number): StopCondition<'max_tokens', Progress, unknown> {
   checkOptions('maxTokens', fromZero, limit);
   return budgetCondition('max_tokens', { totalTokens: limit });
 }
 
-/** Stops once the cost reaches `limitUsd`, or when a reply has neither a reported cost nor a price. */
+/**
+ * Stops once the cost reaches `limitUsd`, or when a reply has neither a reported cost nor a price.
+ *
+ * It sums replies, summaries, subagents, what tools, hooks and conditions report, and failed attempts whose usage is
+ * known. It is checked before every model call and tool that it covers, so only calls in flight can pass it. Given to
+ * a driver, it also holds within a round, unless it is inside `allOf` or `not`.
+ */
 export function maxCost(limitUsd: number): StopCondition<'max_cost', Progress, unknown> {
   checkOptions('maxCost', amount, limitUsd);
   return budgetCondition('max_cost', { costUsd: limitUsd });

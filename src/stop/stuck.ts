@@ -12,8 +12,8 @@ export interface StuckOptions {
   readonly limit?: number | undefined;
   /**
    * What to compare in place of a call's input and result, such as the same without an id or a time. Two calls to one
-   * tool with equal fingerprints are a repeat. `undefined`, `null` or `false` compares the call as usual.
-   * It must depend on the call alone, since a resumed run asks again.
+   * tool with equal fingerprints are a repeat. `undefined`, `null` or `false` compares the call as usual. It must
+   * depend on the call alone, since a resumed run asks again. It must not be async.
    */
   readonly fingerprint?: ((call: FinishedCall) => unknown) | undefined;
 }
@@ -30,8 +30,33 @@ const MAX_NAME_CHARS = 64;
 const optionsSchema = z.strictObject({ limit: z._default(amount, TUNING.limit), fingerprint: z.optional(callback) });
 
 /**
- * Nudges, then stops, a model that goes round in circles: the same calls with the same results, or the same errors,
- * and no fresh work. Tools marked `polling` may repeat, and a message from the user resets the score.
+ * Nudges, and then stops, a model that goes round in circles. Every loop has it by default; put your own in `stopWhen`
+ * to replace that one.
+ *
+ * It compares each iteration with the last 32 calls, and keeps a score. A call that succeeds with a new input or a new
+ * result is fresh work. Fresh work cuts the score by a quarter, and raises the limit by 0.1, from 7 to at most 14. A
+ * new error scores 1, the same call with the same result 2, and a known error from a changed input 4. After two
+ * iterations without fresh work, a repeat or known error that brings the score within 2 of the limit gets a nudge.
+ * Until the next fresh work, an exact repeat at or over the limit then stops the run.
+ *
+ * | From the start of a run, the model makes | Nudged after iteration | Stopped after iteration |
+ * | --- | --- | --- |
+ * | The same call, with the same result | 4 | 5 |
+ * | Two calls in turn, with the same results | 6 | 7 |
+ * | The same call, with the same error | 3 | 4 |
+ * | Changing calls, with the same error | 2 | 5, by `errorThreshold(5)` |
+ * | A new edit and the same failing test, in turn | never | never |
+ * | Changing calls that succeed, or one call with changing results | never | never |
+ *
+ * - A call last seen more than three fresh iterations ago scores 1 if it fails, and otherwise nothing.
+ * - A call that succeeds again after fresh work scores nothing, unless an error has come back since that work. So if
+ *   an unchanged lint and build follow that failing test in each lap, the third lap is stopped.
+ * - An iteration with several calls counts as the call that is newest. The last four iterations are remembered whole,
+ *   even past 32 calls.
+ * - Inputs and results are compared by content, files included, in any order of keys. Any status but `ok` is an error,
+ *   but only the status `error` can be a known error from a changed input.
+ * - A reply without calls is not scored. A message from the user, in a new run or by `steer`, resets the score. A
+ *   resumed run gets the same verdicts as one that was never interrupted.
  */
 export function stuck(options: StuckOptions = {}): StopCondition<'stuck'> {
   const tuning = { ...TUNING, limit: checkOptions('stuck', optionsSchema, options).limit };

@@ -33,7 +33,10 @@ export class Emitter<Event extends { readonly type: string }> {
     this.#types = types;
   }
 
-  /** Listens for one type of event, or for all with `'*'`. Returns a function that stops listening. */
+  /**
+   * Listens for one type of event, or for all with `'*'`. Returns a function that stops listening. Node's
+   * `events.once` and `events.on` work too, though TypeScript needs a cast to `EventEmitter`.
+   */
   on<Type extends EventName<Event>>(type: Type, listener: (event: EventOf<Event, Type>) => unknown): () => void {
     return this.#listen('on', type, listener);
   }

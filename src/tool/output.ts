@@ -15,7 +15,10 @@ const MAX_WHOLE_CHARS = 1_000_000;
 
 const filesSchema = z.array(fileSchema);
 
-/** A tool's return value with images or documents for the model to look at. Their `data` is base64. */
+/**
+ * A tool's return value with images or documents for the model to look at. Their `data` is base64. Past 20,000,000
+ * characters of it in one result, the files are left out, with a note.
+ */
 export function withFiles(output: unknown, files: readonly Omit<FilePart, 'type'>[]): unknown {
   return { output, [FILES]: files.map((file) => ({ ...file, type: 'file' })) };
 }

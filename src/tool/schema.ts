@@ -18,7 +18,11 @@ export interface StandardSchema<Value = unknown, Accepted = unknown> {
   };
 }
 
-/** A plain JSON Schema. */
+/**
+ * A plain JSON Schema. The loop enforces all of it, or throws an error that names the keyword. For `if`, `not` or
+ * dependencies between properties, use zod's `.refine()`. Begin a keyword of your own with `x-`. An unknown `format`
+ * is only a note for the model.
+ */
 export type JsonSchema = { readonly [keyword: string]: unknown };
 
 /** A schema in the two forms that are needed: one to show the model, one to check what it sends. */

@@ -34,7 +34,11 @@ export interface ToolCall<Context = unknown> extends HookCall<Context> {
   reportUsage(usage: ModelUsage, modelId?: string): Promise<boolean>;
   /** Emits a `progress` event. The value is not stored, and the model does not see it. */
   progress(value: unknown): void;
-  /** Return this to leave the call waiting for `sessions.resolve`, or until it expires. The run pauses meanwhile. */
+  /**
+   * Return this to leave the call waiting for `sessions.resolve`, or until it expires. The run pauses meanwhile. The
+   * wait is not working time. A result that arrives before `execute` returns is kept, and an expired call can still be
+   * resolved. A person's message does not cancel the job: the model hears its outcome later, in a new run if need be.
+   */
   wait(options?: WaitOptions): Wait;
 }
 
@@ -43,29 +47,47 @@ export interface ToolBehaviour<Input, Context> {
   /** Tells the model what the tool is for. */
   readonly description?: string | undefined;
   /**
-   * What it returns is copied into JSON; what it throws is shown to the model. See `withFiles` for images. A generator's
-   * values are its progress, and the last is its result. Without it,
-   * each call waits for `sessions.resolve`.
+   * Does the work. The model reads what it returns or throws; see `withFiles` for images. Without `execute`, each call
+   * waits for `sessions.resolve`. If it is a generator, each value is progress, and the last is the result.
+   *
+   * The result is copied into JSON. Dates and BigInts become strings, `NaN` and `undefined` become `null`, and Maps
+   * and Sets keep their content. Keys are masked in errors, but a result is stored as it is. A result, an input or a
+   * message may nest 100 levels, and hold 2,000,000 values and 100,000,000 characters.
    */
   readonly execute?: ((input: Input, call: ToolCall<Context>) => unknown) | undefined;
   /** Running it twice with one `idempotencyKey` does no harm, so it is retried and rerun after a crash. */
   readonly idempotent?: boolean | undefined;
-  /** The time limit of each attempt. Default: the run's deadline alone. */
+  /** The time limit of each attempt. Default: the run's deadline alone. At most 2^31 - 1, or `Infinity`. */
   readonly timeoutMs?: number | undefined;
-  /** Replaces the loop's `retry.tools` for this tool. */
+  /**
+   * Replaces the loop's `retry.tools` for this tool. Unless the tool is `idempotent`, a call is never retried after an
+   * error that leaves its outcome unknown.
+   */
   readonly retry?: RetryPolicy | undefined;
-  /** Pauses the run until a person decides. */
+  /**
+   * Pauses the run until a person decides. Give `true`, or a function of the input. A hook cannot waive it. The
+   * reply's other calls run meanwhile, unless they come after an `exclusive` one.
+   *
+   * `pending` shows the input with its defaults filled in, and that input runs. If a new version of the schema would
+   * change it, the loop asks again under a new `callId`.
+   */
   readonly needsApproval?:
     | boolean
     | ((input: Input, call: HookCall<Context> & Pick<ToolCall, 'callId' | 'messages'>) => Awaitable<boolean>)
     | undefined;
-  /** How long a call waits for its approval or, without `execute`, for its result. Default: for ever. */
+  /**
+   * How long a call waits for its approval or, without `execute`, for its result. Default: for ever. An approval that
+   * expires is denied, and a result that does is an error.
+   */
   readonly expiresAfterMs?: number | undefined;
-  /** A successful result is the run's answer, so the model is not asked again. */
+  /** A successful result is the run's answer, so the model is not asked again. `output` and `verify` still check it. */
   readonly final?: boolean | undefined;
   /** Runs alone: after the earlier calls of its reply, and before the later ones. */
   readonly exclusive?: boolean | undefined;
-  /** Repeating a call is how this tool is used, so `stuck()` ignores it. */
+  /**
+   * Repeating a call is how this tool is used, so `stuck()` ignores it. Mark a `sleep` tool that goes with it too. The
+   * other limits still apply.
+   */
   readonly polling?: boolean | undefined;
   /** Reuses a successful result for equal input, within one run. */
   readonly cache?: boolean | undefined;
@@ -73,9 +95,15 @@ export interface ToolBehaviour<Input, Context> {
 
 /** The argument of `tool`. */
 export interface ToolOptions<Input, Context, Accepted = unknown> extends ToolBehaviour<Input, Context> {
-  /** The schema of the arguments, which are always an object. Default: none. */
+  /**
+   * The schema of the arguments, which are always an object. Default: none. A plain JSON Schema gives no type, so name
+   * one: `tool<{ city: string }>({ … })`.
+   *
+   * A top-level union is shown to the model as one object, with the exact rule in the description. If arguments fail
+   * the schema, the loop tries them again with JSON text parsed, and `null` as absent.
+   */
   readonly input?: StandardSchema<Input, Accepted> | JsonSchema | undefined;
-  /** What the model is shown in place of `input`, for a schema that only validates. */
+  /** What the model is shown in place of `input`, for a schema that only validates. One from `zod/v3` is an example. */
   readonly jsonSchema?: JsonSchema | undefined;
 }
 
@@ -120,7 +148,10 @@ export const toolOption: z.ZodMiniType<unknown> = z.pipe(
   z.strictObject({ ...behaviourShape, schema: z.object({}) }),
 );
 
-/** Defines a tool. The schema gives `execute` its input type. */
+/**
+ * Defines a tool. The schema gives `execute` its input type. The options that are true or false are all off by
+ * default.
+ */
 export function tool<Input = Record<string, unknown>, Context = unknown, Accepted = unknown>(
   options: ToolOptions<Input, Context, Accepted> & Executing<Input, Context>,
 ): Tool<Input, Context, Accepted> & Executing<Input, Context>;

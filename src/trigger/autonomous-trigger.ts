@@ -80,7 +80,10 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
     });
   }
 
-  /** Reports that a user wrote. It cancels the countdown, wakes an idle or parked session, and resets its counts. */
+  /**
+   * Reports that a user wrote. It cancels the countdown, wakes an idle or parked session, and resets its counts. If a
+   * round is out, the trigger then expects two replies.
+   */
   async userMessage(session: AgentSession | Ref): Promise<void> {
     await this.#input(this.sessionOf('userMessage', session), (machine) => {
       machine.withdraw();

@@ -58,9 +58,10 @@ export async function whenDue(work: PhaseWork): Promise<Move> {
 
 /**
  * Asks again the condition or the `verify` that ended the rounds, since the world may have changed, as when work has been
- * added. No count is reset, so a limit that was reached still holds.
+ * added. No count is reset, so a limit that was reached still holds, unless it has been raised. A turn that was `halted`
+ * stays so, unless that was by the trigger's own budget.
  */
-export async function whenAskedAgain(work: PhaseWork): Promise<Move | undefined> {
+export async function whenAskedAgain(work: PhaseWork, isHaltedByBudget: boolean): Promise<Move | undefined> {
   const { phase, config, state } = work;
   const nudges: string[] = [];
   if (phase.name === 'idle' && phase.reason === 'stop_token') {
@@ -69,11 +70,13 @@ export async function whenAskedAgain(work: PhaseWork): Promise<Move | undefined>
     nudges.push(objection);
   } else {
     const isByCondition = phase.name === 'parked' && config.stopWhen.some(({ name }) => name === phase.reason);
-    if (!isByCondition || state.last?.outcome === 'halted') return undefined;
+    if (!isByCondition || (state.last?.outcome === 'halted' && !isHaltedByBudget)) return undefined;
   }
   const parking = await checkConditions(work, nudges);
   if (!parking) return countdown(work, 0, nudges);
-  return 'reason' in parking[0] && parking[0].reason === state.status.reason ? undefined : parking;
+  const [fact] = parking;
+  const { reason, detail } = state.status;
+  return fact.type === 'parked' && fact.reason === reason && fact.detail === detail ? undefined : parking;
 }
 
 /** What becomes of a round whose reply is lost. */

@@ -34,7 +34,7 @@ export type Happening =
   /** Nothing is sent until a user writes or resumes the session. */
   | { readonly type: 'parked'; readonly reason: string; readonly detail: string }
   | { readonly type: 'resumed' }
-  /** The store, the scheduler, the stop flag or the `fingerprint` function failed. */
+  /** The store, the scheduler, the stop flag or the `fingerprint` function failed. It tries again in 5 s. */
   | { readonly type: 'trigger-error'; readonly error: unknown };
 
 /** Everything that a trigger emits. Of several replicas, the one that recorded a change emits its event. */

@@ -38,31 +38,60 @@ export interface RoundMessage extends SessionCall {
 export interface TriggerOptions {
   /** The host's transport. It may resolve before or after the reply is reported. */
   readonly send: (round: RoundMessage) => unknown;
-  /** The wait between a reply and the next message. Default 30,000. */
+  /**
+   * The wait between a reply and the next message. Default 30,000. A clock that is set back does not stretch it, and
+   * it ends at once if the machine has slept past it.
+   */
   readonly delayMs?: number | undefined;
   /** For an agent with no entry in `agents`. With neither, that agent does not loop. */
   readonly defaultMessage?: TriggerMessage | undefined;
+  /** Each agent's own message, by `agentId`. */
   readonly agents?: { readonly [agentId: string]: TriggerMessage } | undefined;
+  /** While it is set, no round is sent. See `stopFiles`. */
   readonly stopFlag?: StopFlag | undefined;
-  /** Adds to `maxRounds(100)`, `failedRounds(3)` and `noProgress(3)`. One of the same name replaces its default. */
+  /**
+   * Adds to `maxRounds(100)`, `failedRounds(3)` and `noProgress(3)`. One of the same name replaces its default.
+   * `Infinity` lifts a limit. Every count, a budget included, starts again when a user writes. A condition that throws
+   * parks the session.
+   */
   readonly stopWhen?: readonly RoundCondition[] | undefined;
-  /** Words that idle the session, alone on a reply's last line. Default `DONE` and `HEARTBEAT_OK`. */
+  /**
+   * Words that idle the session, alone on a reply's last line. Default `DONE` and `HEARTBEAT_OK`. A token must have
+   * the same letter case, and stand outside any code fence. It may be bold, in a code span, or followed by a full
+   * stop. One such as `<promise>COMPLETE</promise>` may stand anywhere in that line.
+   */
   readonly stopTokens?: readonly string[] | undefined;
-  /** Checks a reply that ends in a stop token. `false` or a text rejects it, and the text joins the next message. */
+  /**
+   * Checks a reply that ends in a stop token. `false` or a text rejects it, and the text joins the next message. A
+   * thrown error rejects it too.
+   */
   readonly verify?: ((view: RoundsView) => Awaitable<boolean | string | undefined>) | undefined;
-  /** Text that changes when the work advances, such as a commit id. With `undefined`, the reply itself is compared. */
+  /**
+   * Text that changes when the work advances, such as a commit id. With `undefined`, the reply itself is compared. It
+   * runs while the reply is being stored, so it must not wait for a method of the trigger.
+   */
   readonly fingerprint?: ((call: SessionCall) => Awaitable<string | undefined>) | undefined;
   /** Keeps countdowns and counts across restarts. Replicas may share it. Default: this process's memory. */
   readonly store?: CheckpointStore | undefined;
-  /** Retries a `send` whose error shows that nothing happened, or any with `unanswered: 'resend'`. Default `new RetryPolicy()`. */
+  /**
+   * Retries a `send` whose error shows that nothing happened, or any with `unanswered: 'resend'`. Default `new
+   * RetryPolicy()`. When the retries run out, that is a failed round, and the same text is sent under the same key
+   * after `delayMs`.
+   */
   readonly retry?: RetryPolicy | undefined;
-  /** Default: timers in this process. */
+  /**
+   * Default: timers in this process. With a shared scheduler, any replica takes over from a dead one within a minute.
+   */
   readonly scheduler?: TriggerScheduler | undefined;
-  /** What becomes of a round whose reply is lost. `resend` needs a transport that honours the key. Default `park`. */
+  /**
+   * What becomes of a round whose reply is lost. `resend` needs a transport that honours the key. Default `park`. A
+   * late reply sets a parked session going again. A round is resent up to 10 times.
+   */
   readonly unanswered?: 'park' | 'resend' | undefined;
   /**
-   * How long after its sending a round's reply is lost. With `Infinity`, it is lost when `start()` finds none.
-   * Default `Infinity`, or an hour with a shared scheduler.
+   * How long after its sending a round's reply is lost. With `Infinity`, it is lost when `start()` finds none. Default
+   * `Infinity`, or an hour with a shared scheduler. Replicas that share a store and no scheduler need one above the
+   * longest round, or a replica that starts takes the others' rounds as lost.
    */
   readonly replyTimeoutMs?: number | undefined;
   /** Continues a turn that was `paused` until `resumeAt`. Without it, the next round is sent at that time. */

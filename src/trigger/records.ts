@@ -15,8 +15,14 @@ export const ROUND_KEY_PREFIX = 'loopwright-round-';
 export const OUTCOMES = ['ok', 'failed', 'aborted', 'unfinished', 'paused', 'halted'] as const;
 
 /**
- * How the agent's turn ended. `unfinished`: cut short by a limit, so the next round follows, text or no text.
- * `paused`: it will go on, and end again under the same `replyId`. `halted`: it must not go on, so the session parks.
+ * How the agent's turn ended.
+ *
+ * - `ok`: the next round follows, unless the reply is blank or ends in a stop token.
+ * - `failed`: the next round follows, and this one counts towards `failedRounds`.
+ * - `unfinished`: a limit cut it short, so the next round follows, text or no text.
+ * - `aborted`: the session idles until a user writes.
+ * - `paused`: it will go on, and end again under the same `replyId`.
+ * - `halted`: it must not go on, so the session parks.
  */
 export type ReplyOutcome = (typeof OUTCOMES)[number];
 

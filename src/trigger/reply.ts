@@ -10,7 +10,10 @@ import { findStopToken } from './stop-token.js';
 
 /** The end of an agent's turn, as the host reports it. */
 export interface AgentReply extends AgentSession {
-  /** The same for every report of one turn. Best is the round's `idempotencyKey`. Without one, each report counts. */
+  /**
+   * The same for every report of one turn. Best is the round's `idempotencyKey`. Without one, each report counts. The
+   * trigger remembers the last 64, and every round's key.
+   */
   readonly replyId?: string | undefined;
   readonly text?: string | undefined;
   /** Default `ok`. It is read before the text. */

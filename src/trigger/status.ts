@@ -18,7 +18,14 @@ export interface TriggerStatus extends AgentSession {
    * `sent`: a round awaits its reply. `stopped`: the stop flag is set. `held`: a turn is paused, as for an approval.
    */
   readonly phase: Phase['name'];
-  /** Why it is `idle`, `held` or `parked`. */
+  /**
+   * Why it is `idle`, `held` or `parked`.
+   *
+   * - Idle as `stop_token` or `aborted`, it waits for a user. As `new`, `no_assistant_text` or `no_message`, it waits
+   *   for any reply.
+   * - Parked, it has a condition's name, a `halted` reply's reason, `condition_timeout`, `unanswered`,
+   *   `no_gateway_config`, `paused` or `unreadable`.
+   */
   readonly reason: string | undefined;
   readonly detail: string | undefined;
   /** When a `countdown` ends, in milliseconds since 1970. */

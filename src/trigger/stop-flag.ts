@@ -2,7 +2,10 @@ import type { AgentSession } from '../journal/keys.js';
 import { callHook } from '../support/call-hook.js';
 import { type Awaitable, Scope } from '../support/scope.js';
 
-/** A switch for each agent, outside the trigger. While it is set, none of that agent's sessions is sent anything. */
+/**
+ * A switch for each agent, outside the trigger. While it is set, none of that agent's sessions is sent anything. It is
+ * read after each reply and before each send, and then once a second while it is set.
+ */
 export interface StopFlag {
   /** If it throws, or takes more than five seconds, the flag counts as set. */
   isSet(agentId: string): Awaitable<boolean>;
