@@ -36,6 +36,14 @@ const importLibrary: Plugin = {
   },
 };
 
+/** The package's `imports` choose how the validator of JSON Schemas is loaded. */
+const importJsonSchema: Plugin = {
+  name: 'import-json-schema',
+  setup(build) {
+    build.onResolve({ filter: /\/json-schema\/load\.js$/ }, () => ({ path: '#json-schema', external: true }));
+  },
+};
+
 /** The entries share one copy of the core. Heeding our `sideEffects` would cut it into many files, which load slowly. */
 const keepCoreTogether: Plugin = {
   name: 'keep-core-together',
@@ -56,11 +64,20 @@ export default defineConfig([
     ...common,
     entry: library,
     splitting: true,
-    esbuildPlugins: [keepCoreTogether],
+    esbuildPlugins: [importJsonSchema, keepCoreTogether],
     onSuccess: () => copyFile('node_modules/zod/LICENSE', 'dist/LICENSE-zod'),
     // `npm run build` has `tsc` emit these first. Given the sources, tsup would compile all of them once for each entry.
     dts: { entry: inputs((source) => source.replace(/^src(.*)\.ts$/, '.declarations$1.d.ts')) },
-    clean: ['!plugin/**', '!cli/**', '!page/**', '!acp/index.js', '!acp/LICENSE'],
+    clean: ['!plugin/**', '!cli/**', '!page/**', '!json-schema/**', '!acp/index.js', '!acp/LICENSE'],
+  },
+  {
+    ...common,
+    entry: ['src/tool/json-schema/load.ts', 'src/tool/json-schema/load-lazily.ts'],
+    outDir: 'dist/json-schema',
+    clean: true,
+    splitting: true,
+    minify: true,
+    noExternal: ['zod'],
   },
   {
     ...common,

@@ -3,6 +3,7 @@ import { describeError } from '../support/errors.js';
 import { type JsonObject, toJson } from '../support/json.js';
 import { describeIssues, type Issue, misuse } from '../support/options.js';
 import { enforceableSchema } from '../tool/enforceable-schema.js';
+import { loadValidator } from '../tool/json-schema/load.js';
 
 /**
  * Prepares the input with which a person approves a call. The function that it resolves to checks that input against a
@@ -15,7 +16,7 @@ export async function editedInput(given: object): Promise<(state: SessionState, 
   } catch (error) {
     throw misuse('decide', `input: ${describeError(error)}`);
   }
-  const { jsonSchemaValidator } = await import('../tool/json-schema-validator.js');
+  const jsonSchemaValidator = await loadValidator();
 
   function issuesOf(schema: JsonObject = {}): readonly Issue[] | undefined {
     try {

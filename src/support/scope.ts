@@ -133,3 +133,11 @@ export type Awaitable<Value> = Value | PromiseLike<Value>;
 export function isThenable<Value>(value: Awaitable<Value>): value is PromiseLike<Value> {
   return typeof (value as PromiseLike<Value> | undefined)?.then === 'function';
 }
+
+/** Goes on with a value: at once, unless it is a promise. An `await` would cost a turn of the microtask queue in any case. */
+export function andThen<Value, Next>(
+  value: Awaitable<Value>,
+  next: (value: Value) => Awaitable<Next>,
+): Awaitable<Next> {
+  return isThenable(value) ? Promise.resolve(value).then(next) : next(value);
+}

@@ -1,5 +1,5 @@
 import { isObject, type JsonObject, toJson } from '../support/json.js';
-import { isThenable } from '../support/scope.js';
+import { andThen } from '../support/scope.js';
 import type { CompiledSchema, Validation } from './schema.js';
 import { resolve } from './subschemas.js';
 
@@ -19,8 +19,7 @@ export function withPlainReading<Value>({ json, validate }: CompiledSchema<Value
       const read = plainReading(input, json);
       return read === input ? first : validate(read);
     };
-    const first = validate(input);
-    return isThenable(first) ? Promise.resolve(first).then(again) : again(first);
+    return andThen(validate(input), again) as ReturnType<typeof validate>;
   };
 }
 

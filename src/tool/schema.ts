@@ -2,9 +2,12 @@ import * as z from 'zod/mini';
 import { describeError } from '../support/errors.js';
 import { deepFreeze, isObject, type JsonObject, toJson } from '../support/json.js';
 import { type Issue, misuse } from '../support/options.js';
+import type { Awaitable } from '../support/scope.js';
+import { andThen } from '../support/scope.js';
 import { checkJsonSchema, wrapperProblem, ZOD_3_ADVICE } from './check-json-schema.js';
 import { enforceableSchema } from './enforceable-schema.js';
-import type { Validator } from './json-schema-validator.js';
+import { loadValidator } from './json-schema/load.js';
+import type { Validator } from './json-schema/validator.js';
 import { portableSchema } from './portable-schema.js';
 
 export type Validation<Value> =
@@ -70,12 +73,14 @@ function fromJsonSchema(schema: JsonSchema): StandardSchema {
   checkJsonSchema(schema);
   const enforceable = enforceableSchema(toJson(schema) as JsonObject);
   let loaded: Validator | undefined;
-  const loadAndValidate = async (value: unknown): Promise<Validation<unknown>> => {
-    const { jsonSchemaValidator } = await import('./json-schema-validator.js');
-    loaded ??= jsonSchemaValidator(enforceable);
-    return loaded(value);
-  };
-  return { '~standard': { validate: (value) => (loaded ?? loadAndValidate)(value) } };
+  const validate = (value: unknown): Awaitable<Validation<unknown>> =>
+    loaded
+      ? loaded(value)
+      : andThen(loadValidator(), (validatorOf) => {
+          loaded ??= validatorOf(enforceable);
+          return loaded(value);
+        });
+  return { '~standard': { validate } } as StandardSchema;
 }
 
 function toJsonSchema(schema: StandardSchema, key: string): JsonSchema {

@@ -118,6 +118,14 @@ export interface Executing<Input, Context> {
   readonly execute: (input: Input, call: ToolCall<Context>) => unknown;
 }
 
+/** A tool without a schema takes any object, which is all that a model can send. */
+const NO_INPUT = {
+  '~standard': {
+    validate: (value: unknown) => ({ value }),
+    jsonSchema: { input: () => ({ type: 'object', properties: {} }) },
+  },
+};
+
 const flag = z.optional(z.boolean());
 
 const behaviourShape = {
@@ -160,7 +168,7 @@ export function tool<Input = Record<string, unknown>, Context = unknown, Accepte
 ): Tool<Input, Context, Accepted>;
 export function tool<Input, Context>(options: ToolOptions<Input, Context>): Tool<Input, Context> {
   checkOptions('tool', optionsSchema, options);
-  const { jsonSchema, input = jsonSchema ?? { type: 'object', properties: {} }, ...behaviour } = options;
+  const { jsonSchema, input = jsonSchema ?? NO_INPUT, ...behaviour } = options;
   const { json, validate } = compileSchema('tool', 'input', input, jsonSchema);
   const flat = flattenSchema(json);
   if (!flat) throw misuse('tool', 'input: expected the schema of an object, since providers send arguments as one');

@@ -1,8 +1,8 @@
-// The one file that needs the whole of zod. Load it with `import()`, so that only a plain JSON Schema pays for that.
+// The one file that needs the whole of zod. The rest of the core reaches it through `load.ts`.
 import { type core, fromJSONSchema } from 'zod';
-import type { JsonObject } from '../support/json.js';
-import type { Issue } from '../support/options.js';
-import type { Validation } from './schema.js';
+import type { JsonObject } from '../../support/json.js';
+import type { Issue } from '../../support/options.js';
+import type { Validation } from '../schema.js';
 
 export type Validator = (value: unknown) => Validation<unknown>;
 

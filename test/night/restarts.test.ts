@@ -1,0 +1,123 @@
+import { maxCost, maxIterations, maxTokens } from 'loopwright';
+import { describe, expect, test } from 'vitest';
+import * as z from 'zod';
+import { agent, endless, httpError, spyTool, statuses } from '../loop/support.js';
+import { app, costing, drive, dyingAt, once, S } from './support.js';
+
+const work = spyTool(({ n }) => n);
+
+describe('a script that is started again, with no message id', () => {
+  const rewriting = { beforeRun: (input) => ({ input: input.toUpperCase() }) };
+
+  test.for([[[]], [[rewriting]]])('continues its crashed run, and repeats no call blindly', async ([hooks]) => {
+    const pay = spyTool();
+    const { boot, open, sessions } = app([{ call: 'pay' }, { call: 'pay' }, 'Unsure.'], { tools: { pay }, hooks });
+    await boot({ store: dyingAt(({ type }) => type === 'result', open()) }).run('Pay Bob', S);
+    const result = await boot().run('Pay Bob', S);
+    expect([result.output, statuses(result), pay.inputs.length]).toEqual(['Unsure.', ['unknown', 'denied'], 1]);
+    expect((await sessions.read('s')).entries.filter(({ type }) => type === 'run')).toHaveLength(1);
+  });
+
+  test('leaves its approval waiting, and does the work once when that is given', async () => {
+    const pay = spyTool(undefined, { needsApproval: true });
+    const { boot, sessions, firstPending } = app(once({ call: 'pay' }), { tools: { pay } });
+    const { pending } = await boot().run('Pay Bob', S);
+    expect(await boot().run('Pay Bob', S)).toMatchObject({ status: 'paused', pending });
+    await sessions.decide('s', await firstPending(), true);
+    expect([(await boot().run('Pay Bob', S)).status, pay.inputs.length]).toEqual(['completed', 1]);
+  });
+
+  test.for([
+    ['other words', 'Pay Ann', S],
+    ['an id of its own', 'Pay Bob', { ...S, messageId: 'second' }],
+  ])('begins a new run with %s', async ([, words, options]) => {
+    const pay = spyTool(undefined, { needsApproval: true });
+    const { boot } = app([{ call: 'pay' }, 'Dropped.'], { tools: { pay } });
+    await boot().run('Pay Bob', S);
+    const result = await boot().run(words, options);
+    expect([result.output, statuses(result)]).toEqual(['Dropped.', ['denied']]);
+  });
+
+  test('begins a new run once the last is over', async () => {
+    const { boot } = app(['One.', 'Two.']);
+    await boot().run('Count', S);
+    expect((await boot().run('Count', S)).output).toBe('Two.');
+  });
+});
+
+test('resumeAll pauses a crashed run while the provider is down, so that a later boot finishes it', async () => {
+  const { boot, open, until, status } = app(['Lost.', 'Finished.']);
+  await boot({ store: dyingAt(({ type }) => type === 'reply', open()) }).run('Work', S);
+  const down = () => Promise.reject(httpError(503));
+  expect(await boot({ model: down }).resumeAll()).toMatchObject([{ status: 'paused', reason: 'outage' }]);
+  const { resumeAt } = (await status()).ending;
+  await expect.poll(() => Date.now()).toBeGreaterThan(resumeAt);
+  await boot().resumeAll();
+  await until({ ending: { status: 'completed' } });
+});
+
+describe('a driver', () => {
+  const rounds = () => {
+    let n = 0;
+    return () => ({ text: `Round ${n++}.`, usage: costing(1) });
+  };
+
+  test.for([
+    ['max_cost', maxCost(3)],
+    ['max_tokens', maxTokens(6)],
+  ])("spends its loop's %s once, and not in every round", async ([reason, budget]) => {
+    const { boot, model } = app(rounds(), { stopWhen: [budget] });
+    expect(await drive(boot()).run('s')).toMatchObject({ phase: 'parked', reason });
+    expect(model.requests).toHaveLength(3);
+  });
+
+  test("with a budget of its own leaves the loop's to each round", async () => {
+    const { boot, model } = app(rounds(), { stopWhen: [maxCost(3)] });
+    await drive(boot(), { stopWhen: [maxCost(5)] }).run('s');
+    expect(model.requests).toHaveLength(5);
+  });
+
+  test('goes on when its budget is raised, and only then', async () => {
+    const { boot, model } = app(endless('work', { usage: costing(1) }), { tools: { work } });
+    const night = async (limit) => {
+      const driver = drive(boot(), { stopWhen: [maxCost(limit)] });
+      const { detail } = await driver.run('s').finally(() => driver.close());
+      return [detail, model.requests.length];
+    };
+    expect(await night(2)).toEqual(['Spent $2 of $2', 2]);
+    expect(await night(2)).toEqual(['Spent $2 of $2', 2]);
+    expect(await night(1)).toEqual(['Spent $2 of $1', 2]);
+    expect(await night(5)).toEqual(['Spent $5 of $5', 5]);
+  });
+
+  test("does not get round the loop's own budget by being started again", async () => {
+    const { boot, model } = app(endless('work', { usage: costing(1) }), { tools: { work }, stopWhen: [maxCost(2)] });
+    for (let start = 0; start < 2; start++) {
+      const driver = drive(boot(), { stopWhen: [maxCost(Infinity)] });
+      expect(await driver.run('s').finally(() => driver.close())).toMatchObject({ reason: 'max_cost' });
+    }
+    expect(model.requests).toHaveLength(2);
+  });
+
+  test('tries again after rounds in which the model never answered', async () => {
+    const { boot } = app(['DONE']);
+    const keyless = drive(boot({ model: () => Promise.reject(httpError(401)) }));
+    expect(await keyless.run('s').finally(() => keyless.close())).toMatchObject({ reason: 'failed_rounds' });
+    expect(await drive(boot()).run('s')).toMatchObject({ phase: 'idle', reason: 'stop_token' });
+  });
+});
+
+test('the default cap on iterations says how to raise it, and a chosen one does not', async () => {
+  const detailOf = async (stopWhen) => (await agent(endless(), { tools: { work }, stopWhen }).loop.run('Go')).detail;
+  expect(await detailOf([])).toMatch(/^Reached 10 iterations, the default.*maxIterations\(100\) to stopWhen$/);
+  expect(await detailOf([maxIterations(10)])).toBe('Reached 10 iterations');
+});
+
+test('a wrap-up that verify cannot be asked about is withheld', async () => {
+  const options = { tools: { work }, stopWhen: [maxIterations(1)], wrapUp: true, output: z.object({}) };
+  const script = [{ call: 'work' }, 'The secret is 42.'];
+  const result = await agent(script, { ...options, verify: () => true }).loop.run('Go');
+  expect(result).toMatchObject({ status: 'stopped', reason: 'max_iterations', output: '' });
+  expect(JSON.stringify(result.messages)).not.toContain('secret');
+  expect((await agent(script, options).loop.run('Go')).output).toBe('The secret is 42.');
+});
