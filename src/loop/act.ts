@@ -37,6 +37,7 @@ export async function act(run: ActiveRun): Promise<Outcome | undefined> {
 
   for (const stage of stages) {
     await runTogether(run, stage.ready);
+    run.scope.throwIfAborted();
     // No stage passes one that waits.
     if (!stage.calls.some(isOpen)) continue;
     // What was put off is judged again only once another call has ended, or else this would never rest.
@@ -49,14 +50,13 @@ function isOpen({ result }: OpenCall): boolean {
   return !result;
 }
 
-async function runTogether(run: ActiveRun, calls: readonly ValidCall[]): Promise<void> {
+function runTogether(run: ActiveRun, calls: readonly ValidCall[]): Promise<unknown> {
   const remaining = calls.values();
   const work = async (): Promise<void> => {
     for (const call of remaining) if (!run.scope.aborted && !run.state.run.halt) await callTool(run, call);
   };
   const workers = Math.min(run.config.concurrency, calls.length);
-  await (workers === 1 ? work() : Promise.all(Array.from({ length: workers }, work)));
-  run.scope.throwIfAborted();
+  return workers === 1 ? work() : Promise.all(Array.from({ length: workers }, work));
 }
 
 /** Pauses, unless an answer has come while the other calls ran. */

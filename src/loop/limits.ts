@@ -1,5 +1,6 @@
 import type { Findings, Stop } from '../stop/monitor.js';
-import { isThenable } from '../support/scope.js';
+import type { Awaitable } from '../support/scope.js';
+import { andThen } from '../support/scope.js';
 import { yieldToEventLoop } from '../support/timer.js';
 import type { ActiveRun } from './active-run.js';
 import { closeOpenCalls } from './closing.js';
@@ -14,28 +15,27 @@ const WRAP_UP =
   'You have reached a limit and can call no more tools. Give your best answer now, and say what is left undone.';
 
 /** Checks the conditions before a model call, and gives the model what it is due to be told. */
-export async function checkBeforeModel(run: ActiveRun): Promise<Outcome | undefined> {
+export function checkBeforeModel(run: ActiveRun): Awaitable<Outcome | undefined> {
   const { iterations } = run.state.run;
-  if (iterations > 0 && iterations % YIELD_EVERY_ITERATIONS === 0) await yieldToEventLoop();
-  if (run.requestedEnding) return { ending: run.requestedEnding };
-  if (hasLateResults(run)) await tellLateResults(run);
-
-  const checking = run.conditions.checkAll();
-  const findings = isThenable(checking) ? await checking : checking;
-  if (findings.stops.length > 0) return stopOrWrapUp(run, findings);
-
-  run.deliverSteering();
-  run.conditions.nudge(findings, false);
-  return undefined;
+  const yields = iterations > 0 && iterations % YIELD_EVERY_ITERATIONS === 0;
+  return andThen(yields ? yieldToEventLoop() : undefined, () => {
+    if (run.requestedEnding) return { ending: run.requestedEnding };
+    return andThen(hasLateResults(run) ? tellLateResults(run) : undefined, () => check(run, false));
+  });
 }
 
 /** Checks the conditions before a batch of tools. */
-export async function checkBeforeTools(run: ActiveRun): Promise<Outcome | undefined> {
-  const checking = run.conditions.checkAll();
-  const findings = isThenable(checking) ? await checking : checking;
-  if (findings.stops.length > 0) return stopOrWrapUp(run, findings);
-  run.conditions.nudge(findings, true);
-  return undefined;
+export function checkBeforeTools(run: ActiveRun): Awaitable<Outcome | undefined> {
+  return check(run, true);
+}
+
+function check(run: ActiveRun, callsAreOpen: boolean): Awaitable<Outcome | undefined> {
+  return andThen(run.conditions.checkAll(), (findings) => {
+    if (findings.stops.length > 0) return stopOrWrapUp(run, findings);
+    if (!callsAreOpen) run.deliverSteering();
+    run.conditions.nudge(findings, callsAreOpen);
+    return undefined;
+  });
 }
 
 function stopOrWrapUp(run: ActiveRun, { stops }: Findings): Outcome | undefined {

@@ -18,7 +18,7 @@ const MAX_COPIED_MESSAGES = 1000;
 
 /** Makes one model call: for the next reply or, if the prompt must be cut first, for its summary. */
 export async function think(run: ActiveRun): Promise<Outcome | undefined> {
-  await run.journal.save();
+  if (run.durable) await run.journal.save();
   // A stop, an outcome or a message may have come during the write, and a hook may have stopped the run.
   if (run.requestedEnding || run.state.run.halt || hasUntoldOutcome(run) || run.deliverSteering()) return undefined;
   const cut = dueCut(run);

@@ -129,17 +129,23 @@ export function readUsage(reported: BilledUsage | undefined, priceOf?: PriceFunc
 function pricedUsage(reported: BilledUsage | undefined, priceOf?: PriceFunction, modelId?: string): ModelUsage {
   const usage = figuresOf(reported);
   if (!priceOf || usage.costUsd !== undefined || !isMeasured(usage)) return usage;
-  const others = Array.isArray(reported?.byOtherModels) ? reported.byOtherModels : [];
-  const own = { ...reported, ...usage, byOtherModels: undefined };
+  const costUsd = billOf({ ...reported, ...usage }, priceOf, modelId);
+  return isFigure(costUsd) ? { ...usage, costUsd } : usage;
+}
+
+/** The cost of a reply, with each other model's share at its own price. `NaN` if any is not known. */
+function billOf(usage: BilledUsage, priceOf: PriceFunction, modelId: string | undefined): number {
+  const { byOtherModels: others, provider } = usage;
+  if (!Array.isArray(others)) return costOf(usage, priceOf, modelId);
+  const own = { ...usage, byOtherModels: undefined };
   for (const key of TOKEN_KEYS) {
     own[key] = Math.max(
       0,
       others.reduce((left, other) => left - (figuresOf(other)[key] ?? 0), usage[key] ?? 0),
     );
   }
-  let costUsd = costOf(own, priceOf, modelId);
-  for (const other of others) costUsd += costOf({ provider: own.provider, ...other }, priceOf, other?.modelId);
-  return isFigure(costUsd) ? { ...usage, costUsd } : usage;
+  const share = (other: (typeof others)[number]): number => costOf({ provider, ...other }, priceOf, other?.modelId);
+  return others.reduce((sum, other) => sum + share(other), costOf(own, priceOf, modelId));
 }
 
 function figuresOf(reported: ModelUsage | undefined): Partial<Record<keyof ModelUsage, number>> {

@@ -129,6 +129,8 @@ function repeats(a: Seen, b: Seen): boolean {
   if (a.fingerprint !== undefined || b.fingerprint !== undefined) {
     return sameJson(a.fingerprint ?? null, b.fingerprint ?? null);
   }
+  // Most results are text, and texts that differ are told apart at once.
+  if (typeof a.result === 'string' && a.result !== b.result) return false;
   return sameJson(a.input, b.input) && sameJson(a.result, b.result);
 }
 
