@@ -22,7 +22,7 @@ function spyOn(module, name) {
   return spy;
 }
 
-/** A line as `docs/journal.md` describes it, with its leading newline. */
+/** A line as `docs/reference/formats.md` describes it, with its leading newline. */
 function lineOf(at, byte, added) {
   const by = crypto.randomUUID().slice(-12);
   const body = JSON.stringify({ v: 1, at, byte, by, entries: added }).slice(0, -1);

@@ -41,7 +41,7 @@ test('the fixture has every kind of entry, ending, note and cause', async () => 
 });
 
 test('the manual names every kind of entry, ending, note and cause', () => {
-  const manual = readFileSync('docs/journal.md', 'utf8');
+  const manual = readFileSync('docs/reference/formats.md', 'utf8');
   const names = [...declared('type'), ...REASONS, ...NOTE_SOURCES, ...CAUSES];
   expect(names.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
 });
