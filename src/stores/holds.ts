@@ -1,9 +1,10 @@
 import { checkToken } from './arguments.js';
-import { type HolderState, ownHolder, stateOf } from './holder.js';
+import { type Liveness, livenessOf, ownIdentity } from './process-identity.js';
 
 /** A hold as a store keeps it. */
 export interface HoldRecord {
   readonly token: string;
+  /** The identity of the process that holds it. */
   readonly holder: string;
   /** The time since it was written or last refreshed. */
   readonly ageMs: number;
@@ -23,10 +24,10 @@ export interface HoldBackend {
 
 const REFRESH_MS = 2500;
 const FRESH_MS = 10_000;
-/** How long a record outlasts its last refresh before it is swept, and the least time between two sweeps. */
-const SWEEP_MS = 600_000;
+/** How long a record outlasts its last refresh before it is removed, and the least time between two such removals. */
+const STALE_MS = 600_000;
 /** How long a holder is trusted without a refresh. A pid alone is not trusted for ever, since pids are reused. */
-const TRUSTED_MS: Record<HolderState, number> = { alive: Infinity, 'pid-in-use': 900_000, unknown: 0, dead: 0 };
+const TRUSTED_MS: Record<Liveness, number> = { alive: Infinity, 'pid-in-use': 900_000, unknown: 0, dead: 0 };
 
 /** Holds that have ended, but whose records may still be stored. Every store of this process must know of them. */
 const ended = new Set<string>();
@@ -43,7 +44,7 @@ export class Holds {
   readonly #unremoved = new Set<string>();
   #retrying = false;
   #timer: NodeJS.Timeout | undefined;
-  #sweptAt = -Infinity;
+  #cleanedAt = -Infinity;
 
   /** `owner` names the store in errors. */
   constructor(owner: string, backend: HoldBackend) {
@@ -53,18 +54,18 @@ export class Holds {
 
   async hold(token: string): Promise<void> {
     checkToken(this.#owner, token);
-    const added = this.#backend.add(token, ownHolder());
+    const added = this.#backend.add(token, ownIdentity());
     this.#held.set(token, added.catch(ignore));
     try {
       await added;
     } catch (error) {
-      // A record that landed all the same is named by no journal, and is swept in time.
+      // A record that landed all the same is named by no journal, and is removed in time.
       this.#held.delete(token);
       throw error;
     } finally {
       this.#updateTimer();
     }
-    this.#sweep().catch(ignore);
+    this.#removeStale().catch(ignore);
   }
 
   async release(token: string): Promise<void> {
@@ -86,7 +87,7 @@ export class Holds {
   }
 
   #isAlive({ token, holder, ageMs }: HoldRecord, freshMs: number): boolean {
-    const state = stateOf(holder);
+    const state = livenessOf(holder);
     if (state === 'dead' || ended.has(token)) return false;
     // The age is negative after the clock was set back, which must not prolong a hold.
     return Math.abs(ageMs) < Math.max(freshMs, this.#backend.trustsLivingProcess ? TRUSTED_MS[state] : 0);
@@ -119,7 +120,7 @@ export class Holds {
   /** Does not wait for the previous refresh, which may hang on a lost connection. */
   #refresh(): void {
     if (this.#held.size === 0) return;
-    const refreshed = this.#backend.refresh([...this.#held.keys()], ownHolder()).catch(ignore);
+    const refreshed = this.#backend.refresh([...this.#held.keys()], ownIdentity()).catch(ignore);
     for (const [token, earlier] of this.#held) {
       const written = earlier.then(() => refreshed);
       this.#held.set(token, written);
@@ -135,11 +136,11 @@ export class Holds {
   }
 
   /** Removes what killed processes left. */
-  async #sweep(): Promise<void> {
-    if (performance.now() - this.#sweptAt < SWEEP_MS) return;
-    this.#sweptAt = performance.now();
+  async #removeStale(): Promise<void> {
+    if (performance.now() - this.#cleanedAt < STALE_MS) return;
+    this.#cleanedAt = performance.now();
     const records = await this.#backend.readAll();
-    const left = records.filter((record) => !this.#held.has(record.token) && !this.#isAlive(record, SWEEP_MS));
+    const left = records.filter((record) => !this.#held.has(record.token) && !this.#isAlive(record, STALE_MS));
     if (left.length > 0) await this.#backend.remove(left.map(({ token }) => token));
   }
 }

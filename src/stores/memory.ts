@@ -1,4 +1,5 @@
 import { type CheckpointStore, ConflictError, type Entry } from '../journal/store.js';
+import { ignoringErrors } from '../support/ignoring-errors.js';
 
 interface Journal {
   readonly epoch: string;
@@ -6,7 +7,10 @@ interface Journal {
   snapshots?: Map<string, string>;
 }
 
-/** Journals in this process's memory. They are kept as JSON text, so they behave as they would on disk. */
+/**
+ * Keeps journals in this process's memory, so they end with the process. Use it in tests. Entries are kept as JSON
+ * text, so they behave as they would on disk. It keeps every session until you delete it.
+ */
 export class MemoryCheckpointStore implements CheckpointStore {
   readonly #journals = new Map<string, Journal>();
   readonly #held = new Set<string>();
@@ -60,7 +64,8 @@ export class MemoryCheckpointStore implements CheckpointStore {
   }
 
   watch(listener: (id: string) => void): () => void {
-    this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
+    const guarded = ignoringErrors(listener);
+    this.#listeners.add(guarded);
+    return () => void this.#listeners.delete(guarded);
   }
 }

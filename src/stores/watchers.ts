@@ -1,3 +1,5 @@
+import { ignoringErrors } from '../support/ignoring-errors.js';
+
 /** Tells which journals have grown, from the moment when it is made. */
 export interface ChangeSource {
   /** The ids of the journals that have grown since the last call. A call that fails is made up for by the next. */
@@ -10,7 +12,7 @@ const POLL_MS = 200;
 /** `watch` of a durable store: one source and one timer for all listeners, and neither while there are none. */
 export class Watchers {
   readonly #open: () => ChangeSource;
-  readonly #listeners = new Set<(id: string) => Promise<void>>();
+  readonly #listeners = new Set<(id: string) => void>();
   #stop: (() => void) | undefined;
 
   /** `open` must not throw. */
@@ -19,8 +21,7 @@ export class Watchers {
   }
 
   add(listener: (id: string) => void): () => void {
-    // A listener's failure is its own, and must reach neither the other listeners nor the process.
-    const guarded = (id: string): Promise<void> => (async () => listener(id))().catch(() => {});
+    const guarded = ignoringErrors(listener);
     this.#listeners.add(guarded);
     this.#stop ??= this.#start();
     return () => {
@@ -38,7 +39,7 @@ export class Watchers {
       polling = true;
       const ids = await source.changes().catch(() => []);
       polling = false;
-      for (const id of ids) for (const listener of this.#listeners) void listener(id);
+      for (const id of ids) for (const listener of this.#listeners) listener(id);
     }, POLL_MS).unref();
     return () => {
       clearInterval(timer);

@@ -6,7 +6,7 @@ import { lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ifPresent } from '../../stores/file/missing.js';
-import { ownHolder, stateOf } from '../../stores/holder.js';
+import { livenessOf, ownIdentity } from '../../stores/process-identity.js';
 import { MARK, newMark, Watchdog } from './watchdog.js';
 
 export interface ProcessRecord {
@@ -17,7 +17,7 @@ export interface ProcessRecord {
 export function addRecord(): ProcessRecord {
   const mark = newMark();
   const path = join(recordsFolder(), mark);
-  writeFileSync(path, ownHolder(), { flag: 'wx' });
+  writeFileSync(path, ownIdentity(), { flag: 'wx' });
   return { mark, remove: () => rmSync(path, { force: true }) };
 }
 
@@ -27,7 +27,7 @@ export async function endLeftovers(): Promise<void> {
   const folder = recordsFolder();
   for (const mark of readdirSync(folder).filter((name) => MARK.test(name))) {
     const path = join(folder, mark);
-    if (stateOf(ifPresent(() => readFileSync(path, 'utf8')) ?? '') !== 'dead') continue;
+    if (livenessOf(ifPresent(() => readFileSync(path, 'utf8')) ?? '') !== 'dead') continue;
     await new Watchdog(mark).kill('all');
     rmSync(path, { force: true });
   }

@@ -3,13 +3,16 @@ import { ifUnreadable } from '../../runner/driver.js';
 import type { Journals } from '../../sessions/journals.js';
 import type { PostgresCheckpointStore } from '../../stores/postgres/store.js';
 import { Scope } from '../../support/scope.js';
+import { Turns } from '../../support/turns.js';
 import type { Jobs } from './jobs.js';
-import type { Stop } from './slots.js';
+import type { Stop } from './take-jobs.js';
 
 const RETRY_MS = 2000;
+/** All passes wait in this one line. */
+const PASSES = 'passes';
 
-/** Makes the job for a post. Until then, or if the session is another queue's, the store's record of it stands in. */
-export async function wakeQueue(
+/** Makes the job for a post. Until then, or if the session is another queue's, the store keeps a record of the post. */
+export async function scheduleForPost(
   jobs: Jobs,
   store: PostgresCheckpointStore,
   journals: Journals,
@@ -17,7 +20,7 @@ export async function wakeQueue(
 ): Promise<void> {
   const { value: posted } = await store.posted(sessionKey(sessionId))[Symbol.asyncIterator]().next();
   if (((await journals.read(sessionId)).route?.queue ?? jobs.queue) !== jobs.queue) return;
-  await jobs.look(sessionId);
+  await jobs.schedule(sessionId);
   if (posted) await store.clearPosted(posted);
 }
 
@@ -31,7 +34,7 @@ export function forwardPosts(
   report: (error: unknown) => void,
 ): Stop {
   const scope = new Scope();
-  let turn = Promise.resolve();
+  const turns = new Turns();
   const pass = async (only: string | undefined): Promise<void> => {
     for await (const posted of scope.aborted ? [] : store.posted(only)) {
       const sessionId = isChild(posted.id) ? rootOf(posted.id) : sessionIdOf(posted.id);
@@ -47,12 +50,12 @@ export function forwardPosts(
         () => {},
       );
     };
-    turn = turn.then(() => pass(only)).catch(retry);
+    turns.inTurn(PASSES, () => pass(only)).catch(retry);
   };
   scope.add({ abort: store.watch(queuePass) });
   queuePass();
   return () => {
     scope.abort(undefined);
-    return turn;
+    return turns.inTurn(PASSES, async () => {});
   };
 }

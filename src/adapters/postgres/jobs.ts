@@ -1,8 +1,10 @@
 import type { AgentSession } from '../../journal/keys.js';
 import { asciiJson } from '../../stores/postgres/encoding.js';
-import { checkVersion, FORMAT_VERSION, keyOf } from '../../stores/postgres/pool.js';
-import { type Boss, type BossOptions, createBoss, type Job } from './boss.js';
-import { type Stop, takeJobs } from './slots.js';
+import { keyOf } from '../../stores/postgres/key.js';
+import { checkVersion, FORMAT_VERSION } from '../../stores/postgres/table.js';
+import type { QueueOptions } from './options.js';
+import { createPgBoss, type Job, type PgBossApi } from './pg-boss.js';
+import { type Stop, takeJobs } from './take-jobs.js';
 
 type Kind = 'sessions' | 'countdowns';
 
@@ -31,68 +33,68 @@ const JOURNAL_SCHEMA = `select coalesce(
 
 /** The pg-boss jobs of one queue, for the journals of one schema. A job only says where to look, and when. */
 export class Jobs {
-  readonly boss: Boss;
+  readonly pgBoss: PgBossApi;
   readonly queue: string;
   readonly #names: Record<Kind, string>;
   readonly #report: (error: unknown) => void;
 
   /** Starts pg-boss, and creates what is missing. `prepare` is the last step of that. */
   static async open(
-    options: BossOptions,
-    works: boolean,
+    options: QueueOptions,
+    takesJobs: boolean,
     report: (error: unknown) => void,
     prepare?: (jobs: Jobs) => Promise<void>,
   ): Promise<Jobs> {
     await options.pool.query(CREATE_SCHEMA);
     const [{ schema }] = (await options.pool.query(JOURNAL_SCHEMA)).rows as [{ schema: string }];
-    const boss = createBoss(options, works);
-    const jobs = new Jobs(boss, options.queue ?? 'default', schema, report);
-    boss.on('error', report);
+    const pgBoss = createPgBoss(options.PgBoss, options.pool, takesJobs);
+    const jobs = new Jobs(pgBoss, options.queue ?? 'default', schema, report);
+    pgBoss.on('error', report);
     try {
-      await boss.start();
+      await pgBoss.start();
       // Under `stately`, a session has one job that is worked on and one that waits. Under `short`, equal ones merge.
-      await boss.createQueue(jobs.#names.sessions, { ...QUEUE_SETTINGS, policy: 'stately' });
-      await boss.createQueue(jobs.#names.countdowns, { ...QUEUE_SETTINGS, policy: 'short' });
+      await pgBoss.createQueue(jobs.#names.sessions, { ...QUEUE_SETTINGS, policy: 'stately' });
+      await pgBoss.createQueue(jobs.#names.countdowns, { ...QUEUE_SETTINGS, policy: 'short' });
       await prepare?.(jobs);
       return jobs;
     } catch (error) {
-      await boss.stop().catch(report);
+      await pgBoss.stop().catch(report);
       throw error;
     }
   }
 
-  private constructor(boss: Boss, queue: string, schema: string, report: (error: unknown) => void) {
+  private constructor(pgBoss: PgBossApi, queue: string, schema: string, report: (error: unknown) => void) {
     const suffix = `${queue}/${schema.replace(/\W/g, (unit) => `.${unit.charCodeAt(0)}.`)}`;
-    this.boss = boss;
+    this.pgBoss = pgBoss;
     this.queue = queue;
     this.#names = { sessions: `sessions/${suffix}`, countdowns: `countdowns/${suffix}` };
     this.#report = report;
   }
 
   /** Has a worker look at a session, no later than `at`. If a job waits already, it comes now, and finds the right time. */
-  async look(sessionId: string, at: number = 0): Promise<void> {
+  async schedule(sessionId: string, at: number = 0): Promise<void> {
     const [name, singletonKey] = [this.#names.sessions, keyOf(sessionId)];
-    if (await this.boss.insert(name, [newJob({ sessionId }, singletonKey, at)], { returnId: true })) return;
-    await this.boss.update(name, undefined, { singletonKey, match: 'all', startAfter: 0 });
+    if (await this.pgBoss.insert(name, [newJob({ sessionId }, singletonKey, at)], { returnId: true })) return;
+    await this.pgBoss.update(name, undefined, { singletonKey, match: 'all', startAfter: 0 });
   }
 
   /** Wakes one replica of a trigger at `dueAt`. */
-  async countDown({ agentId, sessionId }: AgentSession, dueAt: number): Promise<void> {
+  async scheduleCountdown({ agentId, sessionId }: AgentSession, dueAt: number): Promise<void> {
     const job = newJob({ agentId, sessionId }, keyOf(agentId, sessionId, String(dueAt)), dueAt);
-    await this.boss.insert(this.#names.countdowns, [job]);
+    await this.pgBoss.insert(this.#names.countdowns, [job]);
   }
 
   /** Takes up to `concurrency` jobs at once. One whose handler rejects is tried again, after a delay that grows. */
   work<Value>(kind: Kind, concurrency: number, handle: (value: Value, lost: AbortSignal) => Promise<void>): Stop {
     const name = this.#names[kind];
-    return takeJobs(this.boss, name, concurrency, async (job) => {
+    return takeJobs(this.pgBoss, name, concurrency, async (job) => {
       try {
         await handle(unpack(job), job.signal);
       } catch (error) {
         // A trigger that is closing turns its wake-ups down, for another replica to take.
         if (kind === 'sessions' || (error as Error | undefined)?.name !== 'AbortError') this.#report(error);
-        if ((await this.boss.fail(name, job)).affected === 0) return; // it has gone to another worker
-        await this.boss.update(name, undefined, { id: job.id, startAfter: Math.min(2 ** job.retryCount / 2, 10) });
+        if ((await this.pgBoss.fail(name, job)).affected === 0) return; // it has gone to another worker
+        await this.pgBoss.update(name, undefined, { id: job.id, startAfter: Math.min(2 ** job.retryCount / 2, 10) });
       }
     });
   }

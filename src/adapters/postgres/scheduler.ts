@@ -3,20 +3,26 @@ import type { AgentSession } from '../../journal/keys.js';
 import { checkOptions, misuse } from '../../support/options.js';
 import { errorReporter } from '../../support/report-error.js';
 import type { TriggerScheduler } from '../../trigger/scheduler.js';
-import { type BossOptions, bossShape, concurrencyOption } from './boss.js';
 import { Jobs } from './jobs.js';
-import type { Stop } from './slots.js';
+import { concurrencyOption, type QueueOptions, queueShape } from './options.js';
+import type { Stop } from './take-jobs.js';
 
 /** Options of a `PostgresScheduler`. */
-export interface PostgresSchedulerOptions extends BossOptions {
-  /** How many due sessions this replica works on at once. A slow message function holds one slot. Default 10. */
+export interface PostgresSchedulerOptions extends QueueOptions {
+  /**
+   * How many due sessions this replica works on at once, up to 1,000. A slow message function keeps its session
+   * counted. Default: 10.
+   */
   readonly concurrency?: number | undefined;
 }
 
 const OWNER = 'PostgresScheduler';
-const optionsSchema = z.strictObject({ ...bossShape, concurrency: concurrencyOption });
+const optionsSchema = z.strictObject({ ...queueShape, concurrency: concurrencyOption });
 
-/** A trigger's countdowns as pg-boss jobs, each of which wakes one replica. A trigger starts and closes its own. */
+/**
+ * Keeps a trigger's countdowns as pg-boss jobs, each of which wakes one replica. Pass it as the `scheduler` of an
+ * `AutonomousTrigger`, which starts and closes it. Each trigger needs its own.
+ */
 export class PostgresScheduler implements TriggerScheduler {
   readonly #options: PostgresSchedulerOptions;
   readonly #concurrency: number;
@@ -40,12 +46,12 @@ export class PostgresScheduler implements TriggerScheduler {
    */
   async schedule(session: AgentSession, dueAt: number): Promise<void> {
     if (!this.#jobs) throw misuse(OWNER, 'it is not started');
-    await this.#jobs.countDown(session, dueAt);
+    await this.#jobs.scheduleCountdown(session, dueAt);
   }
 
   async close(): Promise<void> {
     await this.#stop?.();
-    await this.#jobs?.boss.stop();
+    await this.#jobs?.pgBoss.stop();
     this.#jobs = this.#stop = undefined;
   }
 }

@@ -1,11 +1,16 @@
 import type { StopFlag } from '../../index.js';
 import { asciiJson } from '../../stores/postgres/encoding.js';
-import { keyOf, type PostgresPool, poolOption, Table } from '../../stores/postgres/pool.js';
+import { keyOf } from '../../stores/postgres/key.js';
+import { type PostgresPool, poolOption } from '../../stores/postgres/pool.js';
+import { Table } from '../../stores/postgres/table.js';
 import { checkOptions, identifier } from '../../support/options.js';
 
 const DEFINITION = 'create table if not exists loopwright_stop_flags (key uuid primary key, agent_id text not null)';
 
-/** A trigger's stop flag in the table `loopwright_stop_flags`, which any process can set and clear. */
+/**
+ * A trigger's stop flag, kept in Postgres. Any process can `set` it to stop an agent's rounds, and `clear` it to let
+ * them go on.
+ */
 export class PostgresStopFlag implements StopFlag {
   readonly #table: Table;
 

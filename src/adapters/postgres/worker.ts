@@ -5,16 +5,16 @@ import type { BeforeRun } from '../../loop/core.js';
 import type { RoundOptions } from '../../runner/drive-options.js';
 import { LoopDriver } from '../../runner/driver.js';
 import { ContextError, type ContextRequest, type OutageOptions, Runner } from '../../runner/runner.js';
-import { once } from '../../stores/postgres/pool.js';
+import { once } from '../../stores/postgres/once.js';
 import { PostgresCheckpointStore } from '../../stores/postgres/store.js';
 import { hasCode } from '../../support/errors.js';
 import { amount, callback, checkOptions, misuse, objectWith } from '../../support/options.js';
 import { errorReporter } from '../../support/report-error.js';
 import type { TriggerScheduler } from '../../trigger/scheduler.js';
-import { type BossOptions, bossShape, concurrencyOption } from './boss.js';
-import { forwardPosts, wakeQueue } from './forward-posts.js';
-import type { Jobs } from './jobs.js';
-import { openJobs } from './orders.js';
+import { moveFormat1Jobs } from './format-1-jobs.js';
+import { forwardPosts, scheduleForPost } from './forward-posts.js';
+import { Jobs } from './jobs.js';
+import { concurrencyOption, type QueueOptions, queueShape } from './options.js';
 import { PostgresScheduler } from './scheduler.js';
 import { closeOnSignals, SIGNALS, type Signal } from './signals.js';
 import { PostgresStopFlag } from './stop-flag.js';
@@ -22,24 +22,31 @@ import { PostgresStopFlag } from './stop-flag.js';
 type ContextOf<Context> = (run: ContextRequest) => Context | Promise<Context>;
 
 /** Options of a `PostgresWorker`. */
-export type PostgresWorkerOptions<Context = unknown, Output = string, Reason extends string = never> = BossOptions &
+export type PostgresWorkerOptions<Context = unknown, Output = string, Reason extends string = never> = QueueOptions &
   OutageOptions & {
-    /** Its store must be a `PostgresCheckpointStore` on the same database. */
+    /**
+     * The loop that runs the sessions and emits their events. Its store must be a `PostgresCheckpointStore` on the same
+     * database, which `start` checks.
+     */
     readonly loop: ExecutionLoop<Context, Output, Reason>;
-    /** How many runs this worker has at once. Default 10. */
+    /** How many runs this worker has at once, up to 1,000. Default: 10. */
     readonly concurrency?: number | undefined;
-    /** Gives a run its `context`, each time that it is taken up. If it throws or takes a minute, it is asked again. */
+    /**
+     * Gives a run its `context`, each time that a worker takes the run up. It gets `{ sessionId, messageId }`. If it
+     * throws or takes a minute, it is asked again. Default: no context.
+     */
     readonly context?: ContextOf<Context> | undefined;
     /**
-     * The worker closes on these, and then ends the process, unless the host also listens for that signal.
-     * Default `['SIGTERM', 'SIGINT']`.
+     * The worker closes on these signals and then ends the process. A second signal ends it at once. If you listen for
+     * a signal too, ending the process is up to you: await `worker.close()` before you end the pool. `[]` leaves all
+     * signals to you. Default: `['SIGTERM', 'SIGINT']`.
      */
     readonly signals?: readonly Signal[] | undefined;
   } & (undefined extends Context ? unknown : { readonly context: ContextOf<Context> });
 
 const OWNER = 'PostgresWorker';
 const optionsSchema = z.strictObject({
-  ...bossShape,
+  ...queueShape,
   loop: objectWith('an ExecutionLoop', 'startResume'),
   concurrency: concurrencyOption,
   context: z.optional(callback),
@@ -51,18 +58,33 @@ const driveSchema = z.looseObject({
   outageMs: z.optional(z.undefined('give it to the worker')),
 });
 
-/** Takes up whatever falls due in the sessions of one queue. Start any number of them, in any number of processes. */
+/**
+ * Runs the sessions of one queue. Start any number of workers, in any number of processes.
+ *
+ * - A session's messages run one at a time, in order. A run that crashed, was handed on or is rate-limited holds back
+ *   the next message. A run that waits for an answer does not: a new message supersedes it, unless that message is
+ *   `unattended`.
+ * - If a worker dies or freezes for 10 seconds, one with room takes over its runs within 15 seconds. When a frozen
+ *   worker wakes, it finishes a call that it had begun or was about to begin, and starts no other. A run is also taken
+ *   over after 14 days on one worker.
+ * - Workers act on `decide`, `resolve`, `send` and `stop` of `openSessions` from any process, provided that one is up
+ *   within 30 days.
+ * - A session without a queue goes to workers whose loop has its agent's `name`. With no name, it goes to those with
+ *   the same system prompt and tools. If it has never run, it goes to the queue `default`.
+ * - A run starts at once. Timers, and all runs behind pgbouncer in transaction mode, start up to half a second late.
+ * - A run under way costs about four small queries a second, with a client waiting for it.
+ */
 export class PostgresWorker<Context = unknown, Output = string, Reason extends string = never> {
   /** @internal With `route`, `start`, `wake` and `close`, this makes it a driver's `Service`. */
   readonly runner: Runner;
   /** @internal */
   readonly route: { readonly queue: string };
   readonly #loop: ExecutionLoop<unknown, unknown, string>;
-  readonly #options: BossOptions;
+  readonly #options: QueueOptions;
   readonly #store: PostgresCheckpointStore;
   readonly #report: (error: unknown) => void;
   readonly #open: () => Promise<Jobs>;
-  readonly #inHand = new Set<string>();
+  readonly #activeSessions = new Set<string>();
   #driver: LoopDriver | undefined;
   #opened: Promise<Jobs> | undefined;
   #disconnect: (() => Promise<void>) | undefined;
@@ -93,8 +115,14 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
   }
 
   /**
-   * Drives the worker's sessions as `driveLoop` does, with countdowns and the stop flag in Postgres. Starting the driver
-   * starts the worker, and closing the worker closes the driver.
+   * Sends rounds to the worker's sessions as `driveLoop` does, with the countdowns and the stop flag in Postgres. Call
+   * it in every worker of the queue. One of them sends each round, and any of them runs it.
+   *
+   * `agentId` defaults to `main` on the default queue, and to the queue's name on others. Two queues must not share
+   * one. A session for which it gives `undefined` is served without rounds.
+   *
+   * Starting the driver starts the worker, and closing the worker closes the driver. If you close only the driver, the
+   * worker still runs the rounds that were already sent, whatever the stop flag says.
    */
   drive(options: RoundOptions): LoopDriver {
     checkOptions('drive', driveSchema, options);
@@ -111,10 +139,13 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
   async wake(sessionId: string): Promise<void> {
     if (this.#closed) return; // another worker finds the post in the store
     await this.start();
-    await wakeQueue(await this.#open(), this.#store, this.#loop.core.journals, sessionId);
+    await scheduleForPost(await this.#open(), this.#store, this.#loop.core.journals, sessionId);
   }
 
-  /** Lets each run finish its iteration, hands it on to another worker, and disconnects. */
+  /**
+   * Lets each run finish its iteration, hands it to another worker, and disconnects. Allow time for one model call and
+   * its tools. A run that is killed sooner is taken over as after any crash.
+   */
   close(): Promise<void> {
     const disconnect = (): unknown => this.#opened?.catch(() => {}).then(() => this.#disconnect?.());
     this.#closed ??= Promise.all([this.runner.close(), this.#driver?.close(), disconnect()]).then(() => {});
@@ -127,39 +158,41 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     if (!store || !(await this.#store.isSharedWith(store))) {
       throw misuse(OWNER, 'loop: its store must be a PostgresCheckpointStore on the same database as `pool`');
     }
-    const jobs = await openJobs(this.#options, core.journals, true, this.#report);
+    const jobs = await Jobs.open(this.#options, true, this.#report, (opened) =>
+      moveFormat1Jobs(this.#options.pool, opened, core.journals, this.#report),
+    );
     const recordQueue: BeforeRun = async (sessionId) =>
-      this.#inHand.has(sessionId) ? { route: this.route } : undefined;
+      this.#activeSessions.has(sessionId) ? { route: this.route } : undefined;
     core.beforeRun.add(recordQueue);
     const stopTaking = jobs.work<{ sessionId: string }>('sessions', concurrency, ({ sessionId }, lost) =>
       this.#handle(jobs, sessionId, lost),
     );
     const forward = async (sessionId: string): Promise<boolean> =>
-      this.#isOwn(await core.journals.read(sessionId)) && jobs.look(sessionId).then(() => true);
+      this.#isOwn(await core.journals.read(sessionId)) && jobs.schedule(sessionId).then(() => true);
     const stopForwarding = forwardPosts(this.#store, forward, this.#report);
     const stopListening = closeOnSignals({ signals, close: () => this.close().catch(this.#report) });
     this.#disconnect = async () => {
       await Promise.all([stopTaking(), stopForwarding()]);
       core.beforeRun.delete(recordQueue);
-      await jobs.boss.stop().finally(stopListening);
+      await jobs.pgBoss.stop().finally(stopListening);
     };
     return jobs;
   }
 
   /** The job stays open while the run is at work, so that another worker gets it if this one dies. */
   async #handle(jobs: Jobs, sessionId: string, lost: AbortSignal): Promise<void> {
-    this.#inHand.add(sessionId);
+    this.#activeSessions.add(sessionId);
     try {
       const at = await this.runner.takeUp(sessionId, lost);
-      if (at < Infinity) await jobs.look(sessionId, at);
+      if (at < Infinity) await jobs.schedule(sessionId, at);
       // A replica that has a driver must hear of what has happened here.
       const agentId = this.runner.driver ? undefined : (await this.#loop.core.journals.read(sessionId)).route?.agentId;
-      if (agentId !== undefined) await jobs.countDown({ agentId, sessionId }, 0);
+      if (agentId !== undefined) await jobs.scheduleCountdown({ agentId, sessionId }, 0);
     } catch (error) {
       if (!hasCode(error, 'damaged_journal')) throw error instanceof ContextError ? error.cause : error;
       this.#report(error);
     } finally {
-      this.#inHand.delete(sessionId);
+      this.#activeSessions.delete(sessionId);
     }
   }
 

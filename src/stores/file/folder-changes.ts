@@ -2,7 +2,7 @@ import { type FSWatcher, statSync, watch } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { endsTurn } from '../ends-turn.js';
+import { shouldYield } from '../should-yield.js';
 import type { ChangeSource } from '../watchers.js';
 import { idOfFile } from './journal-id.js';
 
@@ -39,7 +39,7 @@ export class FolderChanges implements ChangeSource {
     for (const [index, name] of names.entries()) {
       const id = this.#idOf(name);
       if (id !== undefined) ids.push(id);
-      if (endsTurn(index)) await setImmediate();
+      if (shouldYield(index)) await setImmediate();
     }
     return ids;
   }

@@ -45,7 +45,7 @@ export class HoldFiles implements HoldBackend {
 
   async readAll(): Promise<HoldRecord[]> {
     const tokens = (await readdir(this.#dir)).flatMap((name) => HOLD_NAME.exec(name)?.[1] ?? []);
-    // One that cannot be read, such as another user's, must not keep the rest from being swept.
+    // One that cannot be read, such as another user's, must not keep the rest from being removed.
     const records = await Promise.all(tokens.map((token) => this.read(token).catch(() => undefined)));
     return records.filter((record) => record !== undefined);
   }

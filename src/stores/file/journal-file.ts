@@ -2,19 +2,19 @@ import { closeSync, constants, fstatSync, openSync, writeSync } from 'node:fs';
 import { LoopwrightError } from '../../index.js';
 import { newerFormat } from '../../support/errors.js';
 import type { Page } from '../pages.js';
-import { type Anchor, FILE_START, findAnchor, notePageEnd, pageEndAt } from './anchor.js';
 import { FileBytes } from './file-bytes.js';
 import {
   couldBeTorn,
   decodeLine,
   encodeLine,
   FILE_VERSION,
-  hasSeal,
+  hasSumField,
   type Line,
   MAX_LINE_BYTES,
   versionOf,
 } from './line.js';
 import { ifPresent } from './missing.js';
+import { FILE_START, findReadStart, notePageEnd, pageEndAt, type ReadStart } from './read-start.js';
 
 /** How much of a file's start is read first. It grows fourfold until it holds a finished line. */
 const OPENING_BYTES = 4000;
@@ -40,8 +40,8 @@ export class JournalFile {
 
   fill(page: Page): void {
     const file = new FileBytes(this.fd);
-    const anchor = pageEndAt(this.#path, file, page.from) ?? findAnchor(file, page.from);
-    this.#scan(file, anchor, (line, offset) => {
+    const readStart = pageEndAt(this.#path, file, page.from) ?? findReadStart(file, page.from);
+    this.#scan(file, readStart, (line, offset) => {
       page.add(line.at, line.entries, line.size);
       if (page.isFull) notePageEnd(this.#path, file, offset, line);
       return page.isFull;
@@ -51,9 +51,9 @@ export class JournalFile {
   /** Compares and appends. Returns false if the journal is not as expected, or another writer's line came first. */
   append(id: string, at: number, epoch: string | undefined, entriesJson: string | undefined): boolean {
     const file = new FileBytes(this.fd);
-    const anchor = findAnchor(file, at - 1);
-    const last = this.#scan(file, anchor, (line) => line.at >= at);
-    if ((last ? last.at + last.entries.length : anchor.at) !== at) return false;
+    const readStart = findReadStart(file, at - 1);
+    const last = this.#scan(file, readStart, (line) => line.at >= at);
+    if ((last ? last.at + last.entries.length : readStart.at) !== at) return false;
     if (entriesJson === undefined) return true;
     if (last && last.entries[0]?.epoch !== epoch) return false;
 
@@ -64,7 +64,7 @@ export class JournalFile {
       throw new Error(`Only ${written} of ${bytes.length} bytes could be written to ${this.#path}. Is the disk full?`);
     }
     if (fstatSync(this.fd).size === file.size + written) return true;
-    return this.#scan(new FileBytes(this.fd), anchor, (line) => line.at >= at)?.by === by;
+    return this.#scan(new FileBytes(this.fd), readStart, (line) => line.at >= at)?.by === by;
   }
 
   /** The file's first bytes, which name its id. `undefined` if it holds only torn lines. */
@@ -72,7 +72,7 @@ export class JournalFile {
     const file = new FileBytes(this.fd);
     for (let window = OPENING_BYTES; ; window *= 4) {
       const bytes = file.slice(0, window);
-      if (hasSeal(bytes)) return bytes;
+      if (hasSumField(bytes)) return bytes;
       if (bytes.length < window || window >= MAX_OPENING_BYTES) return this.#firstLine(file, bytes);
     }
   }
@@ -88,14 +88,14 @@ export class JournalFile {
   }
 
   /**
-   * Applies the rule that the first whole line for a position wins. Shows `isLast` each winner from the anchor on,
+   * Applies the rule that the first whole line for a position wins. Shows `isLast` each winner from `readStart` on,
    * until it says to stop or the file ends, and returns the last of them.
    */
-  #scan(file: FileBytes, anchor: Anchor, isLast: (winner: Line, offset: number) => boolean): Line | undefined {
+  #scan(file: FileBytes, readStart: ReadStart, isLast: (winner: Line, offset: number) => boolean): Line | undefined {
     let winner: Line | undefined;
-    let length = anchor.at;
+    let length = readStart.at;
     let firstTorn: number | undefined;
-    for (let start = anchor.offset, end = 0; start < file.size; start = end + 1) {
+    for (let start = readStart.offset, end = 0; start < file.size; start = end + 1) {
       end = file.nextNewline(start);
       if (end - start <= 1) continue;
       if (end - start > MAX_LINE_BYTES) throw this.#damaged(file, start, 'it is longer than any append');

@@ -18,7 +18,7 @@ export interface Line extends Head {
   readonly size: number;
 }
 
-/** What a line's first bytes say, before its checksum is known to hold. */
+/** What a line's first bytes say, before its checksum is checked. */
 interface Head {
   /** The position of its first entry. */
   readonly at: number;
@@ -27,8 +27,8 @@ interface Head {
 }
 
 /** `JSON.stringify` puts no space after a comma, so no entry can contain this. */
-const SEAL = ', "sum":"';
-const SEAL_BYTES = `${SEAL}00000000"}`.length;
+const SUM_MARKER = ', "sum":"';
+const SUM_FIELD_BYTES = `${SUM_MARKER}00000000"}`.length;
 export const HEAD_BYTES = 80;
 /** What a sector that was never written reads as, after a power cut. A line's last sector may give fewer zeros. */
 const EMPTY_SECTOR = Buffer.alloc(512);
@@ -38,7 +38,7 @@ export function encodeLine(id: string, { at, byte }: Head, entriesJson: string):
   const by = randomUUID().slice(-12);
   const name = at === 0 ? `"id":${JSON.stringify(id)},` : '';
   const body = `{"v":${FILE_VERSION},"at":${at},"byte":${byte},"by":"${by}",${name}"entries":${entriesJson}`;
-  const bytes = Buffer.from(`\n${body}${sealOf(body)}`);
+  const bytes = Buffer.from(`\n${body}${sumFieldOf(body)}`);
   if (bytes.length > MAX_LINE_BYTES) throw new RangeError(`An append of ${bytes.length} bytes could not be read again`);
   return { bytes, by };
 }
@@ -48,25 +48,25 @@ export function decodeLine(bytes: Buffer): Line | undefined {
   const text = wholePart(bytes)?.toString();
   if (text === undefined) return undefined;
   const line = JSON.parse(text);
-  line.size = text.length - text.indexOf('[') - SEAL_BYTES;
+  line.size = text.length - text.indexOf('[') - SUM_FIELD_BYTES;
   return line;
 }
 
-/** The line from its brace to its seal, if the checksum holds. An editor's byte order mark or CR falls outside. */
+/** The line from its brace to its end, if the checksum is right. An editor's byte order mark or CR falls outside. */
 function wholePart(bytes: Buffer): Buffer | undefined {
   const start = bytes.indexOf('{');
-  const seal = bytes.indexOf(SEAL);
-  if (start < 0 || seal < start) return undefined;
-  const end = seal + SEAL_BYTES;
-  if (bytes.toString('latin1', seal, end) !== sealOf(bytes.subarray(start, seal))) return undefined;
-  const swallowedNextLine = bytes[end] !== 0 && hasSeal(bytes.subarray(end));
-  return swallowedNextLine ? undefined : bytes.subarray(start, end);
+  const sumAt = bytes.indexOf(SUM_MARKER);
+  if (start < 0 || sumAt < start) return undefined;
+  const end = sumAt + SUM_FIELD_BYTES;
+  if (bytes.toString('latin1', sumAt, end) !== sumFieldOf(bytes.subarray(start, sumAt))) return undefined;
+  const includesNextLine = bytes[end] !== 0 && hasSumField(bytes.subarray(end));
+  return includesNextLine ? undefined : bytes.subarray(start, end);
 }
 
 /** Whether a line that is not whole can be the remains of an interrupted write, rather than a finished one, changed. */
 export function couldBeTorn(bytes: Buffer): boolean {
   if (bytes.includes(EMPTY_SECTOR) || bytes.at(-1) === 0) return true;
-  if (hasSeal(bytes)) return false;
+  if (hasSumField(bytes)) return false;
   // What a write leaves is the start of one line of JSON, or zeros.
   const text = bytes.toString().trim();
   if (text !== '' && (!'{\0'.includes(text.charAt(0)) || text.includes('\r'))) return false;
@@ -78,9 +78,9 @@ export function couldBeTorn(bytes: Buffer): boolean {
   }
 }
 
-export function hasSeal(bytes: Buffer): boolean {
-  const seal = bytes.indexOf(SEAL);
-  return seal >= 0 && seal + SEAL_BYTES <= bytes.length;
+export function hasSumField(bytes: Buffer): boolean {
+  const sumAt = bytes.indexOf(SUM_MARKER);
+  return sumAt >= 0 && sumAt + SUM_FIELD_BYTES <= bytes.length;
 }
 
 export function headOf(bytes: Buffer): Head | undefined {
@@ -104,6 +104,6 @@ export function* idsIn(bytes: Buffer): Iterable<string> {
   }
 }
 
-function sealOf(body: string | Buffer): string {
-  return `${SEAL}${crc32(body).toString(16).padStart(8, '0')}"}`;
+function sumFieldOf(body: string | Buffer): string {
+  return `${SUM_MARKER}${crc32(body).toString(16).padStart(8, '0')}"}`;
 }

@@ -8,10 +8,11 @@ import * as z from 'zod/mini';
 import { type CheckpointStore, ConflictError, type Entry } from '../../index.js';
 import { checkOptions, identifier } from '../../support/options.js';
 import { printable } from '../../support/text.js';
+import { Turns } from '../../support/turns.js';
 import { checkArguments, checkSnapshot } from '../arguments.js';
-import { endsTurn } from '../ends-turn.js';
 import { Holds } from '../holds.js';
 import { loadPages } from '../pages.js';
+import { shouldYield } from '../should-yield.js';
 import { Watchers } from '../watchers.js';
 import { FolderChanges } from './folder-changes.js';
 import { FolderNames } from './folder-names.js';
@@ -24,7 +25,10 @@ import { SnapshotFiles } from './snapshot-files.js';
 
 /** Options of `FileCheckpointStore`. */
 export interface FileStoreOptions {
-  /** Wait for the disk before acknowledging. Default: true. Without it, entries survive `kill -9` but not a power cut. */
+  /**
+   * Whether a write waits for the disk before it is acknowledged. Default: `true`. With `false`, entries survive `kill
+   * -9`, but a power cut can lose entries or damage a journal, so that a tool runs again.
+   */
   readonly sync?: boolean | undefined;
 }
 
@@ -34,7 +38,16 @@ const optionsSchema = z.strictObject({ sync: z._default(z.boolean(), true) });
 const { O_APPEND, O_CREAT, O_RDWR } = constants;
 const syncData = promisify(fdatasync);
 
-/** Journals as JSON Lines files in a folder on a local disk, one file each. Any number of processes may share it. */
+/**
+ * Keeps each journal as a JSON Lines file in a folder. It survives `kill -9` and a power cut, and any number of
+ * processes on one machine may share it.
+ *
+ * - It needs a local disk, because appends over NFS, SMB or a file-syncing service are not atomic.
+ * - It takes no lock, so a killed process leaves nothing in the way.
+ * - Reads, writes and parsing block the event loop. The wait for the disk does not.
+ * - A process has at most 32 writes under way, so any number of runs fit in its limit on open files.
+ * - Windows and some mounts cannot sync a folder. A power cut can then lose a journal that was just begun.
+ */
 export class FileCheckpointStore implements CheckpointStore {
   readonly #dir: string;
   readonly #sync: boolean;
@@ -42,7 +55,10 @@ export class FileCheckpointStore implements CheckpointStore {
   readonly #names: FolderNames;
   readonly #watchers = new Watchers(() => new FolderChanges(this.#dir));
 
-  /** The folder is created on the first write. */
+  /**
+   * The first write creates `dir` with mode 0700, and files get mode 0600. An existing folder keeps its mode, and other
+   * files in it are ignored.
+   */
   constructor(dir: string, options: FileStoreOptions = {}) {
     this.#dir = resolve(checkOptions(`${OWNER}: dir`, identifier, dir));
     this.#sync = checkOptions(OWNER, optionsSchema, options).sync;
@@ -63,7 +79,7 @@ export class FileCheckpointStore implements CheckpointStore {
     const json = entries.length > 0 ? JSON.stringify(entries) : undefined;
     const creates = expectedLength === 0 && json !== undefined;
 
-    return inLane(path, async () => {
+    return inWriteTurn(path, async () => {
       if (creates) await this.#makeFolder();
       const flags = O_RDWR | O_APPEND;
       const file = creates ? new JournalFile(path, flags | O_CREAT) : ifPresent(() => new JournalFile(path, flags));
@@ -79,11 +95,18 @@ export class FileCheckpointStore implements CheckpointStore {
     });
   }
 
+  /**
+   * The id of every journal that begins with `prefix`. It includes a damaged journal, so that `resumeAll` reports that
+   * one and resumes the rest. If a file's id cannot be read, `console.warn` names the file and the cause.
+   *
+   * In a folder of 2,000 files or more, a search by prefix can miss a journal that was copied in during the last five
+   * seconds.
+   */
   async *list(prefix: string = ''): AsyncIterable<string> {
     for (const [index, name] of (await this.#names.startingWith(labelFor(prefix))).entries()) {
       const id = idOfFile(this.#dir, name, warnOfUnknownId);
       if (id?.startsWith(prefix)) yield id;
-      if (endsTurn(index)) await setImmediate();
+      if (shouldYield(index)) await setImmediate();
     }
   }
 
@@ -91,7 +114,7 @@ export class FileCheckpointStore implements CheckpointStore {
     checkArguments(OWNER, { id });
     const path = this.#pathOf(id);
     const snapshots = new SnapshotFiles(path);
-    return inLane(path, async () => {
+    return inWriteTurn(path, async () => {
       // Before, so that a crash leaves none without a journal. After, for any that were saved meanwhile.
       await snapshots.remove();
       const existed = await unlink(path).then(() => true, unlessMissing);
@@ -118,10 +141,19 @@ export class FileCheckpointStore implements CheckpointStore {
     return this.#holds.release(token);
   }
 
+  /**
+   * Whether a living process holds `token`. A process on this machine loses its holds as soon as it dies, and keeps
+   * them even while its event loop is blocked. On macOS and Windows, a blocked process keeps them for 15 minutes. A
+   * hold from another container or a worker thread ends 10 seconds after its last refresh.
+   */
   isHeld(token: string): Promise<boolean> {
     return this.#holds.isHeld(token);
   }
 
+  /**
+   * Reports every append within about 200 ms, through `fs.watch`. The folder need not exist yet. A mount that sends no
+   * events gives no reports.
+   */
   watch(listener: (id: string) => void): () => void {
     return this.#watchers.add(listener);
   }
@@ -152,15 +184,14 @@ export class FileCheckpointStore implements CheckpointStore {
   }
 }
 
-/** The last write of each lane. Lanes belong to the process, as its limit on open files does. */
-const lanes: Promise<unknown>[] = Array.from({ length: 32 }, () => Promise.resolve());
+/** A write keeps a file open while the disk works, so only this many run at once. */
+const MAX_OPEN_WRITES = 32;
+/** Shared by the whole process, as its limit on open files is. */
+const writeTurns = new Turns();
 
-/** A write holds a file open while the disk works, so only one a lane runs at a time. One file keeps to one lane. */
-function inLane(path: string, write: () => Promise<void>): Promise<void> {
-  const lane = crc32(path) % lanes.length;
-  const done = (lanes[lane] as Promise<unknown>).then(write);
-  lanes[lane] = done.catch(() => {});
-  return done;
+/** The writes to one file always wait in the same line, and so keep their order. */
+function inWriteTurn(path: string, write: () => Promise<void>): Promise<void> {
+  return writeTurns.inTurn(String(crc32(path) % MAX_OPEN_WRITES), write);
 }
 
 /** A warning, since an error would keep every other session from resuming. */

@@ -2,7 +2,7 @@ import type { HoldBackend, HoldRecord } from '../holds.js';
 import { Batcher, type Item } from './batcher.js';
 import { asciiJson } from './encoding.js';
 import type { OptionalTable } from './optional-table.js';
-import { NO_SYNC } from './pool.js';
+import { NO_SYNC } from './table.js';
 
 export const HOLDS_DEFINITION = `
   create table if not exists loopwright_holds (token text primary key, holder text not null, at timestamptz not null)`;

@@ -83,7 +83,7 @@ export const POSTED = `
 /**
  * One transaction, which takes no parameters; the key is a hash. The first statement waits for the appends under way
  * and shuts out later ones, so the rest see every row. If there was no journal, the rest must not run: they could cut
- * one that has just begun. Only a database from format 1 has `loopwright_deleted`, for the orders that it has queued.
+ * one that has just begun. Only a database from format 1 has `loopwright_deleted`, for the requests that it has queued.
  */
 export function deletion(key: string, alsoDelete: string = ''): string {
   return `

@@ -1,4 +1,4 @@
-import type { Table } from './pool.js';
+import type { Table } from './table.js';
 
 const INSUFFICIENT_PRIVILEGE = '42501';
 /** How long a refusal is remembered. Each new try leaves an error in the server's log. */

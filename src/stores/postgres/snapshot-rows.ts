@@ -1,6 +1,6 @@
 import { OptionalTable } from './optional-table.js';
-import { NO_SYNC, type Table } from './pool.js';
 import { SharedReads } from './shared-reads.js';
+import { NO_SYNC, type Table } from './table.js';
 
 // The foreign key removes them with their journal, whichever role or release deletes it. Adding it waits for the
 // writes under way and holds up later ones, hence the timeout. `bytea` holds any text in a database of any encoding.

@@ -23,11 +23,14 @@ import {
   POSTED,
   pages,
 } from './journal-sql.js';
+import { keyOf } from './key.js';
+import { once } from './once.js';
 import { OptionalTable } from './optional-table.js';
-import { keyOf, once, type PostgresPool, poolOption, Table } from './pool.js';
+import { type PostgresPool, poolOption } from './pool.js';
 import { EXPIRE_POSTS, NewPosts, POSTS_DEFINITION, type Posted } from './posts.js';
 import { SharedReads } from './shared-reads.js';
 import { SNAPSHOTS_DEFINITION, SnapshotRows } from './snapshot-rows.js';
+import { Table } from './table.js';
 
 const OWNER = 'PostgresCheckpointStore';
 
@@ -47,8 +50,12 @@ interface Append extends Item {
 }
 
 /**
- * Journals in the table `loopwright_journal`, which is created on first use. Any number of processes may share it.
- * The pool stays the caller's to end.
+ * Keeps journals in Postgres, where any number of machines may share them. It needs only `pg`, runs on Node 20, and is
+ * tested on PostgreSQL 15. The database may have any encoding. Concurrent appends share a statement, and so do
+ * concurrent reads.
+ *
+ * It is as durable as the database. A failover to an asynchronous replica, or a crash with `synchronous_commit = off`,
+ * can lose the record that a tool started. That call may then run twice.
  */
 export class PostgresCheckpointStore implements CheckpointStore {
   readonly #table: Table;
@@ -64,6 +71,10 @@ export class PostgresCheckpointStore implements CheckpointStore {
   readonly #ready: () => Promise<{ readonly isUtf8: boolean }>;
   #expiredAt = -Infinity;
 
+  /**
+   * `pool` is a `pg.Pool`, which stays yours to end. Give it a `connectionTimeoutMillis`, or it waits for ever. The
+   * tables are created on first use, in the first schema of its `search_path`.
+   */
   constructor(pool: PostgresPool) {
     checkOptions(`${OWNER}: pool`, poolOption, pool);
     const holds = new Table(pool, 'loopwright_holds', HOLDS_DEFINITION);
@@ -149,11 +160,18 @@ export class PostgresCheckpointStore implements CheckpointStore {
     return this.#holds.release(token);
   }
 
+  /**
+   * Whether a living process holds `token`. A hold ends 10 seconds after its last refresh, by the server's clock, so a
+   * frozen worker loses its runs. A process on this machine loses its holds as soon as it dies.
+   */
   isHeld(token: string): Promise<boolean> {
     return this.#holds.isHeld(token);
   }
 
-  /** Reports only the appends that hold a post: a message, a decision, an outcome or a stop. */
+  /**
+   * Reports only the appends of a message, a decision, an outcome or a stop. It makes one small query every 200 ms.
+   * That keeps one of the pool's connections open, and so the process alive, until you end the watch or the pool.
+   */
   watch(listener: (id: string) => void): () => void {
     return this.#watchers.add(listener);
   }

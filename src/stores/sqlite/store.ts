@@ -3,9 +3,9 @@ import * as z from 'zod/mini';
 import { type CheckpointStore, ConflictError, type Entry } from '../../index.js';
 import { amount, checkOptions } from '../../support/options.js';
 import { checkArguments, checkSnapshot } from '../arguments.js';
-import { endsTurn } from '../ends-turn.js';
 import { Holds } from '../holds.js';
 import { loadPages } from '../pages.js';
+import { shouldYield } from '../should-yield.js';
 import { Watchers } from '../watchers.js';
 import { Connection } from './connection.js';
 import type { SqliteDatabase } from './database.js';
@@ -15,7 +15,10 @@ import { SharedCommits } from './shared-commits.js';
 
 /** Options of `SqliteCheckpointStore`. */
 export interface SqliteStoreOptions {
-  /** How long a call waits for another connection's lock, or for the host's own transaction to end. Default: 5,000. */
+  /**
+   * How long a call waits for another connection's lock, or for your own transaction to end. It then rejects with the
+   * code `timeout`. Default: 5,000.
+   */
   readonly busyTimeoutMs?: number | undefined;
 }
 
@@ -30,7 +33,18 @@ const optionsSchema = z.strictObject({
   busyTimeoutMs: z._default(amount, 5000),
 });
 
-/** Journals in the host's SQLite database. The host opens and closes it, and its settings decide how durable it is. */
+/**
+ * Keeps journals in your SQLite database. It survives `kill -9`, and any number of processes on one machine may share
+ * it.
+ *
+ * - It changes no `PRAGMA`. With `synchronous = FULL`, it survives a power cut too. `journal_mode = WAL` with
+ *   `synchronous = NORMAL` is faster, but a power cut can then lose the last entries, so that a tool runs again.
+ * - Waiting writes share one transaction and keep their order. Each succeeds or fails on its own, and is acknowledged
+ *   only after the commit.
+ * - Do not await a run inside your own transaction on the same handle. The store waits for that transaction to end,
+ *   because a rollback would undo a write that the loop relies on.
+ * - Both drivers are synchronous, so a commit and the driver's own wait for a lock block the event loop.
+ */
 export class SqliteCheckpointStore implements CheckpointStore {
   readonly #connection: Connection;
   readonly #commits: SharedCommits;
@@ -44,7 +58,11 @@ export class SqliteCheckpointStore implements CheckpointStore {
   // A poll does not wait for the database, since the next one comes soon.
   readonly #watchers = new Watchers(() => new NewRows((work) => this.#connection.whenFree(({ sql }) => work(sql), 0)));
 
-  /** The tables are created on first use. */
+  /**
+   * `db` is a `DatabaseSync` of `node:sqlite` (Node 22.16 or later), or a `Database` of better-sqlite3. The store
+   * creates its tables on first use, and never closes `db`. Close it after your runs have ended, or other processes
+   * will see them as running until this one exits.
+   */
   constructor(db: SqliteDatabase, options: SqliteStoreOptions = {}) {
     checkOptions(`${OWNER}: db`, databaseSchema, db);
     this.#connection = new Connection(db, checkOptions(OWNER, optionsSchema, options).busyTimeoutMs);
@@ -79,7 +97,7 @@ export class SqliteCheckpointStore implements CheckpointStore {
     } while (next);
     for (const [index, id] of ids.entries()) {
       yield id;
-      if (endsTurn(index)) await setImmediate();
+      if (shouldYield(index)) await setImmediate();
     }
   }
 
@@ -106,10 +124,12 @@ export class SqliteCheckpointStore implements CheckpointStore {
     return this.#holds.release(token);
   }
 
+  /** Whether a living process holds `token`, by the same rules as in `FileCheckpointStore`. */
   isHeld(token: string): Promise<boolean> {
     return this.#holds.isHeld(token);
   }
 
+  /** Reports every append. It makes one small query every 200 ms, outside your transactions. */
   watch(listener: (id: string) => void): () => void {
     return this.#watchers.add(listener);
   }

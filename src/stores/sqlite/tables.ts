@@ -4,8 +4,6 @@ import { fillFromRows, type Page } from '../pages.js';
 import { type SqliteDatabase, Statements } from './database.js';
 import { SnapshotRows } from './snapshot-rows.js';
 
-export type { SqliteDatabase };
-
 /** The entries of one append. */
 interface Row {
   readonly count: number;

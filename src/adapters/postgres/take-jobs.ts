@@ -1,4 +1,4 @@
-import type { Boss, Job } from './boss.js';
+import type { Job, PgBossApi } from './pg-boss.js';
 
 const WORK_OPTIONS = {
   includeMetadata: true,
@@ -9,25 +9,30 @@ const WORK_OPTIONS = {
 };
 
 /**
- * Takes up to `concurrency` jobs at once. Returns a function that takes no more, and waits for those in hand.
+ * Takes up to `concurrency` jobs at once. Returns a function that takes no more, and waits for those under way.
  *
  * Every idle worker of pg-boss would poll, and answer every notification, at a cost to the server above that of the
  * runs themselves. So each takes a single job, and only one is ever idle.
  */
-export function takeJobs(boss: Boss, queue: string, concurrency: number, handle: (job: Job) => Promise<void>): Stop {
+export function takeJobs(
+  pgBoss: PgBossApi,
+  queue: string,
+  concurrency: number,
+  handle: (job: Job) => Promise<void>,
+): Stop {
   let idle: Promise<string> | undefined;
   let unused = concurrency;
   const keepOneIdle = (): void => {
     if (idle || unused <= 0) return;
     unused--;
-    idle = boss.work(queue, WORK_OPTIONS, async ([job]) => {
+    idle = pgBoss.work(queue, WORK_OPTIONS, async ([job]) => {
       const id = await idle;
       idle = undefined;
       keepOneIdle();
-      void boss.offWork(queue, { id, wait: true }).then(async () => {
+      void pgBoss.offWork(queue, { id, wait: true }).then(async () => {
         unused++;
         // The job is complete, which frees the next of its session.
-        if (idle) boss.notifyWorker(await idle);
+        if (idle) pgBoss.notifyWorker(await idle);
         else keepOneIdle();
       });
       await handle(job);
@@ -36,7 +41,7 @@ export function takeJobs(boss: Boss, queue: string, concurrency: number, handle:
   keepOneIdle();
   return () => {
     unused = -Infinity;
-    return boss.offWork(queue, { wait: true });
+    return pgBoss.offWork(queue, { wait: true });
   };
 }
 

@@ -1,34 +1,4 @@
-import * as z from 'zod/mini';
-import { type PostgresPool, poolOption } from '../../stores/postgres/pool.js';
-import { callback } from '../../support/options.js';
-
-/** What the worker, the client and the scheduler are all given. */
-export interface BossOptions {
-  /** pg-boss opens a few connections of its own with this pool's settings, so a busy pool delays no heartbeat. */
-  readonly pool: PostgresPool;
-  /** The class `PgBoss`, from pg-boss 12. It is passed in, so that the store alone needs no such package. */
-  readonly PgBoss: new (
-    options: never,
-  ) => object;
-  /** Sets agents apart that share a database: letters, digits, `_`, `-` and `.`. Default `default`. */
-  readonly queue?: string | undefined;
-  /** Hears of failures in the background, such as a lost connection. Default: a line on `console.error`. */
-  readonly onError?: ((error: unknown) => void) | undefined;
-}
-
-export const bossShape = {
-  pool: poolOption,
-  PgBoss: z.custom(
-    (value) => typeof (value as { prototype?: Partial<Boss> } | undefined)?.prototype?.findJobs === 'function',
-    "expected the class from `import { PgBoss } from 'pg-boss'`",
-  ),
-  queue: z.optional(
-    z.string().check(z.regex(/^[\w.-]{1,100}$/, 'expected up to 100 letters, digits, "_", "-" and "."')),
-  ),
-  onError: z.optional(callback),
-};
-
-export const concurrencyOption = z._default(z.int().check(z.minimum(1), z.maximum(1000)), 10);
+import type { PostgresPool } from '../../stores/postgres/pool.js';
 
 /** One attempt at a job. */
 export interface Job {
@@ -43,7 +13,7 @@ export interface Job {
 }
 
 /** The part of pg-boss that is used here. */
-export interface Boss {
+export interface PgBossApi {
   on(event: 'error', listener: (error: unknown) => void): unknown;
   start(): Promise<unknown>;
   stop(): Promise<void>;
@@ -59,8 +29,11 @@ export interface Boss {
   fail(queue: string, job: Job): Promise<{ affected: number }>;
 }
 
+/** The class `PgBoss`. */
+export type PgBossClass = new (options: never) => object;
+
 /** What a process that takes jobs needs, to notice a dead worker within a second or two. */
-const WORKING = {
+const WORKER_SETTINGS = {
   useListenNotify: true,
   // The longest timer there is. Behind a pooler this check of LISTEN always fails, and the poll makes up for a lost one.
   notifyHeartbeatIntervalMs: 2 ** 31 - 1,
@@ -70,7 +43,7 @@ const WORKING = {
 };
 
 /** A pg-boss with the pool's settings, in a schema apart from any that the host has. */
-export function createBoss({ pool, PgBoss }: BossOptions, works: boolean): Boss {
+export function createPgBoss(PgBoss: PgBossClass, pool: PostgresPool, takesJobs: boolean): PgBossApi {
   const { password, onConnect } = pool.options as { password?: unknown; onConnect?: (client: unknown) => unknown };
   // pg-boss replaces `onConnect`, so it goes in as the pool's other hook for a new connection.
   const verify = (client: unknown, done: (error?: unknown) => void): void =>
@@ -86,6 +59,6 @@ export function createBoss({ pool, PgBoss }: BossOptions, works: boolean): Boss 
     schedule: false,
     registerInstance: false,
     openTelemetry: { enabled: false },
-    ...(works ? WORKING : { supervise: false }),
-  } as never) as Boss;
+    ...(takesJobs ? WORKER_SETTINGS : { supervise: false }),
+  } as never) as PgBossApi;
 }

@@ -2,8 +2,8 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { isMainThread } from 'node:worker_threads';
 
-/** The process that a hold belongs to. A store keeps it as JSON. */
-interface Holder {
+/** Names one process, such that another can later tell whether it lives. It is stored as JSON. */
+interface ProcessIdentity {
   /** Equal for two processes only if a pid means the same to both. Absent if that cannot be told. */
   readonly scope?: string;
   readonly pid: number;
@@ -13,26 +13,26 @@ interface Holder {
 }
 
 /**
- * What this process can see of a holder. `pid-in-use` is a process that may only have inherited the holder's pid.
+ * What this process can see of another. `pid-in-use` is a process that may only have inherited the other's pid.
  * `unknown` is another machine or container, or a worker thread, which can end while its process lives.
  */
-export type HolderState = 'alive' | 'pid-in-use' | 'dead' | 'unknown';
+export type Liveness = 'alive' | 'pid-in-use' | 'dead' | 'unknown';
 
-let self: Holder | undefined;
+let self: ProcessIdentity | undefined;
 
-/** This thread as a holder, in the form that `stateOf` reads. */
-export function ownHolder(): string {
+/** This thread's identity, in the form that `livenessOf` reads. */
+export function ownIdentity(): string {
   return JSON.stringify(identify());
 }
 
-export function stateOf(holderJson: string): HolderState {
-  const holder = attempt((): Holder | null => JSON.parse(holderJson));
-  if (holder?.scope === undefined || holder.scope !== identify().scope) return 'unknown';
-  const state = processState(holder);
-  return holder.mainThread || state === 'dead' ? state : 'unknown';
+export function livenessOf(identityJson: string): Liveness {
+  const identity = attempt((): ProcessIdentity | null => JSON.parse(identityJson));
+  if (identity?.scope === undefined || identity.scope !== identify().scope) return 'unknown';
+  const state = localLiveness(identity);
+  return identity.mainThread || state === 'dead' ? state : 'unknown';
 }
 
-function identify(): Holder {
+function identify(): ProcessIdentity {
   self ??= {
     ...(process.platform === 'linux' ? attempt(linuxIdentity) : { scope: hostname() }),
     pid: process.pid,
@@ -41,7 +41,7 @@ function identify(): Holder {
   return self;
 }
 
-function linuxIdentity(): Pick<Holder, 'scope' | 'start'> {
+function linuxIdentity(): Pick<ProcessIdentity, 'scope' | 'start'> {
   const { pid, start } = readStat('self');
   // This /proc was mounted for another pid namespace, and says nothing about the pids of ours.
   if (pid !== process.pid) return {};
@@ -51,7 +51,7 @@ function linuxIdentity(): Pick<Holder, 'scope' | 'start'> {
   return { scope: [hostname(), boot, ...namespaces].join(' '), start };
 }
 
-function processState({ pid, start }: Holder): HolderState {
+function localLiveness({ pid, start }: ProcessIdentity): Liveness {
   const stat = start === undefined ? undefined : attempt(() => readStat(pid));
   // Z and X are a process that has ended, and that its parent has not yet reaped.
   if (stat) return stat.start === start && !'ZX'.includes(stat.state) ? 'alive' : 'dead';
