@@ -1,8 +1,10 @@
 export { historyProblem } from '../model/history.js';
-export { type CrashProblem, CrashTestError, crashTest } from './crash-test.js';
-export type { CrashScenario } from './crash-trial.js';
-export { type DryRun, dryRun, dryRunJournals, type RecordedDryRun, type Savings } from './dry-run.js';
-export type { SketchedRound } from './dry-run-rounds.js';
+export { type CrashProblem, CrashTestError, crashTest } from './crash/crash-test.js';
+export type { CrashScenario } from './crash/scenario.js';
+export { dryRun, dryRunJournals } from './dry-run/dry-run.js';
+export type { SketchedCall, SketchedIteration } from './dry-run/read-iterations.js';
+export type { DryRun, RecordedDryRun, Savings } from './dry-run/result.js';
+export type { SketchedRound } from './dry-run/rounds.js';
 export type { Journal } from './recording.js';
 export { type Divergence, ReplayError, replay } from './replay.js';
 export {
@@ -12,5 +14,4 @@ export {
   type ScriptStep,
   scriptedModel,
 } from './scripted-model.js';
-export type { SketchedCall, SketchedIteration } from './sketch.js';
-export { type StoreCheck, type StoreContractOptions, storeContract } from './store-contract.js';
+export { type StoreCheck, type StoreContractOptions, storeContract } from './store-contract/store-contract.js';

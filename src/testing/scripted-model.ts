@@ -10,24 +10,30 @@ import {
   type Part,
 } from '../index.js';
 import { callback, checkOptions } from '../support/options.js';
+import { Scope } from '../support/scope.js';
 import { printable } from '../support/text.js';
+import { MAX_TIMER_MS } from '../support/timer.js';
 import { RequestLog } from './request-log.js';
 
 /** A call in a script. */
 export interface ScriptedCall {
   /** The tool's name. */
   readonly call: string;
+  /** The call's input. Default: `{}`. */
   readonly input?: unknown;
+  /** The call's id. Default: the loop makes one. */
   readonly id?: string | undefined;
 }
 
 /** A reply in a script, in short. Give `call` for one call, or `calls` for several. */
 export interface ScriptedReply extends Partial<ScriptedCall> {
+  /** Several calls in one reply. */
   readonly calls?: readonly ScriptedCall[] | undefined;
+  /** The reply's text. */
   readonly text?: string | undefined;
   /** The text, as pieces that are streamed. */
   readonly stream?: readonly string[] | undefined;
-  /** The wait before each streamed piece, or before a reply that is not streamed. */
+  /** The wait before each streamed piece, or before a reply that is not streamed. Default: 0. */
   readonly delayMs?: number | undefined;
   /** Thrown after the stream. */
   readonly error?: unknown;
@@ -35,11 +41,16 @@ export interface ScriptedReply extends Partial<ScriptedCall> {
   readonly stall?: boolean | undefined;
   /** Default: `tool-calls` if there are any, else `stop`. */
   readonly finish?: Finish | undefined;
+  /** The tokens and cost to report. Under a budget, a reply without it stops the run. */
   readonly usage?: BilledUsage | undefined;
+  /** The model's id, by which `prices` are looked up. */
   readonly modelId?: string | undefined;
 }
 
-/** What a scripted model does for one request: say a text, throw an error, reply, or work the step out. */
+/**
+ * What a scripted model does for one request. A string is an answer. An `Error` is thrown, and a retry takes the next
+ * step. `{ content, finish }` is given as it is. A function chooses the step from the request.
+ */
 export type ScriptStep =
   | string
   | Error
@@ -54,9 +65,6 @@ export interface ScriptedModel extends Model {
   /** Throws if a step is unused, a request was refused, or an assertion in a step failed. */
   assertDone(): void;
 }
-
-/** A timer that is set for longer fires at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const callShape = { call: z.string(), input: z.optional(z.unknown()), id: z.optional(z.string()) };
 
@@ -82,8 +90,12 @@ const replySchema = z
 const scriptSchema = z.union([z.array(z.unknown()), callback], 'expected a list of steps, or a function');
 
 /**
- * A model that takes one step of its script for each request. A function in place of the list answers every request.
- * Like a provider, it refuses a history that is not sendable.
+ * A model for tests, which takes one step of its script for each request. A function in place of the list answers every
+ * request.
+ *
+ * It refuses a history that a provider would refuse, a request past the end of its script, and one whose function step
+ * fails an assertion. The loop does not retry these errors. Under fake timers, advance the clock only for your own
+ * waits, such as a `delayMs` or a retry's backoff.
  */
 export function scriptedModel(script: readonly ScriptStep[] | Extract<ScriptStep, CallableFunction>): ScriptedModel {
   checkOptions('scriptedModel', scriptSchema, script);
@@ -168,16 +180,7 @@ async function play(step: Exclude<ScriptStep, CallableFunction>, call: ModelCall
   return { content, finish: step.finish ?? (calls.length > 0 ? 'tool-calls' : 'stop'), usage, modelId };
 }
 
-function wait(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
-    const finish = (): void => {
-      clearTimeout(timer);
-      signal.removeEventListener('abort', finish);
-      if (signal.aborted) reject(signal.reason);
-      else resolve();
-    };
-    const timer = ms === Infinity ? undefined : setTimeout(finish, ms);
-    signal.addEventListener('abort', finish);
-  });
+async function wait(ms: number, signal: AbortSignal): Promise<void> {
+  const scope = new Scope(signal);
+  await scope.sleep(ms).finally(() => scope.close());
 }

@@ -24,20 +24,22 @@ const JOURNAL_TABLE = `CREATE TABLE IF NOT EXISTS loopwright_journal (
   PRIMARY KEY (id, position)
 )`;
 
-const LAST_ROW = 'FROM loopwright_journal WHERE id = ? ORDER BY position DESC LIMIT 1';
+// Both drivers are built with STAT4, which compiles a statement again at every run if it searches an index for a bare
+// `?`. The unary plus prevents that, and changes no value.
+const LAST_ROW = 'FROM loopwright_journal WHERE id = +? ORDER BY position DESC LIMIT 1';
 const QUERIES = {
-  load: `SELECT position, entries FROM loopwright_journal WHERE id = ? AND position >=
-    coalesce((SELECT max(position) FROM loopwright_journal WHERE id = ? AND position <= ?), 0) ORDER BY position`,
+  load: `SELECT position, entries FROM loopwright_journal WHERE id = +? AND position >=
+    coalesce((SELECT max(position) FROM loopwright_journal WHERE id = +? AND position <= +?), 0) ORDER BY position`,
   length: `SELECT position + count ${LAST_ROW}`,
   // The comparison and the write are one statement, and so one transaction. A mismatch makes the position NULL, and
   // the row is ignored. `INSERT … SELECT … WHERE` would say the same, at the cost of a temporary table.
   append: `INSERT OR IGNORE INTO loopwright_journal (id, position, count, epoch, entries) VALUES (?,
     CASE WHEN coalesce((SELECT position + count = ? AND epoch = ? ${LAST_ROW}), ? = 0) THEN ? END, ?, ?, ?)`,
   // One seek a journal, where `SELECT DISTINCT` would visit every row. It ends at the first id past the prefix.
-  ids: `WITH RECURSIVE found (id) AS (SELECT min(id) FROM loopwright_journal WHERE id >= ? UNION ALL
+  ids: `WITH RECURSIVE found (id) AS (SELECT min(id) FROM loopwright_journal WHERE id >= +? UNION ALL
     SELECT (SELECT min(id) FROM loopwright_journal WHERE id > found.id) FROM found WHERE instr(id, ?) = 1 LIMIT ${IDS_A_PAGE})
     SELECT id FROM found WHERE id IS NOT NULL`,
-  delete: 'DELETE FROM loopwright_journal WHERE id = ?',
+  delete: 'DELETE FROM loopwright_journal WHERE id = +?',
 };
 
 /** Ids and epochs are stored as JSON text, because a driver may cut a string at a NUL or replace a lone surrogate. */

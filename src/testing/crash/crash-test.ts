@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
-import { callback, checkOptions } from '../support/options.js';
-import { printable } from '../support/text.js';
-import type { CrashPoint } from './crash-disk.js';
-import { type Outcome, outcomeOf } from './crash-outcome.js';
-import { type CrashScenario, playTrial, type Scenario } from './crash-trial.js';
-import { changes, type Finding, failedCheck, failureOf, judge } from './crash-verdict.js';
+import { callback, checkOptions } from '../../support/options.js';
+import { printable } from '../../support/text.js';
+import type { CrashPoint } from './crashing-store.js';
+import { changes, type Finding, failedCheck, failureOf, findProblems } from './findings.js';
+import { type Outcome, outcomeOf } from './outcome.js';
+import { type CrashScenario, runScenario, type Scenario } from './scenario.js';
 
 /** Something that went wrong after one crash. */
 export interface CrashProblem extends CrashPoint, Finding {
@@ -17,11 +17,13 @@ const MAX_SHOWN = 5;
 /** What `crashTest` rejects with when the agent does not survive every crash. */
 export class CrashTestError extends Error {
   override name = 'CrashTestError';
+  /** Everything that went wrong. Each problem names the write at which the agent crashed. */
   readonly problems: readonly CrashProblem[];
 
   constructor(problems: readonly CrashProblem[], crashes: number) {
     const failed = new Set(problems.map(({ when, write }) => when + write)).size;
-    const distinct = problems.filter((one, at) => problems.findIndex(({ message }) => message === one.message) === at);
+    const seen = new Set<string>();
+    const distinct = problems.filter(({ message }) => !seen.has(message) && seen.add(message));
     const lines = distinct
       .slice(0, MAX_SHOWN)
       .map(({ when, write, writing, message }) => `- Crash ${when} write ${write} (${writing}): ${message}`);
@@ -44,9 +46,30 @@ const scenarioSchema = z.strictObject({
 });
 
 /**
- * Kills an agent before and after each journal write in turn, its subagents' and its posts too, resumes it in a new process, and compares the outcome
- * with that of a run without a crash. `setUp` makes a fresh world for each trial. Rejects with a `CrashTestError`, or
- * resolves to the number of crashes and how many of them left a call `unknown`.
+ * Checks that an agent survives a crash at every journal write. It resolves to the number of `crashes`, and how many of
+ * them left a call `unknown`. It rejects with a `CrashTestError` if the agent does not survive.
+ *
+ * It first runs the scenario twice without a crash, and refuses one that fails, varies or stops before its first call.
+ * Then it kills the agent just before and just after each write in turn, starts a new one on the same journals, and
+ * delivers the message again. The writes include those of subagents, and each decision or result that you post. `setUp`
+ * runs each time, and what it creates survives the crash.
+ *
+ * These differences are right, and are not reported:
+ *
+ * - A crash can lose a reply, so that the model is asked again. The lost reply is given again, so an ordinary script
+ *   works. For subagents that run side by side, use a function as the script, since their order may change.
+ * - An `idempotent` call that runs again may give another output, such as "already done", but not another status. If it
+ *   fails without a crash too, it counts as `unknown`.
+ * - A crash around any other call leaves it `unknown`, and the agent may then take another path. Only repeated effects,
+ *   failures and `check` count in that case. To test that path, script the model as a function that reads the last
+ *   result, and assert in `check` that the work was done once.
+ *
+ * At the crash, signals abort and listeners hear nothing more. The next process starts when the tools in flight have
+ * settled, or after 5 seconds or their own `timeoutMs`. Each run has one crash, which is always at a write and never
+ * inside a tool. A scenario runs under no driver.
+ *
+ * A subagent from `asTool` is tested like its parent, at any depth. Create its loop and its model inside `agent`. If
+ * your own tool calls a subagent's `execute`, only that tool is watched.
  */
 export async function crashTest<Context = unknown, Output = string>(
   setUp: () => CrashScenario<Context, Output> | Promise<CrashScenario<Context, Output>>,
@@ -55,16 +78,16 @@ export async function crashTest<Context = unknown, Output = string>(
   const play = async (point?: CrashPoint, clean?: Outcome): Promise<Outcome> => {
     const scenario = (await setUp()) as Scenario;
     checkOptions('crashTest', scenarioSchema, scenario);
-    return outcomeOf(await playTrial(scenario, point), clean);
+    return outcomeOf(await runScenario(scenario, point), clean);
   };
 
   const clean = await play();
-  const unfit = failureOf(clean) ?? neverActs(clean) ?? (await failedCheck(clean));
-  if (unfit) throw new Error(`crashTest: even without a crash, ${unfit}`);
-  const [unsteady] = changes(clean, await play());
-  if (unsteady) {
+  const flaw = failureOf(clean) ?? neverActs(clean) ?? (await failedCheck(clean));
+  if (flaw) throw new Error(`crashTest: even without a crash, ${flaw}`);
+  const [variation] = changes(clean, await play());
+  if (variation) {
     throw new Error(
-      `crashTest: two runs without a crash differ: ${unsteady.message}. Create the model and the world inside ` +
+      `crashTest: two runs without a crash differ: ${variation.message}. Create the model and the world inside ` +
         'setUp, keep times and random values out of `world`, and list the tools that return them in `volatile`',
     );
   }
@@ -78,7 +101,7 @@ export async function crashTest<Context = unknown, Output = string>(
     report.crashes++;
     if (outcome.unknown.length > 0) report.unknown++;
     const writing = describeWrite(outcome);
-    for (const finding of await judge(clean, outcome)) problems.push({ ...point, writing, ...finding });
+    for (const finding of await findProblems(clean, outcome)) problems.push({ ...point, writing, ...finding });
   }
   if (problems.length > 0) throw new CrashTestError(problems, report.crashes);
   return report;

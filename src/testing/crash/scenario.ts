@@ -1,45 +1,59 @@
-import { ExecutionLoop } from '../execution-loop.js';
-import type { PendingCall } from '../journal/ending.js';
-import type { JournalEntry } from '../journal/entry.js';
-import type { LoopOptions } from '../loop/options.js';
-import type { RunResult } from '../loop/result.js';
-import type { RunInput } from '../sessions/message.js';
-import { type Decision, ifNotPending } from '../sessions/posting.js';
-import { misuse } from '../support/options.js';
-import { printable } from '../support/text.js';
-import type { Resolution } from '../tool/wait.js';
-import { type Crash, type CrashPoint, Disk } from './crash-disk.js';
-import { type AnyLoop, Process, type Start } from './crash-process.js';
-import { Provider } from './crash-provider.js';
+import { ExecutionLoop } from '../../execution-loop.js';
+import type { PendingCall } from '../../journal/ending.js';
+import type { JournalEntry } from '../../journal/entry.js';
+import type { LoopOptions } from '../../loop/options.js';
+import type { RunResult } from '../../loop/result.js';
+import type { RunInput } from '../../sessions/message.js';
+import { type Decision, ifNotPending } from '../../sessions/posting.js';
+import { misuse } from '../../support/options.js';
+import { printable } from '../../support/text.js';
+import type { Resolution } from '../../tool/wait.js';
+import { type Crash, CrashingStore, type CrashPoint } from './crashing-store.js';
+import { SharedModels } from './shared-models.js';
+import { type AnyLoop, SimulatedProcess, type Start } from './simulated-process.js';
 
-/** One trial's agent, and the world around it. Whatever `agent` and `context` create is lost in the crash. */
-export type CrashScenario<Context = unknown, Output = string> = Scene<Context, Output> &
+/** An agent for `crashTest`, and the world around it. Whatever `agent` and `context` create is lost in the crash. */
+export type CrashScenario<Context = unknown, Output = string> = ScenarioFields<Context, Output> &
   (undefined extends Context ? unknown : { readonly context: () => NoInfer<Context> });
 
-interface Scene<Context, Output> {
+interface ScenarioFields<Context, Output> {
   /**
-   * The loop's options, made anew for each process. `store` is replaced. The first process's models, its subagents' too,
-   * serve the whole trial, as a provider would, and a reply that was lost in the crash is given again without asking it.
-   * Make a model that `beforeModel` chooses, or a judge's, outside this function.
+   * Makes the loop's options, anew for each process. `store` is replaced. The first process's models, and those of its
+   * subagents, also serve the process after the crash. If `beforeModel` chooses a model, or a judge has one, create it
+   * outside this function.
    */
   readonly agent: () => LoopOptions<Context, Output>;
   /** The user's messages. Each starts a run, in one session. */
   readonly messages: readonly RunInput[];
-  /** What the agent has done to the world, as JSON, maps and sets. It is read once, at the end. */
+  /**
+   * What the agent has done to the world, as JSON, maps and sets. It is read once, at the end. Leave out times and
+   * random values. Idempotency keys may stay.
+   */
   readonly world: () => unknown;
   /** Makes each process's `context`. It is required once a tool or a hook declares a type for it. */
   readonly context?: (() => NoInfer<Context>) | undefined;
   /** Adds your listeners to each process's loop. They hear nothing after the crash. */
   readonly listen?: ((loop: ExecutionLoop<NoInfer<Context>, NoInfer<Output>, string>) => void) | undefined;
-  /** Decides on a call that needs approval. With `undefined`, nobody does. Default: every call is approved. */
+  /**
+   * Decides on a call that needs approval: `true`, `false`, `{ deny }` or `{ input }`. With `undefined`, nobody
+   * decides. If the crash cuts off a decision, the next process sends it again. Default: every call is approved.
+   */
   readonly approve?: ((call: PendingCall) => Decision | undefined) | undefined;
-  /** Gives the result of a call that waits for one. A call that gets none expires at once, if it ever would. */
+  /**
+   * Gives the result of a call that waits: `{ output }`, `{ error }`, or `undefined` for none. When no waiting call
+   * gets an answer, the first one to expire does so at once, so a long sleep costs the test no time. If none can
+   * expire, the paused run is that message's result. A scenario that would wait for ever is refused unless it has this
+   * function.
+   */
   readonly resolve?: ((call: PendingCall) => Resolution | undefined) | undefined;
-  /** Tools whose output may differ from run to run, such as a clock. */
+  /** The names of tools whose output may differ from run to run, such as a clock. */
   readonly volatile?: readonly string[] | undefined;
-  /** Your own assertions, made at the end of every trial. `unknown` lists the calls that the crash left in doubt. */
+  /**
+   * Your own assertions, made at the end of every run of the scenario. `unknown` lists the calls that the crash left in
+   * doubt.
+   */
   readonly check?:
-    | ((trial: {
+    | ((outcome: {
         readonly results: readonly RunResult<NoInfer<Output>>[];
         readonly unknown: readonly PendingCall[];
       }) => unknown)
@@ -47,7 +61,7 @@ interface Scene<Context, Output> {
 }
 
 /** A scenario, played to its end. */
-export interface Trial {
+export interface ScenarioRun {
   readonly scenario: Scenario;
   readonly results: RunResult<unknown>[];
   /** The session's journal and its subagents', by id. */
@@ -60,25 +74,25 @@ export interface Trial {
 export type Scenario = CrashScenario<unknown, unknown>;
 
 /** A decision or a result that has been given, and has yet to be acknowledged. */
-type Unsent = (sessions: AnyLoop['sessions']) => Promise<void>;
+type UnsentPost = (sessions: AnyLoop['sessions']) => Promise<void>;
 
 export const SESSION = 'crash-test';
 
 /** Plays a scenario, with one crash at `point`. */
-export async function playTrial(scenario: Scenario, point?: CrashPoint): Promise<Trial> {
-  const provider = new Provider();
-  const disk = new Disk(point, provider);
+export async function runScenario(scenario: Scenario, point?: CrashPoint): Promise<ScenarioRun> {
+  const models = new SharedModels();
+  const store = new CrashingStore(point, models);
   const results: RunResult<unknown>[] = [];
   const starts: Start[] = [];
-  const unsent: Unsent[] = [];
+  const unsent: UnsentPost[] = [];
 
   for (let number = 0; results.length < scenario.messages.length; number++) {
-    const process = new Process(number, starts, provider);
+    const process = new SimulatedProcess(number, starts, models);
     const options = scenario.agent();
     if (options instanceof ExecutionLoop) {
       throw misuse('crashTest', "agent: expected it to return a loop's options, not a loop");
     }
-    const loop = process.boot({ ...options, store: disk.storeOf(process) }, SESSION);
+    const loop = process.createLoop({ ...options, store: store.viewFor(process) }, SESSION);
     scenario.listen?.(loop);
     const context = scenario.context?.();
 
@@ -92,7 +106,7 @@ export async function playTrial(scenario: Scenario, point?: CrashPoint): Promise
         unsent.push(...answersTo(result, scenario));
         if (unsent.length > 0) await send();
         else if (result.resumeAt === undefined) break;
-        else for (const sessionId of await disk.expire(result.resumeAt)) loop.core.journals.forget(sessionId);
+        else for (const sessionId of await store.expire(result.resumeAt)) loop.core.journals.forget(sessionId);
         result = await loop.resume(SESSION, { context });
       }
       return result;
@@ -110,11 +124,14 @@ export async function playTrial(scenario: Scenario, point?: CrashPoint): Promise
     }
     await process.settle();
   }
-  return { scenario, results, starts, crash: disk.crash, journals: await disk.journals() };
+  return { scenario, results, starts, crash: store.crash, journals: await store.journals() };
 }
 
-function answersTo(pause: Extract<RunResult<unknown>, { pending: unknown }>, { approve, resolve }: Scenario): Unsent[] {
-  const answers = pause.pending.flatMap((call): Unsent[] => {
+function answersTo(
+  pause: Extract<RunResult<unknown>, { pending: unknown }>,
+  { approve, resolve }: Scenario,
+): UnsentPost[] {
+  const answers = pause.pending.flatMap((call): UnsentPost[] => {
     if (pause.reason === 'approval' && !pause.waiting?.includes(call.callId)) {
       const decision = approve ? approve(call) : true;
       return decision === undefined ? [] : [(sessions) => sessions.decide(SESSION, call.callId, decision)];

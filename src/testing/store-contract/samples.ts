@@ -1,4 +1,4 @@
-import type { Entry } from '../index.js';
+import type { Entry } from '../../index.js';
 
 /** Ids that a careless encoding refuses or confuses with one another. */
 export const AWKWARD_IDS: Record<string, readonly string[]> = {

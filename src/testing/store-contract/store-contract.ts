@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
-import { type CheckpointStore, describeError } from '../index.js';
-import { callback, checkOptions } from '../support/options.js';
-import { clauses } from './store-clauses.js';
-import { optionalClauses } from './store-optional-clauses.js';
+import { type CheckpointStore, describeError } from '../../index.js';
+import { callback, checkOptions } from '../../support/options.js';
+import { optionalChecks } from './optional-checks.js';
+import { requiredChecks } from './required-checks.js';
 
 /** Hooks for a store that keeps its data outside the object. */
 export interface StoreContractOptions<Store> {
@@ -12,10 +12,11 @@ export interface StoreContractOptions<Store> {
   readonly close?: ((store: Store) => unknown) | undefined;
 }
 
-/** One clause of the contract, ready for any test runner. */
+/** One rule of the contract. Pass it to a test runner as `test(name, run)`. */
 export interface StoreCheck {
+  /** The rule, in words. */
   readonly name: string;
-  /** Rejects, saying what was expected and what happened, if the store breaks the clause. */
+  /** Rejects if the store breaks the rule, saying what was expected and what happened. */
   run(): Promise<void>;
 }
 
@@ -25,20 +26,24 @@ const schema = z.strictObject({
   close: z.optional(callback),
 });
 
-/** The checks that a `CheckpointStore` must pass. Each calls `create` once, for a new and empty store. */
+/**
+ * The checks that a `CheckpointStore` must pass, for any test runner. They cover conflicts, races, epochs, whole
+ * batches, awkward ids, exact JSON, `list`, `delete`, and the optional methods that your store has. They cannot test a
+ * power cut. Each check calls `create` once, for a new and empty store.
+ */
 export function storeContract<Store extends CheckpointStore>(
   create: () => Store | Promise<Store>,
   options: StoreContractOptions<Store> = {},
 ): StoreCheck[] {
   checkOptions('storeContract', schema, { ...options, create });
-  return Object.entries({ ...clauses, ...optionalClauses }).map(([name, clause]) => ({
+  return Object.entries({ ...requiredChecks, ...optionalChecks }).map(([name, check]) => ({
     name,
     async run(): Promise<void> {
       const store = await create();
       let other = store;
       try {
         other = (await options.reopen?.(store)) ?? store;
-        await clause(store, other);
+        await check(store, other);
       } catch (cause) {
         throw new Error(`The store breaks the clause "${name}": ${describeError(cause)}`, { cause });
       } finally {

@@ -1,31 +1,31 @@
-import type { LoopConfig } from '../loop/options.js';
-import type { Model, ModelReply } from '../model/model.js';
-import type { Process } from './crash-process.js';
+import type { LoopConfig } from '../../loop/options.js';
+import type { Model, ModelReply } from '../../model/model.js';
+import type { SimulatedProcess } from './simulated-process.js';
 
 type Models = Pick<LoopConfig, 'model' | 'compaction'>;
 
 interface Answer {
   readonly reply: Promise<ModelReply>;
   /** The process that has been given it. */
-  process: Process;
+  process: SimulatedProcess;
   settled: boolean;
 }
 
-/** The models' side of a trial. It outlives the crash, so that a script goes on where the journal left off. */
-export class Provider {
+/** The models of one run of a scenario. They outlive the crash, so that a script goes on where the journal left off. */
+export class SharedModels {
   /** The first process's models, by the agent's path. */
   readonly #first = new Map<string, Models>();
   /** For each session, the answers given since its last write that landed. */
   readonly #unstored = new Map<string, Answer[]>();
 
   /** A write has landed, and holds what that process has been answered in the session. */
-  stored(sessionId: string, writer: Process): void {
+  stored(sessionId: string, writer: SimulatedProcess): void {
     const rest = this.#unstored.get(sessionId)?.filter(({ process, settled }) => process !== writer || !settled);
     this.#unstored.set(sessionId, rest ?? []);
   }
 
   /** The models that an agent is to use in a session. `path` names the subagent tools that lead to it. */
-  serve(process: Process, path: readonly string[], own: Models, sessionId: () => string): Models {
+  modelsFor(process: SimulatedProcess, path: readonly string[], own: Models, sessionId: () => string): Models {
     const first = this.#first.get(JSON.stringify(path)) ?? own;
     this.#first.set(JSON.stringify(path), first);
     const { compaction } = own;
@@ -41,7 +41,7 @@ export class Provider {
   }
 
   /** A model that gives a reply again if it was lost in the crash. */
-  repeating(process: Process, model: Model, sessionId: () => string): Model {
+  repeating(process: SimulatedProcess, model: Model, sessionId: () => string): Model {
     return (request, call) => {
       process.throwIfDead();
       const answers = this.#unstored.get(sessionId()) ?? [];

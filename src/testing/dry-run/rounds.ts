@@ -1,14 +1,14 @@
 import * as z from 'zod/mini';
-import { StopMonitor } from '../stop/monitor.js';
-import { checkOptions } from '../support/options.js';
-import type { RoundCondition } from '../trigger/conditions.js';
-import type { TriggerRecord } from '../trigger/records.js';
-import { type AgentReply, replyFact, replySchema } from '../trigger/reply.js';
-import { TriggerState } from '../trigger/state.js';
-import type { DryRun } from './dry-run.js';
-import { freeSpending } from './free-spending.js';
+import { StopMonitor } from '../../stop/monitor.js';
+import { checkOptions } from '../../support/options.js';
+import type { RoundCondition } from '../../trigger/conditions.js';
+import type { TriggerRecord } from '../../trigger/records.js';
+import { type AgentReply, replyFact, replySchema } from '../../trigger/reply.js';
+import { TriggerState } from '../../trigger/state.js';
+import type { DryRun } from './result.js';
+import { uncountedSpending } from './uncounted-spending.js';
 
-/** A round written by hand: the reply's text, or what a host would report of it. */
+/** A round for `dryRun`: the reply's text, or what a host would report of it. */
 export type SketchedRound =
   | string
   | (Pick<AgentReply, 'text' | 'outcome' | 'detail' | 'calls' | 'fingerprint' | 'usage'> & {
@@ -23,14 +23,14 @@ const roundSchema = z.extend(
 const SESSION = { agentId: 'sketch', sessionId: 'sketch' };
 
 /** Folds the rounds as a trigger does, and checks the conditions after each until one fires. */
-export async function walkRounds<Reason extends string>(
+export async function dryRunRounds<Reason extends string>(
   conditions: readonly RoundCondition<Reason>[],
   rounds: readonly SketchedRound[],
 ): Promise<DryRun<Reason>> {
   checkOptions('dryRun: rounds', z.array(z.unknown()), rounds);
   const state = new TriggerState(SESSION, []);
   const monitor = new StopMonitor(conditions);
-  const spendingAt = freeSpending();
+  const spendingAt = uncountedSpending();
   const { signal } = new AbortController();
   const nudges: { iterations: number; text: string }[] = [];
   let stop: DryRun<Reason>['stop'];

@@ -1,29 +1,35 @@
 import * as z from 'zod/mini';
-import type { CallStatus } from '../model/message.js';
-import { type ModelUsage, USAGE_KEYS } from '../model/usage.js';
-import { callStatus, type GuardStep } from '../stop/guard-steps.js';
-import type { Json } from '../support/json.js';
-import { checkOptions } from '../support/options.js';
+import type { CallStatus } from '../../model/message.js';
+import { type ModelUsage, USAGE_KEYS } from '../../model/usage.js';
+import { callStatus, type GuardStep } from '../../stop/guard-steps.js';
+import type { Json } from '../../support/json.js';
+import { checkOptions } from '../../support/options.js';
 
 /** A call and its result, in short. */
 export interface SketchedCall {
   /** The tool's name. */
   readonly call: string;
+  /** The call's input. */
   readonly input?: { readonly [key: string]: Json } | undefined;
+  /** What the tool returned. */
   readonly output?: Json | undefined;
   /** Default `ok`. */
   readonly status?: CallStatus | undefined;
+  /** Whether the tool is marked `polling`. */
   readonly polling?: boolean | undefined;
 }
 
-/** An iteration written by hand: a reply's text, or the long form. Give `call` for one call, or `calls` for several. */
+/** An iteration for `dryRun`: a reply's text, or the long form. Give `call` for one call, or `calls` for several. */
 export type SketchedIteration =
   | string
   | (Partial<SketchedCall> & {
+      /** Several calls in one reply. */
       readonly calls?: readonly SketchedCall[] | undefined;
+      /** The reply's text. A last iteration without calls is the final answer. */
       readonly text?: string | undefined;
       /** A steering message that the user sent just before this reply. */
       readonly user?: string | undefined;
+      /** The reply's tokens and cost. */
       readonly usage?: ModelUsage | undefined;
       /** The time that its calls took or, if it has none, its reply. */
       readonly durationMs?: number | undefined;
@@ -55,20 +61,20 @@ const iterationSchema = z
   );
 
 /** An iteration as a guard takes it, and its time. */
-export interface SketchedStep {
+export interface TimedStep {
   readonly step: GuardStep;
   readonly durationMs: number;
 }
 
-/** Checks hand-written iterations. A last one without calls is the agent's final answer. */
-export function readSketch(iterations: readonly SketchedIteration[]): SketchedStep[] {
+/** Checks iterations that a test wrote. A last one without calls is the agent's final answer. */
+export function readIterations(iterations: readonly SketchedIteration[]): TimedStep[] {
   checkOptions('dryRun: iterations', z.array(z.unknown()), iterations);
   return iterations.map((given, index) => {
     const long = typeof given === 'string' ? { text: given } : given;
     const iteration = checkOptions(`dryRun: iteration ${index + 1}`, iterationSchema, long);
     const { text, user, usage, durationMs = 0 } = iteration;
-    const sketched = [...(iteration.call ? [iteration as SketchedCall] : []), ...(iteration.calls ?? [])];
-    const calls = sketched.map(({ call: name, input, output, status, polling }) => ({
+    const written = [...(iteration.call ? [iteration as SketchedCall] : []), ...(iteration.calls ?? [])];
+    const calls = written.map(({ call: name, input, output, status, polling }) => ({
       name,
       input,
       output,

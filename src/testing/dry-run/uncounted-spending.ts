@@ -1,8 +1,8 @@
-import { Answers } from '../stop/answers.js';
-import type { Spending } from '../stop/views.js';
+import { Answers } from '../../stop/answers.js';
+import type { Spending } from '../../stop/views.js';
 
 /** For each step of one dry run, what lets a condition ask its model. What it spends is no part of the recorded run. */
-export function freeSpending(): (step: number) => Spending {
+export function uncountedSpending(): (step: number) => Spending {
   const answers = new Answers();
   return (step) => ({
     canSpend: true,

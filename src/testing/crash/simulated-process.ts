@@ -1,13 +1,14 @@
-import { ExecutionLoop } from '../execution-loop.js';
-import { SUBAGENT, subagentOf } from '../loop/child.js';
-import type { LoopCore } from '../loop/core.js';
-import type { LoopEvent } from '../loop/events.js';
-import type { HookLists } from '../loop/hooks.js';
-import type { LoopConfig, LoopOptions } from '../loop/options.js';
-import { lastValueOf } from '../tool/progress.js';
-import type { Tool, ToolCall } from '../tool/tool.js';
-import { withChosenModel } from './chosen-model.js';
-import type { Provider } from './crash-provider.js';
+import pTimeout from 'p-timeout';
+import { ExecutionLoop } from '../../execution-loop.js';
+import { SUBAGENT, subagentOf } from '../../loop/child.js';
+import type { LoopCore } from '../../loop/core.js';
+import type { LoopEvent } from '../../loop/events.js';
+import type { HookLists } from '../../loop/hooks.js';
+import type { LoopConfig, LoopOptions } from '../../loop/options.js';
+import { lastValueOf } from '../../tool/progress.js';
+import type { Tool, ToolCall } from '../../tool/tool.js';
+import { withChosenModel } from '../chosen-model.js';
+import type { SharedModels } from './shared-models.js';
 
 export type AnyLoop = ExecutionLoop<unknown, unknown, string>;
 
@@ -25,26 +26,26 @@ export interface Start {
 /** How long a dead process's tool may take to notice, if it has no time limit of its own. */
 const SETTLE_MS = 5000;
 
-/** One life of the agent and its subagents. Once it is dead, none of the host's code is started and no listener hears of it. */
-export class Process {
+/** The agent and its subagents, in a process that can be killed. Once it is dead, none of the host's code is started and no listener hears of it. */
+export class SimulatedProcess {
   alive = true;
   readonly #number: number;
   readonly #starts: Start[];
-  readonly #provider: Provider;
+  readonly #models: SharedModels;
   /** The tools in flight, each with how long it may be waited for. */
   readonly #running = new Map<Promise<unknown>, number>();
 
-  constructor(number: number, starts: Start[], provider: Provider) {
+  constructor(number: number, starts: Start[], models: SharedModels) {
     this.#number = number;
     this.#starts = starts;
-    this.#provider = provider;
+    this.#models = models;
   }
 
   throwIfDead(): void {
     if (!this.alive) throw new Error('crashTest killed this process');
   }
 
-  boot(options: LoopOptions<unknown, unknown>, sessionId: string): AnyLoop {
+  createLoop(options: LoopOptions<unknown, unknown>, sessionId: string): AnyLoop {
     const loop: AnyLoop = new ExecutionLoop(options);
     Object.assign(loop.core, this.#watchedCore({ ...loop.core }, [], sessionId));
     return loop;
@@ -53,12 +54,8 @@ export class Process {
   /** Waits for the tools in flight, so that none of their effects comes after the next process has begun. */
   async settle(): Promise<void> {
     if (this.#running.size === 0) return;
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    await new Promise((resolve) => {
-      timer = setTimeout(resolve, Math.max(...this.#running.values()));
-      Promise.allSettled(this.#running.keys()).then(resolve);
-    });
-    clearTimeout(timer);
+    const milliseconds = Math.max(...this.#running.values());
+    await pTimeout(Promise.allSettled(this.#running.keys()), { milliseconds, message: false });
   }
 
   /** A loop for one session. A subagent's learns which from its first event. */
@@ -72,16 +69,14 @@ export class Process {
   }
 
   #watchedAgent(config: LoopConfig, path: readonly string[], sessionId: () => string): LoopConfig {
-    const mortals = (hooks: readonly unknown[]): unknown[] => hooks.map((hook) => this.#mortal(hook));
-    const hooks = Object.fromEntries(Object.entries(config.hooks).map(([name, list]) => [name, mortals(list)]));
+    const allWhileAlive = (hooks: readonly unknown[]): unknown[] => hooks.map((hook) => this.#whileAlive(hook));
+    const hooks = Object.fromEntries(Object.entries(config.hooks).map(([name, list]) => [name, allWhileAlive(list)]));
     return {
       ...config,
-      ...this.#provider.serve(this, path, config, sessionId),
+      ...this.#models.modelsFor(this, path, config, sessionId),
       tools: new Map([...config.tools].map(([name, tool]) => [name, this.#watchedTool(tool, [...path, name])])),
-      hooks: withChosenModel(hooks as unknown as HookLists, (model) =>
-        this.#provider.repeating(this, model, sessionId),
-      ),
-      verifiers: config.verifiers.map((verify) => this.#mortal(verify)),
+      hooks: withChosenModel(hooks as unknown as HookLists, (model) => this.#models.repeating(this, model, sessionId)),
+      verifiers: config.verifiers.map((verify) => this.#whileAlive(verify)),
       adaptTarget: (target) => this.#watchedAgent(target.config, [...path, 'handoff', target.name], sessionId),
     };
   }
@@ -103,10 +98,10 @@ export class Process {
     const inner = subagentOf(tool);
     // The loop reads this anew for each child that it runs.
     if (inner) Object.defineProperty(execute, SUBAGENT, { get: () => this.#watchedCore(inner, path) });
-    return { ...tool, execute: tool.execute && execute, needsApproval: this.#mortal(tool.needsApproval) };
+    return { ...tool, execute: tool.execute && execute, needsApproval: this.#whileAlive(tool.needsApproval) };
   }
 
-  #mortal<Hook>(hook: Hook): Hook {
+  #whileAlive<Hook>(hook: Hook): Hook {
     if (typeof hook !== 'function') return hook;
     return ((...args: unknown[]) => {
       this.throwIfDead();

@@ -1,24 +1,24 @@
-import { type CheckpointStore, ConflictError, describeError, type Entry } from '../index.js';
-import { describeDifference, firstDifference, show } from './difference.js';
+import { type CheckpointStore, ConflictError, describeError, type Entry } from '../../index.js';
+import { describeDifference, firstDifference, show } from '../difference.js';
 
 export const RACERS = 8;
 
-export function same(what: string, expected: unknown, actual: unknown): void {
+export function assertSame(what: string, expected: unknown, actual: unknown): void {
   const difference = firstDifference(expected, actual);
   if (difference) throw new Error(`${what}: ${describeDifference(difference)}`);
 }
 
-export async function holds(store: CheckpointStore, id: string, entries: readonly Entry[]): Promise<void> {
-  same(`load of ${show(id)}`, entries, await store.load(id));
+export async function assertEntries(store: CheckpointStore, id: string, entries: readonly Entry[]): Promise<void> {
+  assertSame(`load of ${show(id)}`, entries, await store.load(id));
 }
 
-export async function lists(store: CheckpointStore, ids: readonly string[]): Promise<void> {
+export async function assertIds(store: CheckpointStore, ids: readonly string[]): Promise<void> {
   const listed: string[] = [];
   for await (const id of store.list()) listed.push(id);
-  same('the sorted list', ids.toSorted(), listed.sort());
+  assertSame('the sorted list', ids.toSorted(), listed.sort());
 }
 
-export async function conflicts(what: string, append: Promise<void>): Promise<void> {
+export async function assertConflict(what: string, append: Promise<void>): Promise<void> {
   if (await won(what, append)) throw new Error(`${what} succeeded, but must reject with ConflictError`);
 }
 
@@ -38,18 +38,18 @@ export async function race(
   at: number,
   entriesOf: (racer: number) => Entry[],
 ): Promise<Entry[]> {
-  const outcomes = await together(
+  const outcomes = await settleAll(
     Array.from({ length: RACERS }, (_, racer) => {
       const store = stores[racer % stores.length] as CheckpointStore;
       return won('an append that loses a race', store.append('a', at, entriesOf(racer)));
     }),
   );
-  same(`the number of winners at position ${at}`, 1, outcomes.filter(Boolean).length);
+  assertSame(`the number of winners at position ${at}`, 1, outcomes.filter(Boolean).length);
   return entriesOf(outcomes.indexOf(true));
 }
 
 /** Like `Promise.all`, but leaves no work running when it rejects. */
-export async function together<T>(work: Promise<T>[]): Promise<T[]> {
+export async function settleAll<T>(work: Promise<T>[]): Promise<T[]> {
   await Promise.allSettled(work);
   return Promise.all(work);
 }

@@ -1,9 +1,10 @@
-import { type CheckpointStore, type JournalEntry, MemoryCheckpointStore } from '../index.js';
-import type { Process } from './crash-process.js';
-import type { Provider } from './crash-provider.js';
+import { type CheckpointStore, type JournalEntry, MemoryCheckpointStore } from '../../index.js';
+import type { SharedModels } from './shared-models.js';
+import type { SimulatedProcess } from './simulated-process.js';
 
 /** A moment at which the process dies. */
 export interface CrashPoint {
+  /** Whether it died just before the write landed, or just after. */
   readonly when: 'before' | 'after';
   /** Counted from 1, over the journals of the session and its subagents. */
   readonly write: number;
@@ -17,28 +18,28 @@ export interface Crash {
   readonly lengths: ReadonlyMap<string, number>;
 }
 
-/** A trial's journals. They outlive its processes, one of which dies at a write. */
-export class Disk {
+/** The journals of one run of a scenario. They outlive its processes, one of which dies at a write. */
+export class CrashingStore {
   crash: Crash | undefined;
   readonly #store = new MemoryCheckpointStore();
   readonly #lengths = new Map<string, number>();
   readonly #point: CrashPoint | undefined;
-  readonly #provider: Provider;
+  readonly #models: SharedModels;
   #writes = 0;
 
-  constructor(point: CrashPoint | undefined, provider: Provider) {
+  constructor(point: CrashPoint | undefined, models: SharedModels) {
     this.#point = point;
-    this.#provider = provider;
+    this.#models = models;
   }
 
-  storeOf(process: Process): CheckpointStore {
+  viewFor(process: SimulatedProcess): CheckpointStore {
     const store = this.#store;
     const append: CheckpointStore['append'] = async (sessionId, length, entries) => {
       process.throwIfDead();
       const when = ++this.#writes === this.#point?.write ? this.#point.when : undefined;
       if (when) process.alive = false;
       if (when !== 'before') {
-        this.#provider.stored(sessionId, process);
+        this.#models.stored(sessionId, process);
         this.#lengths.set(sessionId, length + entries.length);
       }
       if (when) this.crash = { sessionId, entries: entries as JournalEntry[], lengths: new Map(this.#lengths) };

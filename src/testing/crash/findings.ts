@@ -1,26 +1,38 @@
-import { describeError } from '../support/errors.js';
-import { printable } from '../support/text.js';
-import type { Call, Outcome } from './crash-outcome.js';
-import { describeDifference, firstDifference, show } from './difference.js';
+import { describeError } from '../../support/errors.js';
+import { printable } from '../../support/text.js';
+import { describeDifference, firstDifference, show } from '../difference.js';
+import type { Call, Outcome } from './outcome.js';
 
 export interface Finding {
+  /**
+   * - `world_changed`: a tool is wrongly marked `idempotent`, or a hook or a listener has an effect that a crash
+   *   repeats or loses.
+   * - `result_changed`: a call, its result or the run's ending differs, or the run failed. Look for state outside the
+   *   journal.
+   * - `ran_twice`: the agent repeated an `unknown` call that had run. A repeat with other input counts if `world` shows
+   *   it.
+   * - `blind_repeat`: it tried to, straight after `unknown`. The loop denies that only until the agent makes another
+   *   call.
+   * - `check_failed`: your `check` threw.
+   */
   readonly kind: 'ran_twice' | 'blind_repeat' | 'world_changed' | 'result_changed' | 'check_failed';
+  /** What differed, and where to look. */
   readonly message: string;
 }
 
-export async function judge(clean: Outcome, outcome: Outcome): Promise<Finding[]> {
+export async function findProblems(clean: Outcome, outcome: Outcome): Promise<Finding[]> {
   const findings = repeats(clean, outcome);
   const failure = failureOf(outcome);
   if (failure) findings.push({ kind: 'result_changed', message: failure });
   // An agent that is told `unknown` may rightly take another path, and an effect that never began may stay undone.
   else if (outcome.unknown.length === 0) findings.push(...changes(clean, outcome));
-  else if (isRerunExposed(clean, outcome)) findings.push(...worldChanges(clean, outcome));
+  else if (canJudgeRerun(clean, outcome)) findings.push(...worldChanges(clean, outcome));
   const message = await failedCheck(outcome);
   return message ? [...findings, { kind: 'check_failed', message }] : findings;
 }
 
 /** An `idempotent` call ran again beside an `unknown` one that finished, and the agent made just its usual calls. */
-function isRerunExposed(clean: Outcome, { calls, unknown, starts }: Outcome): boolean {
+function canJudgeRerun(clean: Outcome, { calls, unknown, starts }: Outcome): boolean {
   const keys = (list: readonly Call[]): string[] => list.map(({ key }) => key);
   return (
     calls.some((call) => call.starts > 1) &&
@@ -40,9 +52,9 @@ function repeats(clean: Outcome, { calls, unknown, world }: Outcome): Finding[] 
   const findings = new Map<string, Finding>();
   for (const call of calls) {
     const equal = ({ key }: Call): boolean => key === call.key;
-    const doubted = unknown.includes(call);
+    const isUnknown = unknown.includes(call);
     const label = `${printable(call.name)} ${show(call.input)}`;
-    const ranAgain = doubted
+    const ranAgain = isUnknown
       ? exceeds(equal) || (worldShows && exceeds(({ name }) => name === call.name))
       : worldShows && exceeds(equal);
     if (call.starts > 0 && !call.idempotent && ranAgain) {
@@ -50,7 +62,7 @@ function repeats(clean: Outcome, { calls, unknown, world }: Outcome): Finding[] 
         `${label} took effect, and the agent ran the tool again. ` +
         'Have it check before it repeats an `unknown` call, or mark the tool `idempotent` if it is';
       findings.set(call.key, { kind: 'ran_twice', message });
-    } else if (doubted && calls.filter(equal).length > clean.calls.filter(equal).length) {
+    } else if (isUnknown && calls.filter(equal).length > clean.calls.filter(equal).length) {
       if (!calls.some((one) => equal(one) && one.cause === 'blind-repeat')) continue;
       const message = `the agent repeated ${label} straight after \`unknown\`, without checking. The loop denied it`;
       findings.set(call.key, { kind: 'blind_repeat', message });
@@ -76,12 +88,12 @@ export function changes(clean: Outcome, outcome: Outcome): Finding[] {
     const is = outcome.calls[index];
     if (!is) break;
     // The second run of an idempotent call may rightly answer "already done".
-    const isFree = is.starts > 1 || outcome.scenario.volatile?.includes(was.name);
+    const mayDiffer = is.starts > 1 || outcome.scenario.volatile?.includes(was.name);
     const compared = ({ name, input, status, output }: Call): object => ({
       name,
       input,
       status,
-      output: isFree || output,
+      output: mayDiffer || output,
     });
     const inCall = firstDifference(compared(was), compared(is));
     if (!inCall) continue;

@@ -1,9 +1,9 @@
-import type { CheckpointStore } from '../index.js';
-import { randomId } from '../support/random-id.js';
-import { show } from './difference.js';
-import { holds, lists, RACERS, same, together } from './store-assertions.js';
-import type { Clause } from './store-clauses.js';
-import { AWKWARD_IDS, AWKWARD_VALUES, batch, entry } from './store-samples.js';
+import type { CheckpointStore } from '../../index.js';
+import { randomId } from '../../support/random-id.js';
+import { show } from '../difference.js';
+import { assertEntries, assertIds, assertSame, RACERS, settleAll } from './assertions.js';
+import type { Check } from './required-checks.js';
+import { AWKWARD_IDS, AWKWARD_VALUES, batch, entry } from './samples.js';
 
 const HOLD_METHODS = ['hold', 'release', 'isHeld'] as const;
 const SNAPSHOT_METHODS = ['saveSnapshot', 'loadSnapshot'] as const;
@@ -12,42 +12,46 @@ const WATCH_PAUSE_MS = 250;
 
 type With<Method extends keyof CheckpointStore> = CheckpointStore & Required<Pick<CheckpointStore, Method>>;
 
-/** A clause that a store without these methods passes. */
+/** A check that a store without these methods passes. */
 function ifItHas<Method extends keyof CheckpointStore>(
   methods: readonly Method[],
-  clause: (store: With<Method>, other: With<Method>) => Promise<void>,
-): Clause {
+  check: (store: With<Method>, other: With<Method>) => Promise<void>,
+): Check {
   return async (store, other) => {
-    if (methods.every((method) => store[method])) await clause(store as With<Method>, other as With<Method>);
+    if (methods.every((method) => store[method])) await check(store as With<Method>, other as With<Method>);
   };
 }
 
 /** What a `CheckpointStore` must do if it has the optional methods, by name. */
-export const optionalClauses: Record<string, Clause> = {
+export const optionalChecks: Record<string, Check> = {
   async 'a store has all of hold, release and isHeld, or none'(store) {
     const found = HOLD_METHODS.filter((method) => store[method]);
-    if (found.length > 0) same('the methods', HOLD_METHODS, found);
+    if (found.length > 0) assertSame('the methods', HOLD_METHODS, found);
   },
 
   'a token is held from hold until release, if the store has holds': ifItHas(HOLD_METHODS, async (store, other) => {
     const token = randomId();
-    const isHeld = (): Promise<boolean[]> => together([store.isHeld(token), other.isHeld(token)]);
-    same('isHeld before hold', [false, false], await isHeld());
+    const isHeld = (): Promise<boolean[]> => settleAll([store.isHeld(token), other.isHeld(token)]);
+    assertSame('isHeld before hold', [false, false], await isHeld());
     await store.hold(token);
     try {
-      same('isHeld after hold', [true, true], await isHeld());
+      assertSame('isHeld after hold', [true, true], await isHeld());
     } finally {
       await store.release(token);
     }
-    same('isHeld after release', [false, false], await isHeld());
+    assertSame('isHeld after release', [false, false], await isHeld());
   }),
 
   'each hold ends on its own, if the store has holds': ifItHas(HOLD_METHODS, async (store, other) => {
     const tokens = Array.from({ length: RACERS }, randomId);
-    await together(tokens.map((token) => store.hold(token)));
+    await settleAll(tokens.map((token) => store.hold(token)));
     for (const [released, token] of tokens.entries()) {
       const expected = tokens.map((_, index) => index >= released);
-      same(`isHeld after ${released} releases`, expected, await together(tokens.map((one) => other.isHeld(one))));
+      assertSame(
+        `isHeld after ${released} releases`,
+        expected,
+        await settleAll(tokens.map((one) => other.isHeld(one))),
+      );
       await store.release(token);
     }
   }),
@@ -56,10 +60,10 @@ export const optionalClauses: Record<string, Clause> = {
     const token = randomId();
     await store.hold(token);
     try {
-      await lists(other, []);
+      await assertIds(other, []);
       await store.append(token, 0, batch(0, 1));
       await other.delete(token);
-      same('isHeld after a journal of the same name is deleted', true, await other.isHeld(token));
+      assertSame('isHeld after a journal of the same name is deleted', true, await other.isHeld(token));
     } finally {
       await store.release(token);
     }
@@ -74,7 +78,7 @@ export const optionalClauses: Record<string, Clause> = {
       try {
         await postUntilHeard(other, 'Chat/会话 "1"', [first, second]).finally(endFirst);
         await postUntilHeard(other, 'later', [second]);
-        same('whether a listener that was ended heard of a later append', false, first.has('later'));
+        assertSame('whether a listener that was ended heard of a later append', false, first.has('later'));
       } finally {
         endSecond();
       }
@@ -83,21 +87,21 @@ export const optionalClauses: Record<string, Clause> = {
 
   async 'a store has both saveSnapshot and loadSnapshot, or neither'(store) {
     const found = SNAPSHOT_METHODS.filter((method) => store[method]);
-    if (found.length > 0) same('the methods', SNAPSHOT_METHODS, found);
+    if (found.length > 0) assertSame('the methods', SNAPSHOT_METHODS, found);
   },
 
   'a snapshot comes back exactly until it is replaced, if the store has snapshots': ifItHas(
     SNAPSHOT_METHODS,
     async (store, other) => {
       await store.append('a', 0, batch(0, 1));
-      same('a snapshot that was never saved', undefined, await other.loadSnapshot('a', 'head'));
+      assertSame('a snapshot that was never saved', undefined, await other.loadSnapshot('a', 'head'));
       for (const value of [AWKWARD_VALUES, 'é会😀'.repeat(300_000), 1]) {
         const text = JSON.stringify(value);
         await store.saveSnapshot('a', 'head', text);
-        same('the snapshot', text, await other.loadSnapshot('a', 'head'));
+        assertSame('the snapshot', text, await other.loadSnapshot('a', 'head'));
       }
-      await holds(other, 'a', batch(0, 1));
-      await lists(other, ['a']);
+      await assertEntries(other, 'a', batch(0, 1));
+      await assertIds(other, ['a']);
     },
   ),
 
@@ -110,7 +114,7 @@ export const optionalClauses: Record<string, Clause> = {
       for (const [index, { id, name }] of snapshots.entries()) await store.saveSnapshot(id, name, `${index}`);
       await store.delete('a');
       for (const [index, { id, name }] of snapshots.entries()) {
-        same(`${name} of ${show(id)}`, id === 'a' ? undefined : `${index}`, await other.loadSnapshot(id, name));
+        assertSame(`${name} of ${show(id)}`, id === 'a' ? undefined : `${index}`, await other.loadSnapshot(id, name));
       }
     },
   ),
@@ -119,14 +123,14 @@ export const optionalClauses: Record<string, Clause> = {
     SNAPSHOT_METHODS,
     async (store, other) => {
       await store.saveSnapshot('a', 'head', '1');
-      await lists(other, []);
+      await assertIds(other, []);
       for (let round = 0; round < RACERS; round++) {
-        same('a snapshot of no journal', undefined, await other.loadSnapshot('a', 'head'));
+        assertSame('a snapshot of no journal', undefined, await other.loadSnapshot('a', 'head'));
         await store.append('a', 0, batch(0, 1, `epoch-${round}`));
-        same('a snapshot from before the journal began', undefined, await other.loadSnapshot('a', 'head'));
+        assertSame('a snapshot from before the journal began', undefined, await other.loadSnapshot('a', 'head'));
         const save = (): Promise<void> => store.saveSnapshot('a', 'head', '1');
         await save();
-        await together(round % 2 ? [save(), other.delete('a')] : [other.delete('a'), save()]);
+        await settleAll(round % 2 ? [save(), other.delete('a')] : [other.delete('a'), save()]);
       }
     },
   ),

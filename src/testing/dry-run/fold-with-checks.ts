@@ -1,9 +1,9 @@
-import type { SessionState } from '../journal/session-state.js';
-import type { Iteration } from '../stop/views.js';
-import { hasCause, isAnswer, isCarriedUsage, isInterruption, isNews, type Recorded } from './recording.js';
+import type { SessionState } from '../../journal/session-state.js';
+import type { Iteration } from '../../stop/views.js';
+import { hasCause, isAnswer, isCarriedUsage, isInterruption, isNews, type Recorded } from '../recording.js';
 
 /** A run just after one of its entries. */
-interface Moment {
+interface FoldStep {
   readonly index: number;
   /** The iteration that the entry finishes. */
   readonly finished: Iteration | undefined;
@@ -12,7 +12,7 @@ interface Moment {
 }
 
 /** Folds one run's entries into `state`, one for each step of the iteration, and finds where the loop made its checks. */
-export function* momentsOf(state: SessionState, entries: readonly Recorded[]): Generator<Moment> {
+export function* foldWithChecks(state: SessionState, entries: readonly Recorded[]): Generator<FoldStep> {
   /** The loop has moved on since its last check. */
   let due = false;
   for (const [index, entry] of entries.entries()) {

@@ -1,12 +1,12 @@
-import type { PendingCall } from '../journal/ending.js';
-import type { CallResult } from '../journal/entry.js';
-import { fold } from '../journal/session-state.js';
-import { isCall } from '../model/message.js';
-import { unknownIn } from '../sessions/tree.js';
-import { SESSION, type Trial } from './crash-trial.js';
-import { ofType } from './recording.js';
+import type { PendingCall } from '../../journal/ending.js';
+import type { CallResult } from '../../journal/entry.js';
+import { fold } from '../../journal/session-state.js';
+import { isCall } from '../../model/message.js';
+import { unknownIn } from '../../sessions/tree.js';
+import { ofType } from '../recording.js';
+import { type ScenarioRun, SESSION } from './scenario.js';
 
-/** A call of the agent's or of a subagent's. Its `input`, `output` and `key` are the same from trial to trial. */
+/** A call of the agent's or of a subagent's. Its `input`, `output` and `key` are the same in every run of the scenario. */
 export interface Call extends PendingCall, Partial<Pick<CallResult, 'status' | 'output' | 'cause'>> {
   readonly sessionId: string;
   /** The session of the subagent that it ran. */
@@ -18,8 +18,8 @@ export interface Call extends PendingCall, Partial<Pick<CallResult, 'status' | '
   readonly idempotent: boolean;
 }
 
-/** A trial, in a form that can be compared with another's. */
-export interface Outcome extends Trial {
+/** A run of a scenario, in a form that can be compared with another's. */
+export interface Outcome extends ScenarioRun {
   /** A subagent's calls follow the call that ran it. */
   readonly calls: readonly Call[];
   /** The calls that the crash left in doubt. */
@@ -29,15 +29,15 @@ export interface Outcome extends Trial {
 }
 
 /** `clean` is the outcome without a crash. */
-export async function outcomeOf(trial: Trial, clean?: Outcome): Promise<Outcome> {
-  const { journals, crash } = trial;
+export async function outcomeOf(run: ScenarioRun, clean?: Outcome): Promise<Outcome> {
+  const { journals, crash } = run;
   const sessionIds = new Set<string>();
-  const found = callsIn(trial, SESSION, sessionIds);
+  const found = callsIn(run, SESSION, sessionIds);
   const epochs = [...new Set([...sessionIds, ...journals.keys()])].flatMap((id) => journals.get(id)?.[0]?.epoch ?? []);
-  const steady = <Value>(value: Value): Value => JSON.parse(toText(value, epochs));
+  const normalised = <Value>(value: Value): Value => JSON.parse(toText(value, epochs));
   const calls = found.map((call): Call => {
     const { name, input, output } = call;
-    return { ...call, ...steady({ input, output }), key: toText([name, input], epochs) };
+    return { ...call, ...normalised({ input, output }), key: toText([name, input], epochs) };
   });
 
   const wasInFlight = ({ sessionId, callId }: Call): boolean => {
@@ -49,32 +49,47 @@ export async function outcomeOf(trial: Trial, clean?: Outcome): Promise<Outcome>
   const failsWhenRerun = ({ cause, key }: Call): boolean =>
     cause === 'threw' && !clean?.calls.some((call) => call.key === key && call.cause === 'threw');
   return {
-    ...trial,
+    ...run,
     calls,
     unknown: calls.filter((call) => call.status === 'unknown' && wasInFlight(call) && !failsWhenRerun(call)),
-    world: steady(await trial.scenario.world()),
-    endings: steady(trial.results.map(({ status, reason, output }) => ({ reason, status, output }))),
+    world: normalised(await run.scenario.world()),
+    endings: normalised(run.results.map(({ status, reason, output }) => ({ reason, status, output }))),
   };
 }
 
-function callsIn(trial: Trial, sessionId: string, seen: Set<string>): Omit<Call, 'key'>[] {
+function callsIn(run: ScenarioRun, sessionId: string, seen: Set<string>): Omit<Call, 'key'>[] {
   if (seen.has(sessionId)) return [];
   seen.add(sessionId);
-  const entries = trial.journals.get(sessionId) ?? [];
+  const entries = run.journals.get(sessionId) ?? [];
   const parts = ofType(entries, 'reply').flatMap(({ content }) => content.filter(isCall));
+  const entriesOf = byCall(entries);
+  const startsOf = byCall(run.starts.filter((start) => start.sessionId === sessionId));
   return parts.flatMap(({ id: callId, name, input }) => {
-    const own = entries.filter((entry) => 'callId' in entry && entry.callId === callId);
+    const own = entriesOf.get(callId) ?? [];
     const edit = ofType(own, 'approval').findLast((approval) => approval.state === 'granted' && approval.input);
     const childId = ofType(own, 'intent')[0]?.child?.sessionId;
     const { status, output, cause } = ofType(own, 'result')[0] ?? {};
-    const starts = trial.starts.filter((start) => start.sessionId === sessionId && start.callId === callId);
+    const starts = startsOf.get(callId) ?? [];
     const call = {
-      ...{ sessionId, childId, callId, name, input: edit?.input ?? input, status, output, cause },
+      sessionId,
+      childId,
+      callId,
+      name,
+      input: edit?.input ?? input,
+      status,
+      output,
+      cause,
       starts: new Set(starts.map(({ process }) => process)).size,
       idempotent: starts.some(({ idempotent }) => idempotent),
     };
-    return [call, ...(childId === undefined ? [] : callsIn(trial, childId, seen))];
+    return [call, ...(childId === undefined ? [] : callsIn(run, childId, seen))];
   });
+}
+
+function byCall<Item extends object>(items: readonly Item[]): Map<unknown, Item[]> {
+  const groups = new Map<unknown, Item[]>();
+  for (const item of items) if ('callId' in item) groups.set(item.callId, [...(groups.get(item.callId) ?? []), item]);
+  return groups;
 }
 
 /**
@@ -85,14 +100,23 @@ function toText(value: unknown, epochs: readonly string[]): string {
   const textOf = (item: unknown): string => toText(item, epochs);
   const text = JSON.stringify(value ?? null, (_, item: unknown) => {
     if (typeof item === 'bigint') return `${item}`;
-    if (item instanceof Set) return [...item].sort((one, other) => (textOf(one) < textOf(other) ? -1 : 1));
+    if (item instanceof Set) return sortedBy([...item], textOf);
     if (typeof item !== 'object' || item === null || Array.isArray(item)) return item;
     const pairs = item instanceof Map ? [...item] : Object.entries(item);
     const named = pairs.map(([key, field]) => [typeof key === 'string' ? key : textOf(key), field]);
-    return Object.fromEntries(named.sort(([one], [other]) => (textOf(one) < textOf(other) ? -1 : 1)));
+    return Object.fromEntries(sortedBy(named, ([key]) => withoutEpochs(key, epochs)));
   });
-  return epochs.reduce((steady, epoch, index) => {
+  return withoutEpochs(text, epochs);
+}
+
+function withoutEpochs(text: string, epochs: readonly string[]): string {
+  return epochs.reduce((normalised, epoch, index) => {
     const label = `<epoch ${index + 1}>`;
-    return steady.replaceAll(epoch, label).replaceAll(`call_${epoch.slice(0, 8)}`, `call_${label}`);
+    return normalised.replaceAll(epoch, label).replaceAll(`call_${epoch.slice(0, 8)}`, `call_${label}`);
   }, text);
+}
+
+function sortedBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[] {
+  const keyed = items.map((item) => ({ item, key: keyOf(item) }));
+  return keyed.sort((one, other) => (one.key < other.key ? -1 : 1)).map(({ item }) => item);
 }
