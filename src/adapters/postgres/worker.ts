@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { ExecutionLoop } from '../../execution-loop.js';
 import type { SessionState } from '../../journal/session-state.js';
-import type { BeforeRun } from '../../loop/core.js';
+import type { TermsSource } from '../../loop/core.js';
 import type { RoundOptions } from '../../runner/drive-options.js';
 import { LoopDriver } from '../../runner/driver.js';
 import { ContextError, type ContextRequest, type OutageOptions, Runner } from '../../runner/runner.js';
@@ -161,9 +161,9 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     const jobs = await Jobs.open(this.#options, true, this.#report, (opened) =>
       moveFormat1Jobs(this.#options.pool, opened, core.journals, this.#report),
     );
-    const recordQueue: BeforeRun = async (sessionId) =>
+    const recordQueue: TermsSource = async (sessionId) =>
       this.#activeSessions.has(sessionId) ? { route: this.route } : undefined;
-    core.beforeRun.add(recordQueue);
+    core.termsSources.add(recordQueue);
     const stopTaking = jobs.work<{ sessionId: string }>('sessions', concurrency, ({ sessionId }, lost) =>
       this.#handle(jobs, sessionId, lost),
     );
@@ -173,7 +173,7 @@ export class PostgresWorker<Context = unknown, Output = string, Reason extends s
     const stopListening = closeOnSignals({ signals, close: () => this.close().catch(this.#report) });
     this.#disconnect = async () => {
       await Promise.all([stopTaking(), stopForwarding()]);
-      core.beforeRun.delete(recordQueue);
+      core.termsSources.delete(recordQueue);
       await jobs.pgBoss.stop().finally(stopListening);
     };
     return jobs;
