@@ -6,7 +6,7 @@ export type { SketchedCall, SketchedIteration } from './dry-run/read-iterations.
 export type { DryRun, RecordedDryRun, Savings } from './dry-run/result.js';
 export type { SketchedRound } from './dry-run/rounds.js';
 export type { Journal } from './recording.js';
-export { type Divergence, ReplayError, replay } from './replay.js';
+export { type Divergence, ReplayError, replay } from './replay/replay.js';
 export {
   type ScriptedCall,
   type ScriptedModel,

@@ -60,7 +60,7 @@ export function isAnswer(entry: RunFact | undefined): boolean {
 }
 
 /** Whether an entry is a note that the loop gives before its check, whatever the agent's options are. */
-export function isNews(entry: RunFact | undefined): boolean {
+export function isNotice(entry: RunFact | undefined): boolean {
   return entry?.type === 'note' && ['retry', 'outcome', 'expired', 'unknown'].includes(entry.source);
 }
 
@@ -76,7 +76,7 @@ export function isInterruption(entry: RunFact | undefined): boolean {
 
 /**
  * The working time at the check that followed an entry. A journal only bounds it, by the entries on either side, so
- * this is the latest possible time if a condition spoke at that check, and the earliest if none did.
+ * this is the latest possible time if a condition fired or nudged at that check, and the earliest if none did.
  */
 export function checkTimeMs(entries: readonly Recorded[], index: number): number {
   const isPassive = (entry: Recorded | undefined): boolean =>
@@ -84,9 +84,9 @@ export function checkTimeMs(entries: readonly Recorded[], index: number): number
   let after = index + 1;
   while (isPassive(entries[after])) after++;
   const next = entries[after];
-  const spoke =
+  const acted =
     next?.type === 'wrap-up' ||
     (next?.type === 'note' && next.source === 'condition') ||
     (next?.type === 'end' && next.ending.status === 'stopped' && !isInterruption(next));
-  return spoke ? next.ms + 0.999 : (entries[index]?.ms ?? 0); // `ms` is rounded down
+  return acted ? next.ms + 0.999 : (entries[index]?.ms ?? 0); // `ms` is rounded down
 }

@@ -8,25 +8,25 @@ export class RequestLog {
   #history: Message[] = [];
   readonly #callIds = new Set<string>();
   /** The history had no problem, and its messages are frozen, so it still has none. */
-  #isSound = false;
+  #isValid = false;
 
   /** Gives the reason why a provider would refuse the request's history, if there is one. */
   add(request: ModelRequest): string | undefined {
     const { messages } = request;
-    if (!this.#isSound || !startsWith(messages, this.#history)) {
+    if (!this.#isValid || !startsWith(messages, this.#history)) {
       this.#history = [];
       this.#callIds.clear();
     }
     const added = messages.slice(this.#history.length);
     const ids = added.filter((message) => message?.role === 'tool').map(({ callId }) => callId);
-    // A sound history leaves no call open, so its first message can stand for all of it.
-    const isSuspect =
+    // A valid history leaves no call open, so its first message can stand for all of it.
+    const mayHaveProblem =
       historyProblem([...this.#history.slice(0, 1), ...added]) || ids.some((id) => this.#callIds.has(id));
-    const problem = isSuspect ? historyProblem(messages) : undefined;
+    const problem = mayHaveProblem ? historyProblem(messages) : undefined;
 
     for (const message of added) this.#history.push(message);
     for (const id of ids) this.#callIds.add(id);
-    this.#isSound = !problem && added.every(Object.isFrozen);
+    this.#isValid = !problem && added.every(Object.isFrozen);
     this.requests.push(recorded(request, this.#history, messages.length));
     return problem;
   }

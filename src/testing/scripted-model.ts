@@ -114,8 +114,8 @@ export function scriptedModel(script: readonly ScriptStep[] | Extract<ScriptStep
   };
 
   /** A mistake in a step must fail the test, and not pass for an error of the model's that the loop retries. */
-  const workOut = async (step: ScriptStep, request: ModelRequest, call: ModelCall): Promise<ModelReply> => {
-    if (typeof step !== 'function') return play(step, call);
+  const answer = async (step: ScriptStep, request: ModelRequest, call: ModelCall): Promise<ModelReply> => {
+    if (typeof step !== 'function') return replyFor(step, call);
     let next: ScriptStep;
     try {
       next = await step(request, call);
@@ -128,18 +128,18 @@ export function scriptedModel(script: readonly ScriptStep[] | Extract<ScriptStep
     } catch (error) {
       refuse(describeError(error));
     }
-    return workOut(next, request, call);
+    return answer(next, request, call);
   };
 
   const model: Model = async (request, call) => {
     const problem = log.add(request);
     if (problem) refuse(`has a history that cannot be sent: ${problem}`);
-    if (typeof script === 'function') return workOut(script, request, call);
+    if (typeof script === 'function') return answer(script, request, call);
     if (used === steps.length) {
       const last = printable(JSON.stringify(request.messages.at(-1) ?? null));
       refuse(`is unexpected, since the script has only ${steps.length} steps. Its last message: ${last}`);
     }
-    return workOut(steps[used++] as ScriptStep, request, call);
+    return answer(steps[used++] as ScriptStep, request, call);
   };
 
   const assertDone = (): void => {
@@ -159,9 +159,9 @@ function isFailedAssertion(error: unknown): boolean {
   return Object(error).name === 'AssertionError' || 'matcherResult' in Object(error);
 }
 
-async function play(step: Exclude<ScriptStep, CallableFunction>, call: ModelCall): Promise<ModelReply> {
+async function replyFor(step: Exclude<ScriptStep, CallableFunction>, call: ModelCall): Promise<ModelReply> {
   if (step instanceof Error) throw step;
-  if (typeof step === 'string') return play({ text: step }, call);
+  if (typeof step === 'string') return replyFor({ text: step }, call);
   if ('content' in step) return step;
 
   const { stream, delayMs = 0, usage, modelId } = step;

@@ -1,6 +1,6 @@
 import type { SessionState } from '../../journal/session-state.js';
 import type { Iteration } from '../../stop/views.js';
-import { hasCause, isAnswer, isCarriedUsage, isInterruption, isNews, type Recorded } from '../recording.js';
+import { hasCause, isAnswer, isCarriedUsage, isInterruption, isNotice, type Recorded } from '../recording.js';
 
 /** A run just after one of its entries. */
 interface FoldStep {
@@ -38,7 +38,7 @@ export function* foldWithChecks(state: SessionState, entries: readonly Recorded[
 function precedesCheck(entry: Recorded | undefined, callsAreOpen: boolean): boolean {
   if (entry?.type === 'end') return entry.ending.reason === 'crash_loop';
   if (entry?.type === 'usage') return isCarriedUsage(entry) || (entry.child !== undefined && !callsAreOpen);
-  return isAnswer(entry) || isNews(entry) || hasCause(entry, 'cut-off', 'bad-arguments');
+  return isAnswer(entry) || isNotice(entry) || hasCause(entry, 'cut-off', 'bad-arguments');
 }
 
 /** Whether a result was given only because the run was ending. */

@@ -1,6 +1,6 @@
-import type { ActiveRun } from '../loop/active-run.js';
-import { RunClock } from '../loop/run-clock.js';
-import { RunJournal } from '../loop/run-journal.js';
+import type { ActiveRun } from '../../loop/active-run.js';
+import { RunClock } from '../../loop/run-clock.js';
+import { RunJournal } from '../../loop/run-journal.js';
 
 /** Shows the working time that the journal recorded, which never goes back. It arms no deadline. */
 export class RecordedClock extends RunClock {

@@ -1,7 +1,7 @@
-import type { RunFact } from '../journal/entry.js';
-import type { RunState } from '../journal/run-state.js';
-import { printable } from '../support/text.js';
-import { firstDifference, show } from './difference.js';
+import type { RunFact } from '../../journal/entry.js';
+import type { RunState } from '../../journal/run-state.js';
+import { printable } from '../../support/text.js';
+import { firstDifference, show } from '../difference.js';
 
 /** One decision of the agent's, in words. */
 export interface Step {
@@ -69,7 +69,7 @@ export function isSameStep(one: Step, other: Step): boolean {
 }
 
 /** Two steps that differ, each as a line. Two texts are shown from where they part. */
-export function contrast(was: Step, is: Step): { recorded: string; now: string } {
+export function describeBoth(was: Step, is: Step): { recorded: string; now: string } {
   const texts = was.text && is.text ? firstDifference(was.text, is.text) : undefined;
   return { recorded: words(was, texts?.expected), now: words(is, texts?.actual) };
 }
