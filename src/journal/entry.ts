@@ -50,7 +50,7 @@ export const CAUSES = [
   'handoff',
 ] as const;
 
-/** Why a result is something other than what its tool returned. `docs/journal.md` describes each. */
+/** Why a result is something other than what its tool returned. `docs/reference/formats.md` describes each. */
 export type ResultCause = (typeof CAUSES)[number];
 
 /** What became of a call. */
@@ -158,7 +158,7 @@ export interface HookRecord {
   readonly ask?: boolean | undefined;
 }
 
-/** What the owner of a run records. `docs/journal.md` describes each kind. */
+/** What the owner of a run records. `docs/reference/formats.md` describes each kind. */
 export type RunFact =
   | ({ readonly type: 'run' } & RunMessage & Ownership & Admission)
   | ({

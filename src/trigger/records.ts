@@ -29,7 +29,7 @@ export interface Seen {
   readonly usage: Usage;
 }
 
-/** Something that happened to a session. `docs/journal.md` describes each kind. */
+/** Something that happened to a session. `docs/reference/formats.md` describes each kind. */
 export type Fact = Change & { readonly seen?: Seen | undefined };
 
 type Change =

@@ -23,11 +23,13 @@ export class PostgresStopFlag implements StopFlag {
     return (await this.#table.query('select from loopwright_stop_flags where key = $1', [flagKey(agentId)])).length > 0;
   }
 
+  /** Stops the agent's rounds, in every process that uses this database. */
   async set(agentId: string): Promise<void> {
     const insert = 'insert into loopwright_stop_flags values ($1, $2) on conflict do nothing';
     await this.#table.query(insert, [flagKey(agentId), asciiJson(JSON.stringify(agentId))]);
   }
 
+  /** Lets the agent's rounds go on. */
   async clear(agentId: string): Promise<void> {
     await this.#table.query('delete from loopwright_stop_flags where key = $1', [flagKey(agentId)]);
   }

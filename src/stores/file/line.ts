@@ -7,7 +7,7 @@ export const FILE_VERSION = 1;
 /** Node cannot decode more than this at once. */
 export const MAX_LINE_BYTES = constants.MAX_STRING_LENGTH;
 
-/** One append, as a line of a journal file. `docs/journal.md` describes the format. */
+/** One append, as a line of a journal file. `docs/reference/formats.md` describes the format. */
 export interface Line extends Head {
   /** Random, so that a writer can tell its line from an equal one. */
   readonly by: string;

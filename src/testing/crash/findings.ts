@@ -5,6 +5,8 @@ import type { Call, Outcome } from './outcome.js';
 
 export interface Finding {
   /**
+   * What went wrong, and its usual cause:
+   *
    * - `world_changed`: a tool is wrongly marked `idempotent`, or a hook or a listener has an effect that a crash
    *   repeats or loses.
    * - `result_changed`: a call, its result or the run's ending differs, or the run failed. Look for state outside the
