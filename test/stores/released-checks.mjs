@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import * as library from 'loopwright';
+import { historyProblem } from 'loopwright/testing';
 import { BUDGET_USD, createDriver, createLoop, firstMessageOf } from '../fixtures/released/app.mjs';
 import { until } from './process-checks.mjs';
 
@@ -86,7 +87,7 @@ export function releasedChecks(kind) {
       const found = {};
       for await (const id of sessions.list()) {
         const { messages, entries } = await sessions.read(id);
-        assert.equal(library.historyProblem(messages), undefined);
+        assert.equal(historyProblem(messages), undefined);
         assert.deepEqual(new Set(entries.map(({ v }) => v)), new Set([1]));
         const { state, ending, usage, pending, unknown } = await sessions.status(id);
         assert.equal(usage.costUsd, entries.filter(({ type }) => type === 'reply' || type === 'usage').length);

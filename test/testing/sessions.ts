@@ -161,7 +161,7 @@ export async function record(plan, agent) {
   const deploy = (tools) => {
     const deployed = new ExecutionLoop({ ...agent, tools, store });
     const budget = { totalTokens: plan.sharedTokens, spent: readJournal([]).usage };
-    if (plan.sharedTokens) deployed.core.beforeRun.add(async () => ({ budget }));
+    if (plan.sharedTokens) deployed.core.termsSources.add(async () => ({ budget }));
     return deployed;
   };
   let loop = deploy(agent.tools);
