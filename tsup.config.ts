@@ -65,7 +65,11 @@ export default defineConfig([
     entry: library,
     splitting: true,
     esbuildPlugins: [importJsonSchema, keepCoreTogether],
-    onSuccess: () => copyFile('node_modules/zod/LICENSE', 'dist/LICENSE-zod'),
+    // Marked is bundled too, as a development dependency. Installed, it is ten times the size of the part that is used.
+    async onSuccess() {
+      await copyFile('node_modules/zod/LICENSE', 'dist/LICENSE-zod');
+      await copyFile('node_modules/marked/LICENSE', 'dist/LICENSE-marked');
+    },
     // `npm run build` has `tsc` emit these first. Given the sources, tsup would compile all of them once for each entry.
     dts: { entry: inputs((source) => source.replace(/^src(.*)\.ts$/, '.declarations$1.d.ts')) },
     clean: ['!plugin/**', '!cli/**', '!page/**', '!json-schema/**', '!acp/index.js', '!acp/LICENSE'],

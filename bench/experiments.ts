@@ -57,7 +57,7 @@ export const EXPERIMENTS: Record<string, Job[]> = {
     ...sideBySide('import', 'ai-sdk', 7, () => [1]),
     ...jobs('import-with-zod', ['loopwright', 'ai-sdk'], [1], 7),
   ],
-  install: sideBySide('install', 'ai-sdk', 1, () => [1]),
+  install: [...sideBySide('install', 'ai-sdk', 1, () => [1]), ...jobs('bundle', ['loopwright'], [1], 1)],
 
   'ai-sdk-model': [
     ...tenfold('steps', 100, 'loopwright:ai-sdk'),

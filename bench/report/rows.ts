@@ -43,6 +43,7 @@ export function targets(results: Results): Comparison[] {
   const rows: Comparison[] = [
     ...[10, 100, 1000].map((size) => ({
       ...pi,
+      target: 3,
       work: `CPU a step, ${size.toLocaleString('en')} steps`,
       ...beside('pi', `steps * ${size}`),
     })),
@@ -77,6 +78,14 @@ export function targets(results: Results): Comparison[] {
     { ...aiSdk, work: 'Import', ...beside('ai-sdk', 'import * 1', 'wallMs') },
     { ...aiSdk, work: 'Import, with zod', ...beside('ai-sdk', 'import-with-zod * 1', 'wallMs') },
     { ...aiSdk, work: 'Installed size', unit: 'MB', ...beside('ai-sdk', 'install * 1', 'installedMB') },
+    {
+      work: 'Browser bundle, gzipped',
+      peer: 'Our limit',
+      unit: 'KB',
+      target: 1,
+      theirs: 60,
+      ours: at('bundle loopwright 1', 'gzippedKB'),
+    },
   ];
   return rows.filter(({ ours, theirs }) => !Number.isNaN(ours + theirs));
 }

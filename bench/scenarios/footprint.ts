@@ -2,7 +2,8 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { readdirSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { type Figures, type Scenario, timed } from '../harness/measure.ts';
 import manifest from '../package.json' with { type: 'json' };
 
@@ -54,4 +55,21 @@ export const install: Scenario = async (_size, subject) => {
     stdio: 'pipe',
   });
   return { installedMB: bytesIn('node_modules') / 1e6 };
+};
+
+/** What a browser fetches before a loop with a tool can run: minified and gzipped, without the parts loaded on demand. */
+export const bundle: Scenario = async () => {
+  const { build } = await import('esbuild');
+  const contents = "export { ExecutionLoop, maxIterations, tool } from 'loopwright';";
+  const { outputFiles, metafile } = await build({
+    stdin: { contents, resolveDir: import.meta.dirname },
+    platform: 'browser',
+    format: 'esm',
+    outdir: '.',
+    ...{ bundle: true, minify: true, splitting: true, metafile: true, write: false },
+  });
+  const imported = (metafile.outputs['stdin.js']?.imports ?? []).filter(({ kind }) => kind === 'import-statement');
+  const names = ['stdin.js', ...imported.map(({ path }) => path)];
+  const fetched = (outputFiles ?? []).filter(({ path }) => names.includes(basename(path)));
+  return { gzippedKB: fetched.reduce((sum, file) => sum + gzipSync(file.contents).length, 0) / 1000 };
 };

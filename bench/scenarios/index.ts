@@ -12,6 +12,7 @@ export const SCENARIOS = {
   import: async () => (await import('./footprint.ts')).importAlone,
   'import-with-zod': async () => (await import('./footprint.ts')).importWithZod,
   install: async () => (await import('./footprint.ts')).install,
+  bundle: async () => (await import('./footprint.ts')).bundle,
   'object-result': async () => (await import('./replies.ts')).objectResult,
   'many-calls': async () => (await import('./replies.ts')).manyCalls,
   resume: async () => (await import('./sessions.ts')).resume,

@@ -50,13 +50,15 @@ function isOpen({ result }: OpenCall): boolean {
   return !result;
 }
 
-function runTogether(run: ActiveRun, calls: readonly ValidCall[]): Promise<unknown> {
+function runTogether(run: ActiveRun, calls: readonly ValidCall[]): Promise<unknown> | undefined {
+  const start = (call: ValidCall): Promise<void> | undefined =>
+    run.scope.aborted || run.state.run.halt ? undefined : callTool(run, call);
+  if (calls.length === 1) return start(calls[0] as ValidCall);
   const remaining = calls.values();
   const work = async (): Promise<void> => {
-    for (const call of remaining) if (!run.scope.aborted && !run.state.run.halt) await callTool(run, call);
+    for (const call of remaining) await start(call);
   };
-  const workers = Math.min(run.config.concurrency, calls.length);
-  return workers === 1 ? work() : Promise.all(Array.from({ length: workers }, work));
+  return Promise.all(Array.from({ length: Math.min(run.config.concurrency, calls.length) }, work));
 }
 
 /** Pauses, unless an answer has come while the other calls ran. */

@@ -13,7 +13,7 @@ registerHooks({
 });
 await import('loopwright');
 
-// is-network-error is p-retry's.
-const expected = ['eventemitter3', 'is-network-error', 'loopwright', 'p-retry', 'p-timeout', 'zod'];
+// is-network-error is p-retry's. The parts of zod that the core uses are bundled.
+const expected = ['eventemitter3', 'is-network-error', 'loopwright', 'p-retry', 'p-timeout'];
 assert.deepEqual([...packages].sort(), expected);
 console.log(`The core loads only ${expected.join(', ')}`);
