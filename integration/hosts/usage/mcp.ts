@@ -2,7 +2,7 @@
 import type { Client as Client2 } from '@modelcontextprotocol/client';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { ExecutionLoop, type Model, type RunResult, type Tool } from 'loopwright';
+import { ExecutionLoop, type Model, type RunResult } from 'loopwright';
 import { mcpTools } from 'loopwright/mcp';
 
 export async function withFilesServer(model: Model, command: string, args: string[]): Promise<RunResult> {
