@@ -11,6 +11,8 @@ export default defineConfig({
   },
   test: {
     include: ['test/**/*.test.ts'],
+    // The frameworks in test/guards would otherwise send traces wherever the developer's own settings say.
+    env: { OPENAI_AGENTS_DISABLE_TRACING: '1', LANGSMITH_TRACING: 'false', LANGCHAIN_TRACING_V2: 'false' },
     maxWorkers: '100%',
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -1,14 +1,18 @@
 import { generateText, isStepCount } from 'ai';
 import { errorThreshold, maxCost, maxIterations, stopCondition, stuck, timeoutMs } from 'loopwright';
 import { aiSdkGuard } from 'loopwright/ai-sdk';
-import { expect, onTestFinished, test, vi } from 'vitest';
-import { searching, searchTool } from './support/hosts.ts';
-import { sdkModel } from './support/models/ai-sdk.ts';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { testGuardIn } from '../../test/guards/every-host.ts';
+import { searching } from '../../test/guards/searching.ts';
+import { hosts, searchTool } from './support/hosts.ts';
+import { sdkModel } from './support/sdk-model.ts';
+
+describe.each(Object.entries(hosts))('%s', testGuardIn);
 
 const generate = ({ stopWhen, prepareStep }, more?) =>
   generateText({
     model: sdkModel(searching(30)),
-    tools: { search: searchTool.sdk(async () => 'found') },
+    tools: { search: searchTool(async () => 'found') },
     prompt: 'Task',
     stopWhen,
     prepareStep,

@@ -4,7 +4,7 @@ import { appendFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import type { EffectOutcome } from 'loopwright';
-import type { Turn } from '../support/models/script.ts';
+import type { Turn } from '../../../test/guards/models/script.ts';
 
 export const INVOICES = 10;
 const MODEL_MS = 20;

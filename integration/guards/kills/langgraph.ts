@@ -5,7 +5,7 @@ import { atMostOnce } from 'loopwright';
 import { PostgresCheckpointStore } from 'loopwright/postgres';
 import pg from 'pg';
 import * as z from 'zod';
-import { ChatModel } from '../support/models/langchain.ts';
+import { ChatModel } from '../../../test/guards/models/langchain.ts';
 import { job, nextTurn, noteUnknown, pay } from './job.ts';
 
 const pool = new pg.Pool({ connectionString: job.databaseUrl });

@@ -2,11 +2,11 @@
 // The state is saved again before each model call, so that a tool's result is kept as soon as the SDK has it.
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Agent, type CallModelInputFilter, RunState, run, tool } from '@openai/agents';
+import { Agent, type CallModelInputFilter, RunState, run, tool } from '@openai/agents-core';
 import { atMostOnce } from 'loopwright';
 import { FileCheckpointStore } from 'loopwright/node';
 import * as z from 'zod';
-import { agentsModel } from '../support/models/openai-agents.ts';
+import { agentsModel } from '../../../test/guards/models/openai-agents.ts';
 import { job, nextTurn, noteUnknown, pay } from './job.ts';
 
 const store = new FileCheckpointStore(join(job.dir, 'effects'));

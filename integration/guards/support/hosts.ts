@@ -1,76 +1,19 @@
-// Each framework behind one face. A host is made once, as at module level, and gives `run(task)`, which resolves to the stop.
-import { Agent as PiAgent } from '@earendil-works/pi-agent-core';
-import { num, obj } from '@earendil-works/pi-schema';
-import { Agent, tool as agentsTool, RunContext, Runner } from '@openai/agents';
+// The AI SDK's three loops, in both majors, in the form of test/guards/hosts.ts.
 import * as seven from 'ai';
 import * as six from 'ai6';
-import { tool as chainTool, createAgent } from 'langchain';
 import { aiSdkGuard } from 'loopwright/ai-sdk';
-import { langChainGuard } from 'loopwright/langchain';
-import { openAiAgentsGuard } from 'loopwright/openai-agents';
-import { piGuard } from 'loopwright/pi';
 import * as z from 'zod';
-import { sdkModel } from './models/ai-sdk.ts';
-import { ChatModel } from './models/langchain.ts';
-import { agentsModel } from './models/openai-agents.ts';
-import { piModel, piStream } from './models/pi.ts';
-import { MODEL_ID } from './models/script.ts';
+import { stopIn } from '../../../test/guards/searching.ts';
+import { sdkModel } from './sdk-model.ts';
 
-const schema = z.object({ n: z.number() });
-const about = { name: 'search', description: 'Searches' };
-
-export const searchTool = {
-  sdk: (execute, more?) => seven.tool({ inputSchema: schema, execute, ...more }),
-  agents: (execute, more?) => agentsTool({ ...about, parameters: schema, execute, ...more }),
-  chain: (execute, more?) => chainTool(execute, { ...about, schema, ...more }),
-  pi: (execute, more?) => ({
-    ...about,
-    label: 'search',
-    parameters: obj({ n: num() }),
-    execute: async (_id, input, signal) => ({
-      content: [{ type: 'text', text: await execute(input, signal) }],
-      details: {},
-      ...more,
-    }),
-  }),
-};
-
-/** A script that calls `search` `steps` times in each task, and then answers. It keeps what the user had said. */
-export function searching(steps = Infinity, inputOf = (step) => step, more = {}) {
-  const prompts = [];
-  const script = (said) => {
-    const task = said.findLast((text) => text.startsWith('Task'));
-    const step = prompts.filter((earlier) => earlier.task === task).length;
-    prompts.push({ task, said });
-    const call = step < steps ? { id: `${task}-${step}`, name: 'search', input: { n: inputOf(step) } } : undefined;
-    return { text: call ? 'Looking' : 'Done', call, ...more };
-  };
-  return Object.assign(script, { prompts });
-}
-
-export function stopIn(error) {
-  if (error.code === 'stopped') return error.stop;
-  if (error.cause) return stopIn(error.cause);
-  throw error;
-}
+export const searchTool = (execute) => seven.tool({ inputSchema: z.object({ n: z.number() }), execute });
 
 const aiSdk = (specificationVersion, start) => (conditions, options, script, execute) => {
   const guard = aiSdkGuard(conditions, options);
   const { stopWhen, prepareStep } = guard;
   const model = { ...sdkModel(script), specificationVersion };
-  const run = start({ model, tools: { search: searchTool.sdk(execute) }, stopWhen, prepareStep });
+  const run = start({ model, tools: { search: searchTool(execute) }, stopWhen, prepareStep });
   return (prompt) => run(prompt).then(guard.stopOf, stopIn);
-};
-
-const openAi = (stream) => (conditions, options, script, execute) => {
-  const guard = openAiAgentsGuard(conditions, options);
-  const agent = new Agent({ name: 'a', model: MODEL_ID, tools: [searchTool.agents(execute)] });
-  const runner = new Runner({ tracingDisabled: true, modelProvider: { getModel: () => agentsModel(script) } });
-  const run = async (task) =>
-    void (await (
-      await runner.run(agent, task, { ...guard.runOptions(new RunContext()), maxTurns: 50, stream })
-    ).completed);
-  return (task) => run(task).catch(stopIn);
 };
 
 const aiSdkHosts = (major, { generateText, streamText, ToolLoopAgent }, spec) => ({
@@ -91,35 +34,4 @@ const aiSdkHosts = (major, { generateText, streamText, ToolLoopAgent }, spec) =>
   }),
 });
 
-export const hosts = {
-  ...aiSdkHosts(7, seven, 'v4'),
-  ...aiSdkHosts(6, six, 'v3'),
-  'OpenAI Agents': openAi(false),
-  'OpenAI Agents, streamed': openAi(true),
-  LangChain(conditions, options, script, execute) {
-    const guard = langChainGuard(conditions, options);
-    const agent = createAgent({
-      model: new ChatModel(script),
-      tools: [searchTool.chain(execute)],
-      middleware: [guard],
-    });
-    return (task) => agent.invoke({ messages: [task] }, { recursionLimit: 100 }).then(guard.stopOf, stopIn);
-  },
-  pi(conditions, options, script, execute) {
-    // A pi agent has one run at a time.
-    const idle = [];
-    const make = () => {
-      const agent = new PiAgent({
-        initialState: { model: piModel, tools: [searchTool.pi(execute)] },
-        streamFn: piStream(script),
-      });
-      return { agent, guard: piGuard(agent, conditions, options) };
-    };
-    return async (task) => {
-      const one = idle.pop() ?? make();
-      await one.agent.prompt(task);
-      idle.push(one);
-      return one.guard.stop;
-    };
-  },
-};
+export const hosts = { ...aiSdkHosts(7, seven, 'v4'), ...aiSdkHosts(6, six, 'v3') };

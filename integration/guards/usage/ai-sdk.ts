@@ -2,7 +2,7 @@ import { generateText, streamText, ToolLoopAgent, tool } from 'ai';
 import { maxCost, stuck } from 'loopwright';
 import { aiSdkGuard } from 'loopwright/ai-sdk';
 import * as z from 'zod';
-import { sdkModel } from '../support/models/ai-sdk.ts';
+import { sdkModel } from '../support/sdk-model.ts';
 import { prices, script } from './searching.ts';
 
 const model = sdkModel(script);

@@ -2,7 +2,7 @@ import { createAgent, tool } from 'langchain';
 import { maxCost, stuck } from 'loopwright';
 import { langChainGuard } from 'loopwright/langchain';
 import * as z from 'zod';
-import { ChatModel } from '../support/models/langchain.ts';
+import { ChatModel } from '../../../test/guards/models/langchain.ts';
 import { prices, script } from './searching.ts';
 
 const model = new ChatModel(script);

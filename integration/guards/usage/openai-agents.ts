@@ -1,8 +1,8 @@
-import { Agent, RunContext, RunState, run, tool } from '@openai/agents';
+import { Agent, RunContext, RunState, run, tool } from '@openai/agents-core';
 import { maxCost, StoppedError, stuck } from 'loopwright';
 import { openAiAgentsGuard } from 'loopwright/openai-agents';
 import * as z from 'zod';
-import { agentsModel } from '../support/models/openai-agents.ts';
+import { agentsModel } from '../../../test/guards/models/openai-agents.ts';
 import { prices, script } from './searching.ts';
 
 const search = tool({

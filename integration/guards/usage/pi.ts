@@ -2,7 +2,7 @@ import { Agent, type AgentTool } from '@earendil-works/pi-agent-core';
 import { obj, str } from '@earendil-works/pi-schema';
 import { maxCost, stuck } from 'loopwright';
 import { piGuard } from 'loopwright/pi';
-import { piModel, piStream } from '../support/models/pi.ts';
+import { piModel, piStream } from '../../../test/guards/models/pi.ts';
 import { prices, script } from './searching.ts';
 
 const search: AgentTool = {

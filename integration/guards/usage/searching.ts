@@ -1,5 +1,5 @@
 import type { Prices } from 'loopwright';
-import type { Script } from '../support/models/script.ts';
+import type { Script } from '../../../test/guards/models/script.ts';
 
 export const prices: Prices = { input: 3, output: 15 };
 

@@ -2,8 +2,9 @@ import { Agent } from '@earendil-works/pi-agent-core';
 import { maxCost, maxIterations, stopCondition, stuck, timeoutMs } from 'loopwright';
 import { piGuard } from 'loopwright/pi';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { searching, searchTool } from './support/hosts.ts';
-import { piModel, piStream } from './support/models/pi.ts';
+import { searchTool } from './hosts.ts';
+import { piModel, piStream } from './models/pi.ts';
+import { searching } from './searching.ts';
 
 const found = async () => 'found';
 const agentOf = (streamFn, tool = searchTool.pi(found), more?) =>

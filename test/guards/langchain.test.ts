@@ -4,8 +4,9 @@ import { maxIterations, maxTokens, stuck } from 'loopwright';
 import { langChainGuard } from 'loopwright/langchain';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
-import { searching, searchTool } from './support/hosts.ts';
-import { ChatModel } from './support/models/langchain.ts';
+import { searchTool } from './hosts.ts';
+import { ChatModel } from './models/langchain.ts';
+import { searching } from './searching.ts';
 
 const agentOf = (script, middleware, more?) =>
   createAgent({ model: new ChatModel(script), tools: [searchTool.chain(async () => 'found')], middleware, ...more });
@@ -69,9 +70,9 @@ test('the counts hold through summaries and retries', async () => {
 
 test('a stop ends a stream too, and a structured response passes', async () => {
   const guard = langChainGuard(maxIterations(2));
-  const states = await Array.fromAsync(
-    await agentOf(searching(), [guard]).stream({ messages: ['Task'] }, { streamMode: 'values' }),
-  );
+  const stream = await agentOf(searching(), [guard]).stream({ messages: ['Task'] }, { streamMode: 'values' });
+  const states = [];
+  for await (const state of stream) states.push(state);
   expect(guard.stopOf(states.at(-1)).reason).toBe('max_iterations');
 
   const responseFormat = z.object({ n: z.number() }).meta({ title: 'answer' });

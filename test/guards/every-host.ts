@@ -10,14 +10,15 @@ import {
   timeoutMs,
 } from 'loopwright';
 import { dryRun } from 'loopwright/testing';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { hosts, searching } from './support/hosts.ts';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { searching } from './searching.ts';
 
 const found = async () => 'found';
 /** A reply costs 600 × 100 + 400 × 50 + 100 × 200 millionths: ten cents. */
 const prices = { scripted: { input: 100, cachedInput: 50, output: 200 } };
 
-describe.each(Object.entries(hosts))('%s', (name, host) => {
+/** What a guard does in any framework. `host` has the form of those in hosts.ts. */
+export function testGuardIn(name, host) {
   test('a stuck model is nudged and stopped where a dry run says', async () => {
     const expected = await dryRun(stuck(), Array(15).fill({ call: 'search', input: { n: 0 }, output: 'found' }));
     const script = searching(Infinity, () => 0);
@@ -152,4 +153,4 @@ describe.each(Object.entries(hosts))('%s', (name, host) => {
     await expect(run(maxRounds(1), {})).rejects.toThrow('counts rounds');
     await expect(run([], { state: {} })).rejects.toThrow('unknown key state');
   });
-});
+}

@@ -1,9 +1,10 @@
-import { Agent, MaxTurnsExceededError, MemorySession, RunContext, RunState, run } from '@openai/agents';
+import { Agent, MaxTurnsExceededError, MemorySession, RunContext, RunState, run } from '@openai/agents-core';
 import { errorThreshold, maxIterations, maxTokens, stopCondition, stuck } from 'loopwright';
 import { openAiAgentsGuard } from 'loopwright/openai-agents';
 import { expect, test } from 'vitest';
-import { searching, searchTool, stopIn } from './support/hosts.ts';
-import { agentsModel } from './support/models/openai-agents.ts';
+import { searchTool } from './hosts.ts';
+import { agentsModel } from './models/openai-agents.ts';
+import { searching, stopIn } from './searching.ts';
 
 const agentOf = (script, more?) =>
   new Agent({ name: 'a', model: agentsModel(script), tools: [searchTool.agents(async () => 'found', more)] });

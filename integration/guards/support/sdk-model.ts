@@ -1,5 +1,5 @@
 import type { LanguageModel } from 'ai';
-import { MODEL_ID, type Script, TOKENS } from './script.ts';
+import { MODEL_ID, type Script, TOKENS } from '../../../test/guards/models/script.ts';
 
 type Model = Extract<LanguageModel, { specificationVersion: 'v4' }>;
 

@@ -1,4 +1,4 @@
-import { type Model, type protocol, setTracingDisabled, Usage } from '@openai/agents';
+import { type Model, type protocol, setTracingDisabled, Usage } from '@openai/agents-core';
 import { type Script, TOKENS } from './script.ts';
 
 setTracingDisabled(true);
