@@ -24,8 +24,37 @@ import { UsageMeter } from './usage.js';
 const MAX_WARNINGS = 100;
 
 /**
- * Turns an AI SDK language model, of provider spec v3 or v4, into a `Model`. It calls the provider directly, so each
- * call is one request, and retries are the loop's alone. Only a request whose response format is refused is sent again.
+ * Turns an AI SDK language model into a `Model`. Install only the provider's package, since `ai` is not needed.
+ * Providers for AI SDK 6 (spec v3) and AI SDK 7 (spec v4) both work. Node 20 needs spec v3: `@ai-sdk/anthropic@3`,
+ * `@ai-sdk/openai@3` or `@ai-sdk/openai-compatible@2`. With the last of these, set `includeUsage`, or most servers
+ * stream no token counts.
+ *
+ * Each call is one request, and only the loop retries. A stream with an error, an unfinished call or no known finish
+ * reason is a failed attempt. Its usage is counted, and its text is not stored. The retry policy's `idleTimeoutMs`
+ * starts at the provider's first event, so raise it for a model that thinks in silence for minutes. `attemptTimeoutMs`
+ * also limits the wait before that event.
+ *
+ * A reply's `modelId` is the id that you gave the provider, not the dated one that the server answers with. Key
+ * `prices` by it. OpenRouter, xAI and Vercel's gateway report each request's cost, and the loop uses that figure.
+ *
+ * Any provider can continue a session that another began. Each request is adapted to the provider that gets it, and the
+ * journal does not change:
+ *
+ * - Reasoning and its signatures go back only to the model that wrote them. DeepSeek requires reasoning with each call,
+ *   so it gets any model's. Claude signs against the whole prompt, so its reasoning is left out if it comes from before
+ *   a compaction, or was written under another system prompt or other tools.
+ * - A tool's name or a call's id that the provider would refuse is rewritten. Mistral, for one, takes ids of exactly
+ *   nine characters.
+ * - Where roles must alternate, two messages of one role are joined. Where a user message may not follow a tool result,
+ *   a one-line reply goes between them.
+ * - Bedrock takes no calls in a request without tools, such as a wrap-up. It gets the calls and their results as text.
+ *
+ * The rules cover Anthropic, OpenAI, Gemini, Bedrock, Mistral, Groq, xAI, DeepSeek, OpenRouter and local servers. They
+ * are chosen by the provider's name and the model's id, so Mistral's rules also apply to a Mistral model on Ollama.
+ *
+ * If the model is wrapped in AI SDK middleware, that may keep the prompt. It may change the list, the system message,
+ * and the messages from the last reply on. Older messages are shared between requests and frozen, so it must replace
+ * one with a copy to change it.
  */
 export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}): Model {
   const checked = checkArguments(model, options);

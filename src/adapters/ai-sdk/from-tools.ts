@@ -42,8 +42,21 @@ const toolShape = z.looseObject(
 );
 
 /**
- * AI SDK tools as tools of a loop, with their validation, `needsApproval`, `toModelOutput` and progress. One with
- * `replay: 'safe'` is `idempotent`, and any other runs at most once.
+ * Converts AI SDK tools into tools of a loop.
+ *
+ * | In the tool | In the loop |
+ * | --- | --- |
+ * | `inputSchema` | Validates each call, also if it is a bare `jsonSchema()`. Wrap a Zod 3 schema in `zodSchema()` |
+ * | `replay: 'safe'` | Makes the tool `idempotent`, so it is retried, and run again after a crash. Any other runs at most once |
+ * | `needsApproval` | Pauses the run. A function gets `toolCallId`, `messages` and `context` |
+ * | `execute` | Gets `toolCallId`, `messages`, `abortSignal` and the run's `context`, checked by any `contextSchema` |
+ * | No `execute` | Each call waits for its result |
+ * | An async iterable | Each value is progress, and the last is the output |
+ * | `toModelOutput` | Gives the result. The journal keeps only that, so it is also what a page shows |
+ *
+ * It throws for a `description` that is a function, and for a `toModelOutput` with no `execute`. It also throws for a
+ * tool that the provider runs, which belongs in the `providerTools` of `aiSdkModel`. It does not use `outputSchema`,
+ * `providerOptions`, `strict`, `inputExamples` or the `onInput…` callbacks.
  */
 export function fromAiSdkTools<Tools extends { readonly [name: string]: object }>(
   tools: Tools,

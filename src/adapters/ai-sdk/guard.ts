@@ -52,8 +52,17 @@ type Nudge = { role: 'user'; content: string };
 
 /** Stop conditions for `generateText`, `streamText` and `ToolLoopAgent`. It serves any number of runs, also at once. */
 export interface AiSdkGuard<Reason extends string = string> {
+  /**
+   * Pass it as the SDK's `stopWhen`. Without `prepareStep` it still holds a budget or a limit on steps. But then the
+   * model gets no nudge, `judge` has no goal, `stop` misses a run of one step, and on AI SDK 6 `timeoutMs` starts after
+   * the first step.
+   */
   readonly stopWhen: (options: { readonly steps: readonly SdkStep[] }) => Promise<boolean>;
-  /** Starts a run's clock, and tells the model the nudges. It throws a `StoppedError` if a run may not even begin. */
+  /**
+   * Pass it as the SDK's `prepareStep`. It starts a run's clock, and adds the nudges to the prompt as user messages. It
+   * throws a `StoppedError` if a condition holds before the first model call. To combine it with your own, spread its
+   * result: `async (step) => ({ ...(await guard.prepareStep(step)), activeTools })`.
+   */
   readonly prepareStep: <Message extends SdkMessage>(options: {
     readonly steps: readonly SdkStep[];
     readonly messages: Message[];
@@ -71,7 +80,18 @@ interface Run<Reason extends string> {
   nudges: readonly string[];
 }
 
-/** Makes a `stopWhen` and a `prepareStep`. Like any `stopWhen`, it replaces the SDK's own limit on steps. */
+/**
+ * Makes a `stopWhen` and a `prepareStep` that apply stop conditions to `generateText`, `streamText` or `ToolLoopAgent`.
+ * It is tested with `ai` 6.0 and 7.1. It takes one condition or a list, and adds none of the loop's default conditions.
+ * Make it once, and each run gets its own counts. Like any `stopWhen`, it replaces the SDK's own limit on steps, so
+ * include a budget or `maxIterations`.
+ *
+ * A stopped run returns as usual. Conditions are checked between steps, so the calls of the reply that spends a budget
+ * still run, and `timeoutMs` aborts nothing. A call that continues after a tool approval is a new run.
+ *
+ * A condition is not a `stopWhen` by itself. With `stopWhen: stuck()`, the SDK fails with "condition is not a
+ * function".
+ */
 export function aiSdkGuard<Reason extends string, Context = unknown>(
   conditions: GuardConditions<Reason, Context>,
   options: GuardAdapterOptions<Context> = {},

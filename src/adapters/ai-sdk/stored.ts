@@ -20,8 +20,11 @@ export type Label = {
 
 /** A page or a document that a reply draws on. */
 export interface Source {
+  /** A page's address. */
   readonly url?: string | undefined;
+  /** The title, if the provider gave one. */
   readonly title?: string | undefined;
+  /** A document's name. */
   readonly filename?: string | undefined;
 }
 

@@ -16,8 +16,11 @@ interface State {
 
 /** A middleware for `createAgent`. It serves any number of runs, also at once. */
 export interface LangChainGuard<Reason extends string = string> {
+  /** The middleware's name. */
   readonly name: 'loopwright-guard';
+  /** LangChain calls it when a run begins. */
   readonly beforeAgent: (state: Pick<State, 'messages'>) => Record<never, never>;
+  /** LangChain calls it for each model call. */
   readonly wrapModelCall: <
     Request extends { readonly messages: Message[]; readonly state: Pick<State, 'messages'> },
     Reply extends Message,
@@ -37,8 +40,17 @@ interface Run {
 }
 
 /**
- * Makes a middleware that ends a run with a message which says why. LangGraph's `recursionLimit` still holds. The checks
- * wrap the model call, since a hook before or after it would be a further node, which counts towards that limit.
+ * Makes a middleware that applies stop conditions to LangChain's `createAgent`. It is tested with `langchain` 1.6. It
+ * takes one condition or a list, and adds none of the loop's default conditions. Make it once, and each run gets its
+ * own counts. List it after a middleware that retries or changes the model, so that it counts every reply.
+ *
+ * A stopped run ends with an AI message that says why. The calls of the reply that spends a budget do not run.
+ * `timeoutMs` is checked between calls. If a condition holds before a thread's first reply, `invoke` rejects with an
+ * error whose `cause` is a `StoppedError`. A nudge is a user message, and stays in the prompt for the rest of the run.
+ *
+ * Each new message on a thread begins a new run. A run that is resumed from a checkpoint keeps its usage and its count
+ * of steps, and starts its clock and a `judge`'s count again. `recursionLimit` still holds, and the guard uses one node
+ * of it in each run.
  */
 export function langChainGuard<Reason extends string, Context = unknown>(
   conditions: GuardConditions<Reason, Context>,
@@ -64,6 +76,7 @@ export function langChainGuard<Reason extends string, Context = unknown>(
   const middleware: LangChainGuard<Reason> = {
     name: 'loopwright-guard',
     beforeAgent: ({ messages }) => ({ _loopwrightRun: { after: messages.at(-1)?.id } }),
+    // A hook before or after the model call would be a further node, which counts towards `recursionLimit`.
     async wrapModelCall(request, handler) {
       type Reply = Awaited<ReturnType<typeof handler>>;
       const { messages } = request.state;

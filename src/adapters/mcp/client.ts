@@ -6,11 +6,15 @@ import { watchIdleTime } from './idle-time.js';
 
 /** A connected `Client` of the official SDK: `@modelcontextprotocol/sdk` 1 or `@modelcontextprotocol/client` 2. */
 export interface McpClient {
+  /** Set while the client is connected. */
   readonly transport?: unknown;
   /** Only version 2 has this. */
   getProtocolEra?(): string | undefined;
+  /** Tells whether the server has tools. */
   getServerCapabilities(): { readonly tools?: unknown } | undefined;
+  /** Sends a request, such as for the list of tools. */
   request(request: never, resultSchema: never, options: never): Promise<unknown>;
+  /** Sends a call. It is used only in version 2. */
   callTool(params: never, options: never): Promise<unknown>;
 }
 

@@ -8,16 +8,28 @@ import { callTool, listTools, type McpClient } from './client.js';
 import { providerName, shownSchema } from './definition.js';
 import { readResult } from './result.js';
 
-/** One server, in the long form. Tools are named here as the server names them. */
+/**
+ * The options of one server. Lists use the server's own names for its tools, and a name that the server lacks throws.
+ */
 export interface McpServerOptions {
+  /** The connected client, on any transport. */
   readonly client: McpClient;
-  /** Believe the server when it marks a tool as read-only or idempotent, and so retry it and rerun it after a crash. */
+  /**
+   * Whether to believe the server's `readOnlyHint` and `idempotentHint`. A tool with either becomes `idempotent`, so it
+   * is retried and runs again after a crash. Default `false`.
+   */
   readonly trusted?: boolean | undefined;
   /** The tools to offer. Default: all. */
   readonly only?: readonly string[] | undefined;
-  /** The tools that pause the run for a person: all, these, or all but those that a trusted server marks read-only. */
+  /**
+   * The tools that pause the run for a person: `true` for all, a list, or `'unless-read-only'`. Without `trusted`, no
+   * tool counts as read-only. Default `false`.
+   */
   readonly needsApproval?: boolean | readonly string[] | 'unless-read-only' | undefined;
-  /** How long the server may go without an answer or a report of progress, unless it waits for you. Default 60,000. */
+  /**
+   * How long the server may go without an answer or a report of progress. Time that it spends waiting for your client,
+   * as for a person's answer to an elicitation, does not count. The run's deadline always applies. Default 60,000.
+   */
   readonly idleTimeoutMs?: number | undefined;
 }
 
@@ -64,7 +76,38 @@ function unchecked(schema: object): StandardSchema {
   return { '~standard': { validate: (value) => ({ value: plainReading(value, schema as JsonObject) }) } };
 }
 
-/** The tools of connected MCP servers, each named `<server>__<tool>`. The clients stay yours to close. */
+/**
+ * Gives the tools of connected MCP servers. Each key names a server, and its value is a client or `McpServerOptions`.
+ * You close the clients yourself. The results are ordinary tools, so `{ ...tool, exclusive: true }` changes any other
+ * setting.
+ *
+ * A tool is named `<server>__<tool>`. Providers accept 64 letters, digits, `_` and `-`, so a name that does not fit is
+ * changed and ends in a hash of the original: `a.b` on the server `odd` becomes `odd__a_b_2e7336dc`. A name does not
+ * depend on other tools or servers, so a stored session still resumes after you add one.
+ *
+ * The list is read once, through up to 1,000 pages. To pick up a change, call `mcpTools` again and make a new loop. A
+ * tool that has no name, or can only run as an MCP task, is left out.
+ *
+ * The model is shown the server's schema, with a union at its top flattened as for any tool. A schema that is missing,
+ * or nested deeper than 64 levels, is shown as "any object". The server checks the arguments, after JSON that was sent
+ * as text is parsed and a `null` for an absent argument is dropped.
+ *
+ * | The server | The call's status | The model is shown |
+ * | --- | --- | --- |
+ * | Gives text, links or text resources | `ok` | The text, also when it comes as a blob |
+ * | Gives `structuredContent` | `ok` | That JSON, and the text if it differs. A file's data is not repeated, and output schemas are not checked |
+ * | Gives PNG, JPEG, GIF, WebP or PDF | `ok` | The file. Any other type becomes a note, since a provider might refuse it |
+ * | Sets `isError`, or answers with a JSON-RPC error or HTTP 4xx | `error` | The server's words |
+ * | Was already disconnected, or refuses the connection | `error` | That the call was not sent |
+ * | Stays silent, dies, resets the connection or answers HTTP 5xx | `unknown` | That the call may have happened |
+ *
+ * Some answers look like a failure on the way, so they are `unknown` too: the JSON-RPC codes -32000 and -32001, a code
+ * outside the reserved range, and a malformed result under version 2 of the SDK. Only a trusted idempotent tool is sent
+ * again, and the call stays `unknown` if that retry fails.
+ *
+ * An abort, the run's deadline or `idleTimeoutMs` sends the server `notifications/cancelled`. The call is still
+ * `unknown`, since the server may have acted first.
+ */
 export async function mcpTools(servers: {
   readonly [server: string]: McpClient | McpServerOptions;
 }): Promise<Record<string, Tool>> {

@@ -42,8 +42,15 @@ type InputFilter = <Input extends object>(call: {
 /** Stop conditions for `run` and `Runner.run`. It serves any number of runs, also at once. */
 export interface OpenAiAgentsGuard {
   /**
-   * The options for one run, given a new `RunContext`, or the `RunState` that it resumes. When a condition fires, the
-   * run rejects with a `StoppedError`, which also has the `history` so far.
+   * The options for one run. Call it for each run with `new RunContext(context)`, and spread the result among your
+   * other options. When a condition fires, the run rejects with a `StoppedError`. Its `history` has the items so far,
+   * ready for another run.
+   *
+   * After an approval, pass the same options again to keep every count. For a run restored from text, pass
+   * `runOptions(state)`, which keeps the usage and starts the other counts again.
+   *
+   * The options hold a `callModelInputFilter`, which takes the place of a `Runner`'s. If you have one, call the guard's
+   * from it.
    */
   runOptions<Run extends Metered>(
     run: Run,
@@ -59,7 +66,18 @@ const runSchema = z.custom(
   'expected new RunContext(), or a RunState',
 );
 
-/** Makes the options that apply these conditions to a run. The SDK's `maxTurns` still holds. */
+/**
+ * Applies stop conditions to runs of the OpenAI Agents SDK. It is tested with version 0.20. It takes one condition or a
+ * list, and adds none of the loop's default conditions. Make it once, and each run gets its own counts. The SDK's
+ * `maxTurns` still holds.
+ *
+ * Conditions are checked between steps, so the calls of the reply that spends a budget still run, and `timeoutMs`
+ * aborts nothing. A nudge is a user message, and a `Session` stores it.
+ *
+ * The SDK marks a failed tool only by its standard message, so a tool with its own `errorFunction` counts as a success.
+ * Prices by model need `agent.model` to be a string. What an agent used as a tool spends is priced as its caller's
+ * model, because the SDK reports only the sum.
+ */
 export function openAiAgentsGuard<Context = unknown>(
   conditions: GuardConditions<string, Context>,
   options: GuardAdapterOptions<Context> = {},

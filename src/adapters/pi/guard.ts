@@ -57,7 +57,19 @@ class Run<Reason extends string> {
 
 const agentOption = objectWith('an Agent of pi-agent-core', 'abort', 'waitForIdle', 'hasQueuedMessages');
 
-/** Applies these conditions to every run of `agent`. It wraps the agent's hooks, so set your own first. */
+/**
+ * Applies stop conditions to every run of a pi `Agent`. It is tested with `@earendil-works/pi-agent-core` 1.11. It
+ * takes one condition or a list, and adds none of the loop's default conditions. pi has no limit of its own, so include
+ * a budget or `maxIterations`.
+ *
+ * It wraps the agent's `prepareRequest`, `beforeToolCall`, `afterToolCall` and `finishTurn`, so set your own first.
+ * Each `prompt` or `continue` is a run, with its steering and follow-ups. The guard uses pi's costs, and `prices` where
+ * pi says 0.
+ *
+ * A stopped run returns as usual. The calls of the reply that spends a budget do not run, and `timeoutMs` also aborts a
+ * call. If a condition holds before a model call, pi gives the text of a `StoppedError` as its `errorMessage`. A nudge
+ * is a user message, and stays in the prompt for the rest of the run.
+ */
 export function piGuard<Reason extends string, Context = unknown>(
   agent: PiAgent,
   conditions: GuardConditions<Reason, Context>,

@@ -12,8 +12,9 @@ export interface GenaiPricesOptions {
 const optionsSchema = z.strictObject({ provider: z.optional(identifier) });
 
 /**
- * A `prices` function on the lists of `@pydantic/genai-prices`, with their tiers for long prompts. It reads the data
- * that is installed, and fetches nothing. A model that is not listed stays unpriced.
+ * Makes a function for the `prices` option from the lists of `@pydantic/genai-prices`, which you install beside this
+ * package. It knows each host's prices, the tiers for long prompts, and the fee for Anthropic's searches. It reads the
+ * installed data and fetches nothing. A model that is not listed stays unpriced, so `maxCost` stops its run.
  */
 export function genaiPrices(options: GenaiPricesOptions = {}): PriceFunction {
   const { provider } = checkOptions('genaiPrices', optionsSchema, options);
@@ -31,7 +32,10 @@ export function genaiPrices(options: GenaiPricesOptions = {}): PriceFunction {
   };
 }
 
-/** How many tokens the model's prompt and reply may take together, if `@pydantic/genai-prices` knows. */
+/**
+ * How many tokens a model's prompt and reply may take together, or `undefined` if `@pydantic/genai-prices` does not
+ * know. It helps you choose a compaction's `afterTokens`.
+ */
 export function contextWindow(modelId: string, options: GenaiPricesOptions = {}): number | undefined {
   checkOptions('contextWindow', z.object({ modelId: identifier }), { modelId });
   return lookUp({}, modelId, checkOptions('contextWindow', optionsSchema, options).provider)?.model.context_window;

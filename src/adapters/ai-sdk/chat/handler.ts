@@ -22,11 +22,24 @@ interface ChatAccess {
 
 /** Options of `createChatHandler`. */
 export interface ChatHandlerOptions extends Omit<UIStreamOptions, 'messageId'> {
-  /** Whether this request may use this session, whose id the browser chose. Anything but `true` refuses it. */
+  /**
+   * Return `true` if this request may use this session, whose id the browser chose. Anything else refuses it (403). The
+   * second argument has the `sessionId` and an `action`: `read`, `send`, `answer` or `stop`. Required.
+   */
   readonly authorize: (request: Request, access: ChatAccess) => Awaitable<boolean>;
-  /** The tools without `execute` whose results a browser may give. Default: none. */
+  /**
+   * The names of the tools that run in the browser. Give them no `execute`, and answer them with `addToolOutput`.
+   * Default: none.
+   *
+   * `onToolCall` hears of such a call only after its schema, your hooks and any approval have passed it. A reload
+   * offers the call again until the server has its result. That result comes from the user, so check it in an
+   * `afterCall` hook.
+   */
   readonly browserTools?: readonly string[] | undefined;
-  /** The limit on a request's body. Default 10,000,000. */
+  /**
+   * The limit on a request's body. Default 10,000,000. `useChat` sends the whole chat unless you have it send only the
+   * last message.
+   */
   readonly maxBodyBytes?: number | undefined;
 }
 
@@ -52,8 +65,40 @@ const STREAM_HEADERS = {
 const KEEP_ALIVE_MS = 15_000;
 
 /**
- * Serves `useChat` at any path: `POST` there to talk, and below it `GET :id/messages`, `GET :id/stream` and
- * `POST :id/stop`. It only posts to sessions and reads them, so `loop.serve()` must run in this process or another.
+ * Makes a function from a `Request` to a `Response` that serves the AI SDK's `useChat`. Route a path, such as
+ * `/api/chat`, and everything below it to that function. It imports nothing of the AI SDK, and is tested with the
+ * clients of versions 6.0, 7.0 and 7.1. Reloading needs a client that has the `resumeStreamIsReplay` option.
+ *
+ * The handler only stores what the browser sends, and reads the journal. `loop.serve()` must run in this process or in
+ * another on the same store, and gives the runs their `context`. Build the loop with the same hooks and `verify` in
+ * each process. The process that runs a session streams its text token by token. Any other sends each reply once it is
+ * stored.
+ *
+ * | Request | What it does |
+ * | --- | --- |
+ * | `POST /api/chat` | Takes a new message, or answers to calls, and streams what follows |
+ * | `GET /api/chat/:id/messages` | Gives the history, as `readUIMessages` does |
+ * | `GET /api/chat/:id/stream` | Streams the latest answer from its start, even if it is over |
+ * | `POST /api/chat/:id/stop` | Stops the run |
+ *
+ * A `POST` must have the content type `application/json`, so another site's page cannot send one unless your CORS rules
+ * allow it. After a lost connection, fetch the history again, pass it to `setMessages` and call `resumeStream()`. A
+ * stream stays open while its run waits for a job, a rate limit or an outage.
+ *
+ * | From the browser | What the handler does |
+ * | --- | --- |
+ * | The history | Ignores it, because the journal is the history |
+ * | A new message | Takes its text, and files as data URLs, in at most 1,000 parts. A message that is sent twice under one id runs once. An id that begins with `loopwright-` or ends with `-reply` is refused (400) |
+ * | A decision | Takes it if the call waits for one, and ignores any change to the input. The model reads the reason for a denial, unless the loop has a `beforeRun` hook, which could not check it |
+ * | A result | Takes it if the call waits and is one of `browserTools`. It refuses one for another tool or for a job (403), and ignores the rest |
+ * | `regenerate()`, or an edited message | Refuses it (409), because the tools have acted. Use `sessions.fork` instead. A message that never arrived is taken as new |
+ *
+ * A new message denies any approvals that are open, so show their buttons only in the last message. A subagent's
+ * approvals and browser tools appear as calls in the parent's message. `readUIMessages` says what else the browser
+ * sees.
+ *
+ * A new message, or an answer to a call of the latest run, reads only that run from the store. A request about an older
+ * message reads the whole journal. An open stream asks the store for news five times a second.
  */
 export function createChatHandler(loop: AnyLoop, options: ChatHandlerOptions): (request: Request) => Promise<Response> {
   const owner = 'createChatHandler';

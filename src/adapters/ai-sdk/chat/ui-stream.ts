@@ -12,9 +12,16 @@ import { liveOf } from './live.js';
 export interface UIStreamOptions {
   /** The message whose answer to stream, as `sessions.send` gives it. Default: the latest answer, from its start. */
   readonly messageId?: string | undefined;
-  /** Default: `true`, which sends text token by token. With `false`, for AI SDK 6, each reply is sent once it is stored. */
+  /**
+   * Whether text is sent token by token. With `false`, each reply is sent once it is stored. Default `true`. Pass
+   * `false` for AI SDK 6: streamed text is taken back when its model call is retried or stopped, and that client fails
+   * on the chunk that asks it to.
+   */
   readonly streamText?: boolean | undefined;
-  /** Hears of what the browser is not told, such as a store's failure. Default: a line on `console.error`. */
+  /**
+   * Hears of what the browser is not told, such as a failure of the store or of `authorize`. Default: a line on
+   * `console.error`.
+   */
   readonly onError?: ((error: unknown) => void) | undefined;
 }
 
@@ -24,8 +31,9 @@ const optionsSchema = z.strictObject({ ...streamShape, messageId: z.optional(ide
 export const SERVER_FAILED = 'The server failed. Try again.';
 
 /**
- * An answer as the AI SDK's UI message chunks. It follows the journal, so any process may run the session, and
- * cancelling it stops no run. It ends when the run does, or asks the user something.
+ * Streams an answer as the AI SDK's UI message chunks, for a route of your own. You must check who is asking. The
+ * stream follows the journal, so any process may run the session, and cancelling it stops no run. It ends when the run
+ * ends or asks the user something. It shows what `readUIMessages` shows.
  */
 export function toUIMessageStream(
   loop: AnyLoop,

@@ -24,7 +24,18 @@ export const role = z.enum(
 export const someParts = z.array(z.looseObject({ type: z.string() }));
 const historySchema = z.array(z.object({ role, content: z.union([z.string(), someParts]) }));
 
-/** The AI SDK's `ModelMessage`s as a history that a loop can go on from. */
+/**
+ * Converts the AI SDK's `ModelMessage`s, which `generateText` takes, into a history for `importChat` or the `messages`
+ * option of `loop.run`.
+ *
+ * - Reasoning signatures and other provider data are kept.
+ * - A call with no result becomes `unknown`, or `skipped` if it waited for approval. It never runs.
+ * - A repeated call id is replaced.
+ * - A system message is refused, since it belongs in the loop's `system`.
+ * - A file that is only a link is refused. Download it first.
+ * - The calls that a provider ran itself stay in the history. They are not sent again, because the SDK does not record
+ *   which provider made them.
+ */
 export function fromModelMessages(
   messages: readonly { readonly role: string; readonly content: unknown }[],
 ): Message[] {

@@ -6,7 +6,13 @@ import { HistoryBuilder, role, someParts } from './from-model-messages.js';
 
 const chatSchema = z.array(z.object({ role, parts: someParts }));
 
-/** The `UIMessage`s that `useChat` keeps, as a history that a loop can go on from. Data parts are left out. */
+/**
+ * Converts the `UIMessage`s that `useChat` keeps into a history, by the rules of `fromModelMessages`. Message ids,
+ * metadata and `data-` parts are left out.
+ *
+ * It knows no tools. To apply their `toModelOutput`, call the SDK's `convertToModelMessages` and then
+ * `fromModelMessages`.
+ */
 export function fromUIMessages(messages: readonly { readonly role: string; readonly parts: unknown }[]): Message[] {
   const history = new HistoryBuilder('fromUIMessages');
   for (const [index, { role, parts }] of checkOptions(history.owner, chatSchema, messages).entries()) {

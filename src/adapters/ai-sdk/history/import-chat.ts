@@ -7,7 +7,10 @@ import { checkOptions, identifier, misuse, objectWith } from '../../../support/o
 import { shortRandomId } from '../../../support/random-id.js';
 import { printable } from '../../../support/text.js';
 
-/** Begins a session with a history from elsewhere, and runs nothing. Rejects as `session_exists` if the id is taken. */
+/**
+ * Starts a session from a history, such as one from `fromUIMessages`, and runs nothing. It rejects with the code
+ * `session_exists` if the id is taken.
+ */
 export async function importChat(
   store: CheckpointStore,
   sessionId: string,

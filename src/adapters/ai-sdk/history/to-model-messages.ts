@@ -8,7 +8,7 @@ import { withLabel } from './content.js';
 import { isOpening } from './from-model-messages.js';
 import type { ModelMessage, ModelPart, ModelResult, ToolOutput } from './types.js';
 
-/** A history as the AI SDK's `ModelMessage`s, for `generateText` and its kin. */
+/** Converts a history, such as `result.messages`, into the AI SDK's `ModelMessage`s. Provider data is kept. */
 export function toModelMessages(messages: readonly Message[]): ModelMessage[] {
   const converted: ModelMessage[] = [];
   for (const message of checkHistory('toModelMessages', messages)) {

@@ -16,7 +16,11 @@ export const CALL_ERRORS: Readonly<Record<Exclude<CallStatus, 'ok'>, string>> = 
   unknown: 'The call was cut short, and may or may not have taken effect.',
 };
 
-/** A history as the `UIMessage`s that `useChat` keeps. To show a session to its user, call `readUIMessages` instead. */
+/**
+ * Converts a history, such as `result.messages`, into the `UIMessage`s that `useChat` keeps. It keeps provider data and
+ * the text of errors, so it is for storage. To show a session to its user, call `readUIMessages`. The files in a tool's
+ * result are left out, since UI messages have no place for them.
+ */
 export function toUIMessages(messages: readonly Message[]): UIMessage[] {
   return uiMessagesOf(checkHistory('toUIMessages', messages), 'store');
 }

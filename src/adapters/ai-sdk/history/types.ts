@@ -66,7 +66,10 @@ export type UIPart = UIToolPart | UITextPart | UIAttachment | { type: 'step-star
 
 /** The `metadata` of an assistant's message: how its run stands. */
 export interface ChatMetadata {
-  /** `continued` means that a later message steered the run, which goes on in the answer to that one. */
+  /**
+   * `continued` means that a later message steered the run, and the rest is in the answer to that message. If that came
+   * from another tab or process, load the chat again.
+   */
   status: 'running' | 'continued' | 'paused' | 'completed' | 'stopped' | 'failed';
   /** The `reason` of the run's ending or pause. */
   reason: string | null;
