@@ -302,6 +302,32 @@ test('a subagent that is resumed after an approval is under its call again', asy
   ]);
 });
 
+test('after a handoff, spans and metrics are those of the new agent and its model', async () => {
+  const billing = new ExecutionLoop({
+    name: 'billing',
+    model: scriptedModel([{ call: 'echo', usage, modelId: 'small' }, boom('No', { status: 400 })]),
+    tools,
+  });
+  const { provider, points } = metered();
+  const { loop, spans } = traced(
+    [{ calls: [{ call: 'transfer_to_billing' }, { call: 'echo' }], usage }],
+    { name: 'desk', handoffs: { billing } },
+    { agentName: 'desk', modelId: 'large', meter: provider.getMeter('m') },
+  );
+  await loop.run('Go');
+  const agentOf = ({ attributes }) => attributes['gen_ai.agent.name'];
+  expect(spans().map((span) => `${agentOf(span)}: ${span.name}`)).toEqual([
+    'desk: chat large',
+    'desk: execute_tool transfer_to_billing',
+    'desk: execute_tool echo',
+    'billing: chat small',
+    'billing: execute_tool echo',
+    'billing: chat',
+    'desk: invoke_agent desk',
+  ]);
+  expect((await points())['gen_ai.client.inference.usage.input_tokens'].map(agentOf)).toEqual(['desk', 'billing']);
+});
+
 const brokenStore = {
   load: async () => [],
   append: () => Promise.reject(boom('full')),

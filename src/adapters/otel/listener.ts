@@ -97,5 +97,5 @@ const optionsSchema = z.strictObject({
  */
 export function otelListener(options: OtelOptions = {}): (event: LoopEvent) => void {
   const runs = new OpenRuns(checkOptions('otelListener', optionsSchema, options));
-  return (event) => runs.take(event);
+  return (event) => runs.record(event);
 }

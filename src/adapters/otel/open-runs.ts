@@ -1,6 +1,7 @@
 import type { LoopEvent } from '../../index.js';
 import { rootOf } from '../../journal/keys.js';
-import { RunTrace, type TraceSettings } from './run-trace.js';
+import { RunTrace } from './run-trace.js';
+import { forAgent, type TraceSettings } from './span-writer.js';
 
 type Start = Extract<LoopEvent, { type: 'start' }>;
 type Path = NonNullable<LoopEvent['path']>;
@@ -28,7 +29,7 @@ export class OpenRuns {
     this.#settings = settings;
   }
 
-  take(event: LoopEvent): void {
+  record(event: LoopEvent): void {
     const place = placeOf(event.sessionId, event.path ?? []);
     const runs = this.#byPlace.get(place) ?? [];
     if (event.type === 'start') {
@@ -50,7 +51,7 @@ export class OpenRuns {
     const begun = starting.get(sessionId) ?? { depth: path.length, traces: [] };
     const isOwn = begun.depth === path.length;
     if (isOwn) {
-      const settings = call ? { ...this.#settings, agentName: call.name, modelId: undefined } : this.#settings;
+      const settings = call ? forAgent(this.#settings, call.name) : this.#settings;
       const trace = new RunTrace(settings, event);
       begun.traces.push(trace);
       starting.set(sessionId, begun);
