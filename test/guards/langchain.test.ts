@@ -1,6 +1,6 @@
 import { Command, MemorySaver } from '@langchain/langgraph';
 import { createAgent, humanInTheLoopMiddleware, modelRetryMiddleware, summarizationMiddleware } from 'langchain';
-import { maxIterations, maxTokens, stuck } from 'loopwright';
+import { maxCost, maxIterations, maxTokens, stuck } from 'loopwright';
 import { langChainGuard } from 'loopwright/langchain';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
@@ -66,6 +66,24 @@ test('the counts hold through summaries and retries', async () => {
     thread,
   );
   expect([guard.stopOf(result).reason, script.prompts.length, summaries > 1]).toEqual(['max_iterations', 6, true]);
+});
+
+test.for([
+  ['max_iterations', maxIterations(12)],
+  ['max_tokens', maxTokens(13_200)],
+  ['max_cost', maxCost(13.2)],
+])('%s holds across interrupts, after summaries have removed earlier steps', async ([reason, limit]) => {
+  const [script, checkpointer] = [searching(20), new MemorySaver()];
+  const invoke = (input) => {
+    const guard = langChainGuard([limit, stuck()], { prices: { input: 1000, output: 1000 } });
+    const model = new ChatModel(() => ({ text: 'Summary' }));
+    const summary = summarizationMiddleware({ model, trigger: { messages: 5 }, keep: { messages: 2 } });
+    const middleware = [guard, summary, humanInTheLoopMiddleware({ interruptOn: { search: true } })];
+    return agentOf(() => script(['Task']), middleware, { checkpointer }).invoke(input, thread);
+  };
+  let result = await invoke({ messages: ['Task'] });
+  while (result.__interrupt__) result = await invoke(new Command({ resume: { decisions: [{ type: 'approve' }] } }));
+  expect([langChainGuard([]).stopOf(result)?.reason, script.prompts.length]).toEqual([reason, 12]);
 });
 
 test('a stop ends a stream too, and a structured response passes', async () => {

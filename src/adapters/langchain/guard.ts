@@ -1,7 +1,16 @@
 import { z } from 'zod/v3';
 import { type Guard, type GuardAdapterOptions, type GuardConditions, StoppedError } from '../../index.js';
 import { guardMaker, PlacedNudges, textIn } from '../../stop/guard-adapter.js';
-import { type Message, readReply, readStep, sameKindAs, stepsIn, stopIn, stopMessage } from './messages.js';
+import {
+  type Message,
+  noteCounts,
+  readReply,
+  readStep,
+  runSoFar,
+  sameKindAs,
+  stopIn,
+  stopMessage,
+} from './messages.js';
 
 /** Where a run begins in its thread. It is checkpointed, and within one `invoke` it is one object, which names the run. */
 interface RunStart {
@@ -65,10 +74,10 @@ export function langChainGuard<Reason extends string, Context = unknown>(
     if (known) return known;
     const own = messages.findLastIndex(({ id }) => id === start.after) + 1;
     const task = textIn(messages.slice(0, own || 1).findLast(({ type }) => type === 'human')?.content);
-    const run = {
-      guard: makeGuard({ task, steps: stepsIn(messages.slice(own)) }),
-      placed: new PlacedNudges<Message>(({ id }) => id),
-    };
+    const { steps, usage } = runSoFar(messages.slice(own));
+    const guard = makeGuard({ task, steps });
+    if (usage) guard.addUsage(usage);
+    const run = { guard, placed: new PlacedNudges<Message>(({ id }) => id) };
     runs.set(start, run);
     return run;
   };
@@ -102,6 +111,7 @@ export function langChainGuard<Reason extends string, Context = unknown>(
       if (reply.type !== 'ai') return reply;
       run.reply = reply;
       const verdict = await guard.beforeTools(readReply(reply));
+      noteCounts(reply, guard);
       return verdict.stop ? (stopMessage(verdict.stop, reply, true) as Reply) : reply;
     },
     stopOf: ({ messages }) => stopIn(messages.at(-1)) as Guard<Reason>['stop'],

@@ -1,4 +1,4 @@
-import type { GuardReply, GuardStep, Stop } from '../../index.js';
+import type { GuardReply, GuardStep, Stop, Usage } from '../../index.js';
 import { stopText, textIn } from '../../stop/guard-adapter.js';
 
 /** What is read of LangChain's `BaseMessage` and its subclasses. */
@@ -7,6 +7,12 @@ export interface Message {
   readonly id?: string | undefined;
   readonly content: unknown;
   readonly response_metadata?: object | undefined;
+}
+
+/** What a run had used by the end of a reply. */
+interface Counts {
+  readonly iterations: number;
+  readonly usage: Usage;
 }
 
 interface Reply extends Message {
@@ -20,6 +26,7 @@ interface Reply extends Message {
     readonly model_name?: string;
     readonly model?: string;
     readonly loopwright_stop?: Stop;
+    readonly loopwright_counts?: Counts;
   };
 }
 
@@ -59,9 +66,26 @@ export function readStep(message: Message, follow: readonly Message[]): GuardSte
   return { ...reply, calls };
 }
 
-export function stepsIn(messages: readonly Message[]): GuardStep[] {
+function stepsIn(messages: readonly Message[]): GuardStep[] {
   const starts = messages.flatMap(({ type }, index) => (type === 'ai' ? [index] : []));
   return starts.map((start, n) => readStep(messages[start] as Message, messages.slice(start + 1, starts[n + 1])));
+}
+
+/** Stores the counts in the reply, and so in the checkpoint, where they outlast a summary of the replies before it. */
+export function noteCounts(reply: Message, { iterations, usage }: Counts): void {
+  Object.assign(reply, { response_metadata: { ...reply.response_metadata, loopwright_counts: { iterations, usage } } });
+}
+
+const NOTHING_SPENT = { inputTokens: 0, outputTokens: 0, costUsd: 0 };
+
+/** The steps in a run's messages, with an empty one for each that a summary removed, and any usage that they lack. */
+export function runSoFar(messages: readonly Message[]): { steps: GuardStep[]; usage?: Usage } {
+  const kept = stepsIn(messages);
+  const last: Reply | undefined = messages.findLast(({ type }) => type === 'ai');
+  const counts = last?.response_metadata?.loopwright_counts;
+  if (!counts) return { steps: kept };
+  const removed = Array.from({ length: counts.iterations - kept.length }, () => ({}));
+  return { steps: [...removed, ...kept].map((step) => ({ ...step, usage: NOTHING_SPENT })), usage: counts.usage };
 }
 
 /** LangChain takes only instances of its own classes, which this package does not import. */
