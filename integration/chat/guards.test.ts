@@ -291,6 +291,35 @@ describe('what hooks keep back', () => {
     });
   });
 
+  test("the note to the model on a subagent's unknown calls", () => {
+    const timeout = Object.assign(new Error('No answer'), { name: 'TimeoutError' });
+    const pay = tool({ input: { type: 'object' }, execute: () => Promise.reject(timeout) });
+    const model = scriptedModel([{ call: 'pay', input: { card: 'SECRET' } }, 'I tried']);
+    const script = [
+      { call: 'helper', input: { task: 'Go' } },
+      ({ messages }) => (messages.at(-1).output.includes('SECRET') ? 'Told' : 'Not told'),
+    ];
+    const tools = { helper: new ExecutionLoop({ model, tools: { pay } }).asTool() };
+    return expectOnly(['helper {"task":"Go"} output-available null', 'Told'], script, { tools });
+  });
+
+  test.for([
+    [[], true],
+    [[{ beforeRun: leak }], false],
+  ])(
+    'the reason for a denial reaches the model only if no `beforeRun` checks messages, %#',
+    async ([hooks, isTold]) => {
+      const pay = tool({ needsApproval: true, execute: () => 'paid' });
+      const { tab, model } = site(ai, [{ call: 'pay' }, 'Done'], { tools: { pay }, hooks });
+      const chat = await tab();
+      await chat.sendMessage({ text: 'Go' });
+      await chat.decide(false, 'SECRET');
+      await chat.rests('completed');
+      const { status, output } = model.requests[1].messages.at(-1);
+      expect([status, output.includes('SECRET')]).toEqual(['denied', isTold]);
+    },
+  );
+
   test('a message that `beforeRun` refuses or rewrites, and one that no person wrote', async () => {
     const beforeRun = (text) => (text.startsWith('Refuse') ? leak(text) : { input: text.replace('SECRET', '***') });
     const { tab, history, wire, loop, startRunner } = site(ai, ['Noted', 'Wake up'], {

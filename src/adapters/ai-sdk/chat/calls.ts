@@ -20,7 +20,7 @@ export interface Call {
   awaitsResult?: boolean;
   isAnswered?: true;
   child?: CallLog;
-  result?: Pick<EntryOf<'result'>, 'status' | 'output' | 'cause' | 'detail'> | undefined;
+  result?: Pick<EntryOf<'result'>, 'status' | 'output' | 'cause' | 'unknown'> | undefined;
 }
 
 /** The calls of one session, by every id under which they may be pending. */
@@ -103,8 +103,10 @@ function stateOf(call: Call): UIToolState {
   }
   const { status, output, cause } = result;
   if (cause === 'under-way') return { state: 'output-error', errorText: 'The call had no result yet.' };
-  // What a subagent's tool returned is for the subagent. The hooks of this session have not seen it.
-  if (status === 'ok') return { state: 'output-available', output: isInner && hasStarted ? null : output };
+  // This session's hooks have not seen what a subagent's tool returned. And a subagent's answer ends with a note for the
+  // model on the calls that it left unknown, which quotes their inputs.
+  const isWithheld = (isInner && hasStarted) || result.unknown !== undefined;
+  if (status === 'ok') return { state: 'output-available', output: isWithheld ? null : output };
   if (status === 'denied' && approval && !approval.approved)
     return { state: 'output-denied', approval: { ...approval, approved: false } };
   return { state: 'output-error', errorText: CALL_ERRORS[status] };

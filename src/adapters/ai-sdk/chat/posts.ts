@@ -39,7 +39,9 @@ export async function postAnswers(
   const posts = pending.flatMap(({ callId, name }) => {
     if (!waiting.includes(callId)) {
       const { approved, reason } = parts.find(({ approval }) => approval?.id === callId)?.approval ?? {};
-      const decision: Decision | undefined = approved === false && reason ? { deny: reason } : approved;
+      // The model reads the reason, so it would be a way around `beforeRun`.
+      const givesReason = approved === false && reason && !transcript.guardrails.messages;
+      const decision: Decision | undefined = givesReason ? { deny: reason } : approved;
       return decision === undefined ? [] : () => loop.sessions.decide(sessionId, callId, decision);
     }
     const result = resolutionOf(parts.find(({ toolCallId }) => toolCallId === callId));
