@@ -279,3 +279,12 @@ describe('misuse', () => {
     expect(() => new ExecutionLoop({ model })).toThrow('model');
   });
 });
+
+test.for(['conversation', 'previousResponseId'])(
+  '%s is refused, since the model would read the history twice',
+  (name) => {
+    const make = () =>
+      aiSdkModel(providers.responses('http://127.0.0.1'), { providerOptions: { openai: { [name]: 'id' } } });
+    expect(make).toThrow(`providerOptions.openai.${name}: the whole history is sent`);
+  },
+);

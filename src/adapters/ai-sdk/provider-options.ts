@@ -1,5 +1,6 @@
 import type { SharedV3ProviderOptions } from '@ai-sdk/provider';
-import { LoopwrightError, type Message } from '../../index.js';
+import type { Message } from '../../index.js';
+import { misuse } from '../../support/options.js';
 import type { Dialect } from './dialect.js';
 import type { CheckedOptions } from './options.js';
 import { carriedBy } from './stored.js';
@@ -20,7 +21,7 @@ export function usesStoredItems(options: CheckedOptions, host: Host): boolean {
   const store = (options.providerOptions as Options)?.[key]?.store ?? asks;
   if (asks && !store) {
     const problem = `providerOptions.${key}.store: a provider's tool with requireApproval works only with store: true`;
-    throw new LoopwrightError('invalid_option', `aiSdkModel: ${problem}`);
+    throw misuse('aiSdkModel', problem);
   }
   return Boolean(store);
 }
@@ -29,6 +30,11 @@ export function withDefaults(options: CheckedOptions, host: Host): Options {
   const given = options.providerOptions as Options;
   if (!host.storesItems) return given;
   const key = keyOf(options, host);
+  const doubling = ['conversation', 'previousResponseId'].find((name) => given?.[key]?.[name]);
+  if (doubling) {
+    const problem = 'the whole history is sent with each request, so the model would read it twice';
+    throw misuse('aiSdkModel', `providerOptions.${key}.${doubling}: ${problem}`);
+  }
   return { ...given, [key]: { ...given?.[key], store: usesStoredItems(options, host) } };
 }
 
