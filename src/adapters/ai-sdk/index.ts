@@ -1,4 +1,3 @@
-export { aiSdkModel } from './ai-sdk-model.js';
 export { type ChatHandlerOptions, createChatHandler } from './chat/handler.js';
 export { readUIMessages } from './chat/read-messages.js';
 export { toUIMessageStream, type UIStreamOptions } from './chat/ui-stream.js';
@@ -10,5 +9,6 @@ export { importChat } from './history/import-chat.js';
 export { toModelMessages } from './history/to-model-messages.js';
 export { toUIMessages } from './history/to-ui-messages.js';
 export type { ChatMetadata } from './history/types.js';
-export type { AiSdkLanguageModel, AiSdkOptions } from './options.js';
+export { aiSdkModel } from './model/ai-sdk-model.js';
+export type { AiSdkLanguageModel, AiSdkOptions } from './model/options.js';
 export { type Source, sourcesOf } from './stored.js';

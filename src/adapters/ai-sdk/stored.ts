@@ -29,7 +29,7 @@ export interface Source {
 }
 
 /** The `providerData` of an opaque part. It has one of the three optional fields. */
-export interface Carried {
+export interface OpaqueData {
   readonly provider: string;
   /** A piece of prompt that only the provider that made it can read. */
   readonly part?: AssistantPart;
@@ -47,11 +47,11 @@ export function labelOf({ providerData }: Part): Label {
   return (optionsOf(providerData)?.loopwright ?? {}) as Label;
 }
 
-export function carriedBy(part: Part): Partial<Carried> {
-  return part.type === 'opaque' ? ((optionsOf(part.providerData) ?? {}) as Partial<Carried>) : {};
+export function opaqueDataOf(part: Part): Partial<OpaqueData> {
+  return part.type === 'opaque' ? ((optionsOf(part.providerData) ?? {}) as Partial<OpaqueData>) : {};
 }
 
 /** The pages and documents that a reply cites or was grounded in. Pass the `content` of a message or a `think` event. */
 export function sourcesOf(content: readonly Part[]): Source[] {
-  return content.flatMap((part) => carriedBy(part).source ?? []);
+  return content.flatMap((part) => opaqueDataOf(part).source ?? []);
 }

@@ -46,7 +46,7 @@ export async function listTools(client: McpClient, idleTimeoutMs: number): Promi
     const mayBeEnd = cursor === '';
     const page = parse(
       pageSchema,
-      await request(client, 'tools/list', cursor === undefined ? {} : { cursor }, waiting(idleTimeoutMs)).catch(
+      await request(client, 'tools/list', cursor === undefined ? {} : { cursor }, timeoutOptions(idleTimeoutMs)).catch(
         (error: unknown) => (mayBeEnd && isAnswer(error) ? { tools: [] } : Promise.reject(error)),
       ),
     );
@@ -72,14 +72,14 @@ export async function callTool(
   input: unknown,
   { signal, idleTimeoutMs }: { readonly signal: AbortSignal; readonly idleTimeoutMs: number },
 ): Promise<unknown> {
-  if (!client.transport) throw refusal('The MCP server is not connected, so the call was not sent');
+  if (!client.transport) throw permanentError('The MCP server is not connected, so the call was not sent');
   const params = { name, arguments: input };
   // In the 2026 protocol a question ends the request, so the SDK's own timer does not run while it is answered.
   const idle =
     client.getProtocolEra?.() === 'modern' ? undefined : watchIdleTime(client.transport, idleTimeoutMs, signal);
   const options = idle
     ? { timeout: MAX_TIMER_MS, onprogress: idle.restart, signal: idle.signal }
-    : { ...waiting(idleTimeoutMs), signal };
+    : { ...timeoutOptions(idleTimeoutMs), signal };
   try {
     // Newer protocols mirror some arguments into HTTP headers, which only version 2's `callTool` does.
     return await (client.getProtocolEra
@@ -94,7 +94,7 @@ export async function callTool(
 }
 
 /** An error that a retry would only repeat. The status is how a `RetryPolicy` knows. */
-export function refusal(message: string): Error {
+export function permanentError(message: string): Error {
   return Object.assign(new Error(message), { status: 400 });
 }
 
@@ -106,7 +106,7 @@ function request(client: McpClient, method: string, params: object, options: obj
  * The SDK always sets a timer, which would fire at once for `Infinity`, so it gets the longest that one can hold.
  * A server reports progress only to a caller that has a handler for it.
  */
-function waiting(idleTimeoutMs: number): object {
+function timeoutOptions(idleTimeoutMs: number): object {
   return { timeout: Math.min(idleTimeoutMs, MAX_TIMER_MS), resetTimeoutOnProgress: true, onprogress: () => {} };
 }
 

@@ -9,7 +9,7 @@ const HASH_BYTES = 4;
  * A name that providers accept. It depends on these two names alone, so a stored call still finds its tool after
  * servers or tools are added. One that had to be changed ends in a hash of the original, which keeps it distinct.
  */
-export async function providerName(server: string, name: string): Promise<string> {
+export async function acceptedName(server: string, name: string): Promise<string> {
   const whole = `${server}__${name}`;
   const valid = whole.replace(/[^\w-]/g, '_');
   if (valid === whole && whole.length <= MAX_NAME_CHARS) return whole;
@@ -28,7 +28,7 @@ const objectSchema = z.looseObject({
   required: z.catch(z.optional(z.array(z.string())), undefined),
 });
 
-/** The server's schema, mended where a provider would refuse the whole request for it. */
+/** The server's schema, repaired where a provider would refuse the whole request for it. */
 export function shownSchema({ inputSchema }: ListedTool): JsonSchema {
   return objectSchema.parse(isShallow(inputSchema, MAX_DEPTH) ? inputSchema : {});
 }

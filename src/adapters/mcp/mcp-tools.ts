@@ -5,7 +5,7 @@ import { checkOptions, timeLimit } from '../../support/options.js';
 import { printable } from '../../support/text.js';
 import { plainReading } from '../../tool/plain-reading.js';
 import { callTool, listTools, type McpClient } from './client.js';
-import { providerName, shownSchema } from './definition.js';
+import { acceptedName, shownSchema } from './definition.js';
 import { readResult } from './result.js';
 
 /**
@@ -71,8 +71,8 @@ const serversSchema = z.custom<object>(
   'expected clients by name, as in mcpTools({ files: client })',
 );
 
-/** The server checks the arguments, since its schema may use any keyword of any dialect. Only their types are mended here. */
-function unchecked(schema: object): StandardSchema {
+/** The server checks the arguments, since its schema may use any keyword of any dialect. Only their types are repaired here. */
+function repairingSchema(schema: object): StandardSchema {
   return { '~standard': { validate: (value) => ({ value: plainReading(value, schema as JsonObject) }) } };
 }
 
@@ -145,13 +145,13 @@ async function serverTools(server: string, options: McpClient | McpServerOptions
       const defined = tool({
         description: spec.description.toWellFormed(),
         jsonSchema,
-        input: unchecked(jsonSchema),
+        input: repairingSchema(jsonSchema),
         idempotent: readOnlyHint || idempotentHint,
         needsApproval: Array.isArray(asks) ? asks.includes(spec.name) : asks,
         execute: async (input, { signal }) =>
           readResult(await callTool(client, spec, input, { signal, idleTimeoutMs })),
       });
-      return [await providerName(server, spec.name), defined];
+      return [await acceptedName(server, spec.name), defined];
     }),
   );
 }

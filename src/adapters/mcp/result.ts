@@ -3,7 +3,7 @@ import { type FilePart, withFiles } from '../../index.js';
 import { canonicalJson, toJson } from '../../support/json.js';
 import { parse } from '../../support/options.js';
 import { printable } from '../../support/text.js';
-import { refusal } from './client.js';
+import { permanentError } from './client.js';
 
 const text = z.catch(z.optional(z.string()), undefined);
 
@@ -61,7 +61,7 @@ export function readResult(result: unknown): unknown {
     payloads.reduce((rest, data) => rest.split(data).join('[the data of a file in this result]'), text);
   const said = withoutPayloads(lines.join('\n'));
   const json = structuredContent === undefined ? undefined : withoutPayloads(JSON.stringify(structuredContent));
-  if (isError) throw refusal(said || json || 'The server gave no reason');
+  if (isError) throw permanentError(said || json || 'The server gave no reason');
   const isRepeat = json === undefined || (content.length > 0 && onlyHolds(structuredContent, content));
   const output = isRepeat ? said : withStructure(said, JSON.parse(json));
   return files.length > 0 ? withFiles(output, files) : output;

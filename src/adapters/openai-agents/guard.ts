@@ -19,7 +19,7 @@ interface SdkUsage {
 }
 
 /** The SDK's `RunContext`, or its `RunState`. */
-interface Metered {
+interface HasUsage {
   readonly usage: SdkUsage;
 }
 
@@ -28,7 +28,7 @@ interface SdkAgent {
   readonly model: unknown;
   on(
     type: 'agent_tool_start',
-    listener: (context: Metered, tool: unknown, details: { toolCall: unknown }) => void,
+    listener: (context: HasUsage, tool: unknown, details: { toolCall: unknown }) => void,
   ): unknown;
 }
 
@@ -52,14 +52,14 @@ export interface OpenAiAgentsGuard {
    * The options hold a `callModelInputFilter`, which takes the place of a `Runner`'s. If you have one, call the guard's
    * from it.
    */
-  runOptions<Run extends Metered>(
+  runOptions<Run extends HasUsage>(
     run: Run,
   ): { context: Run extends { context: unknown } ? Run : undefined; callModelInputFilter: InputFilter };
 }
 
 /** The calls of each run that have started since its last model call, by the run's usage, which its context shares. */
 const startedCalls = new WeakMap<SdkUsage, Map<string | undefined, Item>>();
-const heardAgents = new WeakSet<SdkAgent>();
+const watchedAgents = new WeakSet<SdkAgent>();
 
 const runSchema = z.custom(
   (run) => Array.isArray(Object(run).usage?.inputTokensDetails),
@@ -110,7 +110,7 @@ export function openAiAgentsGuard<Context = unknown>(
         if (stop) throw Object.assign(new StoppedError(stop), { history: input });
         modelId = agentModelId;
         started.clear();
-        hearCalls(agent);
+        watchCalls(agent);
         const told = nudges.map((content): Nudge => ({ type: 'message', role: 'user', content }));
         return { ...modelData, input: placed.addTo(input, told) as typeof modelData.input };
       };
@@ -126,9 +126,9 @@ function idOf({ callId, role, content }: Item): string | undefined {
 }
 
 /** Where the server keeps the conversation, a prompt holds results without their calls. */
-function hearCalls(agent: SdkAgent): void {
-  if (heardAgents.has(agent)) return;
-  heardAgents.add(agent);
+function watchCalls(agent: SdkAgent): void {
+  if (watchedAgents.has(agent)) return;
+  watchedAgents.add(agent);
   agent.on('agent_tool_start', ({ usage }, _tool, { toolCall }) =>
     startedCalls.get(usage)?.set((toolCall as Item).callId, toolCall as Item),
   );

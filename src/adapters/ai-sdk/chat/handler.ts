@@ -5,12 +5,14 @@ import { checkOptions, count, identifier } from '../../../support/options.js';
 import { errorReporter } from '../../../support/report-error.js';
 import type { Awaitable } from '../../../support/scope.js';
 import type { UIChunk, UIPart } from '../history/types.js';
-import { type Reading, readSession, SessionFollower } from './follow.js';
+import { ChatStreamer } from './chat-streamer.js';
 import { type AnyLoop, loopOption } from './guardrails.js';
-import { liveOf } from './live.js';
+import { liveRunsOf } from './live-runs.js';
+import { type LoadedChat, loadChat } from './load-chat.js';
 import { NO_REWRITING, postAnswers, postMessage } from './posts.js';
 import { readUIMessages } from './read-messages.js';
-import { expectJson, idSchema, parse, Refusal, readBody } from './request.js';
+import { expectJson, HttpError, idSchema, parse, readBody } from './request.js';
+import { sseEncoder } from './sse.js';
 import { REPLY_SUFFIX } from './turns.js';
 import { SERVER_FAILED, streamOf, streamShape, type UIStreamOptions } from './ui-stream.js';
 
@@ -61,8 +63,6 @@ const STREAM_HEADERS = {
   'x-vercel-ai-ui-message-stream': 'v1',
   'x-accel-buffering': 'no',
 };
-/** Proxies close a connection that is silent for long. */
-const KEEP_ALIVE_MS = 15_000;
 
 /**
  * Makes a function from a `Request` to a `Response` that serves the AI SDK's `useChat`. Route a path, such as
@@ -106,50 +106,50 @@ export function createChatHandler(loop: AnyLoop, options: ChatHandlerOptions): (
   const { streamText, browserTools, maxBodyBytes } = checkOptions(owner, optionsSchema, options ?? {});
   const report = errorReporter(owner, options.onError);
   const { sessions } = loop;
-  liveOf(loop);
+  liveRunsOf(loop);
 
   async function authorize(request: Request, access: ChatAccess): Promise<void> {
     if (isChild(access.sessionId) || (await options.authorize(request, access)) !== true)
-      throw new Refusal(403, 'You may not use this chat.');
+      throw new HttpError(403, 'You may not use this chat.');
   }
 
-  function stream(reading: Reading, follow: (follower: SessionFollower) => AsyncIterable<UIChunk[]>): Response {
-    const body = streamOf((signal) => follow(new SessionFollower(reading, streamText, signal)), report, sseEncoder());
+  function stream(chat: LoadedChat, chunksOf: (streamer: ChatStreamer) => AsyncIterable<UIChunk[]>): Response {
+    const body = streamOf((signal) => chunksOf(new ChatStreamer(chat, streamText, signal)), report, sseEncoder());
     return new Response(body, { headers: STREAM_HEADERS });
   }
 
-  async function talk(request: Request): Promise<Response> {
+  async function post(request: Request): Promise<Response> {
     const body = await readBody(request, maxBodyBytes);
     const { id: sessionId, message } = body;
     await authorize(request, { sessionId, action: message.role === 'user' ? 'send' : 'answer' });
     if (message.role === 'user') {
-      const reading = await postMessage(loop, body, message);
-      return answer(reading, message.id, [], []);
+      const chat = await postMessage(loop, body, message);
+      return answer(chat, message.id, [], []);
     }
 
-    if (body.trigger === 'regenerate-message') throw new Refusal(409, NO_REWRITING);
+    if (body.trigger === 'regenerate-message') throw new HttpError(409, NO_REWRITING);
     // The client would add the stream to the older message that it names.
     if ((body.messageId ?? message.id) !== message.id)
-      throw new Refusal(409, 'That call no longer waits, since a later message came first.');
+      throw new HttpError(409, 'That call no longer waits, since a later message came first.');
     const status = await sessions.status(sessionId);
     if (!status || !message.id.endsWith(REPLY_SUFFIX)) throw noSuchMessage();
     const messageId = message.id.slice(0, -REPLY_SUFFIX.length);
-    const reading = await readSession(loop, status, messageId);
-    if (!reading.transcript.turns.byId.has(messageId)) throw noSuchMessage();
-    await postAnswers(reading, status, message, browserTools);
-    await reading.transcript.catchUp();
+    const chat = await loadChat(loop, status, messageId);
+    if (!chat.transcript.turns.byId.has(messageId)) throw noSuchMessage();
+    await postAnswers(chat, status, message, browserTools);
+    await chat.transcript.catchUp();
     // To end the stream once more at a call that the client has seen and cannot answer would have it post for ever.
-    const passedOver = reading.transcript.questions
+    const passedOver = chat.transcript.questions
       .filter(({ name, awaitsResult }) => awaitsResult && !browserTools.includes(name))
       .flatMap(({ id }) => (message.parts.some(({ toolCallId }) => toolCallId === id) ? id : []));
     // The client's parts say only where its stream is to go on.
-    return answer(reading, messageId, message.parts as UIPart[], passedOver);
+    return answer(chat, messageId, message.parts as UIPart[], passedOver);
   }
 
-  function answer(reading: Reading, messageId: string, shown: readonly UIPart[], passedOver: string[]): Response {
-    const turn = reading.transcript.turns.byId.get(messageId);
+  function answer(chat: LoadedChat, messageId: string, shown: readonly UIPart[], passedOver: string[]): Response {
+    const turn = chat.transcript.turns.byId.get(messageId);
     if (!turn) throw noSuchMessage();
-    return stream(reading, (follower) => follower.answer(turn, shown, passedOver));
+    return stream(chat, (streamer) => streamer.answer(turn, shown, passedOver));
   }
 
   async function respond(request: Request): Promise<Response> {
@@ -159,47 +159,34 @@ export function createChatHandler(loop: AnyLoop, options: ChatHandlerOptions): (
     if (!methods.includes(request.method))
       return new Response(null, { status: 405, headers: { allow: methods.join(', ') } });
     if (request.method === 'POST') expectJson(request);
-    if (encodedId === undefined || (request.method === 'POST' && route !== 'stop')) return talk(request);
+    if (encodedId === undefined || (request.method === 'POST' && route !== 'stop')) return post(request);
 
     const sessionId = parse(idSchema, decoded(encodedId));
     await authorize(request, { sessionId, action: route === 'stop' ? 'stop' : 'read' });
     if (route === 'messages') return Response.json(await readUIMessages(loop, sessionId), { headers: HEADERS });
     const status = await sessions.status(sessionId);
-    if (status && route === 'stream') return stream(await readSession(loop, status), (follower) => follower.latest());
+    if (status && route === 'stream') return stream(await loadChat(loop, status), (streamer) => streamer.latest());
     if (status) await sessions.stop(sessionId);
     return new Response(null, { status: 204, headers: HEADERS });
   }
 
   return (request) =>
     respond(request).catch((error: unknown) => {
-      const refusal = hasCode(error, 'unknown_session') ? noSuchMessage() : error;
-      if (refusal instanceof Refusal)
-        return new Response(refusal.message, { status: refusal.status, headers: HEADERS });
+      const known = hasCode(error, 'unknown_session') ? noSuchMessage() : error;
+      if (known instanceof HttpError) return new Response(known.message, { status: known.status, headers: HEADERS });
       report(error);
       return new Response(SERVER_FAILED, { status: 500, headers: HEADERS });
     });
 }
 
-function noSuchMessage(): Refusal {
-  return new Refusal(404, 'The chat has no such message. Load it again.');
+function noSuchMessage(): HttpError {
+  return new HttpError(404, 'The chat has no such message. Load it again.');
 }
 
 function decoded(segment: string): string {
   try {
     return decodeURIComponent(segment);
   } catch {
-    throw new Refusal(400, "The chat's id is malformed.");
+    throw new HttpError(400, "The chat's id is malformed.");
   }
-}
-
-/** Chunks as server-sent events. The first batch is never silent, so that a server sends the headers at once. */
-function sseEncoder(): (chunks: UIChunk[], isLast: boolean) => Uint8Array[] {
-  const encoder = new TextEncoder();
-  let sentAt = -Infinity;
-  return (chunks, isLast) => {
-    const events = [...chunks.map((chunk) => JSON.stringify(chunk)), ...(isLast ? ['[DONE]'] : [])];
-    if (events.length === 0 && performance.now() - sentAt < KEEP_ALIVE_MS) return [];
-    sentAt = performance.now();
-    return [encoder.encode(events.map((data) => `data: ${data}\n\n`).join('') || ':\n\n')];
-  };
 }

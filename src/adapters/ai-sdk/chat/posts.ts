@@ -3,16 +3,16 @@
 import type { Decision, Resolution, SessionStatus } from '../../../index.js';
 import { hasCode } from '../../../support/errors.js';
 import { isBlank } from '../../../support/text.js';
-import { type Reading, readSession } from './follow.js';
 import type { AnyLoop } from './guardrails.js';
+import { type LoadedChat, loadChat } from './load-chat.js';
 import { readUIMessages } from './read-messages.js';
-import { type AssistantMessage, type ChatBody, contentOf, Refusal, type UserMessage } from './request.js';
+import { type AssistantMessage, type ChatBody, contentOf, HttpError, type UserMessage } from './request.js';
 import { REPLY_SUFFIX } from './turns.js';
 
 export const NO_REWRITING = 'This chat cannot edit a message or regenerate an answer. Send a new message instead.';
 
 /** Stores a message, unless the session has had it. */
-export async function postMessage(loop: AnyLoop, body: ChatBody, message: UserMessage): Promise<Reading> {
+export async function postMessage(loop: AnyLoop, body: ChatBody, message: UserMessage): Promise<LoadedChat> {
   const { id: sessionId, trigger, messageId: edited } = body;
   const { id: messageId } = message;
   const content = contentOf(message);
@@ -20,18 +20,18 @@ export async function postMessage(loop: AnyLoop, body: ChatBody, message: UserMe
   if (trigger === 'regenerate-message' || edited) {
     const ids = [messageId, messageId + REPLY_SUFFIX];
     if ((await readUIMessages(loop, sessionId)).some(({ id }) => ids.includes(id)))
-      throw new Refusal(409, NO_REWRITING);
+      throw new HttpError(409, NO_REWRITING);
   }
   const { runStart = 0, length = 0, state } = (await loop.sessions.status(sessionId)) ?? {};
   await loop.sessions.send(sessionId, content, { messageId }).catch((error: unknown) => {
-    throw hasCode(error, 'invalid_option') ? new Refusal(409, NO_REWRITING) : error;
+    throw hasCode(error, 'invalid_option') ? new HttpError(409, NO_REWRITING) : error;
   });
-  return readSession(loop, { sessionId, runStart: state === 'ended' ? length : runStart }, messageId);
+  return loadChat(loop, { sessionId, runStart: state === 'ended' ? length : runStart }, messageId);
 }
 
 /** Posts the decisions and results in the client's message that the session waits for, and ignores all others. */
 export async function postAnswers(
-  { loop, sessionId, transcript }: Reading,
+  { loop, sessionId, transcript }: LoadedChat,
   { pending, waiting }: SessionStatus,
   { parts }: AssistantMessage,
   browserTools: readonly string[],
@@ -48,12 +48,12 @@ export async function postAnswers(
     if (!result) return [];
     // A job has started on the server, and so is no question, whatever its name.
     if (!browserTools.includes(name) || !transcript.questions.some(({ id }) => id === callId))
-      throw new Refusal(403, 'A browser may give results only for `browserTools` that have no `execute`.');
+      throw new HttpError(403, 'A browser may give results only for `browserTools` that have no `execute`.');
     return () => loop.sessions.resolve(sessionId, callId, result);
   });
   for (const post of posts) {
     await post().catch((error: unknown) => {
-      if (hasCode(error, 'invalid_option')) throw new Refusal(400, "The call's result cannot be stored.");
+      if (hasCode(error, 'invalid_option')) throw new HttpError(400, "The call's result cannot be stored.");
       if (!hasCode(error, 'not_pending')) throw error;
     });
   }

@@ -1,5 +1,5 @@
 import { checkOptions } from '../../../support/options.js';
-import { isOpening } from '../history/from-model-messages.js';
+import { isOpening } from '../history/history-builder.js';
 import { appendPart, uiMessagesOf } from '../history/to-ui-messages.js';
 import type { UIMessage, UIPart } from '../history/types.js';
 import { type AnyLoop, guardrailsOf, loopOption } from './guardrails.js';

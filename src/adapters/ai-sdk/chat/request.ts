@@ -9,7 +9,7 @@ import { readFile } from '../history/content.js';
 import { REPLY_SUFFIX, RESERVED_PREFIX } from './turns.js';
 
 /** A request that is not served. Its message is meant for the browser. */
-export class Refusal extends Error {
+export class HttpError extends Error {
   readonly status: number;
 
   constructor(status: number, message: string) {
@@ -87,14 +87,14 @@ export type ChatBody = z.output<typeof bodySchema>;
 
 export function parse<Value>(schema: z.ZodMiniType<Value>, given: unknown): Value {
   const parsed = safeParse(schema, given);
-  if (!parsed.success) throw new Refusal(400, `The request is malformed: ${describeIssues(parsed.error.issues)}`);
+  if (!parsed.success) throw new HttpError(400, `The request is malformed: ${describeIssues(parsed.error.issues)}`);
   return parsed.data;
 }
 
-/** A page of another site cannot send this type without the server's leave, so it cannot post with the user's cookies. */
+/** A page of another site cannot send this type unless the server allows it, so it cannot post with the user's cookies. */
 export function expectJson({ headers }: Request): void {
   if (!/^application\/json\s*(;|$)/i.test(headers.get('content-type') ?? ''))
-    throw new Refusal(415, 'The content type must be application/json.');
+    throw new HttpError(415, 'The content type must be application/json.');
 }
 
 export async function readBody({ body }: Request, maxBytes: number): Promise<ChatBody> {
@@ -109,8 +109,8 @@ export async function readBody({ body }: Request, maxBytes: number): Promise<Cha
   // Cancelling the body would close the connection on some servers, before the refusal is sent.
   const json = await new Response(body?.pipeThrough(limit, { preventCancel: true })).json().catch(() => {
     throw bytes > maxBytes
-      ? new Refusal(413, `The request is over ${maxBytes} bytes.`)
-      : new Refusal(400, 'The body is not JSON.');
+      ? new HttpError(413, `The request is over ${maxBytes} bytes.`)
+      : new HttpError(400, 'The body is not JSON.');
   });
   return parse(bodySchema, json);
 }
@@ -123,6 +123,6 @@ export function contentOf({ parts }: UserMessage): (TextPart | FilePart)[] {
     if (content.length === 0) throw new Error('it is empty');
     return content;
   } catch (error) {
-    throw new Refusal(400, `The message cannot be sent: ${describeError(error)}.`);
+    throw new HttpError(400, `The message cannot be sent: ${describeError(error)}.`);
   }
 }

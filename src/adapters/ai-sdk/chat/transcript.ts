@@ -6,7 +6,7 @@ import type { Guardrails } from './guardrails.js';
 import { hasReply, type Turn, Turns } from './turns.js';
 
 /** Something that `verify` may yet stop. */
-interface Answer {
+interface UncheckedAnswer {
   show(): void;
   hide(): void;
 }
@@ -33,7 +33,7 @@ export class Transcript {
   /** The calls that are shown and have no result, each with its place, and the call that leads to it if it is a subagent's. */
   readonly #open = new Map<Call, { readonly parts: UIPart[]; readonly index: number; readonly via?: Call }>();
   readonly #placed = new WeakSet<Call>();
-  readonly #answers: Answer[] = [];
+  readonly #answers: UncheckedAnswer[] = [];
   #isWrappingUp = false;
 
   constructor(sessions: Sessions, sessionId: string, guardrails: Guardrails, from: number) {
@@ -186,7 +186,7 @@ export class Transcript {
     return isRecalled ? { ...message, output: null } : message;
   }
 
-  #hold(answer: Answer): void {
+  #hold(answer: UncheckedAnswer): void {
     this.#answers.push(answer);
     if (!this.guardrails.answers) answer.show();
   }

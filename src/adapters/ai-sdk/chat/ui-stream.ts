@@ -4,9 +4,10 @@ import { callback, checkOptions, identifier } from '../../../support/options.js'
 import { errorReporter } from '../../../support/report-error.js';
 import { printable } from '../../../support/text.js';
 import type { UIChunk } from '../history/types.js';
-import { readSession, SessionFollower } from './follow.js';
+import { ChatStreamer } from './chat-streamer.js';
 import { type AnyLoop, loopOption } from './guardrails.js';
-import { liveOf } from './live.js';
+import { liveRunsOf } from './live-runs.js';
+import { loadChat } from './load-chat.js';
 
 /** Options of `toUIMessageStream`. */
 export interface UIStreamOptions {
@@ -51,29 +52,29 @@ export function toUIMessageStream(
   checkOptions(`${owner}: loop`, loopOption, loop);
   checkOptions(`${owner}: sessionId`, identifier, sessionId);
   const { messageId, streamText } = checkOptions(owner, optionsSchema, options);
-  liveOf(loop);
+  liveRunsOf(loop);
 
-  async function* follow(signal: AbortSignal): AsyncGenerator<UIChunk[]> {
+  async function* chunksOf(signal: AbortSignal): AsyncGenerator<UIChunk[]> {
     const status = (await loop.sessions.status(sessionId)) ?? { sessionId, runStart: 0 };
-    const reading = await readSession(loop, status, messageId);
-    const follower = new SessionFollower(reading, streamText, signal);
-    if (messageId === undefined) return yield* follower.latest();
-    const turn = reading.transcript.turns.byId.get(messageId);
-    if (turn) return yield* follower.answer(turn);
+    const chat = await loadChat(loop, status, messageId);
+    const streamer = new ChatStreamer(chat, streamText, signal);
+    if (messageId === undefined) return yield* streamer.latest();
+    const turn = chat.transcript.turns.byId.get(messageId);
+    if (turn) return yield* streamer.answer(turn);
     const problem = `the session "${printable(sessionId)}" has no message "${printable(messageId)}". Await its send first`;
     throw new LoopwrightError('invalid_option', `${owner}: messageId: ${problem}`);
   }
-  return streamOf(follow, errorReporter(owner, options.onError), (chunks) => chunks);
+  return streamOf(chunksOf, errorReporter(owner, options.onError), (chunks) => chunks);
 }
 
 /** Reads only as fast as the client does. A failure is reported, and the client learns no more than that there was one. */
 export function streamOf<Item>(
-  follow: (signal: AbortSignal) => AsyncIterable<UIChunk[]>,
+  chunksOf: (signal: AbortSignal) => AsyncIterable<UIChunk[]>,
   report: (error: unknown) => void,
   encode: (chunks: UIChunk[], isLast: boolean) => Item[],
 ): ReadableStream<Item> {
   const cancelled = new AbortController();
-  const batches = follow(cancelled.signal)[Symbol.asyncIterator]();
+  const batches = chunksOf(cancelled.signal)[Symbol.asyncIterator]();
   const failure = (error: unknown): IteratorReturnResult<UIChunk[]> => {
     report(error);
     return { done: true, value: [{ type: 'error', errorText: SERVER_FAILED }] };

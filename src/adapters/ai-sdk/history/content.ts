@@ -3,7 +3,7 @@
 import type { FilePart, Json, JsonObject, ToolMessage } from '../../../index.js';
 import { isObject, toJson } from '../../../support/json.js';
 import { printable } from '../../../support/text.js';
-import { base64Of } from '../files.js';
+import { base64Of } from '../base64.js';
 
 /** A part of any of the AI SDK's messages, before it has been checked. */
 export type Fields = Readonly<Record<string, unknown>>;

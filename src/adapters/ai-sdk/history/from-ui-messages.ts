@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import type { Message } from '../../../index.js';
 import { checkOptions } from '../../../support/options.js';
 import type { Fields } from './content.js';
-import { HistoryBuilder, role, someParts } from './from-model-messages.js';
+import { HistoryBuilder, role, someParts } from './history-builder.js';
 
 const chatSchema = z.array(z.object({ role, parts: someParts }));
 

@@ -3,9 +3,9 @@ import { historyProblem } from '../../../model/history.js';
 import { asText } from '../../../support/json.js';
 import { misuse } from '../../../support/options.js';
 import { isBlank } from '../../../support/text.js';
-import { carriedBy, optionsOf } from '../stored.js';
+import { opaqueDataOf, optionsOf } from '../stored.js';
 import { withLabel } from './content.js';
-import { isOpening } from './from-model-messages.js';
+import { isOpening } from './history-builder.js';
 import type { ModelMessage, ModelPart, ModelResult, ToolOutput } from './types.js';
 
 /** Converts a history, such as `result.messages`, into the AI SDK's `ModelMessage`s. Provider data is kept. */
@@ -33,7 +33,7 @@ export function toModelPart(part: MessagePart): ModelPart | [] {
   const providerOptions = optionsOf(part.providerData);
   const carried = providerOptions && { providerOptions };
   if (part.type === 'opaque') {
-    const { part: own, provider = null } = carriedBy(part);
+    const { part: own, provider = null } = opaqueDataOf(part);
     return own ? ({ ...own, providerOptions: withLabel(own.providerOptions, { provider }) } as ModelPart) : [];
   }
   if (part.type === 'tool-call')

@@ -1,7 +1,7 @@
 import type { CallStatus, Message, MessagePart, ToolMessage } from '../../../index.js';
 import { asText } from '../../../support/json.js';
 import { isBlank } from '../../../support/text.js';
-import { carriedBy, optionsOf } from '../stored.js';
+import { opaqueDataOf, optionsOf } from '../stored.js';
 import { checkHistory, toModelPart } from './to-model-messages.js';
 import type { ProviderData, UIMessage, UIPart, UIToolPart, UIToolState } from './types.js';
 
@@ -83,7 +83,7 @@ export function appendPart(parts: UIPart[], part: MessagePart, audience: Audienc
 }
 
 function appendSource(parts: UIPart[], part: MessagePart): void {
-  const { id, url, title, filename, mediaType } = Object(carriedBy(part).source) as Partial<Record<string, string>>;
+  const { id, url, title, filename, mediaType } = Object(opaqueDataOf(part).source) as Partial<Record<string, string>>;
   const sourceId = id ?? `source-${parts.length}`;
   // A page makes a link of it, and a `javascript:` link would run.
   if (url && /^https?:\/\//i.test(url)) parts.push({ type: 'source-url', sourceId, url, ...(title && { title }) });

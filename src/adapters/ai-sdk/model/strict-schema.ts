@@ -1,5 +1,5 @@
-import type { Json, JsonObject } from '../../index.js';
-import { isObject } from '../../support/json.js';
+import type { Json, JsonObject } from '../../../index.js';
+import { isObject } from '../../../support/json.js';
 
 /** Within every provider's limits. The depth also ends a recursive schema, which Claude does not take. */
 const MAX_DEPTH = 10;

@@ -1,7 +1,7 @@
-import type { ChatMessage, Message, MessagePart, ToolCallPart, ToolMessage } from '../../index.js';
-import { carriedBy, labelOf } from './stored.js';
+import type { ChatMessage, Message, MessagePart, ToolCallPart, ToolMessage } from '../../../index.js';
+import { labelOf, opaqueDataOf } from '../stored.js';
 
-/** What the provider is told of a call that it asked leave to run. */
+/** What the provider is told of a call that it asked approval for. */
 export type Verdict = { readonly approvalId: string; readonly approved: boolean } | { readonly problem: string };
 
 const MAX_REMEMBERED = 10_000;
@@ -57,7 +57,7 @@ function isReply(message: Message): message is ChatMessage {
 }
 
 function isResultOf({ name }: ToolCallPart, stored: MessagePart): boolean {
-  const { part } = carriedBy(stored);
+  const { part } = opaqueDataOf(stored);
   return part?.type === 'tool-result' && part.toolName === name;
 }
 

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { callback, checkOptions } from '../../support/options.js';
+import { callback, checkOptions } from '../../../support/options.js';
 
 /** A language model from an AI SDK provider. It is described by shape, so that any provider version fits. */
 export interface AiSdkLanguageModel {

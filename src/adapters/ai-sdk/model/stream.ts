@@ -5,10 +5,10 @@ import type {
   SharedV3ProviderMetadata,
   SharedV3Warning,
 } from '@ai-sdk/provider';
-import { describeError, LoopwrightError, type ModelCall } from '../../index.js';
-import { invalidReply, sizeProblem } from '../../support/reply-size.js';
+import { describeError, LoopwrightError, type ModelCall } from '../../../index.js';
+import { invalidReply, sizeProblem } from '../../../support/reply-size.js';
+import type { UsageMeter } from '../usage.js';
 import { isCutShort } from './finish.js';
-import type { UsageMeter } from './usage.js';
 
 /** A whole reply, streamed or not. */
 export type Generated = Pick<
@@ -40,13 +40,13 @@ export async function readStream(
   meter: UsageMeter,
 ): Promise<Generated> {
   const reader = stream.getReader();
-  const assembly = new Assembly();
+  const builder = new ReplyBuilder();
   try {
     for (let next = await reader.read(); !next.done; next = await reader.read()) {
       const part = next.value;
       if (part.type === 'raw') meter.readChunk(part.rawValue);
       else if (part.type === 'finish') meter.readTotal(part);
-      assembly.add(part);
+      builder.add(part);
       if (part.type === 'text-delta') call.onDelta({ type: 'text', text: part.delta });
       else if (part.type === 'reasoning-delta') call.onDelta({ type: 'reasoning', text: part.delta });
       else call.onDelta({ type: 'text', text: '' });
@@ -57,10 +57,10 @@ export async function readStream(
     throw error;
   }
   call.signal.throwIfAborted();
-  return assembly.finish();
+  return builder.finish();
 }
 
-class Assembly {
+class ReplyBuilder {
   readonly #content: LanguageModelV3Content[] = [];
   readonly #blocks = { text: new Map<string, Block>(), reasoning: new Map<string, Block>() };
   /** Calls whose input began to arrive, and which the provider has not declared whole. */

@@ -1,5 +1,5 @@
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
-import type { AssistantPart } from './stored.js';
+import type { AssistantPart } from '../stored.js';
 
 /** A message of a prompt, with what is known of its place in the history. */
 export interface Draft {

@@ -1,6 +1,7 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3FunctionTool } from '@ai-sdk/provider';
-import type { ModelRequest, ToolSpec } from '../../index.js';
-import { acceptedName, type Dialect } from './dialect.js';
+import type { ModelRequest, ToolSpec } from '../../../index.js';
+import type { Dialect } from './dialect.js';
+import { acceptedName } from './names.js';
 import type { ProviderTools } from './options.js';
 
 /** A provider's tool with the name of one of the loop's takes its place in the list, and the loop's tool runs it. */

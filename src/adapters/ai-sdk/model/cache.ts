@@ -1,5 +1,5 @@
 import type { LanguageModelV3Message, SharedV3ProviderOptions } from '@ai-sdk/provider';
-import type { Rules } from './profiles.js';
+import type { Rules } from './rules.js';
 
 /**
  * Marks up to three of Claude's four cache breakpoints:

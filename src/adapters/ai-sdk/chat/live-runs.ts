@@ -20,17 +20,17 @@ interface LiveRun {
   readonly progress: Map<string, unknown>;
 }
 
-const byLoop = new WeakMap<AnyLoop, Live>();
+const byLoop = new WeakMap<AnyLoop, LiveRuns>();
 
 /** A loop gets one listener, for as long as it lives, so that a page which reloads finds the reply so far. */
-export function liveOf(loop: AnyLoop): Live {
-  const live = byLoop.get(loop) ?? new Live(loop);
+export function liveRunsOf(loop: AnyLoop): LiveRuns {
+  const live = byLoop.get(loop) ?? new LiveRuns(loop);
   byLoop.set(loop, live);
   return live;
 }
 
 /** The runs that a loop is working on, and who watches them. */
-export class Live {
+export class LiveRuns {
   readonly runs = new Map<string, LiveRun>();
   readonly #watchers = new Map<string, Set<() => void>>();
 

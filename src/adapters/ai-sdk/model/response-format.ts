@@ -1,5 +1,5 @@
 import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
-import { classifyError, describeError, type JsonObject } from '../../index.js';
+import { classifyError, describeError, type JsonObject } from '../../../index.js';
 import type { Dialect } from './dialect.js';
 import { strictSchema } from './strict-schema.js';
 

@@ -1,10 +1,10 @@
 import type { LanguageModelV3Content, LanguageModelV3ToolCall } from '@ai-sdk/provider';
-import type { Json, ModelReply, Part } from '../../index.js';
-import { isBlank } from '../../support/text.js';
+import type { Json, ModelReply, Part } from '../../../index.js';
+import { isBlank } from '../../../support/text.js';
+import { base64Of } from '../base64.js';
+import type { AssistantPart, Label, OpaqueData } from '../stored.js';
 import type { Dialect } from './dialect.js';
-import { base64Of } from './files.js';
 import { toFinish } from './finish.js';
-import type { AssistantPart, Carried, Label } from './stored.js';
 import type { Generated } from './stream.js';
 
 /** Spec v4 adds two kinds of part, which go back much as they came. */
@@ -39,7 +39,7 @@ export function toReply(generated: Generated, dialect: Dialect, prefix: string |
   // These say nothing themselves, and must not make an empty reply look as if it did.
   if (parts.some((part) => (part.type === 'text' ? !isBlank(part.text) : part.type !== 'reasoning'))) {
     for (const source of content) if (source.type === 'source') parts.push(opaque({ provider, source }));
-    const container = providerMetadata?.anthropic?.container as Carried['container'];
+    const container = providerMetadata?.anthropic?.container as OpaqueData['container'];
     if (container) parts.push(opaque({ provider, container }));
   }
   return { content: parts, finish };
@@ -53,9 +53,9 @@ function toHostedCall({ toolCallId: id, toolName: name, input }: LanguageModelV3
 function toPart(part: Content, provider: string, label: Label): Part | undefined {
   const isLabelled = part.providerMetadata || (part.type === 'reasoning' && !isBlank(part.text));
   const providerData = isLabelled ? ({ ...part.providerMetadata, loopwright: label } as Json) : undefined;
-  const carry = (fields: object): OpaquePart =>
+  const opaquePart = (fields: object): OpaquePart =>
     opaque({ provider, part: { ...fields, providerOptions: part.providerMetadata } as AssistantPart });
-  const carryToolUse = (fields: object): Part => ({ ...carry(fields), toolUse: true });
+  const opaqueToolUse = (fields: object): Part => ({ ...opaquePart(fields), toolUse: true });
   switch (part.type) {
     case 'text':
     case 'reasoning':
@@ -63,13 +63,13 @@ function toPart(part: Content, provider: string, label: Label): Part | undefined
     case 'tool-call': {
       const { type, toolCallId, toolName, input, providerExecuted } = part;
       if (!providerExecuted) return { type, id: toolCallId, name: toolName, input, providerData };
-      return carryToolUse({ type, toolCallId, toolName, input: parseInput(input), providerExecuted });
+      return opaqueToolUse({ type, toolCallId, toolName, input: parseInput(input), providerExecuted });
     }
     case 'tool-result': {
       const { type, toolCallId, toolName, result: value, isError, preliminary } = part;
       if (preliminary) return undefined;
       const output = { type: isError ? 'error-json' : typeof value === 'string' ? 'text' : 'json', value };
-      return carryToolUse({ type, toolCallId, toolName, output });
+      return opaqueToolUse({ type, toolCallId, toolName, output });
     }
     case 'file': {
       const data = base64Of(part.data);
@@ -79,17 +79,17 @@ function toPart(part: Content, provider: string, label: Label): Part | undefined
       const data = base64Of(part.data);
       return data === undefined
         ? undefined
-        : carry({ ...part, providerMetadata: undefined, data: { type: 'data', data } });
+        : opaquePart({ ...part, providerMetadata: undefined, data: { type: 'data', data } });
     }
     case 'custom':
       // This one only repeats the usage. Kept, it would make an empty reply look as if it said something.
-      return part.kind === 'anthropic.message_start' ? undefined : carry({ type: 'custom', kind: part.kind });
+      return part.kind === 'anthropic.message_start' ? undefined : opaquePart({ type: 'custom', kind: part.kind });
     default:
       return undefined;
   }
 }
 
-function opaque(carried: Carried): OpaquePart {
+function opaque(carried: OpaqueData): OpaquePart {
   return { type: 'opaque', providerData: carried as unknown as Json };
 }
 

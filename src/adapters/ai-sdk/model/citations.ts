@@ -1,7 +1,7 @@
 import type { SharedV3ProviderOptions } from '@ai-sdk/provider';
-import type { ModelRequest } from '../../index.js';
+import type { ModelRequest } from '../../../index.js';
+import { opaqueDataOf } from '../stored.js';
 import type { ProviderTools } from './options.js';
-import { carriedBy } from './stored.js';
 
 /**
  * The options of a part of `messages[index]`, less its citations if what they cite may not be sent. Anthropic refuses
@@ -17,7 +17,7 @@ export function withSendableCitations(
   if (!options?.anthropic?.citations) return options;
   const lacksTool = messages
     .slice(0, index + 1)
-    .flatMap((message) => (message.role === 'assistant' ? message.content.map(carriedBy) : []))
+    .flatMap((message) => (message.role === 'assistant' ? message.content.map(opaqueDataOf) : []))
     .some(
       ({ part }) =>
         part?.type === 'tool-result' && isSearch(part.output) && !Object.hasOwn(providerTools, part.toolName),

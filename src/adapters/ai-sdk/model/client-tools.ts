@@ -1,5 +1,5 @@
-import type { FilePart, Json, JsonObject, ToolCallPart, ToolMessage } from '../../index.js';
-import { asText, isObject } from '../../support/json.js';
+import type { FilePart, Json, JsonObject, ToolCallPart, ToolMessage } from '../../../index.js';
+import { asText, isObject } from '../../../support/json.js';
 
 /**
  * A tool that OpenAI defines and the loop runs. Its call and its result are items of their own kind, and

@@ -4,20 +4,21 @@ import type {
   LanguageModelV3ToolResultOutput,
   SharedV3ProviderOptions,
 } from '@ai-sdk/provider';
-import type { ChatMessage, Message, MessagePart, ModelRequest, ToolCallPart, ToolMessage } from '../../index.js';
-import { asText } from '../../support/json.js';
-import { isBlank } from '../../support/text.js';
+import type { ChatMessage, Message, MessagePart, ModelRequest, ToolCallPart, ToolMessage } from '../../../index.js';
+import { asText } from '../../../support/json.js';
+import { isBlank } from '../../../support/text.js';
+import { type AssistantPart, labelOf, opaqueDataOf, optionsOf } from '../stored.js';
 import type { Approvals } from './approvals.js';
 import { withSendableCitations } from './citations.js';
 import { CLIENT_TOOLS, clientInput, clientOutput } from './client-tools.js';
-import { acceptedId, acceptedName, type Dialect } from './dialect.js';
+import type { Dialect } from './dialect.js';
 import { isAmong, toResultPart, toUserFile, type UserPart } from './files.js';
 import type { Draft } from './hosted-calls.js';
+import { acceptedId, acceptedName } from './names.js';
 import type { ProviderTools } from './options.js';
-import { type AssistantPart, carriedBy, labelOf, optionsOf } from './stored.js';
 
 /** What stays the same for all of one model's requests. */
-export interface Target {
+export interface ModelSettings {
   readonly dialect: Dialect;
   readonly providerTools: ProviderTools;
   readonly approvals: Approvals;
@@ -25,7 +26,7 @@ export interface Target {
 }
 
 /** What one request's prompt depends on, besides its history. */
-export interface Terms {
+export interface RequestSettings {
   /** Given for a model that refuses reasoning which was signed under another. */
   readonly prefix: string | undefined;
   /** Calls and results are told in words, since the provider would not take them. */
@@ -46,18 +47,23 @@ interface Exchange {
 const text = (text: string): { type: 'text'; text: string } => ({ type: 'text', text });
 
 /** The history from `from` on, part by part in the provider's terms. */
-export function toDrafts(request: ModelRequest, from: number, target: Target, terms: Terms): Draft[] {
+export function toDrafts(
+  request: ModelRequest,
+  from: number,
+  target: ModelSettings,
+  settings: RequestSettings,
+): Draft[] {
   const { messages } = request;
   const drafts: Draft[] = [];
   for (let index = from; index < messages.length; index++) {
     const message = messages[index] as Message;
     if (message.role === 'user') drafts.push({ index, message: { role: 'user', content: toUser(message, target) } });
-    else if (message.role === 'assistant') drafts.push(...toTurn(request, index, target, terms));
+    else if (message.role === 'assistant') drafts.push(...toTurn(request, index, target, settings));
   }
   return drafts;
 }
 
-function toUser({ content }: ChatMessage, { dialect, warn }: Target): UserPart[] {
+function toUser({ content }: ChatMessage, { dialect, warn }: ModelSettings): UserPart[] {
   const parts = content.flatMap((part): UserPart[] => {
     const providerOptions = optionsOf(part.providerData);
     if (part.type === 'file') return [{ ...toUserFile(part, dialect, warn), providerOptions }];
@@ -68,7 +74,7 @@ function toUser({ content }: ChatMessage, { dialect, warn }: Target): UserPart[]
 }
 
 /** A reply and its results. Gemini wants those in one turn, and no provider lets anything come between them. */
-function toTurn(request: ModelRequest, index: number, target: Target, terms: Terms): Draft[] {
+function toTurn(request: ModelRequest, index: number, target: ModelSettings, settings: RequestSettings): Draft[] {
   const { messages, compactedCount = 0 } = request;
   const { dialect } = target;
   const { content } = messages[index] as ChatMessage;
@@ -76,9 +82,10 @@ function toTurn(request: ModelRequest, index: number, target: Target, terms: Ter
   // Reasoning with a prefix and no author is Claude's, from before authors were stored.
   const isForeign =
     labels.some(({ author, prefix }) => (author ? author !== dialect.author : prefix && !dialect.signsPrefix)) ||
-    content.some((part) => (carriedBy(part).provider ?? dialect.provider) !== dialect.provider);
+    content.some((part) => (opaqueDataOf(part).provider ?? dialect.provider) !== dialect.provider);
   const isSignedElsewhere =
-    dialect.signsPrefix && (index < compactedCount || labels.some(({ prefix }) => prefix && prefix !== terms.prefix));
+    dialect.signsPrefix &&
+    (index < compactedCount || labels.some(({ prefix }) => prefix && prefix !== settings.prefix));
 
   const exchanges: Exchange[] = [];
   let parts = content.flatMap((part): AssistantPart | [] => {
@@ -88,10 +95,10 @@ function toTurn(request: ModelRequest, index: number, target: Target, terms: Ter
     const providerOptions = isForeign
       ? undefined
       : withSendableCitations(optionsOf(part.providerData), request, index, target.providerTools);
-    if (part.type === 'opaque' && (isForeign || terms.callsAsText)) return [];
+    if (part.type === 'opaque' && (isForeign || settings.callsAsText)) return [];
     if (part.type !== 'tool-call') return toReplyPart(part, providerOptions, target) ?? [];
     const at = index + 1 + exchanges.length;
-    const exchange = terms.callsAsText
+    const exchange = settings.callsAsText
       ? toWords(part, messages[at] as ToolMessage, target)
       : toExchange(part, providerOptions, messages, at, target);
     exchanges.push(exchange);
@@ -120,9 +127,9 @@ function isTaken(words: string, dialect: Dialect): boolean {
 function toReplyPart(
   part: Exclude<MessagePart, ToolCallPart>,
   providerOptions: SharedV3ProviderOptions | undefined,
-  { dialect, warn }: Target,
+  { dialect, warn }: ModelSettings,
 ): AssistantPart | undefined {
-  if (part.type === 'opaque') return carriedBy(part).part;
+  if (part.type === 'opaque') return opaqueDataOf(part).part;
   if (part.type === 'file') {
     if (dialect.takesFilesInReplies) return { ...toUserFile(part, dialect, warn), providerOptions };
     return text(`[A file of type ${part.mediaType} was made here.]`);
@@ -149,7 +156,7 @@ function toExchange(
   options: SharedV3ProviderOptions | undefined,
   messages: readonly Message[],
   at: number,
-  target: Target,
+  target: ModelSettings,
 ): Exchange {
   const { dialect, providerTools, approvals } = target;
   let result = messages[at] as ToolMessage;
@@ -188,7 +195,7 @@ function toExchange(
 
 function toOutput(
   result: ToolMessage,
-  target: Target,
+  target: ModelSettings,
 ): { output: LanguageModelV3ToolResultOutput; overflow: UserPart[] } {
   const { name, status, output: value } = result;
   const { dialect } = target;
@@ -209,14 +216,14 @@ function toOutput(
   return { output: { type: status === 'ok' ? 'text' : 'error-text', value: words }, overflow };
 }
 
-function toWords({ name, input }: ToolCallPart, result: ToolMessage, target: Target): Exchange {
+function toWords({ name, input }: ToolCallPart, result: ToolMessage, target: ModelSettings): Exchange {
   return {
     call: text(`[Called ${name} with ${asText(input)}]`),
     overflow: returned(name, [text(`${result.status}: ${asText(result.output)}`), ...filesOf(result, target)]),
   };
 }
 
-function filesOf({ files = [] }: ToolMessage, { dialect, warn }: Target): UserPart[] {
+function filesOf({ files = [] }: ToolMessage, { dialect, warn }: ModelSettings): UserPart[] {
   return files.map((file) => toUserFile(file, dialect, warn));
 }
 

@@ -1,5 +1,5 @@
 import type { LanguageModelV3FinishReason } from '@ai-sdk/provider';
-import { type Finish, LoopwrightError } from '../../index.js';
+import { type Finish, LoopwrightError } from '../../../index.js';
 import type { Dialect } from './dialect.js';
 
 /**

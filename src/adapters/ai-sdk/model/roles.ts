@@ -1,8 +1,8 @@
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
+import type { AssistantPart } from '../stored.js';
 import type { Dialect } from './dialect.js';
 import type { UserPart } from './files.js';
 import type { Draft } from './hosted-calls.js';
-import type { AssistantPart } from './stored.js';
 
 const says = <Role extends 'user' | 'assistant'>(role: Role, text: string): LanguageModelV3Message =>
   ({ role, content: [{ type: 'text', text }] }) as LanguageModelV3Message;

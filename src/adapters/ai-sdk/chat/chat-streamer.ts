@@ -1,38 +1,17 @@
-import type { Ending, SessionStatus } from '../../../index.js';
+import type { Ending } from '../../../index.js';
 import { isBlank } from '../../../support/text.js';
 import type { UIChunk, UIPart, UIToolPart } from '../history/types.js';
-import { type AnyLoop, guardrailsOf } from './guardrails.js';
-import { type Draft, liveOf } from './live.js';
+import { type Draft, liveRunsOf } from './live-runs.js';
+import type { LoadedChat } from './load-chat.js';
 import { MessageWriter } from './message-writer.js';
-import { Transcript } from './transcript.js';
 import { hasReply, isOver, metadataOf, REPLY_SUFFIX, type Turn } from './turns.js';
 
 /** How often the store is asked what other processes have written. */
 const POLL_MS = 200;
 
-/** A session that has been read to its end, from far enough back to have the turn that is wanted. */
-export interface Reading {
-  readonly loop: AnyLoop;
-  readonly sessionId: string;
-  readonly transcript: Transcript;
-}
-
-/** Reads the latest run, and the rest of the journal only if the message is not there. */
-export async function readSession(
-  loop: AnyLoop,
-  { sessionId, runStart }: Pick<SessionStatus, 'sessionId' | 'runStart'>,
-  messageId?: string,
-): Promise<Reading> {
-  const read = (from: number): Promise<Transcript> =>
-    new Transcript(loop.sessions, sessionId, guardrailsOf(loop), from).catchUp();
-  const latest = await read(runStart);
-  const isEnough = runStart === 0 || messageId === undefined || latest.turns.byId.has(messageId);
-  return { loop, sessionId, transcript: isEnough ? latest : await read(0) };
-}
-
-/** Follows a session for one client. It yields chunks in batches, and an empty batch when nothing has happened. */
-export class SessionFollower {
-  readonly #reading: Reading;
+/** Streams a session to one client. It yields chunks in batches, and an empty batch when nothing has happened. */
+export class ChatStreamer {
+  readonly #chat: LoadedChat;
   readonly #streamsText: boolean;
   readonly #signal: AbortSignal;
   #polledAt = performance.now();
@@ -40,9 +19,9 @@ export class SessionFollower {
   #isGone = false;
   #draft: Draft | undefined;
 
-  constructor(reading: Reading, streamText: boolean, signal: AbortSignal) {
-    this.#reading = reading;
-    this.#streamsText = streamText && !reading.transcript.guardrails.answers;
+  constructor(chat: LoadedChat, streamText: boolean, signal: AbortSignal) {
+    this.#chat = chat;
+    this.#streamsText = streamText && !chat.transcript.guardrails.answers;
     this.#signal = signal;
   }
 
@@ -58,7 +37,7 @@ export class SessionFollower {
 
   /** The latest answer from its start, and then those to the messages that wait behind it. */
   async *latest(): AsyncGenerator<UIChunk[]> {
-    const { begun } = this.#reading.transcript.turns;
+    const { begun } = this.#chat.transcript.turns;
     for (let index = Math.max(0, begun.length - 1); ; index++) {
       while (!begun[index] && (await this.#expectsMore())) yield await this.#next();
       const turn = begun[index];
@@ -71,13 +50,13 @@ export class SessionFollower {
   }
 
   async *#parts(turn: Turn, shown: readonly UIPart[], passedOver: readonly string[]): AsyncGenerator<UIChunk[]> {
-    const { loop, sessionId, transcript } = this.#reading;
+    const { loop, sessionId, transcript } = this.#chat;
     const writer = new MessageWriter(shown);
     const { results, checkedTools } = transcript.guardrails;
     const progressOf = ({ type, toolCallId }: UIToolPart): unknown =>
       results || checkedTools.some((name) => type === `tool-${name}`)
         ? undefined
-        : liveOf(loop).runs.get(sessionId)?.progress.get(toolCallId);
+        : liveRunsOf(loop).runs.get(sessionId)?.progress.get(toolCallId);
     let hasStarted = false;
     while (!this.#isEnded) {
       const isLive = turn === transcript.current && !turn.ending;
@@ -103,11 +82,11 @@ export class SessionFollower {
   }
 
   get #isEnded(): boolean {
-    return this.#isGone || this.#reading.transcript.isReplaced || this.#signal.aborted;
+    return this.#isGone || this.#chat.transcript.isReplaced || this.#signal.aborted;
   }
 
   #draftStep(): UIPart[] {
-    const { position, lastReplyAt } = this.#reading.transcript;
+    const { position, lastReplyAt } = this.#chat.transcript;
     const draft = this.#draft;
     if (!draft || draft.after <= lastReplyAt || draft.after > position) return [];
     const parts = draft.parts.filter(({ text }) => !isBlank(text));
@@ -118,7 +97,7 @@ export class SessionFollower {
   async #waitsForClient({ reason }: Ending, passedOver: readonly string[]): Promise<boolean> {
     // No runner takes a fork up until it has a message.
     if (reason === 'forked') return !(await this.#expectsMore());
-    const { loop, sessionId, transcript } = this.#reading;
+    const { loop, sessionId, transcript } = this.#chat;
     const questions = transcript.questions.filter(({ id }) => !passedOver.includes(id));
     const status = questions.length > 0 ? await loop.sessions.status(sessionId) : undefined;
     const isAsked = (callId: string): boolean =>
@@ -127,18 +106,18 @@ export class SessionFollower {
   }
 
   async #expectsMore(): Promise<boolean> {
-    const { loop, sessionId, transcript } = this.#reading;
+    const { loop, sessionId, transcript } = this.#chat;
     const status = this.#isEnded ? undefined : await loop.sessions.status(sessionId);
     return status !== undefined && (status.length > transcript.position || status.queued.some(({ at }) => !at));
   }
 
   /** Waits for news, and reads the journal unless the news is only a delta. */
   async #next(): Promise<[]> {
-    const { loop, sessionId, transcript } = this.#reading;
+    const { loop, sessionId, transcript } = this.#chat;
     await this.#changed;
     // The next wait begins now, so that no event goes unheard during the read.
-    this.#changed = liveOf(loop).changed(sessionId, POLL_MS, this.#signal);
-    const run = liveOf(loop).runs.get(sessionId);
+    this.#changed = liveRunsOf(loop).changed(sessionId, POLL_MS, this.#signal);
+    const run = liveRunsOf(loop).runs.get(sessionId);
     // Taken first: if the run has dropped its draft, the read that follows finds the reply.
     if (this.#streamsText) this.#draft = run?.draft;
     if (performance.now() - this.#polledAt >= POLL_MS) {

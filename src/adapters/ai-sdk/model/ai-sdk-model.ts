@@ -7,11 +7,13 @@ import {
   type ModelCall,
   type ModelRequest,
   type Part,
-} from '../../index.js';
-import { printable } from '../../support/text.js';
+} from '../../../index.js';
+import { printable } from '../../../support/text.js';
+import { UsageMeter } from '../usage.js';
 import { Approvals } from './approvals.js';
 import { markBreakpoints } from './cache.js';
-import { dialectOf, shortHash } from './dialect.js';
+import { dialectOf } from './dialect.js';
+import { shortHash } from './names.js';
 import { type AiSdkLanguageModel, type AiSdkOptions, checkArguments } from './options.js';
 import { PromptWriter } from './prompt.js';
 import { withContainer, withDefaults } from './provider-options.js';
@@ -19,7 +21,6 @@ import { toReply } from './reply.js';
 import { ResponseFormats } from './response-format.js';
 import { type Generated, readStream } from './stream.js';
 import { loopName, toolOptions } from './tools.js';
-import { UsageMeter } from './usage.js';
 
 const MAX_WARNINGS = 100;
 

@@ -1,9 +1,9 @@
 import type { SharedV3ProviderOptions } from '@ai-sdk/provider';
-import type { Message } from '../../index.js';
-import { misuse } from '../../support/options.js';
+import type { Message } from '../../../index.js';
+import { misuse } from '../../../support/options.js';
+import { opaqueDataOf } from '../stored.js';
 import type { Dialect } from './dialect.js';
 import type { CheckedOptions } from './options.js';
-import { carriedBy } from './stored.js';
 
 type Options = SharedV3ProviderOptions | undefined;
 type Host = Pick<Dialect, 'provider' | 'storesItems'>;
@@ -48,7 +48,7 @@ export function withContainer(options: Options, messages: readonly Message[], { 
   if (given.id) return options;
   for (let index = messages.length - 1; index >= 0; index--) {
     const message = messages[index];
-    const carried = message?.role === 'assistant' ? message.content.map(carriedBy) : [];
+    const carried = message?.role === 'assistant' ? message.content.map(opaqueDataOf) : [];
     const container = carried.find((each) => each.container && each.provider === provider)?.container;
     if (!container) continue;
     if (Date.parse(container.expiresAt ?? '') <= Date.now()) break;

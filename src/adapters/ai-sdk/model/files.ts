@@ -3,7 +3,7 @@ import type {
   LanguageModelV3TextPart,
   LanguageModelV3ToolResultOutput,
 } from '@ai-sdk/provider';
-import type { FilePart } from '../../index.js';
+import type { FilePart } from '../../../index.js';
 import type { Dialect } from './dialect.js';
 
 export type UserPart = LanguageModelV3TextPart | LanguageModelV3FilePart;
@@ -54,11 +54,4 @@ export function toResultPart(part: UserPart, { spec }: Dialect): ResultPart {
   if (part.type === 'text' || spec === 'v4') return part as ResultPart;
   const { mediaType, data } = part;
   return { type: mediaType.startsWith('image/') ? 'image-data' : 'file-data', mediaType, data: data as string };
-}
-
-/** The bytes of a file that the model made, in base64, unless it is only a link. */
-export function base64Of(data: unknown): string | undefined {
-  if (typeof data === 'string') return data;
-  if (data instanceof Uint8Array) return btoa(Array.from(data, (byte) => String.fromCharCode(byte)).join(''));
-  return typeof data === 'object' && data !== null && 'data' in data ? base64Of(data.data) : undefined;
 }
