@@ -1,7 +1,7 @@
 import type { LoopEvent } from '../../../index.js';
 import { startTimer } from '../../../support/timer.js';
 import type { UITextPart } from '../history/types.js';
-import type { AnyLoop } from './guardrails.js';
+import type { AnyLoop } from './any-loop.js';
 
 /** A reply that the model is still streaming. */
 export interface Draft {

@@ -1,5 +1,6 @@
 import type { SessionStatus } from '../../../index.js';
-import { type AnyLoop, guardrailsOf } from './guardrails.js';
+import { guardrailsOf } from '../../../loop/guardrails.js';
+import type { AnyLoop } from './any-loop.js';
 import { Transcript } from './transcript.js';
 
 /** A session that has been read to its end, from far enough back to have the turn that is wanted. */

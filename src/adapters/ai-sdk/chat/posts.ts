@@ -3,7 +3,7 @@
 import type { Decision, Resolution, SessionStatus } from '../../../index.js';
 import { hasCode } from '../../../support/errors.js';
 import { isBlank } from '../../../support/text.js';
-import type { AnyLoop } from './guardrails.js';
+import type { AnyLoop } from './any-loop.js';
 import { type LoadedChat, loadChat } from './load-chat.js';
 import { readUIMessages } from './read-messages.js';
 import { type AssistantMessage, type ChatBody, contentOf, HttpError, type UserMessage } from './request.js';

@@ -1,8 +1,9 @@
+import { guardrailsOf } from '../../../loop/guardrails.js';
 import { checkOptions } from '../../../support/options.js';
 import { isOpening } from '../history/history-builder.js';
 import { appendPart, uiMessagesOf } from '../history/to-ui-messages.js';
 import type { UIMessage, UIPart } from '../history/types.js';
-import { type AnyLoop, guardrailsOf, loopOption } from './guardrails.js';
+import { type AnyLoop, loopOption } from './any-loop.js';
 import { Transcript } from './transcript.js';
 import { hasReply, metadataOf, REPLY_SUFFIX } from './turns.js';
 

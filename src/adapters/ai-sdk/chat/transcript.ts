@@ -1,8 +1,8 @@
 import type { JournalEntry, Message, Sessions } from '../../../index.js';
+import type { Guardrails } from '../../../loop/guardrails.js';
 import { appendPart } from '../history/to-ui-messages.js';
 import type { UIPart } from '../history/types.js';
 import { type Call, CallLog, type EntryOf, isQuestion, partOf } from './calls.js';
-import type { Guardrails } from './guardrails.js';
 import { hasReply, type Turn, Turns } from './turns.js';
 
 /** Something that `verify` may yet stop. */

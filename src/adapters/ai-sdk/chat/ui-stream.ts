@@ -4,8 +4,8 @@ import { callback, checkOptions, identifier } from '../../../support/options.js'
 import { errorReporter } from '../../../support/report-error.js';
 import { printable } from '../../../support/text.js';
 import type { UIChunk } from '../history/types.js';
+import { type AnyLoop, loopOption } from './any-loop.js';
 import { ChatStreamer } from './chat-streamer.js';
-import { type AnyLoop, loopOption } from './guardrails.js';
 import { liveRunsOf } from './live-runs.js';
 import { loadChat } from './load-chat.js';
 

@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
 import type { Json, Message, MessagePart, ToolMessage } from '../../../index.js';
-import { historyProblem } from '../../../model/history.js';
 import { describeError } from '../../../support/errors.js';
 import { isObject, type JsonObject, toJson } from '../../../support/json.js';
 import { misuse } from '../../../support/options.js';
 import { isBlank, printable } from '../../../support/text.js';
+import { checkHistory } from './check-history.js';
 import { type Fields, readFile, readToolOutput, withLabel } from './content.js';
 
 /** A history begins with the user, so this stands before an assistant's greeting. */
@@ -47,8 +47,7 @@ export class HistoryBuilder {
 
   finish(): Message[] {
     const messages = this.#messages[0]?.role === 'assistant' ? [OPENING, ...this.#messages] : this.#messages;
-    const problem = historyProblem(messages);
-    if (problem) throw misuse(this.owner, problem);
+    checkHistory(this.owner, messages);
     return messages;
   }
 

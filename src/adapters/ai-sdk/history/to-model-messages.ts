@@ -1,9 +1,8 @@
 import type { Message, MessagePart, ToolMessage } from '../../../index.js';
-import { historyProblem } from '../../../model/history.js';
 import { asText } from '../../../support/json.js';
-import { misuse } from '../../../support/options.js';
 import { isBlank } from '../../../support/text.js';
 import { opaqueDataOf, optionsOf } from '../stored.js';
+import { checkHistory } from './check-history.js';
 import { withLabel } from './content.js';
 import { isOpening } from './history-builder.js';
 import type { ModelMessage, ModelPart, ModelResult, ToolOutput } from './types.js';
@@ -11,7 +10,7 @@ import type { ModelMessage, ModelPart, ModelResult, ToolOutput } from './types.j
 /** Converts a history, such as `result.messages`, into the AI SDK's `ModelMessage`s. Provider data is kept. */
 export function toModelMessages(messages: readonly Message[]): ModelMessage[] {
   const converted: ModelMessage[] = [];
-  for (const message of checkHistory('toModelMessages', messages)) {
+  for (const message of checkedCopy('toModelMessages', messages)) {
     const last = converted.at(-1);
     if (message.role !== 'tool') {
       const content = message.content.flatMap(toModelPart);
@@ -23,10 +22,8 @@ export function toModelMessages(messages: readonly Message[]): ModelMessage[] {
 }
 
 /** A copy that is not frozen, and lacks the stand-in for a first message. */
-export function checkHistory(owner: string, messages: readonly Message[]): Message[] {
-  const problem = Array.isArray(messages) ? historyProblem(messages) : 'expected a list of messages';
-  if (problem) throw misuse(owner, problem);
-  return structuredClone(messages.filter((message) => !isOpening(message)));
+export function checkedCopy(owner: string, messages: readonly Message[]): Message[] {
+  return structuredClone(checkHistory(owner, messages).filter((message) => !isOpening(message)));
 }
 
 export function toModelPart(part: MessagePart): ModelPart | [] {

@@ -2,7 +2,7 @@ import type { CallStatus, Message, MessagePart, ToolMessage } from '../../../ind
 import { asText } from '../../../support/json.js';
 import { isBlank } from '../../../support/text.js';
 import { opaqueDataOf, optionsOf } from '../stored.js';
-import { checkHistory, toModelPart } from './to-model-messages.js';
+import { checkedCopy, toModelPart } from './to-model-messages.js';
 import type { ProviderData, UIMessage, UIPart, UIToolPart, UIToolState } from './types.js';
 
 /** A browser gets no provider's data and no error's text. A store gets all that the format can hold. */
@@ -22,7 +22,7 @@ export const CALL_ERRORS: Readonly<Record<Exclude<CallStatus, 'ok'>, string>> = 
  * result are left out, since UI messages have no place for them.
  */
 export function toUIMessages(messages: readonly Message[]): UIMessage[] {
-  return uiMessagesOf(checkHistory('toUIMessages', messages), 'store');
+  return uiMessagesOf(checkedCopy('toUIMessages', messages), 'store');
 }
 
 export function uiMessagesOf(messages: readonly Message[], audience: Audience): UIMessage[] {

@@ -1,13 +1,8 @@
-import type { ExecutionLoop, Tool } from '../../../index.js';
-import { isRecall } from '../../../policies/recall.js';
-import { objectWith } from '../../../support/options.js';
+import { isRecall } from '../policies/recall.js';
+import type { Tool } from '../tool/tool.js';
+import type { LoopCore } from './core.js';
 
-/** Any loop, whatever its context, output and tools. */
-export type AnyLoop = ExecutionLoop<never, unknown>;
-
-export const loopOption = objectWith('an ExecutionLoop', 'on', 'serve');
-
-/** What a loop checks. A browser sees none of it before the check has passed. */
+/** What a loop checks. Whoever shows a session to its user must hold that back until the check has passed. */
 export interface Guardrails {
   readonly messages: boolean;
   readonly results: boolean;
@@ -19,7 +14,7 @@ export interface Guardrails {
 }
 
 /** Those of the loop, and of every agent that it can hand a conversation to. */
-export function guardrailsOf(loop: AnyLoop): Guardrails {
+export function guardrailsOf(loop: { readonly core: LoopCore }): Guardrails {
   const configs = new Set([loop.core.config]);
   for (const { transfers } of configs) for (const { config } of transfers) configs.add(config);
   const all = [...configs];
