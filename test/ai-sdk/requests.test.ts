@@ -45,6 +45,14 @@ describe('signed reasoning', () => {
     ]);
   });
 
+  test('goes back to Claude only under the system prompt that signed it, when one loop has several', async () => {
+    const script = [{ reasoning: 'Hm.', signature: 'c2ln', text: 'One' }, 'Two', 'Three'];
+    const { loop, requests } = await setUp('anthropic', script, { system: (name) => `Serve ${name}.` });
+    let messages = [];
+    for (const context of ['Ann', 'Bob', 'Ann']) ({ messages } = await loop.run('Go', { context, messages }));
+    expect(requests.map(({ body }) => JSON.stringify(body).includes('c2ln'))).toEqual([false, false, true]);
+  });
+
   test.for([{ system: 'Be brief.' }, { tools: {} }])('is left out for Claude once the agent has %j', async (change) => {
     const store = new FileCheckpointStore(tempDir());
     const before = await setUp('anthropic', [{ reasoning: 'Hm', signature: 'old', text: 'Hello' }], { store });

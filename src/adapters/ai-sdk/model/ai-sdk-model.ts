@@ -13,8 +13,8 @@ import { UsageMeter } from '../usage.js';
 import { Approvals } from './approvals.js';
 import { markBreakpoints } from './cache.js';
 import { dialectOf } from './dialect.js';
-import { shortHash } from './names.js';
 import { type AiSdkLanguageModel, type AiSdkOptions, checkArguments } from './options.js';
+import { PrefixHashes } from './prefix.js';
 import { PromptWriter } from './prompt.js';
 import { withContainer, withDefaults } from './provider-options.js';
 import { toReply } from './reply.js';
@@ -65,6 +65,7 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}
   const warn = warnOnce(model, onWarning);
   const approvals = new Approvals(dialect.author);
   const writer = new PromptWriter({ dialect, providerTools, approvals, warn });
+  const prefixes = dialect.signsPrefix ? new PrefixHashes() : undefined;
   const formats = new ResponseFormats(dialect, warn);
   const defaults = withDefaults(checked, dialect);
   // A host that asks the provider for caching has taken it over, and mixed lifetimes can be refused.
@@ -72,7 +73,7 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}
   const wanted = dialect.cacheMarker && (cache ?? (hostsCache ? false : '5m'));
   const ttl = wanted && dialect.cacheMarker === 'bedrock-first-message' ? '5m' : wanted;
   const cachesForAnHour = (ttl || Object(hostsCache).ttl) === '1h';
-  const mayHaveContainer = Object.keys(providerTools).length > 0;
+  const mayHaveContainer = Object.values(providerTools).some(({ id }) => id.startsWith('anthropic.'));
   // The id that the host wrote, and keys its prices by; the server answers with a dated one.
   const { modelId } = model;
 
@@ -85,8 +86,7 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkOptions = {}
 
   return async (request, call) => {
     const tools = toolOptions(request, providerTools, dialect);
-    // Claude's signatures cover the system prompt and the tools, which a later release of the agent may change.
-    const prefix = dialect.signsPrefix ? shortHash(JSON.stringify([request.system, tools.tools])) : undefined;
+    const prefix = prefixes?.of(request, tools.tools);
     if (request.mayBeRepeat) approvals.send(request.messages);
     const prompt = writer.write(request, { prefix, callsAsText: !tools.tools && !dialect.takesCallsWithoutTools });
     if (ttl && !isOneOff(request)) markBreakpoints(prompt, dialect.cacheMarker, ttl);

@@ -1,7 +1,7 @@
 import type { SharedV3ProviderOptions } from '@ai-sdk/provider';
 import type { Message } from '../../../index.js';
 import { misuse } from '../../../support/options.js';
-import { opaqueDataOf } from '../stored.js';
+import { type OpaqueData, opaqueDataOf } from '../stored.js';
 import type { Dialect } from './dialect.js';
 import type { CheckedOptions } from './options.js';
 
@@ -45,14 +45,21 @@ function keyOf({ providerOptions }: CheckedOptions, { provider }: Host): 'azure'
 /** Names the sandbox of the latest reply that had one, so that its files are there and its paused code can go on. */
 export function withContainer(options: Options, messages: readonly Message[], { provider }: Dialect): Options {
   const given = Object(options?.anthropic?.container);
-  if (given.id) return options;
+  const container = given.id ? undefined : latestContainer(messages, provider);
+  if (!container || Date.parse(container.expiresAt ?? '') <= Date.now()) return options;
+  return { ...options, anthropic: { ...options?.anthropic, container: { ...given, id: container.id } } };
+}
+
+function latestContainer(messages: readonly Message[], provider: string): OpaqueData['container'] {
   for (let index = messages.length - 1; index >= 0; index--) {
-    const message = messages[index];
-    const carried = message?.role === 'assistant' ? message.content.map(opaqueDataOf) : [];
-    const container = carried.find((each) => each.container && each.provider === provider)?.container;
-    if (!container) continue;
-    if (Date.parse(container.expiresAt ?? '') <= Date.now()) break;
-    return { ...options, anthropic: { ...options?.anthropic, container: { ...given, id: container.id } } };
+    const message = messages[index] as Message;
+    if (message.role !== 'assistant') continue;
+    // This may pass over the whole history at every step, and V8 iterates over a frozen list slowly.
+    for (let at = 0; at < message.content.length; at++) {
+      const part = message.content[at];
+      const data = part?.type === 'opaque' ? opaqueDataOf(part) : undefined;
+      if (data?.container && data.provider === provider) return data.container;
+    }
   }
-  return options;
+  return undefined;
 }
