@@ -305,7 +305,7 @@ describe('what hooks keep back', () => {
 
   test.for([
     [[], true],
-    [[{ beforeRun: leak }], false],
+    [[{ beforeRun() {} }], false],
   ])(
     'the reason for a denial reaches the model only if no `beforeRun` checks messages, %#',
     async ([hooks, isTold]) => {
