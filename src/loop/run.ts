@@ -7,6 +7,7 @@ import { ActiveRun } from './active-run.js';
 import type { LoopCore } from './core.js';
 import { LOOP_EVENTS, type LoopEvent } from './events.js';
 import { perform } from './lifecycle.js';
+import { recordSteering } from './posts.js';
 import { type RunResult, stopped } from './result.js';
 import type { Request } from './task.js';
 
@@ -53,7 +54,8 @@ export class Run<
 
   /**
    * Adds a user's message to the history, after the current tools. Resolves to whether it was stored in time; if it
-   * was not, the run is over, and the message is yours to send with `run`. A known `messageId` adds nothing.
+   * was not, the run is over, and the message is yours to send with `run`. A known `messageId` adds nothing. From
+   * another process, use `sessions.send`.
    */
   async steer(message: string, options: { readonly messageId?: string | undefined } = {}): Promise<boolean> {
     const { messageId } = checkOptions('steer', steerSchema, { ...options, message });
@@ -61,8 +63,8 @@ export class Run<
     return new Promise((resolve) => {
       const write = (): void => {
         if (!run.open || run.scope.aborted) return void resolve(false);
-        if (!run.state.knows(messageId)) run.steer(message.toWellFormed(), messageId);
-        Promise.resolve(run.trySave()).then(resolve);
+        if (!run.state.knows(messageId)) recordSteering(run, message.toWellFormed(), messageId);
+        Promise.resolve(run.journal.trySave()).then(resolve);
       };
       const tooLate = (): void => resolve(false);
       this.result.then(tooLate, tooLate);
@@ -81,7 +83,10 @@ export class Run<
     this.#run.suspend();
   }
 
-  /** Leaving the iteration early does not stop the run. */
+  /**
+   * Leaving the iteration early does not stop the run. Up to 10,000 events are kept for a `for await` that has not
+   * begun, or 1 MB at a compaction. Past that, it starts from the present.
+   */
   async *[Symbol.asyncIterator](): AsyncGenerator<LoopEvent<Output, Reason, Call>, void> {
     let waiting = this.#backlog ?? [];
     this.#backlog = undefined;

@@ -7,7 +7,7 @@ import { tidyText } from '../model/reply-text.js';
 import { type ModelUsage, type Prices, readUsage } from '../model/usage.js';
 import { requestInTurn } from '../retry/pacer.js';
 import { callHook } from '../support/call-hook.js';
-import { digest } from '../support/digest.js';
+import { hash } from '../support/digest.js';
 import { asText } from '../support/json.js';
 import { callback, checkOptions, count, text, timeLimit } from '../support/options.js';
 import { Scope } from '../support/scope.js';
@@ -60,10 +60,13 @@ const INSTRUCTIONS =
 /**
  * Asks a model now and then whether the work is advancing, in a loop or over a trigger's rounds. It nudges first, and
  * stops as `judge` if that does not help. A request that fails, or an answer that cannot be read, changes nothing.
+ *
+ * Its usage counts against the budgets, and its verdicts are recorded, so a restart does not ask again. Its accuracy
+ * is unmeasured.
  */
 export function judge(options: JudgeOptions): StopCondition<'judge', View, Step> {
   const { every, nudges, timeoutMs } = checkOptions('judge', optionsSchema, options);
-  const name = `judge ${every} ${digest(options.goal ?? '')}`;
+  const name = `judge ${every} ${hash(options.goal ?? '')}`;
   const priceOf = priceFunction(options.prices ?? {});
 
   const ask = async (view: View, steps: readonly string[]): Promise<z.output<typeof answerSchema> | undefined> => {

@@ -15,8 +15,14 @@ export const ROUND_KEY_PREFIX = 'loopwright-round-';
 export const OUTCOMES = ['ok', 'failed', 'aborted', 'unfinished', 'paused', 'halted'] as const;
 
 /**
- * How the agent's turn ended. `unfinished`: cut short by a limit, so the next round follows, text or no text.
- * `paused`: it will go on, and end again under the same `replyId`. `halted`: it must not go on, so the session parks.
+ * How the agent's turn ended.
+ *
+ * - `ok`: the next round follows, unless the reply is blank or ends in a stop token.
+ * - `failed`: the next round follows, and this one counts towards `failedRounds`.
+ * - `unfinished`: a limit cut it short, so the next round follows, text or no text.
+ * - `aborted`: the session idles until a user writes.
+ * - `paused`: it will go on, and end again under the same `replyId`.
+ * - `halted`: it must not go on, so the session parks.
  */
 export type ReplyOutcome = (typeof OUTCOMES)[number];
 
@@ -58,6 +64,13 @@ type Change =
   | { readonly type: 'round'; readonly message: string }
   | { readonly type: 'send-failed'; readonly detail: string; readonly resumeAt?: number | undefined }
   | { readonly type: 'idle' | 'held' | 'parked'; readonly reason: string; readonly detail: string };
+
+/** A reply's `fingerprint` as every format stores it, so that it can be compared with an old one: length and FNV-1a. */
+export function storedFingerprint(text: string): string {
+  let sum = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++) sum = Math.imul(sum ^ text.charCodeAt(index), 0x01000193);
+  return `${text.length}-${(sum >>> 0).toString(16)}`;
+}
 
 export type ReplyFact = Extract<Change, { type: 'reply' }>;
 

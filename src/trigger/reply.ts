@@ -1,17 +1,19 @@
 import * as z from 'zod/mini';
 import type { AgentSession } from '../journal/keys.js';
 import { addUsage, NO_USAGE, readUsage, type UsageReport } from '../model/usage.js';
-import { digest } from '../support/digest.js';
 import { canonicalJson, toJson } from '../support/json.js';
 import { identifier } from '../support/options.js';
 import { randomId } from '../support/random-id.js';
 import { clip, redact } from '../support/text.js';
-import { OUTCOMES, type ReplyFact, type ReplyOutcome } from './records.js';
+import { OUTCOMES, type ReplyFact, type ReplyOutcome, storedFingerprint } from './records.js';
 import { findStopToken } from './stop-token.js';
 
 /** The end of an agent's turn, as the host reports it. */
 export interface AgentReply extends AgentSession {
-  /** The same for every report of one turn. Best is the round's `idempotencyKey`. Without one, each report counts. */
+  /**
+   * The same for every report of one turn. Best is the round's `idempotencyKey`. Without one, each report counts. The
+   * trigger remembers the last 64, and every round's key.
+   */
   readonly replyId?: string | undefined;
   readonly text?: string | undefined;
   /** Default `ok`. It is read before the text. */
@@ -74,7 +76,7 @@ export function replyFact(reply: AgentReply, stopTokens: readonly string[]): Rep
     replyId,
     outcome,
     text: storable(text),
-    fingerprint: digest(reply.fingerprint ?? canonicalJson(toJson([text, calls]))),
+    fingerprint: storedFingerprint(reply.fingerprint ?? canonicalJson(toJson([text, calls]))),
     usage: spentNothing ? NO_USAGE : addUsage(NO_USAGE, { ...readUsage(usage), unmeasuredReplies, unpricedReplies }),
     stopToken: outcome === 'ok' ? findStopToken(reply.text ?? '', stopTokens) : undefined,
     reason,
