@@ -1,4 +1,4 @@
-// Prints the table in docs/chat-ui.md: `npx tsx --tsconfig integration/chat/tsconfig.json integration/chat/timing.ts`.
+// Prints the table in docs/reference/benchmarks.md: `npx tsx --tsconfig integration/chat/tsconfig.json integration/chat/timing.ts`.
 import { tool as aiSdkTool } from 'ai';
 import { ExecutionLoop, MemoryCheckpointStore, type Model, maxIterations, tool } from 'loopwright';
 import * as adapter from 'loopwright/ai-sdk';
