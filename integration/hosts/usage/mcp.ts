@@ -16,4 +16,4 @@ export async function withFilesServer(model: Model, command: string, args: strin
   }
 }
 
-export const withVersion2 = (client: Client2): Promise<Record<string, Tool>> => mcpTools({ files: client });
+export const withVersion2 = (client: Client2): ReturnType<typeof mcpTools> => mcpTools({ files: client });

@@ -4,7 +4,10 @@ type JsonValue = string | number | boolean | null | JsonValue[] | { [key: string
 
 export type ProviderData = Record<string, Record<string, JsonValue>>;
 
-type WithOptions<Part> = Part & { providerOptions?: ProviderData | undefined };
+type WithOptions<Part> = Part & {
+  /** The part's provider data, by provider. */
+  providerOptions?: ProviderData | undefined;
+};
 
 export type ToolOutput =
   | { type: 'text' | 'error-text'; value: string }
