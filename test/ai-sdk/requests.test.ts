@@ -45,6 +45,14 @@ describe('signed reasoning', () => {
     ]);
   });
 
+  test('goes back to Claude only under the system prompt that signed it, when one loop has several', async () => {
+    const script = [{ reasoning: 'Hm.', signature: 'c2ln', text: 'One' }, 'Two', 'Three'];
+    const { loop, requests } = await setUp('anthropic', script, { system: (name) => `Serve ${name}.` });
+    let messages = [];
+    for (const context of ['Ann', 'Bob', 'Ann']) ({ messages } = await loop.run('Go', { context, messages }));
+    expect(requests.map(({ body }) => JSON.stringify(body).includes('c2ln'))).toEqual([false, false, true]);
+  });
+
   test.for([{ system: 'Be brief.' }, { tools: {} }])('is left out for Claude once the agent has %j', async (change) => {
     const store = new FileCheckpointStore(tempDir());
     const before = await setUp('anthropic', [{ reasoning: 'Hm', signature: 'old', text: 'Hello' }], { store });
@@ -279,3 +287,12 @@ describe('misuse', () => {
     expect(() => new ExecutionLoop({ model })).toThrow('model');
   });
 });
+
+test.for(['conversation', 'previousResponseId'])(
+  '%s is refused, since the model would read the history twice',
+  (name) => {
+    const make = () =>
+      aiSdkModel(providers.responses('http://127.0.0.1'), { providerOptions: { openai: { [name]: 'id' } } });
+    expect(make).toThrow(`providerOptions.openai.${name}: the whole history is sent`);
+  },
+);

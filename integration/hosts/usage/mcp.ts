@@ -2,7 +2,7 @@
 import type { Client as Client2 } from '@modelcontextprotocol/client';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { ExecutionLoop, type Model, type RunResult, type Tool } from 'loopwright';
+import { ExecutionLoop, type Model, type RunResult } from 'loopwright';
 import { mcpTools } from 'loopwright/mcp';
 
 export async function withFilesServer(model: Model, command: string, args: string[]): Promise<RunResult> {
@@ -16,4 +16,4 @@ export async function withFilesServer(model: Model, command: string, args: strin
   }
 }
 
-export const withVersion2 = (client: Client2): Promise<Record<string, Tool>> => mcpTools({ files: client });
+export const withVersion2 = (client: Client2): ReturnType<typeof mcpTools> => mcpTools({ files: client });

@@ -19,7 +19,7 @@ interface SdkUsage {
 }
 
 /** The SDK's `RunContext`, or its `RunState`. */
-interface Metered {
+interface HasUsage {
   readonly usage: SdkUsage;
 }
 
@@ -28,7 +28,7 @@ interface SdkAgent {
   readonly model: unknown;
   on(
     type: 'agent_tool_start',
-    listener: (context: Metered, tool: unknown, details: { toolCall: unknown }) => void,
+    listener: (context: HasUsage, tool: unknown, details: { toolCall: unknown }) => void,
   ): unknown;
 }
 
@@ -42,24 +42,42 @@ type InputFilter = <Input extends object>(call: {
 /** Stop conditions for `run` and `Runner.run`. It serves any number of runs, also at once. */
 export interface OpenAiAgentsGuard {
   /**
-   * The options for one run, given a new `RunContext`, or the `RunState` that it resumes. When a condition fires, the
-   * run rejects with a `StoppedError`, which also has the `history` so far.
+   * The options for one run. Call it for each run with `new RunContext(context)`, and spread the result among your
+   * other options. When a condition fires, the run rejects with a `StoppedError`. Its `history` has the items so far,
+   * ready for another run.
+   *
+   * After an approval, pass the same options again to keep every count. For a run restored from text, pass
+   * `runOptions(state)`, which keeps the usage and starts the other counts again.
+   *
+   * The options hold a `callModelInputFilter`, which takes the place of a `Runner`'s. If you have one, call the guard's
+   * from it.
    */
-  runOptions<Run extends Metered>(
+  runOptions<Run extends HasUsage>(
     run: Run,
   ): { context: Run extends { context: unknown } ? Run : undefined; callModelInputFilter: InputFilter };
 }
 
 /** The calls of each run that have started since its last model call, by the run's usage, which its context shares. */
 const startedCalls = new WeakMap<SdkUsage, Map<string | undefined, Item>>();
-const heardAgents = new WeakSet<SdkAgent>();
+const watchedAgents = new WeakSet<SdkAgent>();
 
 const runSchema = z.custom(
   (run) => Array.isArray(Object(run).usage?.inputTokensDetails),
   'expected new RunContext(), or a RunState',
 );
 
-/** Makes the options that apply these conditions to a run. The SDK's `maxTurns` still holds. */
+/**
+ * Applies stop conditions to runs of the OpenAI Agents SDK. It is tested with version 0.20. It takes one condition or a
+ * list, and adds none of the loop's default conditions. Make it once, and each run gets its own counts. The SDK's
+ * `maxTurns` still holds.
+ *
+ * Conditions are checked between steps, so the calls of the reply that spends a budget still run, and `timeoutMs`
+ * aborts nothing. A nudge is a user message, and a `Session` stores it.
+ *
+ * The SDK marks a failed tool only by its standard message, so a tool with its own `errorFunction` counts as a success.
+ * Prices by model need `agent.model` to be a string. What an agent used as a tool spends is priced as its caller's
+ * model, because the SDK reports only the sum.
+ */
 export function openAiAgentsGuard<Context = unknown>(
   conditions: GuardConditions<string, Context>,
   options: GuardAdapterOptions<Context> = {},
@@ -92,7 +110,7 @@ export function openAiAgentsGuard<Context = unknown>(
         if (stop) throw Object.assign(new StoppedError(stop), { history: input });
         modelId = agentModelId;
         started.clear();
-        hearCalls(agent);
+        watchCalls(agent);
         const told = nudges.map((content): Nudge => ({ type: 'message', role: 'user', content }));
         return { ...modelData, input: placed.addTo(input, told) as typeof modelData.input };
       };
@@ -108,9 +126,9 @@ function idOf({ callId, role, content }: Item): string | undefined {
 }
 
 /** Where the server keeps the conversation, a prompt holds results without their calls. */
-function hearCalls(agent: SdkAgent): void {
-  if (heardAgents.has(agent)) return;
-  heardAgents.add(agent);
+function watchCalls(agent: SdkAgent): void {
+  if (watchedAgents.has(agent)) return;
+  watchedAgents.add(agent);
   agent.on('agent_tool_start', ({ usage }, _tool, { toolCall }) =>
     startedCalls.get(usage)?.set((toolCall as Item).callId, toolCall as Item),
   );

@@ -4,17 +4,25 @@ import { callback, checkOptions, identifier } from '../../../support/options.js'
 import { errorReporter } from '../../../support/report-error.js';
 import { printable } from '../../../support/text.js';
 import type { UIChunk } from '../history/types.js';
-import { readSession, SessionFollower } from './follow.js';
-import { type AnyLoop, loopOption } from './guardrails.js';
-import { liveOf } from './live.js';
+import { type AnyLoop, loopOption } from './any-loop.js';
+import { ChatStreamer } from './chat-streamer.js';
+import { liveRunsOf } from './live-runs.js';
+import { loadChat } from './load-chat.js';
 
 /** Options of `toUIMessageStream`. */
 export interface UIStreamOptions {
   /** The message whose answer to stream, as `sessions.send` gives it. Default: the latest answer, from its start. */
   readonly messageId?: string | undefined;
-  /** Default: `true`, which sends text token by token. With `false`, for AI SDK 6, each reply is sent once it is stored. */
+  /**
+   * Whether text is sent token by token. With `false`, each reply is sent once it is stored. Default `true`. Pass
+   * `false` for AI SDK 6: streamed text is taken back when its model call is retried or stopped, and that client fails
+   * on the chunk that asks it to.
+   */
   readonly streamText?: boolean | undefined;
-  /** Hears of what the browser is not told, such as a store's failure. Default: a line on `console.error`. */
+  /**
+   * Hears of what the browser is not told, such as a failure of the store or of `authorize`. Default: a line on
+   * `console.error`.
+   */
   readonly onError?: ((error: unknown) => void) | undefined;
 }
 
@@ -24,8 +32,9 @@ const optionsSchema = z.strictObject({ ...streamShape, messageId: z.optional(ide
 export const SERVER_FAILED = 'The server failed. Try again.';
 
 /**
- * An answer as the AI SDK's UI message chunks. It follows the journal, so any process may run the session, and
- * cancelling it stops no run. It ends when the run does, or asks the user something.
+ * Streams an answer as the AI SDK's UI message chunks, for a route of your own. You must check who is asking. The
+ * stream follows the journal, so any process may run the session, and cancelling it stops no run. It ends when the run
+ * ends or asks the user something. It shows what `readUIMessages` shows.
  */
 export function toUIMessageStream(
   loop: AnyLoop,
@@ -43,29 +52,29 @@ export function toUIMessageStream(
   checkOptions(`${owner}: loop`, loopOption, loop);
   checkOptions(`${owner}: sessionId`, identifier, sessionId);
   const { messageId, streamText } = checkOptions(owner, optionsSchema, options);
-  liveOf(loop);
+  liveRunsOf(loop);
 
-  async function* follow(signal: AbortSignal): AsyncGenerator<UIChunk[]> {
+  async function* chunksOf(signal: AbortSignal): AsyncGenerator<UIChunk[]> {
     const status = (await loop.sessions.status(sessionId)) ?? { sessionId, runStart: 0 };
-    const reading = await readSession(loop, status, messageId);
-    const follower = new SessionFollower(reading, streamText, signal);
-    if (messageId === undefined) return yield* follower.latest();
-    const turn = reading.transcript.turns.byId.get(messageId);
-    if (turn) return yield* follower.answer(turn);
+    const chat = await loadChat(loop, status, messageId);
+    const streamer = new ChatStreamer(chat, streamText, signal);
+    if (messageId === undefined) return yield* streamer.latest();
+    const turn = chat.transcript.turns.byId.get(messageId);
+    if (turn) return yield* streamer.answer(turn);
     const problem = `the session "${printable(sessionId)}" has no message "${printable(messageId)}". Await its send first`;
     throw new LoopwrightError('invalid_option', `${owner}: messageId: ${problem}`);
   }
-  return streamOf(follow, errorReporter(owner, options.onError), (chunks) => chunks);
+  return streamOf(chunksOf, errorReporter(owner, options.onError), (chunks) => chunks);
 }
 
 /** Reads only as fast as the client does. A failure is reported, and the client learns no more than that there was one. */
 export function streamOf<Item>(
-  follow: (signal: AbortSignal) => AsyncIterable<UIChunk[]>,
+  chunksOf: (signal: AbortSignal) => AsyncIterable<UIChunk[]>,
   report: (error: unknown) => void,
   encode: (chunks: UIChunk[], isLast: boolean) => Item[],
 ): ReadableStream<Item> {
   const cancelled = new AbortController();
-  const batches = follow(cancelled.signal)[Symbol.asyncIterator]();
+  const batches = chunksOf(cancelled.signal)[Symbol.asyncIterator]();
   const failure = (error: unknown): IteratorReturnResult<UIChunk[]> => {
     report(error);
     return { done: true, value: [{ type: 'error', errorText: SERVER_FAILED }] };

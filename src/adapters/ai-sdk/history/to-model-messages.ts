@@ -1,17 +1,16 @@
 import type { Message, MessagePart, ToolMessage } from '../../../index.js';
-import { historyProblem } from '../../../model/history.js';
 import { asText } from '../../../support/json.js';
-import { misuse } from '../../../support/options.js';
 import { isBlank } from '../../../support/text.js';
-import { carriedBy, optionsOf } from '../stored.js';
+import { opaqueDataOf, optionsOf } from '../stored.js';
+import { checkHistory } from './check-history.js';
 import { withLabel } from './content.js';
-import { isOpening } from './from-model-messages.js';
+import { isOpening } from './history-builder.js';
 import type { ModelMessage, ModelPart, ModelResult, ToolOutput } from './types.js';
 
-/** A history as the AI SDK's `ModelMessage`s, for `generateText` and its kin. */
+/** Converts a history, such as `result.messages`, into the AI SDK's `ModelMessage`s. Provider data is kept. */
 export function toModelMessages(messages: readonly Message[]): ModelMessage[] {
   const converted: ModelMessage[] = [];
-  for (const message of checkHistory('toModelMessages', messages)) {
+  for (const message of checkedCopy('toModelMessages', messages)) {
     const last = converted.at(-1);
     if (message.role !== 'tool') {
       const content = message.content.flatMap(toModelPart);
@@ -23,17 +22,15 @@ export function toModelMessages(messages: readonly Message[]): ModelMessage[] {
 }
 
 /** A copy that is not frozen, and lacks the stand-in for a first message. */
-export function checkHistory(owner: string, messages: readonly Message[]): Message[] {
-  const problem = Array.isArray(messages) ? historyProblem(messages) : 'expected a list of messages';
-  if (problem) throw misuse(owner, problem);
-  return structuredClone(messages.filter((message) => !isOpening(message)));
+export function checkedCopy(owner: string, messages: readonly Message[]): Message[] {
+  return structuredClone(checkHistory(owner, messages).filter((message) => !isOpening(message)));
 }
 
 export function toModelPart(part: MessagePart): ModelPart | [] {
   const providerOptions = optionsOf(part.providerData);
   const carried = providerOptions && { providerOptions };
   if (part.type === 'opaque') {
-    const { part: own, provider = null } = carriedBy(part);
+    const { part: own, provider = null } = opaqueDataOf(part);
     return own ? ({ ...own, providerOptions: withLabel(own.providerOptions, { provider }) } as ModelPart) : [];
   }
   if (part.type === 'tool-call')

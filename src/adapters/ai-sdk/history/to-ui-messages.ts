@@ -1,8 +1,8 @@
 import type { CallStatus, Message, MessagePart, ToolMessage } from '../../../index.js';
 import { asText } from '../../../support/json.js';
 import { isBlank } from '../../../support/text.js';
-import { carriedBy, optionsOf } from '../stored.js';
-import { checkHistory, toModelPart } from './to-model-messages.js';
+import { opaqueDataOf, optionsOf } from '../stored.js';
+import { checkedCopy, toModelPart } from './to-model-messages.js';
 import type { ProviderData, UIMessage, UIPart, UIToolPart, UIToolState } from './types.js';
 
 /** A browser gets no provider's data and no error's text. A store gets all that the format can hold. */
@@ -16,9 +16,13 @@ export const CALL_ERRORS: Readonly<Record<Exclude<CallStatus, 'ok'>, string>> = 
   unknown: 'The call was cut short, and may or may not have taken effect.',
 };
 
-/** A history as the `UIMessage`s that `useChat` keeps. To show a session to its user, call `readUIMessages` instead. */
+/**
+ * Converts a history, such as `result.messages`, into the `UIMessage`s that `useChat` keeps. It keeps provider data and
+ * the text of errors, so it is for storage. To show a session to its user, call `readUIMessages`. The files in a tool's
+ * result are left out, since UI messages have no place for them.
+ */
 export function toUIMessages(messages: readonly Message[]): UIMessage[] {
-  return uiMessagesOf(checkHistory('toUIMessages', messages), 'store');
+  return uiMessagesOf(checkedCopy('toUIMessages', messages), 'store');
 }
 
 export function uiMessagesOf(messages: readonly Message[], audience: Audience): UIMessage[] {
@@ -79,7 +83,7 @@ export function appendPart(parts: UIPart[], part: MessagePart, audience: Audienc
 }
 
 function appendSource(parts: UIPart[], part: MessagePart): void {
-  const { id, url, title, filename, mediaType } = Object(carriedBy(part).source) as Partial<Record<string, string>>;
+  const { id, url, title, filename, mediaType } = Object(opaqueDataOf(part).source) as Partial<Record<string, string>>;
   const sourceId = id ?? `source-${parts.length}`;
   // A page makes a link of it, and a `javascript:` link would run.
   if (url && /^https?:\/\//i.test(url)) parts.push({ type: 'source-url', sourceId, url, ...(title && { title }) });

@@ -4,7 +4,10 @@ type JsonValue = string | number | boolean | null | JsonValue[] | { [key: string
 
 export type ProviderData = Record<string, Record<string, JsonValue>>;
 
-type WithOptions<Part> = Part & { providerOptions?: ProviderData | undefined };
+type WithOptions<Part> = Part & {
+  /** The part's provider data, by provider. */
+  providerOptions?: ProviderData | undefined;
+};
 
 export type ToolOutput =
   | { type: 'text' | 'error-text'; value: string }
@@ -66,7 +69,10 @@ export type UIPart = UIToolPart | UITextPart | UIAttachment | { type: 'step-star
 
 /** The `metadata` of an assistant's message: how its run stands. */
 export interface ChatMetadata {
-  /** `continued` means that a later message steered the run, which goes on in the answer to that one. */
+  /**
+   * `continued` means that a later message steered the run, and the rest is in the answer to that message. If that came
+   * from another tab or process, load the chat again.
+   */
   status: 'running' | 'continued' | 'paused' | 'completed' | 'stopped' | 'failed';
   /** The `reason` of the run's ending or pause. */
   reason: string | null;
