@@ -63,7 +63,7 @@ test('stores and adapters build on public exports and support/', () => {
       return ['workspace', 'adapters/acp', 'cli'].includes(part);
     if (target.startsWith('stores/')) return /^(stores\/|adapters\/(node|postgres))/.test(part);
     // A chat shows only what has passed the loop's checks, and can begin from a stored history.
-    if (part === 'adapters/ai-sdk' && ['loop/guardrails.ts', 'journal/import.ts'].includes(target)) return true;
+    if (part === 'adapters/ai-sdk' && ['loop/guardrails.ts', 'journal/new-session.ts'].includes(target)) return true;
     // It records which appends are posts.
     if (part === 'stores/postgres' && target === 'journal/entry.ts') return true;
     // These two work with the loop's own logic, so that they hold no copy of it.

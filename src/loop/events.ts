@@ -37,6 +37,8 @@ export type LoopEvent<Output = unknown, Reason extends string = string, Call = P
       readonly named: boolean;
       /** The message was passed with `unattended`. */
       readonly unattended: boolean;
+      /** The agent that has the conversation since an earlier handoff, unless that is the loop's own. */
+      readonly handedTo?: string | undefined;
     })
   /** A piece of a reply that is being streamed. A `retry` of the model voids the pieces before it. */
   | (InIteration & { readonly type: 'delta'; readonly kind: Delta['type']; readonly text: string })

@@ -1,4 +1,3 @@
-import { andThen } from '../support/scope.js';
 import { act } from './act.js';
 import type { ActiveRun } from './active-run.js';
 import { checkAnswer, checkWrapUp } from './answer.js';
@@ -23,7 +22,7 @@ export async function iterate(run: ActiveRun): Promise<Outcome> {
       await takeAnswers(run);
     } else if (calls) {
       // Act, and observe: run the reply's calls, and record each result.
-      outcome = await andThen(checkBeforeTools(run), (stop) => stop ?? act(run));
+      outcome = (await checkBeforeTools(run)) ?? (await act(run));
     } else if (run.state.unchecked) {
       // A message joins the history only once the hooks have passed it.
       outcome = await checkMessage(run);
@@ -32,7 +31,7 @@ export async function iterate(run: ActiveRun): Promise<Outcome> {
       outcome = await checkAnswer(run, answer);
     } else {
       // Think: ask the model for its next reply.
-      outcome = await andThen(checkBeforeModel(run), (stop) => stop ?? think(run));
+      outcome = (await checkBeforeModel(run)) ?? (await think(run));
     }
     outcome = afterWrapUp(run, outcome);
   }

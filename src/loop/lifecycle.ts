@@ -121,7 +121,8 @@ function begin(run: ActiveRun, request: Request, { claimed, events, snapshots }:
 
   const { messageId, number } = state.run;
   const unattended = !claimed && state.userRun !== number;
-  run.publish({ type: 'start', sessionId, resumed: claimed !== undefined, messageId, named, unattended });
+  const handedTo = state.active?.name;
+  run.publish({ type: 'start', sessionId, resumed: claimed !== undefined, messageId, named, unattended, handedTo });
   for (const event of events) run.publish(event);
   if (run.durable) run.journal.onWritten(state.length);
   run.open = true;

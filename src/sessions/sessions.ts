@@ -3,17 +3,16 @@ import type { Ending } from '../journal/ending.js';
 import type { JournalEntry } from '../journal/entry.js';
 import { forkEntries } from '../journal/fork.js';
 import { sessionIdOf, sessionKey } from '../journal/keys.js';
+import { storeNewSession } from '../journal/new-session.js';
 import { readPages } from '../journal/pages.js';
 import { fold, SessionState } from '../journal/session-state.js';
 import { type CheckpointStore, type Entry, storeOption } from '../journal/store.js';
 import type { Message } from '../model/message.js';
 import type { Usage } from '../model/usage.js';
 import type { Iteration } from '../stop/views.js';
-import { hasCode, LoopwrightError } from '../support/errors.js';
 import { inBatches } from '../support/in-batches.js';
 import { abortSignal, amount, callback, checkOptions, identifier, time } from '../support/options.js';
 import { randomId } from '../support/random-id.js';
-import { printable } from '../support/text.js';
 import { type Resolution, readResolution } from '../tool/wait.js';
 import { dueWork } from './due.js';
 import { Journals } from './journals.js';
@@ -246,12 +245,7 @@ export class Sessions {
     refuseChild('sessions.fork', forkId);
     const entries = await this.#store.load(sessionKey(checkId('fork', sessionId)));
     if (entries.length === 0) throw unknownSession(sessionId);
-    try {
-      await this.#store.append(sessionKey(forkId), 0, forkEntries(sessionId, entries, iterations));
-    } catch (error) {
-      if (!hasCode(error, 'conflict')) throw error;
-      throw new LoopwrightError('session_exists', `sessionId: there is already a session "${printable(forkId)}"`);
-    }
+    await storeNewSession(this.#store, forkId, forkEntries(sessionId, entries, iterations));
     return forkId;
   }
 

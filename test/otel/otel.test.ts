@@ -328,6 +328,18 @@ test('after a handoff, spans and metrics are those of the new agent and its mode
   expect((await points())['gen_ai.client.inference.usage.input_tokens'].map(agentOf)).toEqual(['desk', 'billing']);
 });
 
+test('a later run of a session that was handed off has the name of the agent that has it', async () => {
+  const billing = new ExecutionLoop({ name: 'billing', model: scriptedModel(['One', 'Two']) });
+  const { loop, spans } = traced([{ call: 'transfer_to_billing' }], { handoffs: { billing } }, { agentName: 'desk' });
+  for (const text of ['Go', 'More']) await loop.run(text, { sessionId: 's' });
+  expect(spans('invoke_agent').map(({ name }) => name)).toEqual(['invoke_agent desk', 'invoke_agent billing']);
+  expect(spans('chat').map(({ attributes }) => attributes['gen_ai.agent.name'])).toEqual([
+    'desk',
+    'billing',
+    'billing',
+  ]);
+});
+
 const brokenStore = {
   load: async () => [],
   append: () => Promise.reject(boom('full')),

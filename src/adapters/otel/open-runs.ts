@@ -51,7 +51,8 @@ export class OpenRuns {
     const begun = starting.get(sessionId) ?? { depth: path.length, traces: [] };
     const isOwn = begun.depth === path.length;
     if (isOwn) {
-      const settings = call ? forAgent(this.#settings, call.name) : this.#settings;
+      const agentName = event.handedTo ?? call?.name;
+      const settings = agentName === undefined ? this.#settings : forAgent(this.#settings, agentName);
       const trace = new RunTrace(settings, event);
       begun.traces.push(trace);
       starting.set(sessionId, begun);

@@ -1,6 +1,6 @@
 import type { CheckpointStore, Message } from '../../../index.js';
-import { importHistory } from '../../../journal/import.js';
 import { isChild } from '../../../journal/keys.js';
+import { importHistory } from '../../../journal/new-session.js';
 import { checkOptions, identifier, misuse, objectWith } from '../../../support/options.js';
 import { checkHistory } from './check-history.js';
 

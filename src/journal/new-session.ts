@@ -6,7 +6,7 @@ import { printable } from '../support/text.js';
 import { type Fact, toEntry } from './entry.js';
 import { sessionKey } from './keys.js';
 import { fold } from './session-state.js';
-import type { CheckpointStore } from './store.js';
+import type { CheckpointStore, Entry } from './store.js';
 
 /** Begins a session with a history, as one finished run. Rejects as `session_exists` if the id is taken. */
 export async function importHistory(
@@ -28,6 +28,15 @@ export async function importHistory(
   const entries = facts.map((fact) => toEntry(fact, epoch, 0, Date.now()));
   // Entries that could not be read back must not be stored.
   fold(sessionId, entries);
+  await storeNewSession(store, sessionId, entries);
+}
+
+/** Stores a whole journal under a new id. Rejects as `session_exists` if the id is taken. */
+export async function storeNewSession(
+  store: CheckpointStore,
+  sessionId: string,
+  entries: readonly Entry[],
+): Promise<void> {
   try {
     await store.append(sessionKey(sessionId), 0, entries);
   } catch (error) {
