@@ -21,7 +21,9 @@ export function featuresPass({ features, problems }: Findings): string | false {
   return holds && `Every feature passes (${features.length})`;
 }
 
-export function tasksDone({ tasks, features, problems, failures, needsSetup, memory }: Findings): string | false {
+export function tasksDone(state: Findings): string | false {
+  const { tasks, removedTasks, features, problems, failures, needsSetup, memory } = state;
+  if (removedTasks.length > 0) return false;
   if (problems.length > 0 || tasks.length === 0 || tasks.some(({ status }) => status !== 'done')) return false;
   if (features.length === 0 && failures.length > 0) return false;
   // A host with a message of its own may use TASKS.md alone. Once set-up was asked for, it has to be finished.
@@ -29,20 +31,27 @@ export function tasksDone({ tasks, features, problems, failures, needsSetup, mem
 }
 
 export function whyAllWait(state: Findings): string | false {
+  const { removedTasks, features, failures } = state;
   const held = heldTasks(state);
-  if (!held[0] || state.failures.length > 0 || held.some(({ setAside }) => setAside)) return false;
-  return `Every open task needs the user: ${printable(held[0].title)}`;
+  if (!held || failures.length > 0 || held.some(({ setAside }) => setAside)) return false;
+  // With no task left, the next message asks for tasks for the features that fail.
+  const hasWork = held.length === 0 && features.some(({ status }) => status === 'failing');
+  if (removedTasks.length > 0 && !hasWork) {
+    const titles = removedTasks.map((title) => `"${title}"`).join(', ');
+    return `Open tasks were removed during a round (${removedTasks.length}): ${printable(titles, 500)}`;
+  }
+  return !!held[0] && `Every open task needs the user: ${printable(held[0].title)}`;
 }
 
 export function whySetAside(state: Findings, { rounds }: RoundsView): string | false {
   const { setAsideInARow = 0 } = state.memory;
   if (rounds > 0 && setAsideInARow >= MAX_SET_ASIDE_IN_A_ROW) return `${setAsideInARow} tasks in a row were set aside`;
-  const aside = heldTasks(state).filter(({ setAside }) => setAside);
+  const aside = heldTasks(state)?.filter(({ setAside }) => setAside) ?? [];
   return !!aside[0] && `No task is ready. Set aside (${aside.length}): ${printable(aside[0].title)}`;
 }
 
 /** The unfinished tasks, if the agent can be sent to none of them and no file needs repair. */
-function heldTasks({ tasks, problems, needsSetup }: Findings): Task[] {
+function heldTasks({ tasks, problems, needsSetup }: Findings): Task[] | undefined {
   const open = tasks.filter(({ status }) => status !== 'done');
-  return needsSetup || problems.length > 0 || open.some(isReady) ? [] : open;
+  return needsSetup || problems.length > 0 || open.some(isReady) ? undefined : open;
 }

@@ -1,6 +1,7 @@
 import { describeError } from '../index.js';
 import { isObject } from '../support/json.js';
 import { printable } from '../support/text.js';
+import { dayOf } from './dates.js';
 import type { Task } from './task.js';
 import { boxOf, priorityOf, type State, stateOf } from './task-words.js';
 
@@ -8,7 +9,9 @@ import { boxOf, priorityOf, type State, stateOf } from './task-words.js';
 export interface Feature {
   /** For an entry with no id, its name or else its description. */
   readonly id: string;
+  /** What a user can do, in words that can be tested. */
   readonly description: string;
+  /** Whether it works, whichever words the file has for that. */
   readonly status: 'passing' | 'failing';
   /** The day on which it was seen to pass, as `2026-03-20`. */
   readonly verified: string | null;
@@ -32,7 +35,21 @@ const GROUPS = /^(?:categories|phases|epics|milestones|modules)$/i;
 const FLAGS = ['passes', 'passing', 'passed', 'done', 'complete', 'completed', 'implemented'];
 const SCALAR = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[^\s"{}[\],:]+/g;
 
-/** Reads the text of a feature list. Throws a `SyntaxError` that names the entry and the cause. */
+/**
+ * Reads the text of a JSON feature list, such as `FEATURES.json`, `feature_list.json` or `prd.json`, in any letter case.
+ * Throws a `SyntaxError` that names the entry and the cause.
+ *
+ * | What | Spellings |
+ * | --- | --- |
+ * | The list | The whole file, or `features`, `userStories`, `stories`, `tasks`, `items` or `tests`, also inside `epics`, `phases` or `categories` |
+ * | Description | `description`, else `title` or `name` |
+ * | Id | `id`, else `name`, `title` or the description. With no `id`, rewording that field counts as deleting the feature |
+ * | Passing | `true` in `passes`, `done` or `complete`. With no such field, a `status` of `passing`, or a word that `parseTasks` reads as done |
+ * | `verified` | `null`, or a date in any spelling that can mean only one day |
+ *
+ * An entry whose status is `cancelled` is left out. When a workspace sets a feature back, it changes that value alone,
+ * in the file's own words and in one step. If the file was edited meanwhile, the change waits for the next review.
+ */
 export function parseFeatures(text: string): Feature[] {
   return entriesOf(text).map(({ feature }) => feature);
 }
@@ -102,7 +119,7 @@ function entriesOf(text: string): Entry[] {
       const id = ids.has(name) ? `${name} (entry ${index + 1})` : name;
       ids.add(id);
       const state = stateOfRow(row);
-      const verified = isOwnForm(row) ? dayOf(field(row, 'verified')) : null;
+      const verified = isOwnForm(row) ? verifiedOf(field(row, 'verified')) : null;
       const feature: Feature = { id, description, status: state === 'done' ? 'passing' : 'failing', verified };
       return state === 'dropped' ? [] : { feature, state, row, index };
     } catch (error) {
@@ -177,22 +194,12 @@ function keyOf(row: Row, name: string): string {
   return key;
 }
 
-function dayOf(value: unknown): string | null {
+function verifiedOf(value: unknown): string | null {
   const text = typeof value === 'string' ? value.trim() : value;
   if (text === null || text === undefined || text === '') return null;
-  const [year, month, day] = typeof text === 'string' && text.length < 64 ? dateParts(text) : [];
-  const date = new Date(`${month} ${day} ${year} UTC`);
-  if (day && date.getUTCDate() === Number(day)) return date.toISOString().slice(0, 10);
+  const day = typeof text === 'string' && dayOf(text);
+  if (day) return day;
   throw new Error(`"verified" must be a date such as "2026-03-20", or null, and is ${shown(value)}`);
-}
-
-/** The year, month and day of a spelling that can mean only one day. */
-function dateParts(text: string): (string | undefined)[] {
-  const yearFirst = /^(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)/.exec(text);
-  if (yearFirst) return yearFirst.slice(1);
-  const [, a = '', b = '', year] = /^(\d\d?|[a-z]+)[-/., ]+(\d\d?|[a-z]+)[-/., ]+(\d{4})$/i.exec(text) ?? [];
-  const isDay = (day: string, month: string): boolean => Number(day) > 12 || day === month || /^\D/.test(month);
-  return isDay(a, b) ? [year, b, a] : isDay(b, a) ? [year, a, b] : [];
 }
 
 function shown(value: unknown): string {

@@ -4,13 +4,13 @@ import { withDraft } from './drafts.js';
 
 const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
-function hasCode(error: unknown, code: string): boolean {
+function hasErrno(error: unknown, code: string): boolean {
   return (error as NodeJS.ErrnoException | undefined)?.code === code;
 }
 
 /** The result of a file operation, or `undefined` if the file does not exist. */
 function ifPresent<Value>(operation: Promise<Value>): Promise<Value | undefined> {
-  return operation.catch((error: unknown) => (hasCode(error, 'ENOENT') ? undefined : Promise.reject(error)));
+  return operation.catch((error: unknown) => (hasErrno(error, 'ENOENT') ? undefined : Promise.reject(error)));
 }
 
 export async function exists(path: string): Promise<boolean> {
@@ -45,7 +45,7 @@ export async function replaceFile(path: string, text: string, read?: string): Pr
 export function createFile(path: string, text: string): Promise<boolean> {
   return publish(path, text, (draft) => link(draft, path)).then(
     () => true,
-    (error: unknown) => (hasCode(error, 'EEXIST') ? false : Promise.reject(error)),
+    (error: unknown) => (hasErrno(error, 'EEXIST') ? false : Promise.reject(error)),
   );
 }
 

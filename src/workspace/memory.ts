@@ -27,7 +27,18 @@ const schema = z.object({
       round: z.optional(z.number()),
     }),
   ),
-  /** How many tasks were set aside since a round last bore fruit. */
+  /** The tasks that must be in the task file: the open ones of the round under way, and those that a round removed. */
+  expected: z.optional(
+    z.object({
+      file: z.string(),
+      titles: z.array(z.string()),
+      /** The title of the round's own task. */
+      assigned: z.optional(z.string()),
+      /** The hashes of the file's other titles at that time. */
+      others: z.array(z.string()),
+    }),
+  ),
+  /** How many tasks were set aside since a round last made progress. */
   setAsideInARow: z.optional(z.number()),
   /** The last message: its round, a digest of PROGRESS.md at that time, and the remarks that are made only once. */
   sent: z.optional(

@@ -50,7 +50,7 @@ function plainWrapUp({ layout: { taskFile, featureFile }, features }: Findings):
     taskFile &&
       `Then tick the task in ${taskFile}, or mark it as done in the way that file does. If it takes more than one round, ` +
         'list its steps under it as checkboxes, and tick those that are finished. If it needs an answer from the user, ' +
-        'add "(needs user input)" to its line and write the question under it.',
+        'add "(needs user input)" to its line and write the question under it. Never delete or cancel an open task.',
     features.length > 0 &&
       `Mark each feature that now works as passing in ${featureFile}, in that file's own form. Never remove or reword one.`,
   ]

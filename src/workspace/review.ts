@@ -1,22 +1,24 @@
 import { resolve } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
-import pTimeout from 'p-timeout';
 import { describeError } from '../index.js';
-import { oneLine, printable, redact } from '../support/text.js';
+import { oneLine, printable } from '../support/text.js';
+import { type CheckSettings, checkAll, type Verdicts } from './checks.js';
 import { type Feature, type FeatureChange, featureTasks, parseFeatures, withChanges } from './features.js';
 import { readText, replaceFile } from './files.js';
 import { type FileSettings, type Layout, layoutOf } from './layout.js';
 import { loadMemory, type Memory, type MemoryPlace, updateMemory } from './memory.js';
+import { missingTitles } from './removed-tasks.js';
 import type { Task, TaskList } from './task.js';
-import type { Verify } from './verify.js';
 
 /** Where a project stands. */
 export interface Review {
   /** The project is new, and no feature has been written yet. A feature list that cannot be read needs repair instead. */
   readonly needsSetup: boolean;
+  /** The entries of the feature list, after their checks. */
   readonly features: readonly Feature[];
-  /** In a project with no task file, its features. */
+  /** The tasks of the task file. In a project with no task file, its features. */
   readonly tasks: readonly Task[];
+  /** The titles of open tasks that were deleted or cancelled during a round. While there is one, the work is not done. */
+  readonly removedTasks: readonly string[];
   /** Lines of the task file that may be tasks, each with the cause. None is assigned. */
   readonly unclear: readonly string[];
   /** A broken file or a deleted feature, each with its cause. While there is one, no stop condition holds. */
@@ -29,20 +31,17 @@ export interface Review {
 export interface Findings extends Review {
   readonly layout: Layout;
   readonly memory: Memory;
+  /** The task file exists, and could be read. */
+  readonly isTaskFileRead: boolean;
   /** The text from which `tasks` were read. */
   readonly source: string | undefined;
   /** Rises when a task, a step or a feature is finished. */
   readonly score: number;
 }
 
-export interface ReviewSettings extends FileSettings, MemoryPlace {
-  readonly verify?: Verify | undefined;
-  readonly verifyTimeoutMs: number;
+export interface ReviewSettings extends FileSettings, MemoryPlace, CheckSettings {
   readonly readTasks: (text: string) => TaskList;
 }
-
-/** What each check has said since the round ended: `true`, or why it failed. */
-export type Verdicts = Map<string, true | string>;
 
 /** A parsed file. A missing one has no `text` and no `problem`. */
 interface Parsed<Value> {
@@ -51,7 +50,6 @@ interface Parsed<Value> {
   readonly problem?: string;
 }
 
-const MAX_FAILURE_LINES = 30;
 /** What `verify` is given in a project with no features. */
 const PROJECT: Feature = { id: 'project', description: 'The finished tasks work', status: 'passing', verified: null };
 
@@ -100,12 +98,17 @@ export async function review(settings: ReviewSettings, verdicts: Verdicts, signa
     ...unchecked.map((feature) => `The feature ${named(feature)} was marked as passing while the checks ran.`),
   ].filter((problem) => problem !== undefined);
   const unclear = list?.value?.unclear ?? [];
+  const isTaskFileRead = list?.value !== undefined;
+  const { expected } = memory;
+  const removedTasks = isTaskFileRead && expected && expected.file === taskFile ? missingTitles(expected, tasks) : [];
   const ticks = list?.text?.match(/\[[x✓✔√]\]/gi)?.length ?? 0;
   const source = list ? list.text : changed;
   return {
     needsSetup,
     features,
     tasks,
+    removedTasks,
+    isTaskFileRead,
     unclear,
     problems,
     failures,
@@ -128,38 +131,6 @@ async function read<Value>(dir: string, name: string, parse: (text: string) => V
   } catch (error) {
     return { problem: `${name} cannot be read: ${printable(describeError(error), 500)}. Repair it.` };
   }
-}
-
-/** One check at a time, since end-to-end tests share ports and files. Returns the failures by id. */
-async function checkAll(
-  { dir, verify, verifyTimeoutMs }: ReviewSettings,
-  features: readonly Feature[],
-  verdicts: Verdicts,
-  outer: AbortSignal,
-): Promise<Map<string, string>> {
-  const failed = new Map<string, string>();
-  for (const feature of features) {
-    if (!verify || feature.status !== 'passing' || verdicts.get(feature.id) === true) continue;
-    outer.throwIfAborted();
-    const over = new AbortController();
-    const check = async (): Promise<boolean | string> => verify(feature, { dir, signal: over.signal });
-    const message = `The check did not finish in ${verifyTimeoutMs} ms`;
-    const verdict = await pTimeout(check(), { milliseconds: verifyTimeoutMs, message, signal: outer })
-      .catch(describeError)
-      .finally(() => over.abort());
-    // A check that was interrupted says nothing about its feature.
-    outer.throwIfAborted();
-    if (verdict !== true)
-      failed.set(feature.id, (typeof verdict === 'string' && excerpt(verdict)) || 'The check did not pass');
-    verdicts.set(feature.id, failed.get(feature.id) ?? true);
-  }
-  return failed;
-}
-
-/** The first line, which says how it failed, and the last ones, with secrets masked. */
-function excerpt(output: string): string {
-  const [first = '', ...rest] = redact(stripVTControlCharacters(output)).trim().split(/\s*\n/);
-  return [first, ...rest.slice(-MAX_FAILURE_LINES)].map((line) => oneLine(line)).join('\n');
 }
 
 function changesFor(

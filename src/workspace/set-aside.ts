@@ -38,16 +38,16 @@ export async function countRound(
   const { attempt, sent, setAsideInARow = 0 } = state.memory;
   if (!attempt || attempt.round !== round || sent?.session !== session) return false;
   if (outcome !== 'ok' && outcome !== 'unfinished') return false;
-  const boreFruit = state.score > attempt.score;
+  const madeProgress = state.score > attempt.score;
   // With no count to reset, a good round needs no write.
-  if (boreFruit && attempt.fruitless === 0 && setAsideInARow === 0) return false;
-  const fruitless = boreFruit ? 0 : attempt.fruitless + 1;
+  if (madeProgress && attempt.fruitless === 0 && setAsideInARow === 0) return false;
+  const fruitless = madeProgress ? 0 : attempt.fruitless + 1;
   const task = fruitless >= settings.setAsideAfter ? attempted(state, attempt) : undefined;
   // The note comes first. After a kill in between, the round is counted again and finds its task set aside.
   const isNoted = task !== undefined && (await writeNote(settings.dir, state, task, fruitless));
   await updateMemory(settings, (memory) => {
     memory.attempt = { ...attempt, score: state.score, fruitless: isNoted ? 0 : fruitless, round: undefined };
-    memory.setAsideInARow = boreFruit ? undefined : setAsideInARow + Number(isNoted);
+    memory.setAsideInARow = madeProgress ? undefined : setAsideInARow + Number(isNoted);
   });
   return task !== undefined;
 }

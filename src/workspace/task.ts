@@ -4,6 +4,7 @@ export interface Task {
   readonly title: string;
   /** Counts from 1. For a feature that serves as a task, its place in the list. */
   readonly line: number;
+  /** A ticked task with an unticked step is in progress. */
   readonly status: 'pending' | 'in-progress' | 'done';
   /** 0 is the most urgent. A task with no mark has 2. */
   readonly priority: number;

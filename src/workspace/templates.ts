@@ -57,7 +57,7 @@ Continue the task in progress. If there is none, take the highest-priority pendi
 
 ## Do
 
-Make the smallest change that finishes the task. If it takes more than one round, list its steps under it as checkboxes, and tick those that are finished. Add anything else that you notice to TASKS.md.
+Make the smallest change that finishes the task. If it takes more than one round, list its steps under it as checkboxes, and tick those that are finished. Add anything else that you notice to TASKS.md. Never delete or cancel an open task.
 
 ## Verify
 

@@ -12,7 +12,10 @@ export type Verify = (
 
 /** Options of `verifyCommand`. */
 export interface VerifyCommandOptions {
-  /** Added to the environment. The host's own variables are passed on too, but for those that hold secrets. */
+  /**
+   * Added to the environment. The command inherits this process's variables, except those that are named like a token,
+   * key, secret, password or credential, or whose value looks like one, such as a URL with a password.
+   */
   readonly env?: Readonly<Record<string, string>> | undefined;
 }
 
@@ -25,7 +28,11 @@ const MORE_THAN_A_NAME = /^-|(?:^|[/\\])\.\.(?:[/\\]|$)/;
 /**
  * A check that runs a command in the workspace, and passes if it exits with 0. A string runs in `sh`; a list is a
  * program and its arguments. The feature is the agent's text, so it arrives only as data, in the environment variables
- * `FEATURE_ID` and `FEATURE_DESCRIPTION`. The command does not outlive the check, or this process.
+ * `FEATURE_ID` and `FEATURE_DESCRIPTION`. Quote them, and do not `eval` them. An id that begins with `-` or has a `..`
+ * part fails unchecked, since it could act as an option or a path.
+ *
+ * The agent sees up to 30 lines of the last 2,000 characters of output, with secrets masked. The command's processes
+ * are ended as those of `shellTool` are.
  */
 export function verifyCommand(command: string | readonly string[], options: VerifyCommandOptions = {}): Verify {
   const checked = checkOptions('verifyCommand: command', commandSchema, command);

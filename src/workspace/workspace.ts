@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { dirname, join, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import {
@@ -9,7 +8,10 @@ import {
   roundCondition,
   type TriggerOptions,
 } from '../index.js';
+import { hash } from '../support/digest.js';
 import { callback, checkOptions, identifier, timeLimit } from '../support/options.js';
+import { Turns } from '../support/turns.js';
+import type { Verdicts } from './checks.js';
 import { removeAbandonedDrafts } from './drafts.js';
 import { type Ending, endingOf, featuresPass, tasksDone, whyAllWait, whySetAside } from './endings.js';
 import { exists, readText } from './files.js';
@@ -18,7 +20,8 @@ import { FEATURE_FILE, TASK_FILE } from './layout.js';
 import { loadMemory, updateMemory } from './memory.js';
 import { composeMessage } from './message.js';
 import { keyOf, remarksFor } from './remarks.js';
-import { type Findings, type Review, type ReviewSettings, review, type Verdicts } from './review.js';
+import { expectOpenTasks, expectRemovedTasks } from './removed-tasks.js';
+import { type Findings, type Review, type ReviewSettings, review } from './review.js';
 import { countRound, outcomeOf, recordAttempt } from './set-aside.js';
 import type { TaskList } from './task.js';
 import { readTasks } from './tasks.js';
@@ -28,29 +31,55 @@ import type { Verify } from './verify.js';
 export interface WorkspaceOptions {
   /** What the project is for. Every message repeats it. */
   readonly goal?: string | undefined;
-  /** The Markdown file of tasks, relative to the project's folder. Default `TASKS.md`. */
+  /** The Markdown file of tasks, relative to the project's folder. Default `TASKS.md`. See `parseTasks` for its forms. */
   readonly taskFile?: string | undefined;
-  /** The JSON list of features. Default `FEATURES.json`. If only this file is named, its features are the tasks. */
+  /**
+   * The JSON list of features, relative to the project's folder. Default `FEATURES.json`. See `parseFeatures` for its
+   * forms. If only this file is named, each round takes one failing feature, in the order of its `priority`.
+   */
   readonly featureFile?: string | undefined;
-  /** How many rounds in a row may finish nothing before their task is set aside. Default 3. `Infinity` never does. */
+  /**
+   * How many rounds in a row may finish no task, step or feature before their task is set aside. Default 3, and
+   * `Infinity` sets none aside. A round that failed does not count. If you raise this, raise the trigger's `noProgress`.
+   *
+   * The task gets a note on its line, or a `setAside` field in a feature list. To try it again, delete that and resume
+   * the session.
+   */
   readonly setAsideAfter?: number | undefined;
-  /** Run for each passing feature after every round. Without it, the agent's word stands. */
+  /**
+   * Checks each passing feature after every round, one at a time, so a regression is caught too. A feature that fails
+   * is set back to failing, and a check never promotes one. In a project with only a task file, it runs once a round as
+   * soon as a task is done, for a feature with the id `project`. Without it, the agent's word is trusted.
+   */
   readonly verify?: Verify | undefined;
   /** The time limit of one check. Default 120,000. */
   readonly verifyTimeoutMs?: number | undefined;
-  /** What ends the work under `triggerOptions()`. Default `both`: every task, and every feature if there are any. */
+  /**
+   * What ends the work under `triggerOptions()`. Default `both`: every task and every feature, which parks as
+   * `all_features_pass`. A project with only a task file always parks as `no_tasks_left`.
+   */
   readonly until?: 'both' | 'all_features_pass' | 'no_tasks_left' | undefined;
-  /** Where to keep what is remembered between rounds. Default `<dir>/.loopwright/workspace.json`. */
+  /**
+   * Where to keep what is remembered between rounds. Default `<dir>/.loopwright/workspace.json`, in a folder that git
+   * ignores. Put it outside the project to keep it from the agent.
+   */
   readonly stateFile?: string | undefined;
 }
 
 /** The options by which a workspace drives a trigger. */
 export interface WorkspaceTriggerOptions extends Pick<TriggerOptions, 'hookTimeoutMs'> {
+  /** The workspace's `message`. */
   readonly defaultMessage: (call: MessageCall) => Promise<string>;
+  /**
+   * The `until` option, `needsUser()`, `tasksSetAside()`, and a condition that parks a session as `superseded` once
+   * another has been sent the project's message. To add limits, spread this into your own list.
+   */
   readonly stopWhen: readonly RoundCondition[];
+  /** Rejects a `DONE` while work is left. */
   readonly verify: (view: RoundsView) => Promise<true | string>;
+  /** Makes a round count as progress only if it changed the task file or the feature list, or began a task. */
   readonly fingerprint: () => Promise<string>;
-  /** For `driveLoop`: a run that got stuck is a fruitless round on its task, and no failure. */
+  /** For `driveLoop`: a run that ends as `stuck` or `error_threshold` is a round without progress, and not a failed one. */
   readonly outcomeOf: typeof outcomeOf;
 }
 
@@ -75,7 +104,17 @@ const optionsSchema = z.strictObject({
   stateFile: z.optional(identifier),
 });
 
-/** A project folder in which an agent that forgets everything between rounds finds its next task. */
+/**
+ * A project folder in which an agent that forgets everything between rounds finds its next task. Use one `Workspace`
+ * for a folder. What it remembers survives a restart. Its files must be UTF-8, and at most 4 MiB each.
+ *
+ * A project gets no new files if you name a `taskFile` or `featureFile`, or if it has a `TASKS.md` and neither a
+ * `FEATURES.json` nor a `WORK.md`. In any other folder, `initWorkspace` is called before the first message. Until such a
+ * project has a feature, the message asks for the set-up: `init.sh`, the features, the tasks and the first commit.
+ *
+ * The project belongs to the session that was last sent its message. An earlier session finishes its round and parks.
+ * A user's message, or `resume`, takes the project back.
+ */
 export class Workspace {
   /** An absolute path. */
   readonly dir: string;
@@ -86,7 +125,8 @@ export class Workspace {
   readonly #underWay = new WeakMap<object, Promise<Findings>>();
   /** A round has several reviews, and the task file seldom changes in between. */
   #parsed: { readonly text: string; readonly list: TaskList } | undefined;
-  #turn: Promise<unknown> | undefined;
+  readonly #turns = new Turns();
+  #clearedUp: Promise<unknown> | undefined;
 
   constructor(dir: string, options: WorkspaceOptions = {}) {
     this.dir = resolve(checkOptions('Workspace: dir', identifier, dir));
@@ -132,7 +172,13 @@ export class Workspace {
     };
   }
 
-  /** A trigger's message function: the set-up in a new project, else the next task, with what went wrong before. */
+  /**
+   * A trigger's message function. It names the task in progress, or else the most urgent pending one. If no task is ready
+   * and features fail, it asks for tasks for them.
+   *
+   * It also reports an unreadable file, a deleted feature or a failed check, until that is put right. It reports a
+   * reworded feature once, and likewise a round that left `PROGRESS.md` untouched in a project that has a `WORK.md`.
+   */
   readonly message = async (call: MessageCall): Promise<string> => {
     const { taskFile, featureFile, stateFile, goal } = this.#settings;
     const isFirst = !(await loadMemory(stateFile)).sent;
@@ -148,6 +194,7 @@ export class Workspace {
     const remarks = await this.#inTurn(() =>
       updateMemory(this.#settings, (memory) => {
         recordAttempt(memory, state, call.round);
+        expectOpenTasks(memory, state);
         return remarksFor(call, memory, state, progress);
       }),
     );
@@ -168,17 +215,17 @@ export class Workspace {
     return this.#condition('all_features_pass', featuresPass);
   }
 
-  /** Parks once there are tasks, and all are done. */
+  /** Parks once there are tasks, all are done, and none was removed. */
   noTasksLeft(): RoundCondition<'no_tasks_left'> {
     return this.#condition('no_tasks_left', tasksDone);
   }
 
-  /** Parks once every open task waits for the user. */
+  /** Parks once no task is ready, and those left wait for the user or were removed during a round. */
   needsUser(): RoundCondition<'needs_user'> {
     return this.#condition('needs_user', whyAllWait);
   }
 
-  /** Parks once no task is ready and one is set aside, or when several in a row have been set aside. */
+  /** Parks once no task is ready and one is set aside, or when three in a row have been set aside. */
   tasksSetAside(): RoundCondition<'tasks_set_aside'> {
     return this.#condition('tasks_set_aside', whySetAside);
   }
@@ -199,11 +246,27 @@ export class Workspace {
     );
   }
 
+  /** Accepts that the tasks in `removedTasks`, and the features that were deleted, were removed on purpose. */
+  acceptRemovals(): Promise<void> {
+    return this.#inTurn(async () => {
+      const state = await review({ ...this.#settings, verify: undefined }, new Map(), new AbortController().signal);
+      await updateMemory(this.#settings, (memory) => {
+        const ids = new Set(state.features.map(({ id }) => id));
+        memory.features = memory.features.filter(({ id }) => ids.has(id));
+        memory.expected = undefined;
+      });
+    });
+  }
+
   #review({ agentId = '', sessionId = '', last, signal = new AbortController().signal }: Moment): Promise<Findings> {
     return this.#inTurn(async () => {
       const verdicts = await this.#verdictsAfter(last);
       const state = await review(this.#settings, verdicts, signal);
-      const wroteNote = last && (await countRound(this.#settings, state, keyOf({ agentId, sessionId }), last));
+      const session = keyOf({ agentId, sessionId });
+      const { sent, expected } = state.memory;
+      const isRoundOver = sent?.session === session && sent.round === last?.round && last.outcome !== 'paused';
+      if (expected && isRoundOver) await updateMemory(this.#settings, (memory) => expectRemovedTasks(memory, state));
+      const wroteNote = last && (await countRound(this.#settings, state, session, last));
       return wroteNote ? review(this.#settings, verdicts, signal) : state;
     });
   }
@@ -237,14 +300,16 @@ export class Workspace {
 
   async #digest(...names: string[]): Promise<string> {
     const texts = await Promise.all(names.map((name) => readText(resolve(this.dir, name)).catch(describeError)));
-    return createHash('sha256').update(JSON.stringify(texts)).digest('hex');
+    return hash(JSON.stringify(texts));
   }
 
   /** Reviews may be asked for at once, and must not run the same checks or write the same file together. */
   #inTurn<Value>(work: () => Promise<Value>): Promise<Value> {
-    const result = (this.#turn ?? this.#clearUpAfterKills()).then(work);
-    this.#turn = result.catch(() => undefined);
-    return result;
+    return this.#turns.inTurn(this.dir, async () => {
+      this.#clearedUp ??= this.#clearUpAfterKills();
+      await this.#clearedUp;
+      return work();
+    });
   }
 
   #clearUpAfterKills(): Promise<unknown> {
@@ -254,6 +319,6 @@ export class Workspace {
   }
 }
 
-function publicPart({ needsSetup, features, tasks, unclear, problems, failures }: Findings): Review {
-  return { needsSetup, features, tasks, unclear, problems, failures };
+function publicPart({ needsSetup, features, tasks, removedTasks, unclear, problems, failures }: Findings): Review {
+  return { needsSetup, features, tasks, removedTasks, unclear, problems, failures };
 }

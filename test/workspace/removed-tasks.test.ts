@@ -1,0 +1,81 @@
+import { Workspace } from 'loopwright/workspace';
+import { expect, test } from 'vitest';
+import { assigned, drive, project } from './project.js';
+
+const TASKS = '- [x] Add import\n- [ ] Add the login page\n- [ ] Write the manual\n';
+const BEGUN = '- [x] Add import\n- [x] Add the login page\n';
+
+test.for([
+  ['deleted', BEGUN],
+  ['cancelled', `${BEGUN}- [-] Write the manual\n`],
+  ['struck through', `${BEGUN}- [ ] ~~Write the manual~~\n`],
+  ['commented out', `${BEGUN}<!-- - [ ] Write the manual -->\n`],
+  ['ruled out', `${BEGUN}\n## Out of scope\n\n- [ ] Write the manual\n`],
+  ['replaced by another', `${BEGUN}- [x] Write a test\n`],
+])('an open task that is %s during a round needs the user, also after a restart', async ([, text]) => {
+  const site = project({ 'TASKS.md': TASKS });
+  const removed = { reason: 'needs_user', detail: 'Open tasks were removed during a round (1): "Write the manual"' };
+  expect(await drive(site, [{ 'TASKS.md': text }], { text: 'DONE' })).toMatchObject({ ...removed, rounds: 1 });
+  expect(await drive(site, [])).toMatchObject({ ...removed, rounds: 0 });
+  await new Workspace(site.dir).acceptRemovals();
+  expect(await drive(site, [])).toMatchObject({ reason: 'no_tasks_left', rounds: 0 });
+});
+
+test.for([
+  ['adds a remark', `${BEGUN}- [x] Write the manual (see docs/)\n`],
+  ['rewords a task a little', `${BEGUN}- [x] Wrote the manual.\n`],
+  ['rewrites its own task', '- [x] Add import\n- [x] Users can sign in\n- [x] Write the manual\n'],
+  ['splits its own task', '- [x] Add import\n- [x] Form\n- [x] Session\n- [x] Write the manual\n'],
+  ['clears away what was done before', '## Done\n\n- [x] Write the manual\n- [x] Add the login page\n'],
+])('an agent that %s has removed nothing', async ([, text]) => {
+  expect((await drive(project({ 'TASKS.md': TASKS }), [{ 'TASKS.md': text }])).reason).toBe('no_tasks_left');
+});
+
+test('the other tasks are done first, and a task that is put back is done too', async () => {
+  const site = project({ 'TASKS.md': TASKS });
+  const first = await drive(site, [
+    { 'TASKS.md': '- [ ] Write the manual\n' },
+    { 'TASKS.md': '- [x] Write the manual\n' },
+  ]);
+  expect([first.reason, first.messages.map(assigned)]).toEqual([
+    'needs_user',
+    ['Add the login page', 'Write the manual'],
+  ]);
+  site.write({ 'TASKS.md': '- [x] Write the manual\n- [ ] Add the login page\n' });
+  const second = await drive(site, [{ 'TASKS.md': site.read('TASKS.md').replace('[ ]', '[x]') }]);
+  expect([second.reason, second.rounds]).toEqual(['no_tasks_left', 1]);
+});
+
+test.for([
+  ['an emptied file', TASKS, ['', '- [x] Repair the file\n'], ['Write the manual']],
+  ['a finished task of the same title', '- [x] Test\n- [ ] Test\n', ['- [x] Test\n'], ['Test']],
+  [
+    'a like title in Chinese',
+    '- [ ] 登录\n- [ ] 编写用户手册\n- [ ] 发布\n',
+    ['- [x] 登录\n- [x] 已编写用户手册\n'],
+    ['发布'],
+  ],
+])('%s hides no removal', async ([, before, texts, removedTasks]) => {
+  const site = project({ 'TASKS.md': before });
+  const rounds = texts.map((text) => ({ 'TASKS.md': text }));
+  expect((await drive(site, rounds)).reason).toBe('needs_user');
+  expect(await new Workspace(site.dir).status()).toMatchObject({ finished: false, removedTasks });
+});
+
+test('a person may delete a task once its round has finished', async () => {
+  const site = project({ 'TASKS.md': `${BEGUN}- [ ] Publish\n` });
+  expect((await drive(site, [{ 'TASKS.md': `${BEGUN}- [ ] Publish (needs user input)\n` }])).reason).toBe('needs_user');
+  site.write({ 'TASKS.md': BEGUN });
+  expect((await drive(site, [])).reason).toBe('no_tasks_left');
+});
+
+test('acceptRemovals accepts a deleted feature too', async () => {
+  const feature = (id) => ({ id, description: id, status: 'passing' });
+  const site = project({ 'list.json': [feature('a'), feature('b')] });
+  const workspace = new Workspace(site.dir, { featureFile: 'list.json' });
+  await workspace.review();
+  site.write({ 'list.json': [feature('a')] });
+  expect((await workspace.status()).finished).toBe(false);
+  await workspace.acceptRemovals();
+  expect((await workspace.status()).finished).toBe(true);
+});
