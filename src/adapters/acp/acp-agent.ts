@@ -48,7 +48,29 @@ const TOOL_RETRY = new RetryPolicy({
   classify: (error) => ({ kind: 'permanent', outcomeUnknown: hasCode(error, 'outcome_unknown') }),
 });
 
-/** Puts a coding agent that speaks the Agent Client Protocol under a loop's journal, conditions and approvals. */
+/**
+ * Puts a coding agent that speaks the Agent Client Protocol under a loop's journal, conditions and approvals. It is not a
+ * sandbox: the agent decides what it asks about, and a call that does not ask is only recorded.
+ *
+ * **Calls.** A call's kind is its tool's name. Its input has the agent's `title` and `input`, and `asks` if it asked for
+ * permission. A long call is `unknown` while later calls pass it, and gets its outcome when it ends. Keys are masked in
+ * all that is stored, except in a request that a person must judge. The agent's stderr is never stored.
+ *
+ * **Permissions.** A permission holds for one call, so a request that offers only "always allow" is refused. If you
+ * approve after a restart, the new agent is granted the very same request once. An agent that works on beside a waiting
+ * request is cancelled after 50 calls, and a new one takes over when you answer.
+ *
+ * **Costs.** Each cost is stored as the agent reports it, or with the session's next run if none is open. A turn that ends
+ * with no cost in US dollars is unpriced, which stops a money limit. So is a turn that is killed before it reports a cost,
+ * except for the first in a session, whose cost goes uncounted.
+ *
+ * **Usage limits.** The run pauses until the limit resets. A time of day with no zone is taken as this machine's. With no
+ * time, the wait doubles from 5 seconds to 15 minutes. If an agent that has worked before fails at the start of a turn,
+ * its provider is taken to be down.
+ *
+ * **Processes.** A turn is cancelled after 25 failed steps in a row. No process outlives its turn, not even a server that
+ * the agent started. `shellTool` says how that works on each system.
+ */
 export function acpAgent(options: AcpAgentOptions): AcpAgent {
   const { command, dir, env = process.env, allow, ...limits } = checkOptions('acpAgent', optionsSchema, options);
   const sessions = new Map<string, Session>();

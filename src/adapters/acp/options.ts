@@ -20,7 +20,7 @@ export interface AcpAgentOptions {
   readonly maxSteps?: number | undefined;
   /** The working time after which a turn is cancelled. Default 3,600,000. */
   readonly timeoutMs?: number | undefined;
-  /** Further conditions on a turn. One replaces the default of the same name. */
+  /** Further conditions on a turn, such as your own `stuck()`. One replaces the default of the same name. */
   readonly stopWhen?: LoopOptions['stopWhen'] | undefined;
 }
 

@@ -68,6 +68,7 @@ export class SessionAgent {
   /** The next reply of `run`. */
   async reply(run: RunView, { messages, toolChoice }: ModelRequest, signal: AbortSignal): Promise<ModelReply> {
     await Promise.all([this.costs.open(run), this.#gone]);
+    if (!this.#turn) await this.costs.countLostTurn(run);
     signal.throwIfAborted();
     // This is the loop's wrap-up: a condition has fired.
     if (toolChoice === 'none') {
@@ -85,7 +86,7 @@ export class SessionAgent {
       if (!run.canSpend && !(await turn.endsByItself(signal))) return this.#cancelledReply(turn);
       await this.#postOutcomes();
       const steps = await turn.takeSteps(signal);
-      if (steps.length > 0) return this.#stepsReply(steps);
+      if (steps.length > 0) return this.#stepsReply(turn, steps);
       if (!turn.ending) continue;
       turn.reports.passCosts(true);
       return this.#lastReply(turn, turn.ending);
@@ -178,7 +179,8 @@ export class SessionAgent {
     }
   }
 
-  async #stepsReply(steps: readonly Step[]): Promise<ModelReply> {
+  async #stepsReply({ reports }: Turn, steps: readonly Step[]): Promise<ModelReply> {
+    if (!reports.hasCost) await this.costs.expectReport();
     const { unknown = [] } = (await this.#shared.sessions.status(this.#sessionId)) ?? {};
     for (const step of steps) this.#steps.set(step.id, step);
     this.#noteWork();
@@ -215,11 +217,13 @@ export class SessionAgent {
     return this.#endingReply(turn, parts, 'continue');
   }
 
-  /** A turn for which the agent told no cost is unpriced, so that a money limit stops the work. A shutdown is excused. */
+  /** A turn for which the agent told no cost is unpriced, so that a money limit stops the work. At a shutdown it is a lost turn. */
   #endingReply(turn: Turn, parts: readonly Part[], finish: ModelReply['finish']): ModelReply {
     const reply = this.#reply(parts, finish);
     this.dropTurn();
-    return turn.reports.hasCost || this.#isClosed ? reply : { ...reply, usage: {} };
+    if (turn.reports.hasCost || this.#isClosed) return reply;
+    this.costs.expectNoReport();
+    return { ...reply, usage: {} };
   }
 
   #failure({ reports }: Turn, error: Error, said: string): Error {
