@@ -12,11 +12,14 @@ export interface ShellToolOptions<Context = unknown>
   extends Pick<ToolOptions<{ command: string }, Context>, 'needsApproval' | 'expiresAfterMs'> {
   /** Where commands run. Default: the current folder. */
   readonly dir?: string | undefined;
-  /** Added to the environment. The host's own variables are passed on too, but for those that hold secrets. */
+  /**
+   * Added to the environment. The command inherits this process's variables, except those that are named like a token,
+   * key, secret, password or credential, or whose value looks like one, such as a URL with a password.
+   */
   readonly env?: Readonly<Record<string, string>> | undefined;
-  /** The time after which a command is killed. Default 120,000. */
+  /** The time after which a command is killed, and its outcome is `unknown`. Default 120,000. */
   readonly timeoutMs?: number | undefined;
-  /** How much of the end of its output is kept. Default 30,000. */
+  /** How much of the end of its output is kept, with keys masked. Default 30,000. */
   readonly maxOutputChars?: number | undefined;
 }
 
@@ -29,7 +32,18 @@ const optionsSchema = z.strictObject({
   expiresAfterMs: z.optional(z.unknown()),
 });
 
-/** A tool that runs one command at a time in `sh`. No command outlives its call, its run or this process. */
+/**
+ * A tool that runs one command at a time, each in a new `sh`. It is not a sandbox: without `needsApproval`, the model may
+ * run anything.
+ *
+ * No command outlives its call, its run or this process. If this process is killed, a watchdog process ends the command,
+ * so that it cannot go on behind the run that resumes. If the watchdog is killed too, the next command ends it first.
+ * When a command exits by itself, its background jobs are killed, but a daemon that it started lives on.
+ *
+ * On Linux, a command's descendants are found by a number that they inherit as their soft `ulimit -m`, which Linux does
+ * not enforce. The running commands are listed in `$TMPDIR/loopwright-processes-<uid>`. On macOS the watchdog ends only
+ * the command's process group, and Windows has no watchdog.
+ */
 export function shellTool<Context = unknown>(
   options: ShellToolOptions<Context> = {},
 ): Tool<{ command: string }, Context> {

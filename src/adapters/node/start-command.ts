@@ -47,7 +47,7 @@ read -r _ <&3 || exit
 command -v -- "$1" >/dev/null || { echo >&3; exit; }
 exec "$@" 3<&-`;
 
-/** Kills that are under way in this process. The next command must not run beside their victims. */
+/** Kills that are under way in this process. The next command must not run beside the processes that they end. */
 const kills = new Set<Promise<void>>();
 
 /**

@@ -11,7 +11,9 @@ export interface StopFiles extends StopFlag {
   isSet(agentId: string): boolean;
   /** Where the agent's stop file is, or would be. */
   path(agentId: string): string;
+  /** Creates the agent's stop file, and its folder. */
   set(agentId: string): Promise<void>;
+  /** Removes the agent's stop file, if there is one. */
   clear(agentId: string): Promise<void>;
 }
 
