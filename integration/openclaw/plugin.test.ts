@@ -295,7 +295,7 @@ describe('installed by `openclaw plugins install` from a pnpm project, for the d
   });
 
   test('a missing permission is reported with a fix that works', async () => {
-    const fix = /stands down.*Run: openclaw (config set \S+ true)/;
+    const fix = /did not start.*Run: openclaw (config set \S+ true)/;
     await gateway.until('the plugin reports it', () => fix.test(gateway.output));
     await gateway.cli(...(fix.exec(gateway.output)?.[1] ?? '').split(' '));
     await gateway.until('the loop is on', async () => /main: on/.test(await gateway.cli('autoloop', 'status', 'main')));

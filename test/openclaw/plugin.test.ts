@@ -465,6 +465,7 @@ describe('the commands', () => {
     expect((await host.cli('init', 'allen')).text).toContain('created WORK.md');
     expect(existsSync(join(host.stateDir, 'workspace-allen', 'WORK.md'))).toBe(true);
     expect(await host.cli('pause', 'davd')).toEqual({ text: expect.stringContaining('david, allen'), exitCode: 1 });
+    expect((await host.cli('accept-removals', 'allen')).text).toContain('Accepted');
     expect(await host.cli('forget', 'allen', 'x')).toEqual({ text: 'No feature "x" was ever seen', exitCode: 1 });
     expect((await host.cli('resume', 'david', { session: 'agent:allen:main' })).exitCode).toBe(1);
   });

@@ -2,22 +2,29 @@ import * as z from 'zod/mini';
 import type { AgentSession, TriggerStatus } from '../../index.js';
 import { identifier } from '../../support/options.js';
 import { printable } from '../../support/text.js';
-import type { StopFiles } from '../node/index.js';
+import { type StopFiles, stopFiles } from '../node/index.js';
+import type { PluginApi } from './host.js';
+import { PLUGIN } from './manifest.js';
 import type { LoopService } from './service.js';
 import { shared } from './shared.js';
 
-const id = identifier;
+/** The gateway method by which the CLI reaches the service. */
+export const CONTROL_METHOD = `${PLUGIN.id}.control`;
 
 /** A person who resumes a loop grants it a new budget. Nothing else in the plugin does, a restart least of all. */
 const BY_A_PERSON = { resetBudget: true };
 
 export const requestSchema = z.discriminatedUnion('action', [
-  z.strictObject({ action: z.literal('status'), agentId: z.optional(id), sessionId: z.optional(id) }),
-  z.strictObject({ action: z.literal('resume'), agentId: id, sessionId: z.optional(id) }),
+  z.strictObject({ action: z.literal('status'), agentId: z.optional(identifier), sessionId: z.optional(identifier) }),
+  z.strictObject({ action: z.literal('resume'), agentId: identifier, sessionId: z.optional(identifier) }),
 ]);
 
 /** What the chat command or the CLI asks of the gateway. An id that is left out means all. */
 export type Request = z.infer<typeof requestSchema>;
+
+export function stopFlagOf(api: PluginApi): StopFiles {
+  return stopFiles(api.runtime.state.resolveStateDir());
+}
 
 /** A pause is the stop file, so it needs no gateway, and `touch` and `rm` agree with the commands. */
 export async function pause(flag: StopFiles, agentId: string): Promise<string> {
@@ -36,7 +43,10 @@ export async function control(flag: StopFiles, { action, agentId, sessionId }: R
 
   if (action === 'resume') return named ? resumeSession(service, named) : resumeAgent(service, agentId);
   if (!named) return overview(service, flag, agentId);
-  return (await service.damageOf(named)) ?? describeAgent(flag, named.agentId, [await service.trigger.status(named)]);
+  return (
+    (await service.describeDamagedRecords(named)) ??
+    describeAgent(flag, named.agentId, [await service.trigger.status(named)])
+  );
 }
 
 async function overview(service: LoopService, flag: StopFiles, agentId: string | undefined): Promise<string> {
@@ -61,7 +71,7 @@ async function resumeAgent(service: LoopService, agentId: string): Promise<strin
 /** Damaged records are deleted. They hold only a countdown and counts, which resuming resets in any case. */
 async function resumeSession(service: LoopService, session: AgentSession): Promise<string> {
   const { trigger } = service;
-  const damage = await service.damageOf(session);
+  const damage = await service.describeDamagedRecords(session);
   if (damage) {
     await trigger.forget(session);
     // A run may be under way, whose start could not be recorded.
@@ -83,7 +93,7 @@ async function sessionsOf(service: LoopService, agentId: string | undefined): Pr
   const sessions: TriggerStatus[] = [];
   for await (const session of service.trigger.sessions()) {
     if ((agentId && session.agentId !== agentId) || service.refusal(session)) continue;
-    const damage = session.reason === 'unreadable' && (await service.damageOf(session));
+    const damage = session.reason === 'unreadable' && (await service.describeDamagedRecords(session));
     sessions.push(damage ? { ...session, detail: damage } : session);
   }
   return sessions.sort((a, b) => a.sessionId.localeCompare(b.sessionId));

@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import { type AgentSession, AutonomousTrigger, type RoundMessage, roundCondition } from '../../index.js';
 import { printable } from '../../support/text.js';
 import { FileCheckpointStore, stopFiles, triggerLog } from '../node/index.js';
-import { belongsToPerson, isGroup } from './audience.js';
-import { isDamage, remedyFor } from './damage.js';
+import { isDamagedRecords, repairAdvice } from './damaged-records.js';
 import { describeSafely } from './gateway.js';
 import type { AgentEvent, HostConfig, IncomingMessage, MessageContext, PluginApi } from './host.js';
 import { PLUGIN, type Settings } from './manifest.js';
 import { type RunNote, replyOf, sessionOf } from './runs.js';
 import { RoundSender } from './sender.js';
+import { belongsToPerson, isGroup } from './session-kinds.js';
 import { dataDir, readSettings, triggerOptionsOf } from './settings.js';
 
 /** Joins a running gateway to a trigger. It lives from the service's `start` to its `stop`. */
@@ -40,7 +40,7 @@ export class LoopService {
       store: new FileCheckpointStore(join(dataDir(api), 'sessions')),
     });
     this.trigger.on('*', triggerLog(stateDir));
-    this.trigger.on('skipped-no-gateway-config', (event) => this.#complain(event.detail, event));
+    this.trigger.on('skipped-no-gateway-config', (event) => this.#logError(event.detail, event));
   }
 
   async stop(): Promise<void> {
@@ -62,35 +62,35 @@ export class LoopService {
   }
 
   /** If a session's records are damaged: how, and what to do about it. */
-  damageOf(session: AgentSession): Promise<string | undefined> {
+  describeDamagedRecords(session: AgentSession): Promise<string | undefined> {
     return this.trigger.status(session).then(
       () => undefined,
-      (error: unknown) => (isDamage(error) ? this.#explain(error, session) : undefined),
+      (error: unknown) => (isDamagedRecords(error) ? this.#explain(error, session) : undefined),
     );
   }
 
   /** Some messages start no run, such as commands and talk in a group. Those that do are caught by `runStarted`. */
   messageReceived({ content, from }: IncomingMessage, context: MessageContext): void {
-    this.#report(sessionOf(context), async (session) => {
+    this.#tellTrigger(sessionOf(context), async (session) => {
       if (/^\s*\/stop(?:@\w+)?\s*$/i.test(content)) {
-        if (await this.#mayCommand(session, context, from)) await this.#disarm(session);
+        if (await this.#mayCommand(session, context, from)) await this.#endLoop(session);
       } else if (!/^\s*\//.test(content) && !isGroup(session)) await this.trigger.userMessage(session);
     });
   }
 
   sessionReset(session: AgentSession | undefined): void {
-    this.#report(session, (known) => this.#disarm(known));
+    this.#tellTrigger(session, (known) => this.#endLoop(known));
   }
 
   runStarted({ origin, session }: RunNote): void {
-    this.#report(session, async () => {
+    this.#tellTrigger(session, async () => {
       if (origin === 'user') await this.trigger.userMessage(session);
       if (origin === 'follow-up' && (await this.#isKnown(session))) await this.trigger.agentStarted(session);
     });
   }
 
   runSettled(event: AgentEvent, { origin, session, work }: RunNote): void {
-    this.#report(session, async () => {
+    this.#tellTrigger(session, async () => {
       const reply = replyOf(event, work);
       const key = JSON.stringify(session);
       if (origin === 'loop' && !reply) this.#cutOff.add(key);
@@ -106,7 +106,7 @@ export class LoopService {
     return (await this.trigger.status(session)).reason !== 'new';
   }
 
-  #disarm({ agentId, sessionId }: AgentSession): Promise<void> {
+  #endLoop({ agentId, sessionId }: AgentSession): Promise<void> {
     return this.trigger.agentEnded({ agentId, sessionId, outcome: 'aborted' });
   }
 
@@ -124,18 +124,18 @@ export class LoopService {
   }
 
   /** Hooks do not wait for the trigger, and never throw into a run. */
-  #report(session: AgentSession | undefined, tell: (session: AgentSession) => Promise<void>): void {
+  #tellTrigger(session: AgentSession | undefined, tell: (session: AgentSession) => Promise<void>): void {
     if (!session) return;
     const tellIfAdmitted = async (): Promise<void> => (this.refusal(session) ? undefined : tell(session));
-    tellIfAdmitted().catch((error: unknown) => this.#complain(error, session));
+    tellIfAdmitted().catch((error: unknown) => this.#logError(error, session));
   }
 
-  #complain(error: unknown, session: AgentSession): void {
+  #logError(error: unknown, session: AgentSession): void {
     this.#api.logger.error(`${PLUGIN.id}: ${this.#explain(error, session)}`);
   }
 
   #explain(error: unknown, session: AgentSession): string {
     const cause = printable(describeSafely(this.#config, error), 500);
-    return isDamage(error) ? `${cause}. ${printable(remedyFor(session), 500)}` : cause;
+    return isDamagedRecords(error) ? `${cause}. ${printable(repairAdvice(session), 500)}` : cause;
   }
 }

@@ -17,6 +17,9 @@ import { verifyCommand, Workspace } from '../../workspace/index.js';
 import type { PluginApi } from './host.js';
 import { PLUGIN, type Settings, settingsSchema } from './manifest.js';
 
+/** OpenClaw's agents answer `HEARTBEAT_OK` when they have nothing to do. */
+const STOP_TOKENS = ['DONE', 'HEARTBEAT_OK'];
+
 /** Checks the plugin's config, and spells its agent ids as OpenClaw does. */
 export function readSettings({ pluginConfig = {} }: PluginApi): Settings {
   const settings = checkOptions(`plugins.entries.${PLUGIN.id}.config`, settingsSchema, pluginConfig);
@@ -38,7 +41,7 @@ export function dataDir(api: PluginApi): string {
 export function workspaceOf(api: PluginApi, { workspaces }: Settings, agentId: string): Workspace {
   const { dir, verifyCommand: command, setAsideAfter, ...options } = workspaces?.[agentId] ?? {};
   const folder = dir ? api.resolvePath(dir) : api.runtime.agent.resolveAgentWorkspaceDir(api.config, agentId);
-  // The folder is part of the name, so that another project does not inherit this one's features.
+  // The folder is part of the name, so that another project does not inherit this one's features. Stored files have this name.
   const project = createHash('sha256').update(folder).digest('hex').slice(0, 16);
   return new Workspace(folder, {
     ...options,
@@ -50,7 +53,7 @@ export function workspaceOf(api: PluginApi, { workspaces }: Settings, agentId: s
 
 /** What the settings ask of the trigger. One trigger serves every agent, so each hook looks up the agent's project. */
 export function triggerOptionsOf(api: PluginApi, settings: Settings): Omit<TriggerOptions, 'send'> {
-  const { delayMs, defaultMessage, stopTokens, agents = {}, workspaces = {} } = settings;
+  const { delayMs, defaultMessage, stopTokens = STOP_TOKENS, agents = {}, workspaces = {} } = settings;
   const projects = new Map(Object.keys(workspaces).map((id) => [id, workspaceOf(api, settings, id).triggerOptions()]));
   const messages: Record<string, TriggerMessage> = { ...agents };
   const stopWhen: RoundCondition[] = [];
