@@ -56,6 +56,8 @@ test('stores and adapters build on public exports and support/', () => {
       return true;
     // It tells a folder of journals from a mistyped one.
     if (part === 'cli' && target === 'stores/file/name.ts') return true;
+    // It tells a post from an agent's own entry.
+    if (part === 'cli' && target === 'journal/entry.ts') return true;
     // It lists them in its help, without loading the adapter.
     if (part === 'cli' && target === 'adapters/acp/call-kinds.ts') return true;
     // Whatever starts a command does so through one piece of code.

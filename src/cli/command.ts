@@ -36,12 +36,21 @@ export interface Invocation<Given extends Options = Options> {
   catchInterrupt(): AbortSignal;
 }
 
+/** A table in the help. */
+export type HelpRows = readonly (readonly [term: string, meaning: string])[];
+
 /** What a module in `commands/` exports as `command`. Every command also takes `--store`, `--json` and `--help`. */
 export interface Command<Given extends Options = Options> {
   /** The arguments' names: `SESSION` is required, `[CALL_ID]` is optional, and `TEXT...` repeats. */
   readonly args: readonly string[];
   readonly description: string;
   readonly options: Given;
+  /** Further tables for the help, by their titles. */
+  readonly tables?: Readonly<Record<string, HelpRows>>;
+  /** What `--json` prints. */
+  readonly json: string;
+  /** The exit codes that it adds to 0, 1 and 2, or to which it gives a meaning of its own. */
+  readonly exitCodes?: Readonly<Record<number, string>>;
   /** Each is what follows `loopwright`, and what that does. */
   readonly examples: readonly (readonly [line: string, effect: string])[];
   /** Resolves to the exit code. What it throws is printed as one message. */

@@ -61,6 +61,8 @@ export const STATES = [
   'unreadable',
 ] as const;
 
+type Keys = Iterable<string> | AsyncIterable<string>;
+
 interface Source {
   readonly store: CheckpointStore;
   readonly sessions: Sessions;
@@ -77,13 +79,17 @@ export async function readOverview({ store, sessions }: Source): Promise<Row[]> 
   return [...rows.values()].sort(byUrgency);
 }
 
-/** One session's row, or `undefined` for an unknown id. */
-export async function readRow({ store, sessions }: Source, sessionId: string): Promise<Row | undefined> {
+/** One session's row, or `undefined` for an unknown id. With the keys of its trigger's records, no listing is needed. */
+export async function readRow(
+  { store, sessions }: Source,
+  sessionId: string,
+  recordKeys: Keys = recordKeysOf(store, sessionId),
+): Promise<Row | undefined> {
   let row = await sessions.status(sessionId).then(
     (status) => status && rowOf(status),
     (error: unknown) => unreadableRow(sessionId, error),
   );
-  for await (const trigger of readTriggerSessions(listingOnly(store, sessionId))) row = withTrigger(row, trigger);
+  for await (const trigger of readTriggerSessions(listingOnly(store, recordKeys))) row = withTrigger(row, trigger);
   return row;
 }
 
@@ -115,6 +121,11 @@ export function answerableIn({ pending, waiting, sleeping, unknown }: SessionSta
     ...pending.map((call): Need => ({ kind: kindOf(call.callId), ...call })),
     ...unknown.map((call): Need => ({ kind: 'unknown', ...call })),
   ];
+}
+
+/** Whether another round may follow with nobody writing. */
+export function isBetweenRounds({ phase }: TriggerRow): boolean {
+  return phase === 'deciding' || phase === 'countdown' || phase === 'stopped';
 }
 
 /** Those with a call that waits for somebody come first, then the unreadable and the crashed, and then the newest. */
@@ -153,10 +164,19 @@ function bareRow(sessionId: string, state: Row['state']): Row {
   };
 }
 
-/** The store, with a list that has one session's trigger records and no other's, so that only those are read. */
-function listingOnly(store: CheckpointStore, sessionId: string): CheckpointStore {
-  async function* list(): AsyncIterable<string> {
-    for await (const session of triggerSessions(store)) if (session.sessionId === sessionId) yield recordsKey(session);
-  }
-  return new Proxy(store, { get: (_, name) => (name === 'list' ? list : Reflect.get(store, name)?.bind(store)) });
+async function* recordKeysOf(store: CheckpointStore, sessionId: string): AsyncIterable<string> {
+  for await (const session of triggerSessions(store)) if (session.sessionId === sessionId) yield recordsKey(session);
+}
+
+/** The store with a list of these keys alone, so that only their records are read. */
+function listingOnly(store: CheckpointStore, keys: Keys): CheckpointStore {
+  return {
+    load: store.load.bind(store),
+    append: store.append.bind(store),
+    delete: store.delete.bind(store),
+    loadSnapshot: store.loadSnapshot?.bind(store),
+    async *list() {
+      yield* keys;
+    },
+  };
 }

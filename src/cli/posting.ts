@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { SessionStatus } from '../index.js';
+import { isPost } from '../journal/entry.js';
 import { rootOf } from '../journal/keys.js';
 import { hasCode } from '../support/errors.js';
 import { CommandError, EXIT, type Invocation } from './command.js';
@@ -11,10 +12,18 @@ import { visible } from './terminal.js';
 
 /** A runner notices a post within a few hundred milliseconds. */
 const UPTAKE = { waitMs: 1500, pollMs: 50 };
-const POSTS: readonly string[] = ['message', 'decision', 'outcome', 'stop', 'removal'];
 
 export const NO_WAIT = {
-  'no-wait': { type: 'boolean', help: 'Do not wait to see whether an agent takes it up' },
+  'no-wait': { type: 'boolean', help: `Do not wait ${UPTAKE.waitMs / 1000}s to see whether an agent takes it up` },
+} as const;
+
+/** The help that `approve`, `deny` and `resolve` share. */
+export const ANSWER_HELP = {
+  json: '{ sessionId, callId, takenUp }',
+  exitCodes: {
+    [EXIT.ok]: 'The answer is stored. An agent acts on it when it serves the store or resumes the session',
+    [EXIT.tooLate]: 'The call is not waiting: it has had its answer, or has expired',
+  },
 } as const;
 
 type Posting = Pick<Invocation<typeof NO_WAIT>, 'options' | 'terminal' | 'openStore'>;
@@ -52,7 +61,7 @@ export async function reportPost({ options, terminal, openStore }: Posting, post
 async function isTakenUp({ sessions }: OpenedStore, { sessionId, from }: Posted, waitMs: number): Promise<boolean> {
   for (const deadline = performance.now() + waitMs; ; await setTimeout(UPTAKE.pollMs)) {
     if ((await sessions.status(sessionId))?.state === 'running') return true;
-    for await (const { type } of sessions.entries(sessionId, { from })) if (!POSTS.includes(type)) return true;
+    for await (const entry of sessions.entries(sessionId, { from })) if (!isPost(entry)) return true;
     if (performance.now() >= deadline) return false;
   }
 }

@@ -95,3 +95,56 @@ test('a goal in an empty folder is planned, and then worked on', async () => {
   expect((await run()).code).toBe(0);
   expect(heard('prompt')).toEqual([expect.stringMatching(/A clock.*first round/s), expect.stringContaining('hands')]);
 });
+
+test('an agent that deletes its open tasks has not finished', async () => {
+  const { run, heard } = project((turn) => turn.write('TASKS.md', '- [x] First\n'));
+  for (const _ of [1, 2])
+    expect(await run()).toMatchObject({ code: 7, stderr: expect.stringMatching(/"Second".*--accept-removals/) });
+  expect([(await run('--accept-removals')).code, heard('start').length]).toEqual([0, 1]);
+});
+
+test('a message does not refill the budget', async () => {
+  const { run, command, heard } = project(worker, { 'TASKS.md': '- [ ] Task\n'.repeat(9) });
+  expect((await run('--max-cost', '2')).code).toBe(4);
+  await command('send', 'run', 'Use tabs', '--no-wait');
+  // The message gets its own turn, and no round follows.
+  expect(await run('--max-cost', '2')).toMatchObject({ code: 4, stderr: expect.stringContaining('Spent $3 of $2') });
+  expect([(await run('--max-cost', '2', '--reset-budget')).code, heard('start').length]).toEqual([4, 5]);
+  expect([(await run('--max-cost', '3')).code, heard('start').length]).toEqual([4, 6]);
+});
+
+test('an agent that keeps crashing before it reports its cost cannot spend without limit', async () => {
+  const script = async (turn) => {
+    await turn.askAndRun('read', `file ${turn.nth}`);
+    turn.tick();
+    if (turn.nth % 2) process.exit(1);
+    await turn.cost(1);
+  };
+  const { run, heard } = project(script, { 'TASKS.md': '- [ ] Task\n'.repeat(9) });
+  expect(await run('--max-cost', '50')).toMatchObject({ code: 4, stderr: expect.stringMatching(/no cost.*\$1\.00\+/) });
+  expect(heard('start')).toHaveLength(3);
+});
+
+test.for([
+  [1, 0],
+  [2, 4],
+])('after %i kills with a cost unreported, a budget lets it exit with %i', async ([kills, code]) => {
+  const script = async (turn) => {
+    await turn.askAndRun('read', `file ${turn.nth}`);
+    turn.log('worked');
+    await turn.until('go');
+    turn.tick();
+    await turn.cost(1);
+  };
+  const { start, run, heard, signal } = project(script, ONE);
+  for (let kill = 1; kill <= kills; kill++) {
+    const { child, done } = start('--max-cost', '5');
+    await expect.poll(() => heard('worked')).toHaveLength(kill);
+    child.kill('SIGKILL');
+    await done;
+  }
+  await expect.poll(() => heard('start').some(isAlive)).toBe(false);
+  signal('go');
+  expect((await run('--max-cost', '5')).code).toBe(code);
+  expect((await run('--max-cost', '5', '--reset-budget')).code).toBe(0);
+});

@@ -209,9 +209,10 @@ test("only its own entry holds the protocol's SDK, with that licence beside it",
   expect(readFileSync('dist/acp/LICENSE', 'utf8')).toContain('Apache License');
 });
 
-test('the manual has every option', async () => {
-  const options = (await runCommand(['run', '--help'])).stdout.match(/(?<=^ {6})--[\w-]+/gm);
-  const manual = readFileSync('docs/coding-agents.md', 'utf8');
-  expect(options.length).toBeGreaterThan(10);
-  expect(options.filter((option) => !manual.includes(`\`${option}`))).toEqual([]);
+test('the help has each default and each exit code', async () => {
+  const { stdout } = await runCommand(['run', '--help']);
+  const defaults = { tasks: 'TASKS.md', 'verify-time': '10m', 'max-rounds': 100, 'max-steps': 500, 'round-time': '1h' };
+  for (const [name, value] of Object.entries(defaults))
+    expect(stdout).toMatch(new RegExp(`^ +--${name} .*Default: ${value}$`, 'm'));
+  expect(stdout.match(/(?<=^ {2})\d+(?= )/gm).map(Number)).toEqual([0, 1, 2, 4, 5, 6, 7, 8, 9, 130]);
 });

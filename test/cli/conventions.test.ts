@@ -18,16 +18,25 @@ const inShell = (line, options) =>
     env: { PATH: process.env.PATH, NODE: process.execPath, BIN, ...options.env },
   });
 
-test.each(COMMANDS)('%s has help, whose examples it accepts and whose options the manual has', async (name) => {
+test.each(COMMANDS)('%s has help, with its exit codes and with examples that it accepts', async (name) => {
   const cwd = tempDir();
   const { code, stdout } = await runCommand([name, '--help']);
   expect(code).toBe(0);
-  const manual = readFileSync('docs/command.md', 'utf8');
-  for (const [, option] of stdout.matchAll(/^ {2}(?:-\w,| {3}) (--[\w-]+)/gm))
-    expect(manual).toMatch(new RegExp(`${option}[ \`]`));
+  expect(stdout).toMatch(/With --json:\n {2}\S.*Exit codes:\n {2}0 .*\n {2}1 .*\n {2}2 /s);
+  expect(/^ {2}3 /m.test(stdout)).toBe(['approve', 'deny', 'resolve', 'stop'].includes(name));
   const examples = stdout.match(/^ {2}loopwright [^|\n]*/gm);
   expect(examples.length).toBeGreaterThan(0);
   for (const line of examples) expect(inShell(line, { cwd }).stderr).toContain('There is no store at');
+});
+
+test('each option that the manual shows is in the help of its command', async () => {
+  const manual = ['command', 'coding-agents'].map((page) => readFileSync(`docs/${page}.md`, 'utf8')).join('');
+  const uses = [...manual.matchAll(/npx loopwright (\w+)(.* --.*)/g)];
+  expect(uses.length).toBeGreaterThan(5);
+  for (const [, name, rest] of uses) {
+    const { stdout } = await runCommand([name, '--help']);
+    for (const option of rest.match(/--[\w-]+/g)) expect(stdout).toMatch(new RegExp(`^ {2}.{3} ${option} `, 'm'));
+  }
 });
 
 test('help and the version need no store', async () => {

@@ -3,7 +3,7 @@ import { request } from 'node:http';
 import { join } from 'node:path';
 import { driveLoop, ExecutionLoop, maxRounds, tool, withFiles } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { writeLongRun } from './long-run.mjs';
 import { png } from './night-store.mjs';
 import { setUp } from './set-up.js';
@@ -127,6 +127,20 @@ describe('the list', () => {
       .toEqual(['unreadable', 'completed']);
     expect((await ask('list')).needCount).toBe(1);
     expect((await ask('timeline', { sessionId: 'hurt' })).failure).toMatch(/hurt/);
+  });
+
+  test('stops a driver between two rounds', async () => {
+    const shop = setUp();
+    const driver = driveLoop(shop.loop, { defaultMessage: 'hello', delayMs: 1e9 });
+    onTestFinished(() => driver.close());
+    await driver.start();
+    await shop.loop.run('hello', { sessionId: 'night' });
+    const { ask } = await startUi(shop);
+    const night = { sessionId: 'night' };
+    await expect.poll(async () => (await ask('session', night)).stoppable).toBe('rounds');
+    expect([await ask('stop', night), await ask('stop', night)]).toEqual([true, false]);
+    expect(await driver.status('night')).toMatchObject({ phase: 'idle', reason: 'aborted' });
+    expect((await ask('session', night)).stoppable).toBeUndefined();
   });
 
   test('tells why a trigger rests, and numbers its rounds', async () => {

@@ -1,6 +1,6 @@
 import { isObject } from '../../support/json.js';
 import { defineCommand, usageError } from '../command.js';
-import { answerCall, NO_WAIT } from '../posting.js';
+import { ANSWER_HELP, answerCall, NO_WAIT } from '../posting.js';
 import { parseJson } from '../values.js';
 
 export const command = defineCommand({
@@ -14,6 +14,7 @@ export const command = defineCommand({
     },
     ...NO_WAIT,
   },
+  ...ANSWER_HELP,
   examples: [
     ['approve order-12 call_5f2a_0', 'Let it run'],
     [`approve order-12 call_5f2a_0 --input '{"cents":4950}'`, 'Let it run, for half the sum'],

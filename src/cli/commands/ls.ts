@@ -30,7 +30,8 @@ export const command = defineCommand({
   args: [],
   description:
     'Lists the sessions: first those with a call that waits for an answer, then the crashed and the unreadable,\n' +
-    'then the newest. A cost that ends in + leaves out model calls that have no price.',
+    'then the newest. A call that only sleeps needs no answer. Rounds are counted since a person last wrote.\n' +
+    'A cost covers every run and subagent. It ends in + if some calls have no price, and is "unpriced" if none has.',
   options: {
     needs: { type: 'boolean', help: 'Only those with a call to approve or resolve' },
     state: {
@@ -48,6 +49,20 @@ export const command = defineCommand({
     },
     all: { type: 'boolean', short: 'a', help: 'All of them, on a terminal too' },
   },
+  tables: {
+    States: [
+      ['running', 'A run is unfinished, and its process is alive'],
+      ['crashed', 'A run is unfinished, and its process is gone'],
+      ['paused', 'The latest run waits, as for an approval or a rate limit'],
+      ['queued', 'It has a message, and no run yet'],
+      ['completed, stopped, failed', 'How the latest run ended. --state ended means all three'],
+      ['external', "The store has only a trigger's records of it, as when the agent runs in OpenClaw"],
+      ['unreadable', 'Its journal is damaged, or a later release wrote it'],
+    ],
+  },
+  json:
+    'A list of what sessions.status gives, each with reason, detail and triggers.\n' +
+    'An external or unreadable session has that as its state, and no status fields.',
   examples: [
     ['ls --since 12h', 'What happened last night'],
     ['ls --needs --store agent.db', 'What waits for you in an SQLite file'],

@@ -5,11 +5,12 @@ import { parseDuration } from '../values.js';
 
 export const command = defineCommand({
   args: [],
-  description: 'Removes for good the sessions that ended long ago. It keeps those that are running or waiting.',
+  description: 'Removes for good the sessions that ended long ago. It keeps those that run, have crashed or wait.',
   options: {
     'older-than': { type: 'string', value: 'DURATION', help: 'How long ago they last changed, such as 30d. Required' },
     'dry-run': { type: 'boolean', help: 'Only list them' },
   },
+  json: '{ removed, dryRun }, where removed is a list of ids',
   examples: [
     ['prune --older-than 30d --dry-run', 'See what would go'],
     ['prune --older-than 30d', 'Remove it'],

@@ -1,18 +1,20 @@
 import type { Resolution } from '../../index.js';
 import { defineCommand, usageError } from '../command.js';
-import { answerCall, NO_WAIT } from '../posting.js';
+import { ANSWER_HELP, answerCall, NO_WAIT } from '../posting.js';
 import { atMostOne, orStandardInput, parseJson } from '../values.js';
 
 export const command = defineCommand({
   args: ['SESSION', 'CALL_ID', '[TEXT]'],
   description:
     'Gives the result of a call that waits for one, such as a question, or of a call whose outcome is unknown.\n' +
+    'It also ends a sleep early.\n' +
     'TEXT is always text, even if it looks like JSON. In place of any value, - reads standard input.',
   options: {
     output: { type: 'string', value: 'JSON', help: 'The result as JSON, in place of TEXT' },
     error: { type: 'string', value: 'TEXT', help: 'The call failed, or never took effect' },
     ...NO_WAIT,
   },
+  ...ANSWER_HELP,
   examples: [
     ['resolve shed call_5f2a_0 Blue', 'Answer a question'],
     [`resolve order-12 call_5f2a_1 --output '{"refundId":"re_81"}'`, 'You checked, and it did happen'],

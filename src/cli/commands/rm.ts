@@ -10,6 +10,7 @@ export const command = defineCommand({
     "Removes sessions for good, with their subagents' sessions and a trigger's records of them.\n" +
     'If one of them is refused, none is removed.',
   options: { force: { type: 'boolean', short: 'f', help: 'Also one that is running, or cannot be read' } },
+  json: '{ removed }, a list of ids',
   examples: [['rm order-12 order-13', 'Remove two sessions']],
   async run({ args, options, openStore, terminal }) {
     const opened = await openStore();

@@ -1,6 +1,6 @@
 import type { SessionStatus } from '../../index.js';
 import { isBlank } from '../../support/text.js';
-import { defineCommand, usageError } from '../command.js';
+import { defineCommand, EXIT, usageError } from '../command.js';
 import { formatTime } from '../format.js';
 import { rowOf } from '../overview.js';
 import { NO_WAIT, reportPost } from '../posting.js';
@@ -22,6 +22,8 @@ export const command = defineCommand({
     'message-id': { type: 'string', value: 'ID', help: 'A second send with this id adds nothing' },
     ...NO_WAIT,
   },
+  json: '{ sessionId, messageId, at, denied, takenUp }, where denied lists the ids of the calls that it denied',
+  exitCodes: { [EXIT.ok]: 'The message is stored. An agent reads it when it serves the store or resumes the session' },
   examples: [
     ["send order-12 'Refund only the shipping'", 'Steer it, or give it more work'],
     ["send order-13 --new 'Refund order 13'", 'Begin a session'],

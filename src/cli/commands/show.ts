@@ -14,13 +14,19 @@ export const command = defineCommand({
   args: ['SESSION'],
   description:
     'Shows what a session did, where it stands, and each call that waits, with the command that answers it.\n' +
-    'The number before a step is its position in the journal.',
+    'The number before a step is its position in the journal. Rounds are numbered over the whole session.\n' +
+    'Texts are shortened, and keys in them are masked. --full, --entry, --json and the input of a call that waits\n' +
+    'are not masked. In that input and in --entry, each character that would not show is printed as an escape.',
   options: {
     last: { type: 'string', short: 'n', value: 'N', help: `Only the last N entries. Default: ${USUAL_ENTRIES}` },
     all: { type: 'boolean', short: 'a', help: 'All the entries' },
     full: { type: 'boolean', help: 'Whole texts, in which keys are not masked' },
     entry: { type: 'string', value: 'POSITION', help: 'Only this entry, whole, as JSON' },
   },
+  json:
+    'What ls gives for the session, with a timeline: items of the kind run, iteration, call, child or mark, each with\n' +
+    'its id, parent and position. They are gathered in memory, so use tail for a very long journal.',
+  exitCodes: { [EXIT.failed]: 'The store, the session or the entry is unknown, or the session is unreadable' },
   examples: [
     ['show order-12', 'What it did, and what it waits for'],
     ['show order-12 --all --full | less', 'Every word'],

@@ -13,18 +13,17 @@ const USUAL_ENTRIES = 20;
 const POLL_MS = 200;
 
 /** Prints what is new in a session, given its latest status. */
-type Follower = (status: SessionStatus) => Promise<void>;
+type PrintUpdate = (status: SessionStatus) => Promise<void>;
 
 export const command = defineCommand({
   args: ['SESSION'],
-  description:
-    "Prints a session's last steps, and then each new one, until Ctrl-C or until the session is removed.\n" +
-    'With --json, each line is an entry of the journal, with its position.',
+  description: "Prints a session's last steps, and then each new one, until Ctrl-C or until the session is removed.",
   options: {
     last: { type: 'string', short: 'n', value: 'N', help: `Begin with the last N entries. Default: ${USUAL_ENTRIES}` },
     full: { type: 'boolean', help: 'Whole texts, in which keys are not masked' },
     exit: { type: 'boolean', help: 'Exit when no run is at work' },
   },
+  json: 'One line for each entry of the journal, with its position. Keys in it are not masked.',
   examples: [
     ['tail order-12', 'Watch it work'],
     ['tail order-12 --exit', 'Watch until its run ends, pauses or crashes'],
@@ -78,7 +77,7 @@ async function epochAt(sessions: Sessions, sessionId: string, from: number): Pro
   return undefined;
 }
 
-function followEntries(terminal: Terminal, sessions: Sessions, from: number): Follower {
+function followEntries(terminal: Terminal, sessions: Sessions, from: number): PrintUpdate {
   let position = from;
   return async ({ sessionId, length }) => {
     if (position >= length) return;
@@ -91,7 +90,7 @@ function followEntries(terminal: Terminal, sessions: Sessions, from: number): Fo
 }
 
 /** Besides the steps, it tells of a crash, which no entry records until later, and of each call that needs an answer. */
-function followSteps(terminal: Terminal, opened: OpenedStore, printer: StepPrinter): Follower {
+function followSteps(terminal: Terminal, opened: OpenedStore, printer: StepPrinter): PrintUpdate {
   let told = new Set<string>();
   let state: string | undefined;
   return async (status) => {

@@ -6,12 +6,30 @@ import { servePage } from '../ui/server.js';
 
 export const command = defineCommand({
   args: [],
-  description: `Opens a page on this machine that shows what your agents did, and lets you answer them. It prints the
-page's address, which holds a token: whoever has it can read the store and approve calls.`,
+  description: `Opens a page on this machine that shows what your agents did, and lets you answer them. It needs a
+browser of 2024 or later, and starts yours if there is a terminal and a display. If that shows no page, as a
+browser in a sandbox may not, open the printed address.
+
+The address holds a token, which is new at each start. Whoever has it can read the store and approve calls.
+The server listens on 127.0.0.1 only, and refuses other host names and other sites. The token is on no command
+line. The page loads nothing from outside, and shows stored text as text, with keys unmasked.
+
+The page shows PNG, JPEG, GIF, WebP and AVIF files, and up to a million characters of each value. An edited input
+may be 4 MB. A search leaves out subagents' steps, which have their own pages. With no prices, the first chart
+shows tokens.`,
   options: {
     port: { type: 'string', value: 'PORT', help: 'The port on 127.0.0.1. Default: any that is free' },
     'no-open': { type: 'boolean', help: 'Only print the address, and start no browser' },
   },
+  tables: {
+    Keys: [
+      ['/', 'Go to the search box'],
+      ['j, k, Down, Up', 'Move through the sessions or steps'],
+      ['Enter', "Open the session or step, or go to a chart's step"],
+      ['Left, Right, Home, End', "Read a chart's points"],
+    ],
+  },
+  json: '{ url }, and no browser is started',
   examples: [
     ['ui', 'A page over the folder .loops'],
     ['ui --store agent.db --port 4600', 'An SQLite file, on a port that you forward with ssh -L'],

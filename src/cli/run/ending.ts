@@ -24,7 +24,7 @@ const EXIT_CODES: Readonly<Record<string, number>> = {
 };
 
 const NO_COST =
-  'The agent reported no cost for a round, so --max-cost cannot hold. Leave it out and use --max-rounds, or give --reset-budget if the agent does report costs';
+  'The agent reported no cost for a round, so --max-cost cannot hold. Leave it out and use --max-rounds, or give --reset-budget if the agent does report costs and was only cut off';
 
 const REMOVED =
   'The journal was deleted during the work, and the count of its cost with it. If the agent did that, as `git clean -x` does, put --store outside the project';

@@ -3,15 +3,17 @@ import { relative } from 'node:path';
 import { acpAgent } from '../../adapters/acp/index.js';
 import { stopFiles } from '../../adapters/node/index.js';
 import { endLeftovers } from '../../adapters/node/process-records.js';
-import { driveLoop, maxCost, maxRounds, type RunResult, type Usage } from '../../index.js';
+import { driveLoop, maxRounds, type RunResult, type Usage } from '../../index.js';
 import { EXIT, type Invocation, usageError } from '../command.js';
 import { formatCost } from '../cost.js';
 import { brief } from '../format.js';
 import { commandLine } from '../shell.js';
+import { budgetConditions } from './budget.js';
 import { AGENT_ID, driveToEnd, stopFileEnding } from './drive.js';
 import { type Ending, exitCodeOf } from './ending.js';
 import { Progress } from './progress.js';
-import { keepOutOfGit, lockProject, OWN_FOLDER, sessionIn } from './project.js';
+import { keepOutOfGit, OWN_FOLDER, sessionIn } from './project-files.js';
+import { lockProject } from './project-lock.js';
 import { ProjectWork, refuseIfNoTask } from './project-work.js';
 import type { Settings } from './settings.js';
 import { catchingSignals } from './signals.js';
@@ -57,6 +59,7 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
   const project = new ProjectWork(settings, earlier !== undefined && earlier.state !== 'ended');
   const { workspace } = project;
   const rounds = workspace.triggerOptions();
+  if (settings.acceptRemovals) await workspace.acceptRemovals();
 
   const agent = acpAgent({ command, allow, maxSteps, timeoutMs, store: opened.store });
   const driver = driveLoop(agent.loop, {
@@ -72,7 +75,7 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
     },
     stopWhen: [
       ...rounds.stopWhen.map((condition) => project.betweenRounds(condition)),
-      ...(settings.maxCostUsd === undefined ? [] : [maxCost(settings.maxCostUsd)]),
+      ...(await budgetConditions(opened, sessionId, settings)),
       ...(settings.maxRounds === undefined ? [] : [maxRounds(settings.maxRounds)]),
     ],
     agentId: (id) => (id === sessionId ? AGENT_ID : undefined),
@@ -96,7 +99,9 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
       Promise.all([driver.close(), agent.close()]),
     ),
   );
-  return { ...ending, sessionId, usage: (await opened.sessions.status(sessionId))?.usage };
+  const wereRemoved = ending.reason === 'needs_user' && (await workspace.review()).removedTasks.length > 0;
+  const detail = wereRemoved ? `${ending.detail}. Put them back, or give --accept-removals` : ending.detail;
+  return { ...ending, detail, sessionId, usage: (await opened.sessions.status(sessionId))?.usage };
 }
 
 /**

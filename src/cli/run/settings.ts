@@ -6,7 +6,11 @@ import { brief } from '../format.js';
 import { parseCount, parseDuration } from '../values.js';
 
 export const RUN_OPTIONS = {
-  agent: { type: 'string', value: 'COMMAND', help: 'Starts the agent in ACP mode. It runs in sh' },
+  agent: {
+    type: 'string',
+    value: 'COMMAND',
+    help: 'Starts the agent in ACP mode. It runs in sh, and is never stored. Required',
+  },
   allow: {
     type: 'string',
     multiple: true,
@@ -16,13 +20,30 @@ export const RUN_OPTIONS = {
   tasks: { type: 'string', value: 'FILE', help: 'The task file. Default: TASKS.md' },
   features: { type: 'string', value: 'FILE', help: 'The feature list. Default: FEATURES.json, if there is one' },
   goal: { type: 'string', value: 'TEXT', help: 'What the project is for. With no task file, the agent plans from it' },
-  verify: { type: 'string', value: 'COMMAND', help: 'Checks finished work after each round. It passes on exit code 0' },
+  verify: { type: 'string', value: 'COMMAND', help: 'Must exit with 0 after each round. Default: a tick is trusted' },
   'verify-time': { type: 'string', value: 'DURATION', help: 'The time limit of one check. Default: 10m' },
-  'max-cost': { type: 'string', value: 'USD', help: 'Stop once the agent has reported this cost, over all starts' },
+  'max-cost': {
+    type: 'string',
+    value: 'USD',
+    help: 'Stop once the agent has reported this cost, over all starts. Default: no limit',
+  },
   'reset-budget': { type: 'boolean', help: 'Count the cost from zero again' },
-  'max-rounds': { type: 'string', value: 'N', help: 'Stop after N rounds. Default: 100' },
-  'max-steps': { type: 'string', value: 'N', help: 'Cancel a round after N steps. Default: 500' },
-  'round-time': { type: 'string', value: 'DURATION', help: 'Cancel a round after this working time. Default: 1h' },
+  'max-rounds': {
+    type: 'string',
+    value: 'N',
+    help: 'Stop after N rounds. A start after that has as many again. Default: 100',
+  },
+  'max-steps': {
+    type: 'string',
+    value: 'N',
+    help: 'Cancel a round after N steps. Calls that run at once are one. Default: 500',
+  },
+  'round-time': {
+    type: 'string',
+    value: 'DURATION',
+    help: 'Cancel a round after this time, not counting waits. Default: 1h',
+  },
+  'accept-removals': { type: 'boolean', help: 'Accept that tasks or features were removed on purpose' },
 } as const satisfies Options;
 
 export interface Settings {
@@ -35,6 +56,7 @@ export interface Settings {
   readonly verifyTimeoutMs: number;
   readonly maxCostUsd: number | undefined;
   readonly resetBudget: boolean;
+  readonly acceptRemovals: boolean;
   readonly maxRounds: number | undefined;
   readonly maxSteps: number | undefined;
   readonly timeoutMs: number | undefined;
@@ -66,6 +88,7 @@ export function readSettings(options: Values<typeof RUN_OPTIONS>): Settings {
     verifyTimeoutMs: read('verify-time', parseTimeLimit) ?? 600_000,
     maxCostUsd: read('max-cost', parseDollars),
     resetBudget: options['reset-budget'] === true,
+    acceptRemovals: options['accept-removals'] === true,
     maxRounds: read('max-rounds', parseCount),
     maxSteps: read('max-steps', parseCount),
     timeoutMs: read('round-time', parseTimeLimit),

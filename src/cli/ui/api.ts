@@ -1,10 +1,11 @@
 import type { Decision, Resolution } from '../../index.js';
 import { isChild, rootOf } from '../../journal/keys.js';
 import type { OpenedStore } from '../open-store.js';
-import type { Row } from '../overview.js';
+import { isBetweenRounds, type Row } from '../overview.js';
+import { stopSession } from '../stop-session.js';
 import { firstOfEachKind, listView, summaryOf } from './list-view.js';
 import { LiveRows, needsOf } from './live-rows.js';
-import type { Received, Replies, Route } from './protocol.js';
+import type { Received, Replies, Route, SessionView } from './protocol.js';
 import { type Bytes, Refusal } from './replies.js';
 import { StepCache } from './step-cache.js';
 import { readImage, readStep } from './step-detail.js';
@@ -41,6 +42,7 @@ export function createApi(source: OpenedStore, signal: AbortSignal): Api {
         needs: firstOfEachKind(needsOf({ ...row, needs: [...row.needs, ...row.sleeps] }), NEEDS_OF_EACH_KIND),
         queued: row.queued,
         parentId,
+        stoppable: stoppableIn(row),
       };
     },
     timeline: (request) => steps.of(request.sessionId).view(request),
@@ -63,6 +65,11 @@ export function createApi(source: OpenedStore, signal: AbortSignal): Api {
       await sessions.send(sessionId, text, { messageId });
       return null;
     },
-    stop: ({ sessionId }) => sessions.stop(sessionId),
+    stop: async ({ sessionId }) => Boolean(await stopSession(source, sessionId)),
   };
+}
+
+function stoppableIn({ state, triggers, status }: Row): SessionView['stoppable'] {
+  if (['running', 'crashed', 'paused', 'queued'].includes(state)) return 'run';
+  return status && triggers.some(isBetweenRounds) ? 'rounds' : undefined;
 }

@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { describeError } from '../../index.js';
 
 /** How long a request waits for a read before it is answered with what is known. */
-const PATIENCE_MS = 150;
+const MAX_WAIT_MS = 150;
 
 /** A read that may take long, and of which only one is under way at a time. */
 export class BackgroundRead {
@@ -20,7 +20,7 @@ export class BackgroundRead {
   /** Begins a read unless one is under way, and waits a moment for it. */
   async advance(): Promise<void> {
     this.#underWay ??= this.#readOnce();
-    await Promise.race([this.#underWay, setTimeout(PATIENCE_MS, undefined, { ref: false })]);
+    await Promise.race([this.#underWay, setTimeout(MAX_WAIT_MS, undefined, { ref: false })]);
   }
 
   async #readOnce(): Promise<void> {

@@ -1,5 +1,4 @@
-import type { CheckpointStore } from '../../index.js';
-import { isChild, rootOf, sessionIdOf, triggerSessions } from '../../journal/keys.js';
+import { isChild, rootOf, sessionIdOf, triggerSessionOf } from '../../journal/keys.js';
 import { inBatches } from '../../support/in-batches.js';
 import type { OpenedStore } from '../open-store.js';
 import { type Row, readRow } from '../overview.js';
@@ -34,8 +33,7 @@ export class LiveRows {
 
   /** Reads one session afresh. */
   async read(sessionId: string): Promise<Row | undefined> {
-    const { store, sessions } = this.#source;
-    let row = await readRow({ sessions, store: listing(store, this.#recordKeys.get(sessionId) ?? []) }, sessionId);
+    let row = await readRow(this.#source, sessionId, this.#recordKeys.get(sessionId) ?? []);
     // A store that is away for a moment has answered no call.
     if (row?.state === 'unreadable') row = { ...row, needs: this.rows.get(sessionId)?.needs ?? [] };
     if (!isChild(sessionId)) this.#keep(sessionId, row);
@@ -63,7 +61,7 @@ export class LiveRows {
     }
     for (const key of [...this.#changedKeys]) {
       this.#changedKeys.delete(key);
-      const sessionId = await this.#ownerOf(key);
+      const sessionId = this.#ownerOf(key);
       if (sessionId !== undefined) due.add(sessionId);
     }
     yield* due;
@@ -77,7 +75,7 @@ export class LiveRows {
     const triggered = new Set<string>();
     for await (const key of this.#source.store.list()) {
       if (isChild(key)) continue;
-      const sessionId = await this.#ownerOf(key);
+      const sessionId = this.#ownerOf(key);
       if (sessionId === undefined) continue;
       gone.delete(sessionId);
       if (sessionIdOf(key) === undefined) triggered.add(sessionId);
@@ -92,30 +90,14 @@ export class LiveRows {
   }
 
   /** The session that a journal tells of: its own, a subagent's or a trigger's. */
-  async #ownerOf(key: string): Promise<string | undefined> {
-    const own = isChild(key) ? rootOf(key) : sessionIdOf(key);
-    if (own !== undefined) return own;
-    for await (const { sessionId } of triggerSessions(listing(this.#source.store, [key]))) {
-      this.#recordKeys.set(sessionId, (this.#recordKeys.get(sessionId) ?? new Set<string>()).add(key));
-      return sessionId;
-    }
-    return undefined;
+  #ownerOf(key: string): string | undefined {
+    const sessionId = triggerSessionOf(key)?.sessionId;
+    if (sessionId === undefined) return isChild(key) ? rootOf(key) : sessionIdOf(key);
+    this.#recordKeys.set(sessionId, (this.#recordKeys.get(sessionId) ?? new Set<string>()).add(key));
+    return sessionId;
   }
 }
 
 export function needsOf({ needs, sessionId, agent, updatedAt, resumeAt }: Row): SessionNeed[] {
   return needs.map((need) => ({ ...need, sessionId, agent, updatedAt, resumeAt }));
-}
-
-/** The store with a list that is known already, since listing a large one for each row would take too long. */
-function listing(store: CheckpointStore, keys: Iterable<string>): CheckpointStore {
-  return {
-    load: store.load.bind(store),
-    append: store.append.bind(store),
-    delete: store.delete.bind(store),
-    loadSnapshot: store.loadSnapshot?.bind(store),
-    async *list() {
-      yield* keys;
-    },
-  };
 }

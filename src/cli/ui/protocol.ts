@@ -96,6 +96,8 @@ export interface SessionView extends Summary, Pick<Row, 'queued'> {
   readonly needs: readonly SessionNeed[];
   /** The outermost session, if this is a subagent's. */
   readonly parentId: string | undefined;
+  /** What a stop would end. */
+  readonly stoppable: 'run' | 'rounds' | undefined;
 }
 
 export type Step = Item & {

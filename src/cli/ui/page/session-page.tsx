@@ -93,7 +93,7 @@ function Facts({ session }: { readonly session: SessionView }): VNode {
 }
 
 /** A message to the agent, and the stop. */
-function Posts({ session: { sessionId, state, needs } }: { readonly session: SessionView }): VNode {
+function Posts({ session: { sessionId, stoppable, needs } }: { readonly session: SessionView }): VNode {
   const [text, setText] = useState('');
   const [said, setSaid] = useState<{ done?: string; failure?: string }>({});
   const [isSure, setSure] = useState(false);
@@ -111,17 +111,18 @@ function Posts({ session: { sessionId, state, needs } }: { readonly session: Ses
   }
   async function stop(): Promise<void> {
     const { data: wasStopped, problem } = await ask('stop', { sessionId });
-    setSaid(problem ? { failure: problem.message } : { done: wasStopped ? 'Stopped.' : 'There was no run to stop.' });
+    setSaid(problem ? { failure: problem.message } : { done: wasStopped ? 'Stopped.' : 'There was nothing to stop.' });
     setSure(false);
   }
-  const canStop = ['running', 'crashed', 'paused', 'queued'].includes(state);
   const deniesCalls = text !== '' && needs.some(({ kind }) => kind === 'approval');
   return (
     <section class="card form posts" aria-label="Write to the agent">
       <Field label="Message to the agent" value={text} onChange={write} />
       <Button label="Send" isOff={text.trim() === ''} onClick={send} />
-      {canStop && <Button label={isSure ? 'Keep it going' : 'Stop the run…'} onClick={() => setSure(!isSure)} />}
-      {canStop && isSure && <Button kind="primary" label="Stop it" onClick={stop} />}
+      {stoppable && (
+        <Button label={isSure ? 'Keep it going' : `Stop the ${stoppable}…`} onClick={() => setSure(!isSure)} />
+      )}
+      {stoppable && isSure && <Button kind="primary" label="Stop it" onClick={stop} />}
       <p class="hint" role="status">
         {deniesCalls ? 'A message denies the calls that wait for approval.' : said.done}
       </p>

@@ -1,46 +1,19 @@
 // What `run` keeps in a project's folder, none of which may reach the agent's commits.
 
 import { spawnSync } from 'node:child_process';
-import { createHash, randomUUID } from 'node:crypto';
 import { appendFileSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
-import { FileCheckpointStore } from '../../adapters/node/index.js';
-import type { Entry } from '../../index.js';
-import { hasCode } from '../../support/errors.js';
+import { hash } from '../../support/digest.js';
 import { usageError } from '../command.js';
 import { brief } from '../format.js';
 
-/** It holds the stop file, the lock and the workspace's memory. */
+/** It holds the stop file, the lock, the budget's start and the workspace's memory. */
 export const OWN_FOLDER = '.loopwright';
-
-interface Claim extends Entry {
-  readonly token: string;
-}
-
-/** Takes the project for this process, until it releases it or dies. Resolves to nothing if a live process has it. */
-export async function lockProject(): Promise<(() => Promise<void>) | undefined> {
-  ignoreInGit(OWN_FOLDER);
-  const store = new FileCheckpointStore(join(OWN_FOLDER, 'lock'));
-  const claims = (await store.load('claims')) as Claim[];
-  const last = claims.at(-1);
-  if (last && (await store.isHeld(last.token))) return undefined;
-  const claim: Claim = { v: 1, epoch: 'lock', type: 'claim', token: randomUUID() };
-  const release = (): Promise<void> => store.release(claim.token);
-  await store.hold(claim.token);
-  try {
-    await store.append('claims', claims.length, [claim]);
-    return release;
-  } catch (error) {
-    await release();
-    if (hasCode(error, 'conflict')) return undefined;
-    throw error;
-  }
-}
 
 /** Projects may share a store that is outside them, and must not be sent each other's rounds. */
 export function sessionIn(storeName: string): string {
   if (!isUrl(storeName) && isWithin('.', storeName)) return 'run';
-  return `${basename(process.cwd())}-${createHash('sha256').update(process.cwd()).digest('hex').slice(0, 8)}`;
+  return `${basename(process.cwd())}-${hash(process.cwd())}`;
 }
 
 /** Has git ignore a store, or else refuses it. */
@@ -91,7 +64,7 @@ function isWithin(folder: string, path: string): boolean {
   return relative(folder, path).split(sep)[0] !== '..';
 }
 
-function ignoreInGit(folder: string): void {
+export function ignoreInGit(folder: string): void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const file = join(folder, '.gitignore');
   if (!existsSync(file)) writeFileSync(file, '*\n');
