@@ -52,12 +52,18 @@ describe('opencode', { concurrency: 2, timeout: 400_000 }, () => {
 
   test('is nudged and then cancelled when it is stuck, and what that cost stops it', async (t) => {
     const neverAsks = (url, home) => opencode(url, home, { bash: 'allow', doom_loop: 'allow' });
-    const app = await project(t, neverAsks, ['First'], () => ({ calls: [bash('echo again')] }));
+    // The mock would answer faster than a busy machine records, and spend the budget before the loop had seen a repeat.
+    const recorded = async () => (await app.entries('result')).length;
+    const app = await project(t, neverAsks, ['First'], async ({ results }) => {
+      await eventually(t, async () => (await recorded()) >= results.length).catch(() => {});
+      return { calls: [bash('echo again')] };
+    });
     // A request that is cancelled may go uncharged, so a round can cost as little as three: $0.0099.
     const { code, output } = await app.run('--max-cost', '0.019', '--max-rounds', '2').done;
     assert.equal(code, 4, output);
     assert.match(output, /did not ask/);
-    assert.match(app.requests.at(-1).said.join(), /You are repeating/);
+    // The last round may be over budget before its own nudge reaches the model.
+    assert.match(app.requests.flatMap(({ said }) => said).join(), /You are repeating/);
     assert.equal((await app.entries('end'))[0].ending.reason, 'stuck');
   });
 

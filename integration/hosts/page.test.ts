@@ -222,6 +222,19 @@ test('it follows a live run, steers it and stops it', async () => {
   expect((await shop.store.load('live')).filter(({ type }) => type === 'message')).toHaveLength(1);
 });
 
+test('it stops a driver between two rounds', async () => {
+  const shop = setUp();
+  const driver = library.driveLoop(shop.loop, { defaultMessage: 'hello', delayMs: 1e9 });
+  onTestFinished(() => driver.close());
+  await driver.start();
+  await shop.loop.run('hello', { sessionId: 'night' });
+  const { button, sees } = await open(shop, { session: 'night' });
+  await button('Stop the rounds…').click();
+  await button('Stop it').click();
+  await sees('Stopped.');
+  expect(await driver.status('night')).toMatchObject({ phase: 'idle', reason: 'aborted' });
+});
+
 test('a long session keeps few rows, and the keyboard alone gets around it', async () => {
   const shop = setUp();
   await writeLongRun(shop.store, 'long', 3000);

@@ -18,8 +18,13 @@ export function brief(text: string, maxChars: number): string {
   return visible(printable(text, maxChars));
 }
 
+/** `toLocaleString` would first load the locale's data, which is a tenth of a short command's time. */
+function withCommas(count: number): string {
+  return count.toFixed(0).replace(/\B(?=(?:\d{3})+$)/g, ',');
+}
+
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+  return `${withCommas(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 export function formatDuration(ms: number): string {
@@ -46,7 +51,7 @@ export function formatTime(time: number): string {
 export function formatTokens({ inputTokens, outputTokens, totalTokens, unmeasuredReplies }: Usage): string {
   if (totalTokens === 0 && unmeasuredReplies > 0) return 'tokens not reported';
   const more = unmeasuredReplies > 0 ? '+' : '';
-  return `${inputTokens.toLocaleString('en-US')}${more} in, ${outputTokens.toLocaleString('en-US')}${more} out`;
+  return `${withCommas(inputTokens)}${more} in, ${withCommas(outputTokens)}${more} out`;
 }
 
 /** Why a session is where it is, in a word or two. */
