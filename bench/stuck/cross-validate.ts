@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { FinishedCall } from '../../src/index.js';
-import { RecentCalls, type Sighting } from '../../src/stop/recent-calls.js';
+import { type Comparison, RecentCalls } from '../../src/stop/recent-calls.js';
 import { StuckScore, TUNING, type Tuning } from '../../src/stop/stuck-score.js';
 import { addScores, NO_SCORE, type RecordedCall, type RecordedRun, type Score, scorer, skippedBy } from './runs.js';
 
@@ -20,7 +20,7 @@ const GRID: Readonly<Record<keyof Tuning, readonly number[]>> = {
 
 interface Sighted {
   readonly afterUser: boolean;
-  readonly sighting: Sighting | undefined;
+  readonly comparison: Comparison | undefined;
 }
 
 /**
@@ -29,7 +29,7 @@ interface Sighted {
  */
 export function crossValidate(runs: readonly RecordedRun[]): Score {
   const scoreOf = scorer(runs);
-  const sighted = runs.map((run) => ({ run, steps: sight(run), folds: foldsOf(run) }));
+  const sighted = runs.map((run) => ({ run, steps: compare(run), folds: foldsOf(run) }));
   const candidates = tunings().map((tuning) => {
     const byFold = Array.from({ length: SHUFFLES }, () => Array<Score>(FOLDS).fill(NO_SCORE));
     for (const { run, steps, folds } of sighted) {
@@ -73,11 +73,11 @@ function foldsOf({ task }: RecordedRun): number[] {
   return Array.from({ length: SHUFFLES }, (_, shuffle) => hash.readUInt32BE(4 * shuffle) % FOLDS);
 }
 
-function sight({ steps }: RecordedRun): Sighted[] {
+function compare({ steps }: RecordedRun): Sighted[] {
   let recent = new RecentCalls();
   return steps.map(({ user, calls }) => {
     if (user) recent = new RecentCalls();
-    return { afterUser: Boolean(user), sighting: recent.add(calls.map(finished)) };
+    return { afterUser: Boolean(user), comparison: recent.add(calls.map(finished)) };
   });
 }
 
@@ -87,8 +87,8 @@ function finished({ name, input, output, isError }: RecordedCall): FinishedCall 
 
 function skippedWith(tuning: Tuning, steps: readonly Sighted[]): number {
   let score = new StuckScore(tuning);
-  return skippedBy(steps, ({ afterUser, sighting }) => {
+  return skippedBy(steps, ({ afterUser, comparison }) => {
     if (afterUser) score = new StuckScore(tuning);
-    return sighting !== undefined && score.add(sighting) === 'stop';
+    return comparison !== undefined && score.add(comparison) === 'stop';
   });
 }

@@ -1,5 +1,5 @@
 import type { SessionStatus } from '../index.js';
-import { redact } from '../support/text.js';
+import { redact } from '../support/redact.js';
 import { CommandError } from './command.js';
 import { formatCost } from './cost.js';
 import { exactJson } from './exact.js';

@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { type CheckpointStore, storeOption } from '../journal/store.js';
 import { gatherEvidence } from '../retry/evidence.js';
 import { isOutcomeUnknown } from '../retry/outcome.js';
-import { Presence } from '../sessions/presence.js';
+import { Liveness } from '../sessions/liveness.js';
 import { describeError } from '../support/errors.js';
 import { type Json, toJson } from '../support/json.js';
 import { abortSignal, callback, checkOptions, identifier } from '../support/options.js';
@@ -68,12 +68,12 @@ export async function atMostOnce<Output>(
 ): Promise<EffectOutcome<Awaited<Output>>> {
   checkOptions('atMostOnce', argumentsSchema, { ...options, store, key, work });
   const record = new EffectRecord(store, key);
-  const presence = Presence.of(store);
+  const liveness = Liveness.of(store);
   const scope = new Scope(options.signal);
   try {
     let outcome: EffectOutcome | undefined;
     while (!outcome)
-      outcome = (await awaitOutcome(record, presence, scope)) ?? (await attempt(record, presence, scope, work));
+      outcome = (await awaitOutcome(record, liveness, scope)) ?? (await attempt(record, liveness, scope, work));
     return outcome as EffectOutcome<Awaited<Output>>;
   } finally {
     scope.close();
@@ -83,7 +83,7 @@ export async function atMostOnce<Output>(
 /** The outcome of another call's attempt, once that has ended. `undefined` if the work may start. */
 async function awaitOutcome(
   record: EffectRecord,
-  presence: Presence,
+  liveness: Liveness,
   scope: Scope,
 ): Promise<EffectOutcome | undefined> {
   let ended: string | undefined;
@@ -93,7 +93,7 @@ async function awaitOutcome(
     if (token === ended)
       return { status: 'unknown', detail: 'The work started, and no outcome was stored', attempt: attempts };
     // An attempt stores its outcome before it lets go of its hold, so one that has ended is read once more.
-    if (await scope.race(presence.isAlive(token))) await scope.sleep(pollMs);
+    if (await scope.race(liveness.isAlive(token))) await scope.sleep(pollMs);
     else ended = token;
   }
 }
@@ -101,11 +101,11 @@ async function awaitOutcome(
 /** `undefined` if another call came first. */
 async function attempt(
   record: EffectRecord,
-  presence: Presence,
+  liveness: Liveness,
   scope: Scope,
   work: () => unknown,
 ): Promise<EffectOutcome | undefined> {
-  const token = await presence.hold();
+  const token = await liveness.hold();
   const isOurs = (state: EffectState): boolean => state.token === token && !state.outcome;
   try {
     try {
@@ -123,7 +123,7 @@ async function attempt(
     const outcome = await perform(work, record.state.attempts);
     return outcome.status === 'unknown' ? outcome : await storeOutcome(record, isOurs, outcome);
   } finally {
-    await presence.release(token);
+    await liveness.release(token);
   }
 }
 

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { effectKey } from '../journal/keys.js';
 import type { CheckpointStore } from '../journal/store.js';
-import { Presence } from '../sessions/presence.js';
+import { Liveness } from '../sessions/liveness.js';
 import { checkOptions } from '../support/options.js';
 import { type Resolution, readResolution } from '../tool/wait.js';
 import { effectArguments } from './at-most-once.js';
@@ -27,7 +27,7 @@ export async function resolveEffect(
     // It names the attempt, since what was found out about one says nothing of the next.
     const { attempt } = checkOptions('resolveEffect', didNothing, resolution);
     const hasEnded = async ({ isOpen, attempts, token }: EffectState): Promise<boolean> =>
-      isOpen && attempts === attempt && !(await Presence.of(store).isAlive(token));
+      isOpen && attempts === attempt && !(await Liveness.of(store).isAlive(token));
     await record.read();
     return record.writeIf(hasEnded, { type: 'effect-cleared' });
   }

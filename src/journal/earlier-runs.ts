@@ -9,7 +9,7 @@ import { Snapshots } from './snapshots.js';
 import type { CheckpointStore } from './store.js';
 
 /** Names one life of a session. */
-type Life = Pick<SessionState, 'sessionId' | 'epoch'>;
+type JournalIdentity = Pick<SessionState, 'sessionId' | 'epoch'>;
 
 /** An entry that has just been folded into `state`, the iteration that it finished, if any, and the messages that it added. */
 export interface Folding {
@@ -25,7 +25,7 @@ export interface Folding {
  */
 export async function foldRuns(
   store: CheckpointStore,
-  { sessionId, epoch }: Life,
+  { sessionId, epoch }: JournalIdentity,
   { first, last }: { readonly first: number; readonly last: number },
   visit?: (folding: Folding) => void,
 ): Promise<SessionState> {
@@ -53,6 +53,6 @@ export async function foldRuns(
 }
 
 /** The session as the run with this number left it. */
-export function stateAfterRun(store: CheckpointStore, session: Life, run: number): Promise<SessionState> {
+export function stateAfterRun(store: CheckpointStore, session: JournalIdentity, run: number): Promise<SessionState> {
   return foldRuns(store, session, { first: run + 1, last: run });
 }

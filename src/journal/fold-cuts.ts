@@ -3,7 +3,7 @@
 import { type Message, textOf } from '../model/message.js';
 import { clip } from '../support/text.js';
 import type { FactOf } from './entry.js';
-import type { StandIns } from './prompt.js';
+import type { Replacements } from './prompt.js';
 import type { SessionState } from './session-state.js';
 import { shortResult, shortUserMessage, withoutFiles } from './shorten.js';
 
@@ -58,14 +58,14 @@ export function shortenUnanswered(session: SessionState): void {
 export function leaveOutFiles(session: SessionState, earlier: boolean): void {
   const { prompt } = session;
   const { answeredCount } = prompt;
-  let standIns: StandIns = earlier ? new Map() : prompt.shorten(answeredCount, Infinity, withoutFiles);
-  session.newFilesRefused = standIns.size > 0;
-  if (standIns.size === 0) standIns = prompt.shorten(0, answeredCount, withoutFiles);
-  movePins(session, standIns);
+  let replacements: Replacements = earlier ? new Map() : prompt.shorten(answeredCount, Infinity, withoutFiles);
+  session.newFilesRefused = replacements.size > 0;
+  if (replacements.size === 0) replacements = prompt.shorten(0, answeredCount, withoutFiles);
+  movePins(session, replacements);
 }
 
-function movePins(session: SessionState, standIns: StandIns): void {
-  const moved = (message: Message): Message => standIns.get(message) ?? message;
+function movePins(session: SessionState, replacements: Replacements): void {
+  const moved = (message: Message): Message => replacements.get(message) ?? message;
   session.task = session.task.map(moved);
   if (session.earlierTasks) session.earlierTasks = session.earlierTasks.map(moved);
   session.run.message &&= moved(session.run.message);

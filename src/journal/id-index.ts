@@ -1,4 +1,4 @@
-import { HASH_CHARS, hash } from '../support/digest.js';
+import { HASH_CHARS, hash } from '../support/hash.js';
 import type { Parts } from './snapshots.js';
 
 /** How many ids are kept as they are, before `pack` hashes them. */

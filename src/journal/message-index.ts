@@ -1,5 +1,5 @@
 import { type MessagePart, textOf } from '../model/message.js';
-import { HASH_CHARS, hash } from '../support/digest.js';
+import { HASH_CHARS, hash } from '../support/hash.js';
 import { IdIndex, type SavedIndex } from './id-index.js';
 import type { Parts } from './snapshots.js';
 

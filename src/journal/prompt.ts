@@ -14,7 +14,7 @@ import type { Parts } from './snapshots.js';
 const MAX_SEARCHED_MESSAGES = 32;
 
 /** For each message that was changed, the one that took its place. */
-export type StandIns = Map<Message, Message>;
+export type Replacements = Map<Message, Message>;
 
 /** A prompt as it was before a cut. */
 export type PromptMark = Pick<Prompt, 'messages' | 'replies' | 'compactedCount' | 'tokensAfterCut'> & {
@@ -141,19 +141,19 @@ export class Prompt {
   }
 
   /** Puts what `change` makes of them in place of the messages from `start` up to `end`. */
-  shorten(start: number, end: number, change: (message: Message) => Message): StandIns {
+  shorten(start: number, end: number, change: (message: Message) => Message): Replacements {
     const { answeredCount } = this;
-    const standIns: StandIns = new Map();
+    const replacements: Replacements = new Map();
     this.messages = this.messages.map((message, index) => {
-      const standIn = index >= start && index < end ? change(message) : message;
-      if (standIn !== message) standIns.set(message, deepFreeze(standIn));
-      return standIn;
+      const replacement = index >= start && index < end ? change(message) : message;
+      if (replacement !== message) replacements.set(message, deepFreeze(replacement));
+      return replacement;
     });
-    if (standIns.size === 0 || start >= answeredCount) return standIns;
+    if (replacements.size === 0 || start >= answeredCount) return replacements;
     // The replies so far were given to a prompt that is no longer there.
     this.compactedCount = this.messages.length;
     this.#forgetCounts();
-    return standIns;
+    return replacements;
   }
 
   /** Notes the prompt as it is before a cut, for `goBack`. */

@@ -4,7 +4,7 @@ import { NO_USAGE, type Usage } from '../model/usage.js';
 import type { Answers } from '../stop/answers.js';
 import type { SavedConditions, Stop } from '../stop/monitor.js';
 import type { Iteration } from '../stop/views.js';
-import { hash } from '../support/digest.js';
+import { hash } from '../support/hash.js';
 import { canonicalJson, type JsonObject, toJson } from '../support/json.js';
 import type { Ending, PendingCall } from './ending.js';
 import type {

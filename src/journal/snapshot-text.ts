@@ -1,4 +1,4 @@
-import { hash } from '../support/digest.js';
+import { hash } from '../support/hash.js';
 import { canonicalJson, type Json } from '../support/json.js';
 import type { Position } from './pages.js';
 import type { Entry } from './store.js';

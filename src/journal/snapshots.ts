@@ -1,5 +1,5 @@
 import { callHook } from '../support/call-hook.js';
-import { hash } from '../support/digest.js';
+import { hash } from '../support/hash.js';
 import { Scope } from '../support/scope.js';
 import { type Page, type Position, readPage, weigh } from './pages.js';
 import { entryHash, type Header, readSnapshot, snapshotText } from './snapshot-text.js';

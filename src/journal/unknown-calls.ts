@@ -6,7 +6,7 @@ import type { ClosedCall } from './run-state.js';
 type Call = Pick<ToolCallPart, 'name' | 'input'>;
 
 /** Equal calls that may or may not have taken effect. */
-export interface Equals {
+export interface EqualCalls {
   /** Those whose outcome is still to be told. An idempotent call that failed is not among them. */
   calls: PendingCall[];
   /** The id of the call whose idempotency key an equal one inherits. */
@@ -18,7 +18,7 @@ export interface Equals {
 }
 
 export interface SavedUnknownCalls {
-  readonly equals: [string, Equals][];
+  readonly equals: [string, EqualCalls][];
   readonly mayHaveUntold: boolean;
 }
 
@@ -29,11 +29,11 @@ export function callFingerprint({ name, input }: Call): string {
 
 /** The calls of a session whose outcome is unknown. It is nearly always empty, and then costs nothing. */
 export class UnknownCalls {
-  #byFingerprint: Map<string, Equals> | undefined;
+  #byFingerprint: Map<string, EqualCalls> | undefined;
   /** Whether `untold` may have anything. */
   mayHaveUntold = false;
 
-  equalTo(call: Call): Equals | undefined {
+  equalTo(call: Call): EqualCalls | undefined {
     return this.#byFingerprint?.size ? this.#byFingerprint.get(callFingerprint(call)) : undefined;
   }
 
@@ -127,7 +127,7 @@ export class UnknownCalls {
     this.#byFingerprint.set(callFingerprint(call), equals);
   }
 
-  #all(): Equals[] {
+  #all(): EqualCalls[] {
     return [...(this.#byFingerprint?.values() ?? [])];
   }
 }

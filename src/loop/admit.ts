@@ -47,11 +47,11 @@ export async function admit(run: ActiveRun, call: OpenCall): Promise<ValidCall |
     const valid = { call, tool, input: checked.value };
     let ask = call.approval !== undefined;
     for (const policy of run.config.hooks.beforeCall.length > 0 ? POLICIES_WITH_HOOKS : POLICIES) {
-      const ruled = policy(run, valid);
-      const ruling = isThenable(ruled) ? await ruled : ruled;
-      if (ruling === 'ask') ask = true;
-      else if (ruling === 'changed') return await admit(run, call);
-      else if (ruling) return ruling === 'later' ? ruling : refuse(ruling);
+      const pending = policy(run, valid);
+      const verdict = isThenable(pending) ? await pending : pending;
+      if (verdict === 'ask') ask = true;
+      else if (verdict === 'changed') return await admit(run, call);
+      else if (verdict) return verdict === 'later' ? verdict : refuse(verdict);
     }
     return ask && call.attempts === 0 && (await askUnlessApproved(run, valid)) ? undefined : valid;
   } catch (error) {

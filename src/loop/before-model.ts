@@ -1,7 +1,8 @@
 import * as z from 'zod/mini';
 import type { Model, ModelRequest } from '../model/model.js';
 import { callback, checkOptions, identifier, misuse } from '../support/options.js';
-import { printable, redact } from '../support/text.js';
+import { redact } from '../support/redact.js';
+import { printable } from '../support/text.js';
 import type { ActiveRun } from './active-run.js';
 import type { ModelDecision } from './hook-types.js';
 import { askHook, isStop, recordStop } from './hooks.js';

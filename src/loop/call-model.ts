@@ -28,18 +28,18 @@ export class BudgetSpent extends Error {}
 
 /** One model request, with its retries. A failed attempt is recorded with its usage, and adds nothing to the history. */
 export function callModel(run: ActiveRun, model: Model, request: ModelRequest, publish: boolean): Promise<CleanReply> {
-  const watch = new CallWatch(run, pacerOf(model), publish);
-  return run.config.modelRetry.executeIn(run.scope, watch, (scope, attempt) => {
+  const monitor = new ModelCallMonitor(run, pacerOf(model), publish);
+  return run.config.modelRetry.executeIn(run.scope, monitor, (scope, attempt) => {
     if (run.overBudget()) throw new BudgetSpent();
-    watch.begin(scope);
-    const onDelta = (delta: Delta): void => watch.delta(scope, delta);
-    const onRestart = (error: unknown): void => watch.restart(scope, { attempt, delayMs: 0, error });
-    const onUsage = (usage: ModelUsage, modelId?: string): void => watch.report(scope, { usage, modelId });
+    monitor.begin(scope);
+    const onDelta = (delta: Delta): void => monitor.delta(scope, delta);
+    const onRestart = (error: unknown): void => monitor.restart(scope, { attempt, delayMs: 0, error });
+    const onUsage = (usage: ModelUsage, modelId?: string): void => monitor.report(scope, { usage, modelId });
     const isRepeat = attempt > 1 && publish && run.state.prompt.mayHaveBeenSent;
     const sent = isRepeat ? { ...request, mayBeRepeat: true } : request;
     return Promise.resolve(model(sent, withSignal(scope, { onDelta, onRestart, onUsage }))).then((reply) => {
       const clean = cleanReply(checkReply(reply), callIdsOf(run), run.config.priceOf);
-      watch.answered(scope);
+      monitor.answered(scope);
       return clean;
     });
   });
@@ -64,7 +64,7 @@ function outermost(run: ActiveRun): ActiveRun {
 type Spent = { readonly usage?: ModelUsage; readonly modelId?: unknown };
 
 /** Publishes a call's deltas and retries, waits for its turns, and aborts a stream that stalls or grows too long. */
-class CallWatch implements RetryTerms, PacedCall {
+class ModelCallMonitor implements RetryTerms, PacedCall {
   sentAt = 0;
   isUnscheduled = false;
   declare refusals?: Refusals;

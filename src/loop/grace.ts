@@ -7,7 +7,7 @@ export const WRITE_GRACE_MS = 2000;
 /** The same for the opening read, so that a run stopped in its first moments is still recorded. */
 export const READ_GRACE_MS = 250;
 
-export class StoreSilent extends LoopwrightError {}
+export class StoreTimeout extends LoopwrightError {}
 
 /** Waits for the store until `scope` aborts, and then for `graceMs` more. */
 export function withGrace<Value>(scope: Scope, work: Promise<Value>, graceMs: number): Promise<Value> {
@@ -15,7 +15,7 @@ export function withGrace<Value>(scope: Scope, work: Promise<Value>, graceMs: nu
   let giveUp: (error: Error) => void;
   const grace = {
     abort(): void {
-      cancelTimer = startTimer(graceMs, () => giveUp(new StoreSilent('timeout', 'The store did not answer in time')));
+      cancelTimer = startTimer(graceMs, () => giveUp(new StoreTimeout('timeout', 'The store did not answer in time')));
     },
   };
   scope.add(grace);

@@ -8,7 +8,7 @@ import { ActiveRun } from './active-run.js';
 import { recordedOutcome } from './answer.js';
 import { childUsageFacts, closeOpenCalls } from './closing.js';
 import type { LoopCore } from './core.js';
-import { StoreSilent, WRITE_GRACE_MS, withGrace } from './grace.js';
+import { StoreTimeout, WRITE_GRACE_MS, withGrace } from './grace.js';
 import { iterate } from './iterate.js';
 import { type Opened, Opening, type Unopened } from './opening.js';
 import { takeSteering } from './posts.js';
@@ -29,7 +29,7 @@ export async function perform(
   request: Request,
   hasTurn?: true,
 ): Promise<RunResult<unknown> | undefined> {
-  const { turns, presence } = run.loop.journals;
+  const { turns, liveness } = run.loop.journals;
   let opening: Opening | undefined;
   const turn = hasTurn ? undefined : turns.take(run.sessionId, run.named ? () => void opening?.release() : undefined);
   try {
@@ -66,7 +66,7 @@ export async function perform(
     run.close();
     if (opening) void opening.release();
     if (turn) turns.release(run.sessionId, turn);
-    if (run.durable && !run.parent) presence.announce(run.sessionId);
+    if (run.durable && !run.parent) liveness.announce(run.sessionId);
   }
 }
 
@@ -164,7 +164,7 @@ async function recordEnding(run: ActiveRun, opening: Opening | undefined, reache
     return outcome;
   } catch (error) {
     if (isLost(ending)) return outcome;
-    return error instanceof StoreSilent && ending.status === 'stopped'
+    return error instanceof StoreTimeout && ending.status === 'stopped'
       ? notRecorded(outcome, error)
       : storeFailure(error);
   }
@@ -172,7 +172,7 @@ async function recordEnding(run: ActiveRun, opening: Opening | undefined, reache
 
 function notRecorded(outcome: Outcome, error: unknown): Outcome {
   const { ending } = outcome;
-  if (ending.status !== 'stopped' || !(error instanceof StoreSilent)) return outcome;
+  if (ending.status !== 'stopped' || !(error instanceof StoreTimeout)) return outcome;
   return stopped({ ...ending, detail: `${ending.detail}. The store did not answer, so this may not be recorded` });
 }
 

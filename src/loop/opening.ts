@@ -82,7 +82,7 @@ export class Opening {
   async release(): Promise<void> {
     const holding = this.#holding;
     this.#holding = undefined;
-    if (holding) await this.#run.loop.journals.presence.release(await holding);
+    if (holding) await this.#run.loop.journals.liveness.release(await holding);
   }
 
   /** Resolves to nothing if the session must be read again. */
@@ -97,7 +97,7 @@ export class Opening {
 
     const mayBeLive =
       state.run.number > 0 && !state.run.ending && !run.parent && !(task.type === 'resume' && task.takeOver);
-    if (mayBeLive && (await this.#reading(journals.presence.isAlive(state.run.owner)))) {
+    if (mayBeLive && (await this.#reading(journals.liveness.isAlive(state.run.owner)))) {
       if (task.type === 'due') return { type: 'nothing' };
       if (about !== undefined || (task.type === 'resume' && task.messageId === undefined))
         this.#awaited = state.run.number;
@@ -233,7 +233,7 @@ export class Opening {
   async #write(closing: readonly RunFact[], opening: RunFact & { type: 'run' | 'claim' }): Promise<boolean> {
     const { state, config, loop, parent, scope } = this.#run;
     const write = async (): Promise<boolean> => {
-      if (!parent) this.#holding ??= loop.journals.presence.hold();
+      if (!parent) this.#holding ??= loop.journals.liveness.hold();
       const owner = parent ? parent.state.run.owner : await this.#holding;
       // Any loop may record a stop, and the session stays its agent's.
       const isStop = opening.type === 'claim' && state.run.stopped;

@@ -13,11 +13,12 @@ import { type Deadline, defaultMaxIterations, earliestDeadline, errorThreshold, 
 import { withDefaults } from '../stop/monitor.js';
 import { stuck } from '../stop/stuck.js';
 import type { RunView } from '../stop/views.js';
-import { hash } from '../support/digest.js';
+import { hash } from '../support/hash.js';
 import { deepFreeze } from '../support/json.js';
 import { callback, checkOptions, count, identifier, misuse, text, timeLimit } from '../support/options.js';
+import { redact } from '../support/redact.js';
 import type { Awaitable } from '../support/scope.js';
-import { printable, redact } from '../support/text.js';
+import { printable } from '../support/text.js';
 import { type CompiledSchema, compileSchema, type JsonSchema, type StandardSchema } from '../tool/schema.js';
 import { type Tool, toolOption } from '../tool/tool.js';
 import { type Handoff, handoffsOption, type Transfer, transferTools } from './handoff.js';

@@ -1,14 +1,14 @@
 import { inputDigest, inputOf, type OpenCall } from '../journal/run-state.js';
 import type { ActiveRun } from '../loop/active-run.js';
-import { hash } from '../support/digest.js';
+import { hash } from '../support/hash.js';
 import { isObject, type Json, type JsonObject, toJson } from '../support/json.js';
 import type { Awaitable } from '../support/scope.js';
 import { LATEST_DATE } from '../support/timer.js';
 import type { Tool } from '../tool/tool.js';
-import type { Ruling, ValidCall } from './policy.js';
+import type { CallVerdict, ValidCall } from './policy.js';
 
 /** A tool's own `needsApproval`. */
-export function needsApproval(run: ActiveRun, { call, tool, input }: ValidCall): Awaitable<Ruling> {
+export function needsApproval(run: ActiveRun, { call, tool, input }: ValidCall): Awaitable<CallVerdict> {
   const { needsApproval: needs } = tool;
   if (!needs || call.approval || call.attempts > 0) return undefined;
   if (needs === true) return 'ask';

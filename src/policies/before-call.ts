@@ -8,7 +8,7 @@ import { deepFreeze, isObject, type JsonObject, toJson } from '../support/json.j
 import { describeIssues, misuse } from '../support/options.js';
 import { readOutput } from '../tool/output.js';
 import { filledInput } from './approval.js';
-import type { Ruling, ValidCall } from './policy.js';
+import type { CallVerdict, ValidCall } from './policy.js';
 
 const decisionSchema: z.ZodMiniType<CallDecision> = z.union(
   [
@@ -21,7 +21,7 @@ const decisionSchema: z.ZodMiniType<CallDecision> = z.union(
 );
 
 /** The host's `beforeCall` hooks. They are asked once, and from then on their recorded decision stands. */
-export async function hostHooks(run: ActiveRun, { call, tool, input }: ValidCall): Promise<Ruling> {
+export async function hostHooks(run: ActiveRun, { call, tool, input }: ValidCall): Promise<CallVerdict> {
   if (call.checked || call.attempts > 0) return call.checked?.ask ? 'ask' : undefined;
   const spent = run.overBudget();
   if (spent) return 'later';

@@ -3,7 +3,7 @@ import { checkedInput, type OpenCall } from '../journal/run-state.js';
 import { callFingerprint } from '../journal/unknown-calls.js';
 import type { ActiveRun } from '../loop/active-run.js';
 import type { FinishedCall } from '../stop/views.js';
-import type { Ruling, ValidCall } from './policy.js';
+import type { CallVerdict, ValidCall } from './policy.js';
 
 /** The results of a run's calls to `cache` tools. */
 export class CallCache {
@@ -19,7 +19,7 @@ export class CallCache {
   }
 
   /** An equal call's result, or `later` while an earlier equal call of the same reply has none. */
-  ruleOn(call: OpenCall, calls: readonly OpenCall[]): Ruling {
+  verdictOn(call: OpenCall, calls: readonly OpenCall[]): CallVerdict {
     const key = keyOf(call);
     if (this.#batch?.calls !== calls) this.#batch = { calls, equals: byFingerprint(calls) };
     const equals = this.#batch.equals.get(callFingerprint(call.part)) ?? [];
@@ -33,10 +33,10 @@ export class CallCache {
   }
 }
 
-export function reuseResults(run: ActiveRun, { call, tool }: ValidCall): Ruling {
+export function reuseResults(run: ActiveRun, { call, tool }: ValidCall): CallVerdict {
   if (!tool.cache || call.attempts > 0) return undefined;
   run.cache ??= new CallCache();
-  return run.cache.ruleOn(call, run.state.run.calls ?? []);
+  return run.cache.verdictOn(call, run.state.run.calls ?? []);
 }
 
 function keyOf(call: OpenCall): string {

@@ -16,7 +16,7 @@ export interface ValidCall {
  * A result ends the call unrun. `ask` needs a person, unless a later policy ends the call. `later` holds it until the
  * calls before it have run. `changed`: something was recorded, so the call is judged afresh.
  */
-export type Ruling = CallResult | 'ask' | 'later' | 'changed' | undefined;
+export type CallVerdict = CallResult | 'ask' | 'later' | 'changed' | undefined;
 
 /** One rule on whether a call may start. The host's `beforeCall` hooks are one, beside the built-in ones. */
-export type CallPolicy = (run: ActiveRun, valid: ValidCall) => Awaitable<Ruling>;
+export type CallPolicy = (run: ActiveRun, valid: ValidCall) => Awaitable<CallVerdict>;

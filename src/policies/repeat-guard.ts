@@ -3,7 +3,7 @@ import type { CallResult } from '../journal/entry.js';
 import type { ActiveRun } from '../loop/active-run.js';
 import { asText } from '../support/json.js';
 import { clip } from '../support/text.js';
-import type { Ruling, ValidCall } from './policy.js';
+import type { CallVerdict, ValidCall } from './policy.js';
 
 const MAX_CALLS_TOLD = 20;
 const MAX_INPUT_CHARS = 1000;
@@ -16,7 +16,7 @@ const BLIND_REPEAT: CallResult = {
 };
 
 /** Denies a call that repeats one whose outcome is unknown, unless a check has run or the user has written since. */
-export function denyBlindRepeat({ state }: ActiveRun, { call, tool }: ValidCall): Ruling {
+export function denyBlindRepeat({ state }: ActiveRun, { call, tool }: ValidCall): CallVerdict {
   const equals = tool.idempotent ? undefined : state.unknown.equalTo(call.part);
   return equals?.blind && equals.calls.length > 0 ? BLIND_REPEAT : undefined;
 }

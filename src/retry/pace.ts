@@ -14,7 +14,7 @@ interface Gains {
 }
 
 /** Until a paced request is first refused. */
-const FIRST_CLIMB: Gains = { speedUp: () => 2, doublingMs: 100, mostUnconfirmed: 2, slowDown: 2 };
+const UNTIL_FIRST_REFUSAL: Gains = { speedUp: () => 2, doublingMs: 100, mostUnconfirmed: 2, slowDown: 2 };
 /** From then on. It comes to about one refusal in ten requests. */
 const STEADY: Gains = {
   speedUp: (streak) => 1.02 + streak / 400,
@@ -47,7 +47,7 @@ export class Pace {
   nextAt = 0;
   #lastAt = 0;
   #gapMs = MIN_GAP_MS;
-  #gains = FIRST_CLIMB;
+  #gains = UNTIL_FIRST_REFUSAL;
   #resumedAt: number;
   #resumedGapMs = Infinity;
   /** Since it resumed. */

@@ -3,7 +3,7 @@ import { startTimer } from '../support/timer.js';
 import { Pace, type Start } from './pace.js';
 
 /** A limit counts by the minute at most, or else says how long to wait. After this long, no success is coming. */
-const PATIENCE_MS = 90_000;
+const SUCCESS_WINDOW_MS = 90_000;
 /** How often a waiting call is asked whether it still wants its turn. */
 const CHECK_MS = 250;
 /** A request that has outlasted the time of a refusal by this much was accepted, though it has no reply yet. */
@@ -31,7 +31,7 @@ export interface PacedCall {
 }
 
 /** What is known of the model's requests outside the schedule. */
-interface Outside {
+interface UnscheduledRequests {
   /** How many are under way. */
   unscheduled(): number;
   /** When anybody but `except` was last answered. */
@@ -50,7 +50,7 @@ interface Place {
 /** Starts the calls to a rate-limited model in order of arrival, at the pace that the model is found to take. */
 export class Schedule {
   readonly #pace: Pace;
-  readonly #outside: Outside;
+  readonly #outside: UnscheduledRequests;
   readonly #beganAt = performance.now();
   /** In order of arrival. A call keeps its place until it has been refused in two turns. */
   readonly #places = new Map<PacedCall, Place>();
@@ -68,7 +68,7 @@ export class Schedule {
   #wakeAt = Infinity;
   #cancelTimer: (() => void) | undefined;
 
-  constructor(firstSentAt: number, earlyAnswers: number, outside: Outside) {
+  constructor(firstSentAt: number, earlyAnswers: number, outside: UnscheduledRequests) {
     this.#pace = new Pace(firstSentAt, this.#beganAt);
     this.#earlyAnswers = earlyAnswers;
     this.#outside = outside;
@@ -154,11 +154,11 @@ export class Schedule {
   getsThrough(except?: unknown): boolean {
     const now = performance.now();
     const isAccepted = (sentAt: number): boolean =>
-      now >= this.#settledAt(sentAt, this.#slowestRefusalMs) && now - sentAt < PATIENCE_MS;
-    if (now - this.#outside.answeredAt(except) < PATIENCE_MS) return true;
+      now >= this.#settledAt(sentAt, this.#slowestRefusalMs) && now - sentAt < SUCCESS_WINDOW_MS;
+    if (now - this.#outside.answeredAt(except) < SUCCESS_WINDOW_MS) return true;
     if (now - Math.max(this.#beganAt, this.#outside.answeredAt()) > LONGEST_REPLY_MS) return false;
     if (this.#outside.unscheduled() > 0 && isAccepted(this.#beganAt)) return true;
-    for (const { at } of this.#underWay.values()) if (now - at < PATIENCE_MS) return isAccepted(at);
+    for (const { at } of this.#underWay.values()) if (now - at < SUCCESS_WINDOW_MS) return isAccepted(at);
     return false;
   }
 

@@ -3,7 +3,7 @@ import { openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import { dueWork } from '../sessions/due.js';
 import { isUnderWay, type SessionTree, usageSince, waitingIn } from '../sessions/tree.js';
-import type { Happening } from '../trigger/events.js';
+import type { EventDetails } from '../trigger/events.js';
 import type { Fact, Seen } from '../trigger/records.js';
 import type { AgentReply } from '../trigger/reply.js';
 import type { TriggerState } from '../trigger/state.js';
@@ -11,7 +11,7 @@ import type { TriggerState } from '../trigger/state.js';
 /** What a trigger has yet to record of its session's journal. */
 export interface Unseen {
   readonly facts: Fact[];
-  readonly happenings: Happening[];
+  readonly events: EventDetails[];
   /** The latest run has ended or paused. Its reply follows `facts`, with these fields. */
   readonly reply?: Pick<AgentReply, 'usage' | 'resumeAt'> & { readonly replyId: string; readonly seen: Seen };
 }
@@ -30,13 +30,13 @@ export function unseenIn(tree: SessionTree, trigger: TriggerState, isLive: boole
     facts.push({ type: 'follow', seen });
   }
 
-  const cancelled: Happening[] = trigger.phase.name === 'countdown' ? [{ type: 'countdown-cancelled' }] : [];
+  const cancelled: EventDetails[] = trigger.phase.name === 'countdown' ? [{ type: 'countdown-cancelled' }] : [];
   const hasUserWritten = state.userRun > seen.run;
   if (hasUserWritten) {
     seen = { ...seen, epoch, run: state.userRun, usage: state.usageBeforeUser };
     facts.push({ type: 'user', seen });
   }
-  const happenings = hasUserWritten ? cancelled : [];
+  const events = hasUserWritten ? cancelled : [];
   const replyId =
     trigger.open && run.messageId === trigger.open.idempotencyKey ? run.messageId : `${epoch}-${transitions}`;
   const isIgnored = !hasUserWritten && trigger.awaitsUser(replyId);
@@ -46,21 +46,21 @@ export function unseenIn(tree: SessionTree, trigger: TriggerState, isLive: boole
   if (isLive || dueWork(tree)?.type === 'continue') {
     const { name } = trigger.phase;
     const isUnaware = name === 'held' || (isNew && !['sent', 'working', 'stopped'].includes(name));
-    if (hasUserWritten || isIgnored || !isUnaware) return { facts, happenings };
+    if (hasUserWritten || isIgnored || !isUnaware) return { facts, events };
     // The transition is left unseen, since the run may have ended with it.
-    return { facts: [...facts, { type: 'started' }], happenings: cancelled };
+    return { facts: [...facts, { type: 'started' }], events: cancelled };
   }
-  if (!isNew) return { facts, happenings };
+  if (!isNew) return { facts, events };
   if (isIgnored) {
     const skipped = { type: 'skipped-awaiting-user', reason: trigger.status.reason ?? '' } as const;
-    return { facts: [...facts, { type: 'follow', seen: latest }], happenings: [skipped] };
+    return { facts: [...facts, { type: 'follow', seen: latest }], events: [skipped] };
   }
   // The usage of a paused run is counted when it ends.
   const usage = run.ending?.status === 'paused' ? seen.usage : state.usage;
   const resumeAt = resumesAt(tree, run.ending as Ending);
   return {
     facts,
-    happenings,
+    events,
     reply: { replyId, usage: usageSince(seen.usage, usage), resumeAt, seen: { ...latest, usage } },
   };
 }

@@ -55,9 +55,9 @@ export class LocalService implements Service {
   /** Resolves after the first pass. */
   start(): Promise<void> {
     if (this.#starting || this.#closed) return this.#starting ?? Promise.resolve();
-    const { presence, store } = this.#journals;
+    const { liveness, store } = this.#journals;
     this.#stopListening.push(
-      presence.listen((sessionId) => this.wake(rootOf(sessionId))),
+      liveness.listen((sessionId) => this.wake(rootOf(sessionId))),
       store.watch?.((key) => this.#wakeKey(key)),
     );
     this.#starting = this.#sweepAndRest();

@@ -1,7 +1,7 @@
 import { NUMBERED_PREFIX, wordsOf } from '../journal/message-index.js';
 import type { SessionState } from '../journal/session-state.js';
 import type { MessagePart } from '../model/message.js';
-import { hash } from '../support/digest.js';
+import { hash } from '../support/hash.js';
 
 /**
  * Names the messages that `driver.run` is given without an id, so that a script which is started again sends none of

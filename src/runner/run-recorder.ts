@@ -67,7 +67,7 @@ export class RunRecorder {
     );
     if (result && this.#runs.get(sessionId) === result) this.#runs.delete(sessionId);
     if (isDeleted) await machine.log.erase();
-    for (const happening of (wrote && unseen?.happenings) || []) machine.publish(happening);
+    for (const event of (wrote && unseen?.events) || []) machine.publish(event);
     return !isDeleted;
   }
 

@@ -86,7 +86,7 @@ const CONTEXT_LIMIT_MS = 60_000;
 const STOP_POLL_MS = 400;
 
 /** What the runner finds in a session: work to do now, or the time to look again, and whether a run is alive. */
-type Finding = { readonly tree: SessionTree; readonly work: Work } | { readonly at: number; readonly live?: true };
+type WorkOrWait = { readonly tree: SessionTree; readonly work: Work } | { readonly at: number; readonly live?: true };
 
 /** Takes up what is due in a session: a crash, a post or a timer. What wakes it is up to its `Service`. */
 export class Runner {
@@ -140,7 +140,7 @@ export class Runner {
     await Promise.allSettled(this.#underWay);
   }
 
-  async #look(sessionId: string): Promise<Finding> {
+  async #look(sessionId: string): Promise<WorkOrWait> {
     const { journals, config } = this.#loop;
     const live = { at: Date.now() + LIVE_RECHECK_MS, live: true } as const;
     if (journals.turns.isBusy(sessionId)) return live;

@@ -7,7 +7,7 @@ import type { CheckpointStore } from '../journal/store.js';
 import { shortRandomId } from '../support/random-id.js';
 import { unref } from '../support/timer.js';
 import { Turns } from '../support/turns.js';
-import { Presence } from './presence.js';
+import { Liveness } from './liveness.js';
 import { awaitRemoval } from './removal.js';
 import { jobsOf, type SessionTree } from './tree.js';
 
@@ -20,7 +20,7 @@ const POLL_MS = 400;
 /** The sessions of one store, as one loop or one `openSessions` works on them. */
 export class Journals {
   readonly store: CheckpointStore;
-  readonly presence: Presence;
+  readonly liveness: Liveness;
   /** The runs of one session take turns. */
   readonly turns = new Turns();
   /** What is stored, for any number of readers and posters. */
@@ -32,7 +32,7 @@ export class Journals {
 
   constructor(store: CheckpointStore) {
     this.store = store;
-    this.presence = Presence.of(store);
+    this.liveness = Liveness.of(store);
   }
 
   /** The session as it is stored now. The state is shared, and changes with the next read. */
@@ -74,7 +74,7 @@ export class Journals {
       const post = decide(state);
       return post ? entriesAfter(state, [post], () => 0) : [];
     });
-    if (stored) this.presence.announce(sessionId);
+    if (stored) this.liveness.announce(sessionId);
     return stored;
   }
 
@@ -102,7 +102,7 @@ export class Journals {
       for (const each of this.#polls.values()) each();
     };
     const timer = unref(setInterval(pollAll, POLL_MS));
-    const stopListening = this.presence.listen((posted) => this.#polls.get(posted)?.());
+    const stopListening = this.liveness.listen((posted) => this.#polls.get(posted)?.());
     this.#stopPolling = () => {
       clearInterval(timer);
       stopListening();

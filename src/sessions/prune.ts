@@ -34,8 +34,8 @@ export async function pruneSessions(journals: Journals, before: number, dryRun: 
       if (seen && seen.transitions !== transitions) return false;
       if (paused || since > before || (phase.name !== 'idle' && phase.name !== 'parked')) return false;
     }
-    const belongings = { records: driven.map(recordsKey), children: children.get(sessionId) ?? [] };
-    return dryRun || removeIf(journals, sessionId, (now) => now.length === length && isOld(now), belongings);
+    const dependents = { records: driven.map(recordsKey), children: children.get(sessionId) ?? [] };
+    return dryRun || removeIf(journals, sessionId, (now) => now.length === length && isOld(now), dependents);
   };
 
   const removed: string[] = [];

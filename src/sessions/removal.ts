@@ -7,7 +7,7 @@ const POLL_MS = 20;
 const ABANDONED_MS = 30_000;
 
 /** The journals that go with a session: its trigger's records, and its subagents' sessions. */
-export interface Belongings {
+export interface DependentKeys {
   readonly records: readonly string[];
   readonly children: readonly string[];
 }
@@ -28,26 +28,26 @@ export async function removeIf(
   journals: Journals,
   sessionId: string,
   removable: (state: SessionState) => boolean,
-  belongings?: Belongings,
+  dependents?: DependentKeys,
 ): Promise<boolean> {
-  const owner = await journals.presence.hold();
+  const owner = await journals.liveness.hold();
   try {
     const marked = await journals.append(sessionId, (state) =>
       state.length > 0 && removable(state) ? { type: 'removal', owner } : undefined,
     );
     if (!marked) return false;
-    await deleteKeys(journals, belongings?.records ?? (await recordsOf(journals, sessionId)));
-    await deleteKeys(journals, belongings?.children ?? childKeys(journals.store, sessionId));
+    await deleteKeys(journals, dependents?.records ?? (await recordsOf(journals, sessionId)));
+    await deleteKeys(journals, dependents?.children ?? childKeys(journals.store, sessionId));
     await deleteJournal(journals, sessionId);
     return true;
   } finally {
-    await journals.presence.release(owner);
+    await journals.liveness.release(owner);
   }
 }
 
 /** Waits a little for a session's removal, or finishes it if its process has died. */
 export async function awaitRemoval(journals: Journals, { sessionId, removal, updatedAt }: SessionState): Promise<void> {
-  const isAlive = (await journals.presence.isAlive(removal)) ?? Math.abs(Date.now() - updatedAt) < ABANDONED_MS;
+  const isAlive = (await journals.liveness.isAlive(removal)) ?? Math.abs(Date.now() - updatedAt) < ABANDONED_MS;
   if (isAlive) await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   else await removeIf(journals, sessionId, (state) => state.removal === removal);
 }
@@ -63,7 +63,7 @@ async function deleteJournal(journals: Journals, sessionId: string): Promise<voi
   await journals.store.delete(owedKey(sessionId));
   await journals.store.delete(sessionKey(sessionId));
   journals.forget(sessionId);
-  journals.presence.announce(sessionId);
+  journals.liveness.announce(sessionId);
 }
 
 export async function deleteKeys(journals: Journals, keys: Iterable<string> | AsyncIterable<string>): Promise<void> {

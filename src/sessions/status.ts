@@ -48,7 +48,7 @@ export async function readLiveness(
   for (;;) {
     const { run, transitions, epoch } = tree.state;
     if (run.number === 0 || run.ending) return { tree, alive: false };
-    const alive = await journals.presence.isAlive(run.owner);
+    const alive = await journals.liveness.isAlive(run.owner);
     // A run lets go only after its ending is stored, which may have happened since the read.
     if (!alive) tree = await journals.readTree(sessionId);
     if (tree.state.transitions === transitions && tree.state.epoch === epoch) return { tree, alive };

@@ -7,7 +7,7 @@ import { tidyText } from '../model/reply-text.js';
 import { type ModelUsage, type Prices, readUsage } from '../model/usage.js';
 import { requestInTurn } from '../retry/pacer.js';
 import { callHook } from '../support/call-hook.js';
-import { hash } from '../support/digest.js';
+import { hash } from '../support/hash.js';
 import { asText } from '../support/json.js';
 import { callback, checkOptions, count, text, timeLimit } from '../support/options.js';
 import { Scope } from '../support/scope.js';

@@ -1,4 +1,4 @@
-import { hash } from '../support/digest.js';
+import { hash } from '../support/hash.js';
 import { type Json, sameJson, toJson } from '../support/json.js';
 import { isThenable } from '../support/scope.js';
 import type { FinishedCall } from './views.js';
@@ -20,7 +20,7 @@ type Novelty = (typeof NOVELTIES)[number];
 const NOVELTIES = ['fresh', 'new-error', 'known-error', 'repeat'] as const;
 
 /** An iteration, held against the calls before it. */
-export interface Sighting {
+export interface Comparison {
   readonly novelty: Novelty;
   readonly failed: boolean;
   /** How many fresh iterations lie between it and what it repeats. */
@@ -29,7 +29,7 @@ export interface Sighting {
   readonly period: number;
 }
 
-const FRESH: Sighting = { novelty: 'fresh', failed: false, freshSince: 0, period: 0 };
+const FRESH: Comparison = { novelty: 'fresh', failed: false, freshSince: 0, period: 0 };
 
 /** A call as it is remembered. It holds the history's own values, and no copy of them. */
 interface Seen extends Pick<FinishedCall, 'name' | 'input' | 'status'> {
@@ -57,25 +57,25 @@ export class RecentCalls {
   }
 
   /** Remembers an iteration's calls, and says what they brought: nothing, if they only waited or there are none. */
-  add(calls: readonly FinishedCall[]): Sighting | undefined {
+  add(calls: readonly FinishedCall[]): Comparison | undefined {
     if (calls.length === 0) return undefined;
     const seen = this.#seen;
     const batch = ++this.#batch;
     while (seen.length > REMEMBERED_CALLS && (seen[0] as Seen).batch < batch - REMEMBERED_BATCHES) seen.shift();
 
     const known = seen.length;
-    let sighting: Sighting | undefined;
+    let comparison: Comparison | undefined;
     for (const call of calls) {
       const entry = this.#entry(call);
       seen.push(entry);
-      if (sighting === FRESH) continue;
-      const own = this.#sight(entry, known);
-      if (own === FRESH) sighting = FRESH;
-      else if (!call.polling) sighting = sighting ? merge(sighting, own) : own;
+      if (comparison === FRESH) continue;
+      const own = this.#compare(entry, known);
+      if (own === FRESH) comparison = FRESH;
+      else if (!call.polling) comparison = comparison ? merge(comparison, own) : own;
     }
-    if (sighting === FRESH) this.#fresh++;
+    if (comparison === FRESH) this.#fresh++;
     for (let index = known; index < seen.length; index++) (seen[index] as Seen).fresh = this.#fresh;
-    return sighting;
+    return comparison;
   }
 
   /** The tools that the last `period` batches called, in order, without those that poll. */
@@ -105,7 +105,7 @@ export class RecentCalls {
     return polling || fingerprint !== undefined ? { ...seen, polling, fingerprint } : seen;
   }
 
-  #sight(entry: Seen, known: number): Sighting {
+  #compare(entry: Seen, known: number): Comparison {
     const { name, status } = entry;
     const failed = status !== 'ok';
     let sameError: Seen | undefined;
@@ -120,7 +120,7 @@ export class RecentCalls {
     return sameError ? this.#since(sameError, 'known-error', true) : { ...FRESH, novelty: 'new-error', failed };
   }
 
-  #since(earlier: Seen, novelty: Novelty, failed: boolean): Sighting {
+  #since(earlier: Seen, novelty: Novelty, failed: boolean): Comparison {
     return { novelty, failed, freshSince: this.#fresh - earlier.fresh, period: this.#batch - earlier.batch };
   }
 }
@@ -134,7 +134,7 @@ function repeats(a: Seen, b: Seen): boolean {
   return sameJson(a.input, b.input) && sameJson(a.result, b.result);
 }
 
-function merge(a: Sighting, b: Sighting): Sighting {
+function merge(a: Comparison, b: Comparison): Comparison {
   return {
     novelty: NOVELTIES.indexOf(a.novelty) < NOVELTIES.indexOf(b.novelty) ? a.novelty : b.novelty,
     failed: a.failed || b.failed,

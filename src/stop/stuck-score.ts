@@ -1,4 +1,4 @@
-import type { Sighting } from './recent-calls.js';
+import type { Comparison } from './recent-calls.js';
 
 /** The numbers of the rule that were fitted to recorded runs. `bench/stuck` cross-validates them. */
 export interface Tuning {
@@ -45,7 +45,7 @@ export class StuckScore {
   }
 
   /** Scores an iteration, and says what to do about it. A stop always comes after a nudge. */
-  add({ novelty, failed, freshSince }: Sighting): 'nudge' | 'stop' | undefined {
+  add({ novelty, failed, freshSince }: Comparison): 'nudge' | 'stop' | undefined {
     const { limit, growth, decay, newErrorPoints, knownErrorPoints, reach } = this.#tuning;
     if (novelty === 'fresh') {
       this.#points *= decay;

@@ -68,9 +68,9 @@ export function stuck(options: StuckOptions = {}): StopCondition<'stuck'> {
       let state = afterUser ? undefined : previous;
       if (!state && calls.length === 0) return undefined;
       state ??= { recent: new RecentCalls(fingerprint), score: new StuckScore(tuning), verdict: undefined };
-      const sighting = state.recent.add(calls);
-      const action = sighting && state.score.add(sighting);
-      state.verdict = action && verdictOf(action, state.recent.names(sighting.period), sighting.failed);
+      const comparison = state.recent.add(calls);
+      const action = comparison && state.score.add(comparison);
+      state.verdict = action && verdictOf(action, state.recent.names(comparison.period), comparison.failed);
       return state;
     },
     check: (state) => state?.verdict,

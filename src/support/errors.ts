@@ -1,5 +1,5 @@
 import { toJson } from './json.js';
-import { redact } from './text.js';
+import { redact } from './redact.js';
 
 /** What went wrong, as a value to branch on. */
 export type ErrorCode =

@@ -1,5 +1,5 @@
 import { isError } from './errors.js';
-import { isSecretField, MASK, redact } from './text.js';
+import { isSecretField, MASK, redact } from './redact.js';
 
 /** What lies deeper is not read, and is left out of a copy. */
 const MAX_DEPTH = 8;

@@ -5,11 +5,11 @@ import { Emitter } from '../support/emitter.js';
 import { maskError } from '../support/mask-error.js';
 import { checkOptions, misuse } from '../support/options.js';
 import { Scope } from '../support/scope.js';
-import { type Happening, TRIGGER_EVENTS, type TriggerEvent } from './events.js';
+import { type EventDetails, TRIGGER_EVENTS, type TriggerEvent } from './events.js';
 import { unreadableStatus } from './log.js';
 import { SessionMachine, type Shared } from './machine.js';
 import { configure, type TriggerOptions } from './options.js';
-import type { Look } from './phases.js';
+import type { AdvanceCause } from './phases.js';
 import type { Fact } from './records.js';
 import { type AgentReply, replyFact, replySchema, sessionSchema, startSchema } from './reply.js';
 import type { TriggerState } from './state.js';
@@ -220,7 +220,7 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
     return this.#scheduling;
   }
 
-  async #look(session: AgentSession, cause: Look['cause'], dueAt?: number): Promise<void> {
+  async #look(session: AgentSession, cause: AdvanceCause['cause'], dueAt?: number): Promise<void> {
     if (this.shared.scope.aborted) return;
     await this.withMachine(session, async (machine) => {
       try {
@@ -233,14 +233,17 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
   }
 
   /** Stores what the host reported, in the order of the calls, and then acts on it. */
-  async #input(session: AgentSession, record: (machine: SessionMachine) => Promise<Happening | false>): Promise<void> {
+  async #input(
+    session: AgentSession,
+    record: (machine: SessionMachine) => Promise<EventDetails | false>,
+  ): Promise<void> {
     if (this.shared.scope.aborted) return;
     await this.withMachine(session, async (machine) => {
       let stored = false;
       try {
-        const happening = await record(machine);
+        const event = await record(machine);
         stored = true;
-        if (happening) machine.publish(happening);
+        if (event) machine.publish(event);
         await machine.advance();
       } catch (error) {
         machine.recover(error);
@@ -277,7 +280,7 @@ export class AutonomousTrigger<Ref = AgentSession> extends Emitter<TriggerEvent>
 async function beginTurn(
   machine: SessionMachine,
   factsOf: (state: TriggerState) => Fact[],
-): Promise<Happening | false> {
+): Promise<EventDetails | false> {
   let counting = false;
   await machine.write((state) => {
     counting = state.phase.name === 'countdown';

@@ -1,7 +1,7 @@
 import { describeError } from '../support/errors.js';
 import { isBlank } from '../support/text.js';
-import type { Happening } from './events.js';
-import type { Move, PhaseWork } from './phase-work.js';
+import type { EventDetails } from './events.js';
+import type { PhaseWork, Transition } from './phase-work.js';
 import type { ReplyFact } from './records.js';
 import { storable } from './reply.js';
 
@@ -11,10 +11,10 @@ const MAX_RESENDS = 10;
 const NOT_DONE = 'The work is not finished yet. Check it, and go on.';
 const NO_MESSAGE = idle('no_message', 'The agent has no message to be sent', { type: 'skipped-no-message' });
 
-export const STOPPED_LATE: Move = [{ type: 'stopped' }, { type: 'stop-file-detected' }];
+export const STOPPED_LATE: Transition = [{ type: 'stopped' }, { type: 'stop-file-detected' }];
 
 /** What follows a reply or, with none, a send that failed for good. */
-export async function afterReply(work: PhaseWork, reply: ReplyFact | undefined): Promise<Move> {
+export async function afterReply(work: PhaseWork, reply: ReplyFact | undefined): Promise<Transition> {
   const ending = reply && endingOf(reply);
   if (ending) return ending;
 
@@ -35,7 +35,7 @@ export async function afterReply(work: PhaseWork, reply: ReplyFact | undefined):
 }
 
 /** What follows the end of a countdown. */
-export async function whenDue(work: PhaseWork): Promise<Move> {
+export async function whenDue(work: PhaseWork): Promise<Transition> {
   const { state, config } = work;
   if (await work.isStopped()) return STOPPED_LATE;
   const nudges = [...state.nudges];
@@ -61,7 +61,7 @@ export async function whenDue(work: PhaseWork): Promise<Move> {
  * added. No count is reset, so a limit that was reached still holds, unless it has been raised. A turn that was `halted`
  * stays so, unless that was by the trigger's own budget.
  */
-export async function whenAskedAgain(work: PhaseWork, isHaltedByBudget: boolean): Promise<Move | undefined> {
+export async function whenAskedAgain(work: PhaseWork, isHaltedByBudget: boolean): Promise<Transition | undefined> {
   const { phase, config, state } = work;
   const nudges: string[] = [];
   if (phase.name === 'idle' && phase.reason === 'stop_token') {
@@ -80,13 +80,13 @@ export async function whenAskedAgain(work: PhaseWork, isHaltedByBudget: boolean)
 }
 
 /** What becomes of a round whose reply is lost. */
-export function whenLost(work: PhaseWork): Move {
+export function whenLost(work: PhaseWork): Transition {
   const resends = work.state.open?.resends ?? 0;
   if (work.config.unanswered === 'resend' && resends < MAX_RESENDS) return countdown(work, 0);
   return park('unanswered', 'A message may have been sent, and no reply to it was reported');
 }
 
-export function countdown({ state }: PhaseWork, waitMs: number, nudges: readonly string[] = state.nudges): Move {
+export function countdown({ state }: PhaseWork, waitMs: number, nudges: readonly string[] = state.nudges): Transition {
   const now = Date.now();
   const dueAt = Math.max(now + waitMs, state.notBefore);
   return [
@@ -95,20 +95,20 @@ export function countdown({ state }: PhaseWork, waitMs: number, nudges: readonly
   ];
 }
 
-export function park(reason: string, why: string, ...before: Happening[]): Move {
+export function park(reason: string, why: string, ...before: EventDetails[]): Transition {
   const parked = { type: 'parked', reason, detail: storable(why) } as const;
   return [parked, ...before, parked];
 }
 
-export function sendFailed(error: unknown, attempt: number, resumeAt?: number): Move {
+export function sendFailed(error: unknown, attempt: number, resumeAt?: number): Transition {
   return [
     { type: 'send-failed', detail: storable(describeError(error)), resumeAt },
     { type: 'send-error', error, attempt, willRetry: false },
   ];
 }
 
-function idle(reason: string, detail: string, happening: Happening): Move {
-  return [{ type: 'idle', reason, detail }, happening];
+function idle(reason: string, detail: string, event: EventDetails): Transition {
+  return [{ type: 'idle', reason, detail }, event];
 }
 
 /** Whether the next thing to send belongs to a turn that has already been counted. */
@@ -116,7 +116,7 @@ function isUnderWay({ state, config }: PhaseWork): boolean {
   return state.interrupted ? config.resumeTurn !== undefined : state.open !== undefined;
 }
 
-function endingOf({ outcome, text, reason = outcome, detail = '', resumeAt }: ReplyFact): Move | undefined {
+function endingOf({ outcome, text, reason = outcome, detail = '', resumeAt }: ReplyFact): Transition | undefined {
   if (outcome === 'aborted') return idle('aborted', 'The turn was aborted', { type: 'skipped-aborted' });
   if (outcome === 'halted') return park(reason, detail);
   if (outcome === 'paused' && resumeAt === undefined) {
@@ -138,8 +138,8 @@ async function verify(work: PhaseWork): Promise<string | undefined> {
   }
 }
 
-/** Returns the move that parks the session, if a condition says so. Otherwise adds to `nudges`. */
-async function checkConditions(work: PhaseWork, nudges: string[]): Promise<Move | undefined> {
+/** Returns the transition that parks the session, if a condition says so. Otherwise adds to `nudges`. */
+async function checkConditions(work: PhaseWork, nudges: string[]): Promise<Transition | undefined> {
   const { monitor } = work.state;
   // The last round that a limit permits may still be finished, so its own number does not count against it.
   const uncounted = Number(isUnderWay(work) && work.state.open !== undefined);

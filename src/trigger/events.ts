@@ -1,7 +1,7 @@
 import type { AgentSession } from '../journal/keys.js';
 import type { EventTypes } from '../support/emitter.js';
 
-export type Happening =
+export type EventDetails =
   /** The next message is due at `dueAt`, in milliseconds since 1970. */
   | { readonly type: 'countdown-started'; readonly delayMs: number; readonly dueAt: number }
   /** A user wrote, or the agent began another turn. */
@@ -38,7 +38,7 @@ export type Happening =
   | { readonly type: 'trigger-error'; readonly error: unknown };
 
 /** Everything that a trigger emits. Of several replicas, the one that recorded a change emits its event. */
-export type TriggerEvent = AgentSession & Happening;
+export type TriggerEvent = AgentSession & EventDetails;
 
 export const TRIGGER_EVENTS: EventTypes<TriggerEvent> = {
   'countdown-started': true,

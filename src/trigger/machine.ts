@@ -5,11 +5,11 @@ import { setBackSince } from '../support/alarm.js';
 import { callHook } from '../support/call-hook.js';
 import { randomId, shortRandomId } from '../support/random-id.js';
 import { type Awaitable, Scope } from '../support/scope.js';
-import type { Happening, TriggerEvent } from './events.js';
+import type { EventDetails, TriggerEvent } from './events.js';
 import { openLog, type TriggerLog } from './log.js';
 import type { TriggerConfig } from './options.js';
-import { type Move, PhaseWork } from './phase-work.js';
-import { actOnPhase, type Look } from './phases.js';
+import { PhaseWork, type Transition } from './phase-work.js';
+import { type AdvanceCause, actOnPhase } from './phases.js';
 import { type Fact, RECORD_VERSION, type ReplyFact, storedFingerprint } from './records.js';
 import { isShared, takeoverTime } from './scheduler.js';
 import { sendRound } from './send.js';
@@ -21,7 +21,7 @@ import type { FlagWatcher } from './stop-flag.js';
 const RECOVERY_MS = 5000;
 
 const OVERTAKEN = new DOMException('The session has moved on', 'AbortError');
-const INPUT: Look = { cause: 'input' };
+const INPUT: AdvanceCause = { cause: 'input' };
 
 /** What all the sessions of one trigger share. */
 export interface Shared {
@@ -48,7 +48,7 @@ export class SessionMachine {
   /** How many calls are at work on it. At 0 it holds nothing that the store does not. */
   users = 0;
   /** The event for a send that has neither resolved nor been answered. */
-  unconfirmed: Happening | undefined;
+  unconfirmed: EventDetails | undefined;
   #sending: PhaseWork | undefined;
   #deciding: { readonly work: PhaseWork; readonly done: Promise<void> } | undefined;
   /** The fingerprints under way, which a user's message makes needless. */
@@ -81,7 +81,7 @@ export class SessionMachine {
   }
 
   /** Does what the records call for, until the session has to wait. */
-  async advance(look: Look = INPUT): Promise<void> {
+  async advance(look: AdvanceCause = INPUT): Promise<void> {
     const { scope, ready } = this.shared;
     if (look.cause !== 'input' && look.cause !== 'change') await this.log.refresh();
     if (!scope.aborted) await ready();
@@ -94,14 +94,14 @@ export class SessionMachine {
     for (const waiter of this.#waiters) waiter();
   }
 
-  /** Works out the phase's move and records it. A second call for the same phase joins the first. */
-  decide(moveFor: (work: PhaseWork) => Awaitable<Move | undefined>): Promise<void> {
+  /** Works out the phase's transition and records it. A second call for the same phase joins the first. */
+  decide(transitionFor: (work: PhaseWork) => Awaitable<Transition | undefined>): Promise<void> {
     if (this.#deciding?.work.isCurrent) return this.#deciding.done;
     const work = new PhaseWork(this);
     const decide = async (): Promise<void> => {
       try {
-        const move = await moveFor(work);
-        if (move) await work.commit(move);
+        const transition = await transitionFor(work);
+        if (transition) await work.commit(transition);
       } catch (error) {
         if (!work.scope.aborted) throw error;
       }
@@ -125,8 +125,8 @@ export class SessionMachine {
     this.#sending = work;
     this.#inBackground(async () => {
       try {
-        const move = await sendRound(work);
-        if (move) await this.#commitUntilStored(work, move);
+        const transition = await sendRound(work);
+        if (transition) await this.#commitUntilStored(work, transition);
       } finally {
         work.scope.close();
       }
@@ -190,7 +190,7 @@ export class SessionMachine {
   }
 
   /** Looks at the session again later. A write that failed may still have landed, and must then be acted on. */
-  recover(error: unknown, cause: Look['cause'] = 'wake'): void {
+  recover(error: unknown, cause: AdvanceCause['cause'] = 'wake'): void {
     const { scope } = this.shared;
     if (scope.aborted) return;
     this.report(error);
@@ -204,12 +204,12 @@ export class SessionMachine {
   }
 
   /** Acts on what was just recorded, without making the caller wait for the host's conditions. */
-  advanceInBackground(look: Look): void {
+  advanceInBackground(look: AdvanceCause): void {
     this.#inBackground(() => this.advance(look));
   }
 
-  publish(happening: Happening): void {
-    this.shared.publish({ ...this.session, ...happening });
+  publish(event: EventDetails): void {
+    this.shared.publish({ ...this.session, ...event });
   }
 
   report(error: unknown): void {
@@ -243,10 +243,10 @@ export class SessionMachine {
   }
 
   /** Only this machine knows what became of its send, so it keeps trying while the store is down. */
-  async #commitUntilStored(work: PhaseWork, move: Move): Promise<void> {
+  async #commitUntilStored(work: PhaseWork, transition: Transition): Promise<void> {
     while (work.isCurrent) {
       try {
-        await work.commit(move);
+        await work.commit(transition);
       } catch (error) {
         this.report(error);
         await work.scope.sleep(RECOVERY_MS).catch(() => undefined);

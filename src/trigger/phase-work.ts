@@ -4,7 +4,7 @@ import type { Spending } from '../stop/views.js';
 import { callHook } from '../support/call-hook.js';
 import { type Awaitable, Scope } from '../support/scope.js';
 import type { RoundsView } from './conditions.js';
-import type { Happening } from './events.js';
+import type { EventDetails } from './events.js';
 import type { SessionMachine } from './machine.js';
 import type { TriggerConfig } from './options.js';
 import type { Fact } from './records.js';
@@ -12,7 +12,7 @@ import type { TriggerState } from './state.js';
 import type { Phase } from './status.js';
 
 /** A change to record, and the events that tell of it. */
-export type Move = readonly [Fact, ...Happening[]];
+export type Transition = readonly [Fact, ...EventDetails[]];
 
 /**
  * The work on one phase of one session. The host's code is called with no lock held, so a user's message never waits
@@ -38,11 +38,11 @@ export class PhaseWork {
     return this.machine.state.phase === this.phase && !this.scope.aborted;
   }
 
-  async commit([fact, ...happenings]: Move): Promise<void> {
+  async commit([fact, ...events]: Transition): Promise<void> {
     // A pause holds back everything but the outcome of a send that was already under way.
     const allowed = (): boolean => this.isCurrent && (!this.state.paused || this.phase.name === 'sent');
     if (!(await this.machine.write(() => (allowed() ? [fact] : [])))) return;
-    for (const happening of happenings) this.machine.publish(happening);
+    for (const event of events) this.machine.publish(event);
   }
 
   isStopped(): Promise<boolean> {

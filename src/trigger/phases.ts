@@ -5,21 +5,21 @@ import { isShared, takeoverTime } from './scheduler.js';
 import type { Phase } from './status.js';
 
 /** Why a session is being looked at. */
-export interface Look {
+export interface AdvanceCause {
   /** This trigger wrote to it, its time came, its stop flag was cleared, `start()` found it, or another replica wrote. */
   readonly cause: 'input' | 'wake' | 'cleared' | 'start' | 'change';
   /** The time that a wake-up was asked for. */
   readonly dueAt?: number | undefined;
 }
 
-type Rule<Name> = (machine: SessionMachine, phase: Phase & { name: Name }, look: Look) => Awaitable<void>;
+type Rule<Name> = (machine: SessionMachine, phase: Phase & { name: Name }, look: AdvanceCause) => Awaitable<void>;
 
 /** What a session does in each phase. `state.ts` has the other half: the phase that each record leads to. */
 const RULES: { readonly [Name in Phase['name']]: Rule<Name> } = {
-  idle: rest,
-  working: rest,
-  held: rest,
-  parked: rest,
+  idle: cancelWakeUp,
+  working: cancelWakeUp,
+  held: cancelWakeUp,
+  parked: cancelWakeUp,
 
   deciding(machine, { reply, by }, { cause }) {
     if (cause === 'change' && by !== machine.writer) return machine.wakeAt(takeoverTime());
@@ -34,7 +34,7 @@ const RULES: { readonly [Name in Phase['name']]: Rule<Name> } = {
   stopped(machine, _, { cause }) {
     if (cause === 'cleared') return machine.decide((work) => countdown(work, 0));
     machine.shared.flagWatcher.add(machine.session);
-    return isShared(machine.shared.config.scheduler) ? machine.wakeAt(takeoverTime()) : rest(machine);
+    return isShared(machine.shared.config.scheduler) ? machine.wakeAt(takeoverTime()) : cancelWakeUp(machine);
   },
 
   async sent(machine, phase, look) {
@@ -53,17 +53,17 @@ const RULES: { readonly [Name in Phase['name']]: Rule<Name> } = {
 };
 
 /** Does what the session's phase calls for. A paused session only finishes a send that is under way. */
-export function actOnPhase(machine: SessionMachine, look: Look): Awaitable<void> {
+export function actOnPhase(machine: SessionMachine, look: AdvanceCause): Awaitable<void> {
   const { phase, paused } = machine.state;
   if (phase.name !== 'stopped' || paused) machine.shared.flagWatcher.remove(machine.session);
-  if (paused && phase.name !== 'sent') return rest(machine);
+  if (paused && phase.name !== 'sent') return cancelWakeUp(machine);
   return (RULES[phase.name] as Rule<Phase['name']>)(machine, phase, look);
 }
 
-function rest({ shared, session }: SessionMachine): Awaitable<void> {
+function cancelWakeUp({ shared, session }: SessionMachine): Awaitable<void> {
   return shared.config.scheduler.cancel?.(session);
 }
 
-function hasCome(time: number, { cause, dueAt }: Look): boolean {
+function hasCome(time: number, { cause, dueAt }: AdvanceCause): boolean {
   return cause === 'wake' && (time === dueAt || time <= Date.now());
 }

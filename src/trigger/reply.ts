@@ -4,7 +4,8 @@ import { addUsage, NO_USAGE, readUsage, type UsageReport } from '../model/usage.
 import { canonicalJson, toJson } from '../support/json.js';
 import { identifier } from '../support/options.js';
 import { randomId } from '../support/random-id.js';
-import { clip, redact } from '../support/text.js';
+import { redact } from '../support/redact.js';
+import { clip } from '../support/text.js';
 import { OUTCOMES, type ReplyFact, type ReplyOutcome, storedFingerprint } from './records.js';
 import { findStopToken } from './stop-token.js';
 

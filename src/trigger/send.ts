@@ -2,7 +2,7 @@ import { RetryLaterError } from '../retry/retry-policy.js';
 import { describeError } from '../support/errors.js';
 import type { Scope } from '../support/scope.js';
 import { countdown, park, STOPPED_LATE, sendFailed } from './decide.js';
-import type { Move, PhaseWork } from './phase-work.js';
+import type { PhaseWork, Transition } from './phase-work.js';
 
 /** For `send` to throw when it has no way to reach its gateway. It is not retried, and the session parks. */
 export class NoGatewayConfigError extends Error {
@@ -15,7 +15,7 @@ function lacksGateway(error: unknown): boolean {
 }
 
 /** Hands a stored round to the host, with retries. Resolves to what must be recorded, unless the message went out. */
-export async function sendRound(work: PhaseWork): Promise<Move | undefined> {
+export async function sendRound(work: PhaseWork): Promise<Transition | undefined> {
   const { machine, config, state } = work;
   let attempts = 0;
   let isOut = false;
@@ -23,7 +23,7 @@ export async function sendRound(work: PhaseWork): Promise<Move | undefined> {
   const mayRepeat = (error: unknown): boolean =>
     !isOut || config.unanswered === 'resend' || config.retry.hadNoEffect(error);
 
-  const attempt = async (scope: Scope): Promise<Move | undefined> => {
+  const attempt = async (scope: Scope): Promise<Transition | undefined> => {
     attempts++;
     isOut = false;
     if (await work.isStopped()) return STOPPED_LATE;

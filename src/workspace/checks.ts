@@ -1,7 +1,8 @@
 import { stripVTControlCharacters } from 'node:util';
 import pTimeout from 'p-timeout';
 import { describeError } from '../index.js';
-import { oneLine, redact } from '../support/text.js';
+import { redact } from '../support/redact.js';
+import { oneLine } from '../support/text.js';
 import type { Feature } from './features.js';
 import type { Verify } from './verify.js';
 

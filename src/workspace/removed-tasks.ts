@@ -1,5 +1,5 @@
 // Tasks have no ids, so an open task is followed through a round by its title.
-import { hash } from '../support/digest.js';
+import { hash } from '../support/hash.js';
 import type { Memory } from './memory.js';
 import type { Findings } from './review.js';
 import { nextTask, type Task } from './task.js';

@@ -8,7 +8,7 @@ import {
   roundCondition,
   type TriggerOptions,
 } from '../index.js';
-import { hash } from '../support/digest.js';
+import { hash } from '../support/hash.js';
 import { callback, checkOptions, identifier, timeLimit } from '../support/options.js';
 import { Turns } from '../support/turns.js';
 import type { Verdicts } from './checks.js';

@@ -1,7 +1,7 @@
 import type { ContentBlock, ToolCallContent, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import type { JsonObject, Part } from '../../index.js';
 import { maskError } from '../../support/mask-error.js';
-import { redact } from '../../support/text.js';
+import { redact } from '../../support/redact.js';
 import { type CallKind, READING } from './call-kinds.js';
 
 /** What became of a call, as far as the agent has told. */

@@ -1,6 +1,6 @@
 import type { JsonObject, Part, PendingCall } from '../../index.js';
 import { canonicalJson } from '../../support/json.js';
-import { redact } from '../../support/text.js';
+import { redact } from '../../support/redact.js';
 import { describe } from './prompt.js';
 import type { Step } from './step.js';
 

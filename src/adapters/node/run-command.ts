@@ -1,7 +1,7 @@
 import { isAbsolute } from 'node:path';
 import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import { redact } from '../../support/text.js';
+import { redact } from '../../support/redact.js';
 import { type Command, type Exit, startCommand } from './start-command.js';
 
 export interface RunCommandOptions {

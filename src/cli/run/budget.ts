@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { maxCost, type RoundCondition, roundCondition, type Sessions } from '../../index.js';
-import { hash } from '../../support/digest.js';
+import { hash } from '../../support/hash.js';
 import type { OpenedStore } from '../open-store.js';
 import { OWN_FOLDER } from './project-files.js';
 import type { Settings } from './settings.js';

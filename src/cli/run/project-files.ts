@@ -3,7 +3,7 @@
 import { spawnSync } from 'node:child_process';
 import { appendFileSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
-import { hash } from '../../support/digest.js';
+import { hash } from '../../support/hash.js';
 import { usageError } from '../command.js';
 import { brief } from '../format.js';
 

@@ -4,10 +4,10 @@ import { shortRandomId } from '../support/random-id.js';
 /** Begins the token of a run that its store does not hold, so that only its own process can tell whether it lives. */
 const UNHELD = 'unheld-';
 
-const byStore = new WeakMap<CheckpointStore, Presence>();
+const byStore = new WeakMap<CheckpointStore, Liveness>();
 
 /** What this process knows of the runs on one store: which are alive, and when one of its own changes a session. */
-export class Presence {
+export class Liveness {
   readonly #store: CheckpointStore;
   /** Made on first use, since workerd forbids random values at module scope. */
   #prefix: string | undefined;
@@ -15,10 +15,10 @@ export class Presence {
   readonly #listeners = new Set<(sessionId: string) => void>();
   #count = 0;
 
-  static of(store: CheckpointStore): Presence {
-    const presence = byStore.get(store) ?? new Presence(store);
-    byStore.set(store, presence);
-    return presence;
+  static of(store: CheckpointStore): Liveness {
+    const liveness = byStore.get(store) ?? new Liveness(store);
+    byStore.set(store, liveness);
+    return liveness;
   }
 
   private constructor(store: CheckpointStore) {
