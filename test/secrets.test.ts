@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { inspect, promisify } from 'node:util';
-import { AutonomousTrigger, describeError, ExecutionLoop, printable, RetryPolicy, tool } from 'loopwright';
+import { AutonomousTrigger, consoleReporter, describeError, ExecutionLoop, RetryPolicy, tool } from 'loopwright';
 import { scriptedModel } from 'loopwright/testing';
 import { expect, test } from 'vitest';
 
@@ -43,7 +43,9 @@ test.for([
 ])('the secret is masked in: %s', ([text, secret]) => {
   const masked = text.replace('§', '[redacted]');
   expect(describeError(new Error(text.replace('§', secret)))).toBe(masked);
-  expect(printable(masked)).toBe(masked);
+  const lines = [];
+  consoleReporter({ write: (line) => lines.push(line) })({ type: 'nudge', text: masked });
+  expect(lines).toEqual([`[Nudge] ${masked}`]);
 });
 
 test.for([
