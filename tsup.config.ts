@@ -79,9 +79,9 @@ export default defineConfig([
     entry: ['src/tool/json-schema/load.ts', 'src/tool/json-schema/load-lazily.ts'],
     outDir: 'dist/json-schema',
     clean: true,
-    splitting: true,
     minify: true,
     noExternal: ['zod'],
+    external: ['./load.js'],
   },
   {
     ...common,

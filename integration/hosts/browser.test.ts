@@ -8,7 +8,7 @@ const root = join(import.meta.dirname, '../..');
 
 test('the built core runs an agent in Chromium, under a policy that forbids eval', async () => {
   // Bundling for a browser fails on any import of a Node module.
-  const { outputFiles } = await build({
+  const { outputFiles, warnings } = await build({
     entryPoints: [join(root, 'integration/package/consumer/agent.js')],
     alias: { loopwright: join(root, 'dist/index.js'), 'loopwright/testing': join(root, 'dist/testing/index.js') },
     bundle: true,
@@ -16,6 +16,7 @@ test('the built core runs an agent in Chromium, under a policy that forbids eval
     format: 'esm',
     write: false,
   });
+  expect(warnings).toEqual([]);
   const url = await serve((request, response) => {
     response.setHeader('content-security-policy', "default-src 'self'");
     if (request.url !== '/agent.js') return response.writeHead(200, { 'content-type': 'text/html' }).end();

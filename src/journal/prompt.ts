@@ -68,12 +68,12 @@ export class Prompt {
 
   push(message: Message): Message {
     if (this.messages.length > MAX_SEARCHED_MESSAGES) this.#indexCalls();
-    this.messages.push(deepFreeze(message));
-    this.added?.push(message);
     if (message.role === 'assistant') {
       this.replies++;
       for (const part of message.content) if (isCall(part)) this.#callIds?.set(part.id);
     }
+    this.messages.push(deepFreeze(message));
+    this.added?.push(message);
     return message;
   }
 

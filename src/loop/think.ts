@@ -72,9 +72,9 @@ function nextRequest({ config, state }: ActiveRun, setup: ModelSetup | undefined
 function recordReply(run: ActiveRun, reply: CleanReply, durationMs: number): void {
   const { content, finish, usage, modelId, rejected } = reply;
   const { sessionId, iteration } = run;
-  run.record({ type: 'reply', content, finish, usage, modelId });
   const calls = content.filter(isCall);
   const text = textOf(content);
+  run.record({ type: 'reply', content, finish, usage, modelId });
   run.publish({ type: 'think', sessionId, iteration, text, calls, content, finish, usage, modelId, durationMs });
 
   const isLast = finish === 'refusal' || run.state.run.wrapUp;
