@@ -118,7 +118,7 @@ describe('copied into extensions/, with the config from the manual', () => {
     const access = { dmPolicy: 'allowlist', allowFrom: [`${OWNER}`, `${GUEST}`] };
     gateway.configure({
       plugins: { allow: [ID, 'telegram'] },
-      bindings: [{ agentId: 'david', match: { channel: 'telegram' } }],
+      bindings: [{ agentId: 'reviewer', match: { channel: 'telegram' } }],
       commands: { allowFrom: { telegram: [`${OWNER}`] } },
       channels: {
         telegram: {
@@ -142,7 +142,7 @@ describe('copied into extensions/, with the config from the manual', () => {
   });
 
   test('a countdown survives kill -9, and its round reaches the chat', async () => {
-    const log = follow('david');
+    const log = follow('reviewer');
     replies('On it', 'Reviewed after the restart\nDONE');
     telegram.say(OWNER, 'Begin');
     await log.until('delayMs=30000');
@@ -153,90 +153,90 @@ describe('copied into extensions/, with the config from the manual', () => {
     await gateway.start();
     await log.until('skipped-stop-token');
     await inChat('Reviewed after the restart');
-    assert.equal(prompted(agents.david), 1);
+    assert.equal(prompted(agents.reviewer), 1);
   });
 
   test('a countdown survives a config reload, heeds a stop file, and sends once', async () => {
-    const log = follow('david');
+    const log = follow('reviewer');
     replies('Working');
     telegram.say(OWNER, 'Go on');
     await log.until('countdown-started');
-    writeFileSync(stopFile('david'), '');
-    await reload({ delayMs: 300, agents: { david: 'Reloaded message' } });
+    writeFileSync(stopFile('reviewer'), '');
+    await reload({ delayMs: 300, agents: { reviewer: 'Reloaded message' } });
     await log.until('stop-file-detected');
     assert.equal(model.turns.length, 1);
 
-    rmSync(stopFile('david'));
+    rmSync(stopFile('reviewer'));
     await log.until('skipped-stop-token');
-    assert.deepEqual([prompted('Reloaded message'), prompted(agents.david)], [1, 0]);
+    assert.deepEqual([prompted('Reloaded message'), prompted(agents.reviewer)], [1, 0]);
     assert.equal(log.events().filter((event) => event === 'stop-file-detected').length, 1);
   });
 
   test('two agents loop side by side, each with its own message, until DONE', async () => {
-    const [david, allen] = [follow('david'), follow('allen')];
+    const [reviewer, builder] = [follow('reviewer'), follow('builder')];
     replies();
     model.script = ({ prompt }) => {
       if (prompt.includes('Start')) return 'Starting';
       if (prompt.includes('Reloaded message')) {
         const round = prompted('Reloaded message');
-        return round < 3 ? `David is not DONE yet, round ${round}` : 'David has finished\n\n**DONE**';
+        return round < 3 ? `Reviewer is not DONE yet, round ${round}` : 'Reviewer has finished\n\n**DONE**';
       }
       // Longer than the text that OpenClaw puts in its lifecycle event.
       return prompted(defaultMessage) < 2 ? `Step ${model.turns.length}` : `${'All is well. '.repeat(500)}\nDONE`;
     };
     telegram.say(OWNER, 'Start');
-    await write('allen', 'Start');
-    await Promise.all([david.until('skipped-stop-token'), allen.until('skipped-stop-token')]);
+    await write('builder', 'Start');
+    await Promise.all([reviewer.until('skipped-stop-token'), builder.until('skipped-stop-token')]);
     assert.deepEqual([prompted('Reloaded message'), prompted(defaultMessage)], [3, 2]);
-    for (const text of ['round 1', 'round 2', 'David has finished']) await inChat(text);
+    for (const text of ['round 1', 'round 2', 'Reviewer has finished']) await inChat(text);
   });
 
   test('the chat command pauses and resumes, without the model', async () => {
-    const log = follow('david');
+    const log = follow('reviewer');
     replies('Answered while paused');
-    await command('/autoloop pause', 'Paused david');
+    await command('/autoloop pause', 'Paused reviewer');
     telegram.say(OWNER, 'One question');
     await log.until('skipped-stop-flag');
     await command('/autoloop status', 'paused by its stop file');
     assert.equal(model.turns.length, 1);
-    await command('/autoloop resume', 'Resumed david');
+    await command('/autoloop resume', 'Resumed reviewer');
     await log.until('skipped-stop-token');
     assert.equal(model.turns.length, 2);
   });
 
   test('the CLI pauses, shows and resumes', async () => {
-    const log = follow('allen');
+    const log = follow('builder');
     replies({ tool: 'ls', input: { path: '.' } }, 'Listed');
-    assert.match(await gateway.cli('autoloop', 'pause', 'allen'), /Paused allen/);
-    await write('allen', 'List the files');
+    assert.match(await gateway.cli('autoloop', 'pause', 'builder'), /Paused builder/);
+    await write('builder', 'List the files');
     await log.until('skipped-stop-flag');
     const status = await gateway.cli('autoloop', 'status');
-    assert.match(status, /allen: paused by its stop file\n {2}agent:allen:main: stopped; rounds: 0, tokens: 220/);
-    assert.match(status, /david: on\n {2}agent:david:main: idle \(stop_token/);
-    assert.match(await gateway.cli('autoloop', 'resume', 'allen'), /Resumed allen/);
+    assert.match(status, /builder: paused by its stop file\n {2}agent:builder:main: stopped; rounds: 0, tokens: 220/);
+    assert.match(status, /reviewer: on\n {2}agent:reviewer:main: idle \(stop_token/);
+    assert.match(await gateway.cli('autoloop', 'resume', 'builder'), /Resumed builder/);
     await log.until('skipped-stop-token');
   });
 
   test('an abort in mid-round disarms the loop', async () => {
-    const log = follow('allen');
+    const log = follow('builder');
     replies();
     model.script = ({ prompt }) => (prompt.includes(defaultMessage) ? new Promise(() => {}) : 'Starting');
-    await write('allen', 'Start');
+    await write('builder', 'Start');
     await gateway.until('the round reaches the model', () => prompted(defaultMessage));
-    await gateway.call('chat.abort', { sessionKey: 'agent:allen:main' });
+    await gateway.call('chat.abort', { sessionKey: 'agent:builder:main' });
     await log.until('skipped-aborted');
   });
 
   test('a workspace goes from empty to passing, and a false claim is fed back', async () => {
     await reload(documentedWorkspaces);
-    const [dir = ''] = (await gateway.cli('autoloop', 'init', 'allen')).match(/^\/.*$/m) ?? [];
+    const [dir = ''] = (await gateway.cli('autoloop', 'init', 'builder')).match(/^\/.*$/m) ?? [];
     assert.ok(dir.startsWith(gateway.home) && existsSync(join(dir, 'WORK.md')));
     writeFileSync(join(dir, 'verify.sh'), 'test -f "$1.txt" || { echo "no $1.txt"; exit 1; }');
     const report = (status: string, box: string): void => {
       writeFileSync(join(dir, 'FEATURES.json'), JSON.stringify([{ id: 'add', description: 'Adds', status }]));
       writeFileSync(join(dir, 'TASKS.md'), `- [${box}] Write add`);
     };
-    const log = follow('allen');
+    const log = follow('builder');
     replies();
     model.script = ({ prompt }) => {
       if (prompt.includes('first round')) report('failing', ' ');
@@ -244,21 +244,21 @@ describe('copied into extensions/, with the config from the manual', () => {
       if (/Write add|no add\.txt/.test(prompt)) report('passing', 'x');
       return prompt.includes('Write add') ? 'DONE' : 'Did it';
     };
-    await write('allen', 'Build it');
+    await write('builder', 'Build it');
     await log.until('reason="all_features_pass"');
     assert.deepEqual([prompted('A command-line calculator'), prompted('no add.txt')], [3, 1]);
   });
 
   test("a guest's /stop leaves a countdown alone, and the owner's ends it", async () => {
     await reload({ delayMs: 3_600_000 });
-    const log = follow('david');
+    const log = follow('reviewer');
     replies('Working');
     telegram.say(OWNER, 'Go on');
     await log.until('countdown-started');
     telegram.say(GUEST, '/stop');
     telegram.say(GUEST, '/autoloop pause');
     await command('/autoloop status', 'next message in');
-    assert.equal(existsSync(stopFile('david')), false);
+    assert.equal(existsSync(stopFile('reviewer')), false);
     assert.deepEqual(log.events(), ['countdown-started']);
     telegram.say(OWNER, '/stop');
     await log.until('skipped-aborted');
@@ -266,7 +266,7 @@ describe('copied into extensions/, with the config from the manual', () => {
   });
 
   test('provider errors fail their rounds, and three in a row park the session', async () => {
-    const log = follow('david');
+    const log = follow('reviewer');
     replies();
     model.script = ({ prompt }) => (prompt.includes('Reloaded message') ? { status: 401 } : 'Starting');
     telegram.say(OWNER, 'Start');
@@ -275,7 +275,7 @@ describe('copied into extensions/, with the config from the manual', () => {
   });
 
   test('no log holds the token', () => {
-    const logs = [gateway.output, gateway.read('../openclaw.log'), ...logOf('david'), ...logOf('allen')];
+    const logs = [gateway.output, gateway.read('../openclaw.log'), ...logOf('reviewer'), ...logOf('builder')];
     assert.ok(logs.length > 2 && !logs.join('\n').includes(gateway.token));
   });
 });

@@ -7,7 +7,7 @@ import { tempDir } from '../support/temp-dir.js';
 import { register } from './fake-api.js';
 
 export const ID = 'autonomous-loop';
-export const MAIN = 'agent:david:main';
+export const MAIN = 'agent:reviewer:main';
 
 const sdk = vi.hoisted(() => ({ call: undefined }));
 vi.mock('openclaw/plugin-sdk/gateway-runtime', () => ({
@@ -36,10 +36,10 @@ export async function startHost(
     ...own.plugins,
     entries: { [ID]: { hooks: { allowConversationAccess: true } }, ...own.plugins?.entries },
   };
-  const config = { agents: { entries: { david: {}, allen: {} } }, ...own, plugins };
+  const config = { agents: { entries: { reviewer: {}, builder: {} } }, ...own, plugins };
   const listeners = new Set();
   const errors = [];
-  const pluginConfig = { delayMs: 0, agents: { david: 'Next' }, ...settings };
+  const pluginConfig = { delayMs: 0, agents: { reviewer: 'Next' }, ...settings };
   const gateway = { config, pluginConfig, stateDir, listeners, errors, sessions };
   const [{ service, method }, { hooks, chat, cli }] = copies.map((plugin) => register(plugin, gateway));
 
@@ -52,7 +52,7 @@ export async function startHost(
     onSend: () => {},
     onWait: () => {},
     stop: () => service.stop(),
-    log(agentId = 'david') {
+    log(agentId = 'reviewer') {
       const path = join(stateDir, 'logs', `${ID}-${agentId}.log`);
       return existsSync(path) ? readFileSync(path, 'utf8') : '';
     },

@@ -7,18 +7,18 @@ import { tempDir } from '../support/temp-dir.js';
 import { ID, MAIN, startHost } from './fake-host.js';
 
 const HOUR = 3_600_000;
-const GROUP = 'agent:david:telegram:group:-100';
-const logged = (host, text, agentId = 'david') => expect.poll(() => host.log(agentId)).toContain(text);
-const stopFile = (host) => join(host.stateDir, `${ID}.david.stop`);
+const GROUP = 'agent:reviewer:telegram:group:-100';
+const logged = (host, text, agentId = 'reviewer') => expect.poll(() => host.log(agentId)).toContain(text);
+const stopFile = (host) => join(host.stateDir, `${ID}.reviewer.stop`);
 
 describe('the loop', () => {
   test("sends each agent its message, for delivery to the user's chat, until DONE", async () => {
-    const host = await startHost({ agents: { David: 'Next' }, defaultMessage: 'Default' });
+    const host = await startHost({ agents: { Reviewer: 'Next' }, defaultMessage: 'Default' });
     host.answer(() => (host.sent.length < 2 ? {} : { text: 'DONE' }));
     host.run({ attempts: 3 });
     await logged(host, 'skipped-stop-token');
-    host.run({ sessionKey: 'agent:allen:main' });
-    await logged(host, 'skipped-stop-token', 'allen');
+    host.run({ sessionKey: 'agent:builder:main' });
+    await logged(host, 'skipped-stop-token', 'builder');
     expect(host.sent.map(({ message }) => message)).toEqual(['Next', 'Next', 'Default']);
     expect(host.sent[0]).toMatchObject({ sessionKey: MAIN, deliver: true, bestEffortDeliver: true });
   });
@@ -32,7 +32,7 @@ describe('the loop', () => {
   test.for([
     ['a heartbeat', { trigger: 'heartbeat' }],
     ['a cron job', { trigger: 'cron' }],
-    ['a subagent', { sessionKey: 'agent:david:subagent:1' }],
+    ['a subagent', { sessionKey: 'agent:reviewer:subagent:1' }],
     ["a subagent's announcement", { runId: 'announce:1' }],
     ['a message from another session', { inputProvenance: { kind: 'inter_session' } }],
     ['a group chat', { sessionKey: GROUP }],
@@ -40,9 +40,12 @@ describe('the loop', () => {
   ])('%s starts no loop', async ([, run]) => {
     const host = await startHost();
     host.run(run);
-    host.run({ sessionKey: 'agent:david:other', text: 'DONE' });
+    host.run({ sessionKey: 'agent:reviewer:other', text: 'DONE' });
     await logged(host, 'skipped-stop-token');
-    expect((await host.cli('status')).text.split('\n')).toEqual(['david: on', expect.stringContaining('david:other')]);
+    expect((await host.cli('status')).text.split('\n')).toEqual([
+      'reviewer: on',
+      expect.stringContaining('reviewer:other'),
+    ]);
     expect(host.sent).toEqual([]);
   });
 
@@ -60,7 +63,7 @@ describe('the loop', () => {
     ['direct:1', {}, true],
     ['telegram:work:direct:1', {}, true],
   ])("the session %s, made as %j, is a person's: %s", async ([rest, entry, loops]) => {
-    const sessionKey = `agent:david:${rest}`;
+    const sessionKey = `agent:reviewer:${rest}`;
     const host = await startHost({ delayMs: HOUR }, { sessions: { [sessionKey]: entry } });
     host.say('Hello', { sessionKey });
     host.run({ sessionKey });
@@ -193,7 +196,7 @@ describe('the loop', () => {
     const dir = tempDir();
     writeFileSync(join(dir, 'FEATURES.json'), '[{"id":"a","description":"A","status":"passing"}]');
     writeFileSync(join(dir, 'TASKS.md'), '- [x] a');
-    const workspaces = { david: { dir, verifyCommand: 'test -f "$FEATURE_ID"' } };
+    const workspaces = { reviewer: { dir, verifyCommand: 'test -f "$FEATURE_ID"' } };
     const host = await startHost({ workspaces, defaultMessage: 'Default' });
     host.answer(() => {
       writeFileSync(join(dir, 'a'), '');
@@ -205,8 +208,8 @@ describe('the loop', () => {
       { message: expect.stringMatching(/set back to failing.*\n\nNext\n\n.*work is left/s) },
     ]);
     host.answer(() => ({ text: 'DONE' }));
-    host.run({ sessionKey: 'agent:allen:main' });
-    await logged(host, 'skipped-stop-token', 'allen');
+    host.run({ sessionKey: 'agent:builder:main' });
+    await logged(host, 'skipped-stop-token', 'builder');
   });
 
   test.for([
@@ -216,8 +219,8 @@ describe('the loop', () => {
     const dir = tempDir();
     writeFileSync(join(dir, 'prd.json'), '[{"name":"a","passes":false}]');
     writeFileSync(join(dir, 'TODO.md'), '- [ ] a');
-    const david = { dir, taskFile: 'TODO.md', featureFile: 'prd.json', setAsideAfter };
-    const host = await startHost({ workspaces: { david } });
+    const reviewer = { dir, taskFile: 'TODO.md', featureFile: 'prd.json', setAsideAfter };
+    const host = await startHost({ workspaces: { reviewer } });
     host.answer(() => ({ text: 'Tried' }));
     host.run();
     await logged(host, `reason="${reason}"`);
@@ -311,7 +314,7 @@ describe('standing down', () => {
     expect((await startHost({}, { config: { plugins }, stateDir })).errors).toHaveLength(complaints);
   });
 
-  test.for([{ delay: 5 }, { maxRounds: -1 }, { workspaces: { david: { dir: 'relative' } } }])(
+  test.for([{ delay: 5 }, { maxRounds: -1 }, { workspaces: { reviewer: { dir: 'relative' } } }])(
     'refuses %j',
     async (settings) => {
       await expect(startHost(settings)).rejects.toThrow(Object.keys(settings)[0]);
@@ -322,11 +325,11 @@ describe('standing down', () => {
 describe('the commands', () => {
   test('pause and resume work through the stop file', async () => {
     const host = await startHost();
-    expect(await host.chat(' Pause ')).toContain('Paused david');
+    expect(await host.chat(' Pause ')).toContain('Paused reviewer');
     host.run();
     await logged(host, 'skipped-stop-flag');
-    expect(await host.chat('status')).toMatch(/david: paused by its stop file\n {2}agent:david:main: stopped/);
-    expect(await host.cli('resume', 'David', {})).toEqual({ text: 'Resumed david.', exitCode: 0 });
+    expect(await host.chat('status')).toMatch(/reviewer: paused by its stop file\n {2}agent:reviewer:main: stopped/);
+    expect(await host.cli('resume', 'Reviewer', {})).toEqual({ text: 'Resumed reviewer.', exitCode: 0 });
     await logged(host, 'message-sent');
   });
 
@@ -337,7 +340,7 @@ describe('the commands', () => {
     host.say('/stop', { senderId: 'guest' });
     expect(await host.chat('pause', { isAuthorizedSender: false })).toContain('not allowed');
     expect(existsSync(stopFile(host))).toBe(false);
-    await host.cli('pause', 'david');
+    await host.cli('pause', 'reviewer');
     await host.chat('resume', { isAuthorizedSender: false });
     expect(await host.chat('status')).toMatch(/paused by its stop file.*next message in/s);
   });
@@ -345,18 +348,18 @@ describe('the commands', () => {
   test('the CLI wakes parked sessions, and an idle one only by name', async () => {
     const host = await startHost({ maxRounds: 1 });
     host.answer(() => ({}));
-    host.run({ sessionKey: 'agent:david:old', text: 'DONE' });
+    host.run({ sessionKey: 'agent:reviewer:old', text: 'DONE' });
     host.run();
     await logged(host, 'max_rounds');
-    await host.cli('resume', 'david', {});
+    await host.cli('resume', 'reviewer', {});
     await expect.poll(() => host.sent.length).toBe(2);
-    await host.cli('resume', 'david', { session: 'agent:david:old' });
-    await expect.poll(() => host.sent.map(({ sessionKey }) => sessionKey)).toEqual([MAIN, MAIN, 'agent:david:old']);
+    await host.cli('resume', 'reviewer', { session: 'agent:reviewer:old' });
+    await expect.poll(() => host.sent.map(({ sessionKey }) => sessionKey)).toEqual([MAIN, MAIN, 'agent:reviewer:old']);
   });
 
   test.for([
     ['in the chat', (host) => host.chat('resume')],
-    ['in a terminal', (host) => host.cli('resume', 'david', {})],
+    ['in a terminal', (host) => host.cli('resume', 'reviewer', {})],
   ])('a spent budget is refilled by resume %s, and not by a restart', async ([, resume]) => {
     const spend = () => ({ usage: { input: 100 } });
     const first = await startHost({ maxTokens: 200 });
@@ -374,8 +377,8 @@ describe('the commands', () => {
 
   test('resume wakes a session whose message began no run, and leaves a run under way alone', async () => {
     const host = await startHost();
-    const busy = { runId: 'busy', sessionKey: 'agent:david:busy', trigger: 'user' };
-    const sessionKey = 'agent:david:waiting';
+    const busy = { runId: 'busy', sessionKey: 'agent:reviewer:busy', trigger: 'user' };
+    const sessionKey = 'agent:reviewer:waiting';
     host.hooks.before_agent_run({}, busy);
     host.say('Hello', { sessionKey });
     await host.chat('resume', busy);
@@ -389,15 +392,15 @@ describe('the commands', () => {
 
   test('a damaged session is reported, and holds up no other', async () => {
     const stateDir = tempDir();
-    const sessionKey = 'agent:david:damaged';
-    const key = `$loopwright/trigger/${JSON.stringify(['david', sessionKey])}`;
+    const sessionKey = 'agent:reviewer:damaged';
+    const key = `$loopwright/trigger/${JSON.stringify(['reviewer', sessionKey])}`;
     await new FileCheckpointStore(join(stateDir, ID, 'sessions')).append(key, 0, [{ v: 1, epoch: 'e', type: '?' }]);
     const host = await startHost({ maxRounds: 1 }, { stateDir });
     host.answer(() => ({}));
     host.run();
     await logged(host, 'max_rounds');
     expect((await host.cli('status')).text).toMatch(/damaged: unreadable: .*\n.*main: parked \(max_rounds/);
-    expect((await host.cli('resume', 'david', {})).text).toMatch(/^Resumed david\.\n.*damaged: unreadable/);
+    expect((await host.cli('resume', 'reviewer', {})).text).toMatch(/^Resumed reviewer\.\n.*damaged: unreadable/);
     await expect.poll(() => host.sent.length).toBe(2);
     expect(await host.chat('status', { sessionKey })).toContain('is damaged');
   });
@@ -410,7 +413,7 @@ describe('the commands', () => {
     await first.stop();
     const dir = join(first.stateDir, ID, 'sessions');
     const store = new FileCheckpointStore(dir);
-    const key = `$loopwright/trigger/${JSON.stringify(['david', sessionKey])}`;
+    const key = `$loopwright/trigger/${JSON.stringify(['reviewer', sessionKey])}`;
     const records = await store.load(key);
     const path = join(dir, readdirSync(dir)[0]);
     await spoil({ path, add: (change) => store.append(key, records.length, [{ ...records[0], ...change }]) });
@@ -424,7 +427,7 @@ describe('the commands', () => {
     ['a malformed record', ({ add }) => add({ type: '?' })],
   ])('after %s, the chat and the log give a step that works', async ([, spoil]) => {
     const { host } = await spoiled(spoil);
-    const step = `send /autoloop resume in its chat, or run: openclaw autoloop resume david --session ${MAIN}`;
+    const step = `send /autoloop resume in its chat, or run: openclaw autoloop resume reviewer --session ${MAIN}`;
     host.run();
     await expect.poll(() => host.errors).toEqual([expect.stringContaining(step), expect.stringContaining(step)]);
     expect(await host.chat('status')).toContain(step);
@@ -433,7 +436,7 @@ describe('the commands', () => {
   });
 
   test('the command that status gives for a damaged session can be pasted into a shell', async () => {
-    const sessionKey = "agent:david:it's $HOME";
+    const sessionKey = "agent:reviewer:it's $HOME";
     const { host } = await spoiled(changeByte, sessionKey);
     const [, typed] = /run: openclaw autoloop (.*)$/.exec((await host.cli('status')).text);
     const words = execFileSync('sh', ['-c', `printf '%s\\n' ${typed}`], { encoding: 'utf8' });
@@ -456,18 +459,21 @@ describe('the commands', () => {
     const { host, path } = await spoiled(({ add }) => add({ v: 99 }));
     const before = readFileSync(path, 'utf8');
     const refusal = { text: expect.stringMatching(/Upgrade loopwright$/), exitCode: 1 };
-    expect(await host.cli('resume', 'david', { session: MAIN })).toEqual(refusal);
+    expect(await host.cli('resume', 'reviewer', { session: MAIN })).toEqual(refusal);
     expect(readFileSync(path, 'utf8')).toBe(before);
   });
 
   test("the CLI creates an agent's workspace, and refuses what it does not know", async () => {
     const host = await startHost();
-    expect((await host.cli('init', 'allen')).text).toContain('created WORK.md');
-    expect(existsSync(join(host.stateDir, 'workspace-allen', 'WORK.md'))).toBe(true);
-    expect(await host.cli('pause', 'davd')).toEqual({ text: expect.stringContaining('david, allen'), exitCode: 1 });
-    expect((await host.cli('accept-removals', 'allen')).text).toContain('Accepted');
-    expect(await host.cli('forget', 'allen', 'x')).toEqual({ text: 'No feature "x" was ever seen', exitCode: 1 });
-    expect((await host.cli('resume', 'david', { session: 'agent:allen:main' })).exitCode).toBe(1);
+    expect((await host.cli('init', 'builder')).text).toContain('created WORK.md');
+    expect(existsSync(join(host.stateDir, 'workspace-builder', 'WORK.md'))).toBe(true);
+    expect(await host.cli('pause', 'davd')).toEqual({
+      text: expect.stringContaining('reviewer, builder'),
+      exitCode: 1,
+    });
+    expect((await host.cli('accept-removals', 'builder')).text).toContain('Accepted');
+    expect(await host.cli('forget', 'builder', 'x')).toEqual({ text: 'No feature "x" was ever seen', exitCode: 1 });
+    expect((await host.cli('resume', 'reviewer', { session: 'agent:builder:main' })).exitCode).toBe(1);
   });
 });
 

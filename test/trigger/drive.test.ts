@@ -443,13 +443,13 @@ describe('driveLoop', () => {
   });
 
   it("leaves alone the sessions that are another agent's", async () => {
-    const first = setup(['one'], {}, { delayMs: 50, agentId: 'david' });
+    const first = setup(['one'], {}, { delayMs: 50, agentId: 'reviewer' });
     await first.loop.run('Hello', { sessionId: 's' });
     await first.driver.close();
-    const { driver } = setup([], {}, { agentId: 'allen' }, first.store);
+    const { driver } = setup([], {}, { agentId: 'builder' }, first.store);
     await driver.start();
     for await (const status of driver.sessions()) expect.unreachable(status.agentId);
-    expect(await driver.status({ agentId: 'david', sessionId: 's' })).toMatchObject({ rounds: 0 });
+    expect(await driver.status({ agentId: 'reviewer', sessionId: 's' })).toMatchObject({ rounds: 0 });
   });
 
   it.each([{ send() {} }, { freshContext: 'yes' }, { agentId: '' }, { delay: 1 }])('refuses %o', (options) => {

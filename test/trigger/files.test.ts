@@ -11,12 +11,12 @@ describe('stopFiles', () => {
     const dir = tempDir();
     const stopFlag = stopFiles(dir);
     const t = harness({ stopFlag, store: new FileCheckpointStore(join(dir, 'store')) });
-    writeFileSync(join(dir, 'autonomous-loop.david.stop'), '');
+    writeFileSync(join(dir, 'autonomous-loop.reviewer.stop'), '');
     await t.reply();
     const statuses = [];
     for await (const status of readTriggerSessions(new FileCheckpointStore(join(dir, 'store')))) statuses.push(status);
     expect(statuses).toMatchObject([{ ...S, phase: 'stopped' }]);
-    await stopFlag.clear('david');
+    await stopFlag.clear('reviewer');
     await vi.waitFor(() => expect(t.sent).toHaveLength(1), { timeout: 20_000 });
   }, 30_000);
 
@@ -49,7 +49,7 @@ describe('stopFiles', () => {
   it('counts a file that cannot be checked as present', () => {
     const dir = join(tempDir(), 'loop');
     symlinkSync(dir, dir);
-    expect(stopFiles(dir).isSet('david')).toBe(true);
+    expect(stopFiles(dir).isSet('reviewer')).toBe(true);
   });
 });
 
@@ -60,7 +60,7 @@ describe('triggerLog', () => {
     log({ ...S, type: 'message-sent', round: 1, message: 'private', idempotencyKey: 'k', resent: false });
     const error = new Error('Bearer abcdefgh12345678 refused\n2027 parked\u001b[2J');
     log({ ...S, sessionId: 's" a="\u2028b', type: 'send-error', error, attempt: 1, willRetry: true });
-    const lines = readFileSync(join(dir, 'logs', 'autonomous-loop-david.log'), 'utf8').split('\n');
+    const lines = readFileSync(join(dir, 'logs', 'autonomous-loop-reviewer.log'), 'utf8').split('\n');
     expect(lines.map((line) => line.replace(/^\d{4}-\S+Z /, ''))).toEqual([
       'message-sent sessionId="s" round=1 messageChars=7 idempotencyKey="k" resent=false',
       'send-error sessionId="s\\" a=\\" b" error="Bearer [redacted] refused 2027 parked [2J" attempt=1 willRetry=true',

@@ -1,7 +1,7 @@
 import { AutonomousTrigger, MemoryCheckpointStore } from 'loopwright';
 import { afterEach, beforeEach, onTestFinished, vi } from 'vitest';
 
-export const S = { agentId: 'david', sessionId: 's' };
+export const S = { agentId: 'reviewer', sessionId: 's' };
 export const DELAY = 30_000;
 
 export function useFakeTimers() {

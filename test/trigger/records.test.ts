@@ -14,7 +14,7 @@ import version1 from './version-1.json';
 
 useFakeTimers();
 
-const KEY = '$loopwright/trigger/["david","s"]';
+const KEY = '$loopwright/trigger/["reviewer","s"]';
 
 async function all(items) {
   const list = [];
@@ -46,7 +46,7 @@ describe('a restart', () => {
 
   it('goes on watching the stop flag', async () => {
     const before = harness();
-    before.stopped.add('david');
+    before.stopped.add('reviewer');
     await before.reply();
     const t = await restart(before);
     await tick(2000);
@@ -189,7 +189,7 @@ describe('replicas', () => {
     const b = harness({ scheduler, store: a.store, unanswered: 'resend' });
     await a.trigger.start();
     await b.trigger.start();
-    if (phase === 'stopped') a.stopped.add('david');
+    if (phase === 'stopped') a.stopped.add('reviewer');
     void a.reply();
     await tick();
     expect(await b.status()).toMatchObject({ phase });

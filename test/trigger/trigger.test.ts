@@ -59,7 +59,7 @@ describe('after a reply', () => {
       defaultMessage: async (c) => (c.round < 3 ? `${c.agentId} ${c.sessionId} ${c.round}` : undefined),
     });
     await t.rounds(3);
-    expect(t.sent.map(({ message }) => message)).toEqual(['david s 1', 'david s 2']);
+    expect(t.sent.map(({ message }) => message)).toEqual(['reviewer s 1', 'reviewer s 2']);
     expect(await t.status()).toMatchObject({ phase: 'idle', reason: 'no_message' });
   });
 
@@ -170,7 +170,7 @@ describe('after a reply', () => {
 
   it('puts off the next round until a rate limit is over, even across a stop flag', async () => {
     const t = harness();
-    t.stopped.add('david');
+    t.stopped.add('reviewer');
     await t.reply({ outcome: 'paused', resumeAt: Date.now() + 3 * DELAY });
     t.stopped.clear();
     await tick(3 * DELAY - 1);
@@ -239,9 +239,9 @@ describe('the stop flag', () => {
     ['stop-file-detected', false],
   ])('%s, and resumes when it is cleared', async (type, early) => {
     const t = harness();
-    if (early) t.stopped.add('david');
+    if (early) t.stopped.add('reviewer');
     await t.reply();
-    t.stopped.add('david');
+    t.stopped.add('reviewer');
     await tick(5 * DELAY);
     expect(t.types().at(-1)).toBe(type);
     expect(t.sent).toEqual([]);
@@ -260,7 +260,7 @@ describe('the stop flag', () => {
 
   it('does not revive a session that said DONE under it', async () => {
     const t = harness();
-    t.stopped.add('david');
+    t.stopped.add('reviewer');
     await t.reply();
     await t.reply({ text: 'DONE' });
     expect(vi.getTimerCount()).toBe(0);
@@ -340,7 +340,7 @@ describe('conditions', () => {
   it('does not count stopped time against a time budget', async () => {
     const t = harness({ stopWhen: [timeoutMs(3 * DELAY)] });
     await t.reply();
-    t.stopped.add('david');
+    t.stopped.add('reviewer');
     await tick(10 * DELAY);
     t.stopped.clear();
     await tick(2000);
@@ -404,7 +404,7 @@ describe('sending', () => {
   it('honours a stop flag between attempts, and then sends the same round', async () => {
     const t = harness({ send: vi.fn().mockImplementationOnce(fail) });
     await t.rounds(1);
-    t.stopped.add('david');
+    t.stopped.add('reviewer');
     await tick();
     expect(t.types().at(-1)).toBe('stop-file-detected');
     t.stopped.clear();
@@ -424,8 +424,8 @@ describe('sending', () => {
   it('closes in mid-send, and leaves nothing behind', async () => {
     const t = harness({ send: never });
     await t.rounds(1);
-    t.stopped.add('allen');
-    await t.reply({ agentId: 'allen' });
+    t.stopped.add('builder');
+    await t.reply({ agentId: 'builder' });
     await t.reply({ sessionId: 'other' });
     const waiting = t.trigger.settled(S);
     const seen = t.events.length;
@@ -483,7 +483,7 @@ describe('bad input', () => {
     { delayMs: -1 },
     { delayMs: '30' },
     { defaultMessage: ' ' },
-    { agents: { david: 1 } },
+    { agents: { reviewer: 1 } },
     { agents: new Map() },
     { stopFlag: '/tmp' },
     { stopWhen: [5] },
