@@ -47,7 +47,8 @@ export function whySetAside(state: Findings, { rounds }: RoundsView): string | f
   const { setAsideInARow = 0 } = state.memory;
   if (rounds > 0 && setAsideInARow >= MAX_SET_ASIDE_IN_A_ROW) return `${setAsideInARow} tasks in a row were set aside`;
   const aside = heldTasks(state)?.filter(({ setAside }) => setAside) ?? [];
-  return !!aside[0] && `No task is ready. Set aside (${aside.length}): ${printable(aside[0].title)}`;
+  const titles = aside.map(({ title }) => title).join('; ');
+  return aside.length > 0 && `No task is ready. Set aside (${aside.length}): ${printable(titles, 500)}`;
 }
 
 /** The unfinished tasks, if the agent can be sent to none of them and no file needs repair. */

@@ -40,7 +40,9 @@ export function missingTitles({ titles, assigned, others }: Expected, tasks: rea
     if (index >= 0) added.splice(index, 1);
     return index < 0;
   });
-  return added.length > 0 && assigned !== undefined ? without(missing, [assigned]) : missing;
+  // Each of the other tasks that is gone may be one of the new ones, reworded.
+  const reworded = others.length - (present.length - candidates.length);
+  return added.length > reworded && assigned !== undefined ? without(missing, [assigned]) : missing;
 }
 
 /** The titles, less one for each of `keys`. */

@@ -47,7 +47,8 @@ test('the other tasks are done first, and a task that is put back is done too', 
 });
 
 test.for([
-  ['an emptied file', TASKS, ['', '- [x] Repair the file\n'], ['Write the manual']],
+  ['an emptied file', TASKS, ['', '- [x] Repair the file\n'], ['Add the login page', 'Write the manual']],
+  ['a finished task that is reworded', '- [x] Add import\n- [ ] Publish\n', ['- [x] Added CSV reading\n'], ['Publish']],
   ['a finished task of the same title', '- [x] Test\n- [ ] Test\n', ['- [x] Test\n'], ['Test']],
   [
     'a like title in Chinese',
