@@ -17,3 +17,10 @@ export function hash(text: string): string {
   const half = (bits: number): string => ((bits >>> 0) % 36 ** 5).toString(36).padStart(5, '0');
   return half(high) + half(low);
 }
+
+/** FNV-1a, for the two values that the first release stored with it. Use `hash` for anything new. */
+export function fnv1a(text: string): number {
+  let sum = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++) sum = Math.imul(sum ^ text.charCodeAt(index), 0x01000193);
+  return sum >>> 0;
+}

@@ -3,6 +3,7 @@ import type { AgentSession } from '../journal/keys.js';
 import type { Entry } from '../journal/store.js';
 import { NO_USAGE, type Usage } from '../model/usage.js';
 import { LoopwrightError, newerFormat } from '../support/errors.js';
+import { fnv1a } from '../support/hash.js';
 import type { Json } from '../support/json.js';
 import { describeIssues, safeParse } from '../support/options.js';
 import { printable } from '../support/text.js';
@@ -67,9 +68,7 @@ type Change =
 
 /** A reply's `fingerprint` as every format stores it, so that it can be compared with an old one: length and FNV-1a. */
 export function storedFingerprint(text: string): string {
-  let sum = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++) sum = Math.imul(sum ^ text.charCodeAt(index), 0x01000193);
-  return `${text.length}-${(sum >>> 0).toString(16)}`;
+  return `${text.length}-${fnv1a(text).toString(16)}`;
 }
 
 export type ReplyFact = Extract<Change, { type: 'reply' }>;

@@ -1,3 +1,4 @@
+import { fnv1a } from '../../../support/hash.js';
 import type { Dialect } from './dialect.js';
 
 /** OpenAI's limit, and the lowest. */
@@ -25,7 +26,5 @@ function plain(name: string, maxChars: number): string {
 
 /** FNV-1a, in at most seven characters. Journals store it beside signed reasoning, so it must not change. */
 export function shortHash(text: string): string {
-  let hash = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
-  return (hash >>> 0).toString(36);
+  return fnv1a(text).toString(36);
 }
