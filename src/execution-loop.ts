@@ -52,8 +52,8 @@ export class ExecutionLoop<
    * Runs one task to its end. Rejects only for misuse: everything else is a result.
    *
    * A known `sessionId` continues its history, and runs on one session take turns. A new message ends a crashed or
-   * paused run as `superseded`. But if neither has a `messageId` and the words are the same, as when a script is
-   * started again, it continues that run.
+   * paused run as `superseded`. But if neither has a `messageId` and the words and `messages` are the same, as when a
+   * script is started again, it does what `resume` does. Once that run has ended, the same words are a new message.
    *
    * When the provider is down, the run fails once its retries are used up. Only `serve`, `resumeAll`, drivers and
    * workers pause it instead.

@@ -60,6 +60,8 @@ test('stores and adapters build on public exports and support/', () => {
     if (part === 'cli' && target === 'journal/entry.ts') return true;
     // It lists them in its help, without loading the adapter.
     if (part === 'cli' && target === 'adapters/acp/call-kinds.ts') return true;
+    // An agent's call may come to nothing, which a tool of the host's has no need to say.
+    if (part === 'adapters/acp' && target === 'tool/unfinished.ts') return true;
     // Whatever starts a command does so through one piece of code.
     if (/^adapters\/node\/(start-command|run-command|process-records)/.test(target))
       return ['workspace', 'adapters/acp', 'cli'].includes(part);

@@ -40,6 +40,7 @@ export const CAUSES = [
   'interrupted',
   'run-ended',
   'budget',
+  'unfinished',
   'resolved',
   'expired',
   'under-way',
@@ -101,6 +102,8 @@ export interface Route {
 export interface SharedBudget extends Budget {
   /** What earlier runs have spent of it. */
   readonly spent: Usage;
+  /** The limits that the driver took from its loop. A user's message is left to those that the loop has by then. */
+  readonly ofLoop?: readonly (keyof Budget)[] | undefined;
 }
 
 /** A message that begins a run. */

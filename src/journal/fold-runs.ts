@@ -4,7 +4,7 @@ import type { FactOf, Ownership, Post, Route } from './entry.js';
 import { shortenUnanswered } from './fold-cuts.js';
 import { expectNoOpenCalls } from './fold-iterations.js';
 import { admitMessage, deliverInbox, noteMessageId, takeLeftOver } from './fold-messages.js';
-import { MessageIndex, wordsOf } from './message-index.js';
+import { digestOf, MessageIndex } from './message-index.js';
 import { Posts } from './posts.js';
 import { RunState } from './run-state.js';
 import type { SessionState } from './session-state.js';
@@ -49,7 +49,10 @@ export function foldRun(session: SessionState, fact: FactOf<'run'>): void {
     return;
   }
   if (leftOver?.length && !history) run.leftOver = leftOver;
-  if (fact.unchecked || run.leftOver) Object.assign(run, { unchecked: fact, wordsAsSent: wordsOf(content) });
+  const isHeld = fact.unchecked || run.leftOver;
+  // A run with no owner is not stored as it goes, so no restart finds it.
+  if (isHeld || (history && fact.owner !== undefined)) run.digest = digestOf(fact);
+  if (isHeld) run.unchecked = fact;
   else admitMessage(session, fact);
 }
 

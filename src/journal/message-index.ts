@@ -1,5 +1,7 @@
 import { type MessagePart, textOf } from '../model/message.js';
 import { HASH_CHARS, hash } from '../support/hash.js';
+import { canonicalJson, type Json } from '../support/json.js';
+import type { RunMessage } from './entry.js';
 import { IdIndex, type SavedIndex } from './id-index.js';
 import type { Parts } from './snapshots.js';
 
@@ -55,4 +57,9 @@ export class MessageIndex {
 /** What tells a redelivery from another message with the same id. */
 export function wordsOf(content: readonly MessagePart[]): string {
   return hash(content.map((part) => (part.type === 'file' ? part.data : textOf([part]))).join(''));
+}
+
+/** What tells a restart from another request: the words, and the history that came with them. */
+export function digestOf({ content, history }: RunMessage): string {
+  return wordsOf(content) + (history ? hash(canonicalJson(history as unknown as Json)) : '');
 }

@@ -50,7 +50,14 @@ function buildSchema(): z.ZodMiniType<JournalEntry> {
     messageId: someText,
     history: z.optional(z.array(messageSchema)),
     unattended: flag,
-    budget: z.optional(z.object({ costUsd: someFigure, totalTokens: someFigure, spent: sum })),
+    budget: z.optional(
+      z.object({
+        costUsd: someFigure,
+        totalTokens: someFigure,
+        spent: sum,
+        ofLoop: z.optional(z.array(z.enum(['costUsd', 'totalTokens']))),
+      }),
+    ),
     route: z.optional(z.object({ agentId: someText, queue: someText, name: someText })),
   };
   const callId = text;

@@ -117,8 +117,8 @@ export class RunState {
   // A run without hooks has none of these, and so does not pay for them.
   /** The run's message, until `beforeRun` has passed it. */
   declare unchecked?: UserInput | undefined;
-  /** The hash of its words, before `beforeRun` could rewrite them. */
-  declare wordsAsSent?: string | undefined;
+  /** The hash of its message as it was sent, if that came with a history or `beforeRun` could rewrite it. */
+  declare digest?: string | undefined;
   /** The messages that the run before left unchecked. They go first, and a refusal of one stops nothing. */
   declare leftOver?: UserInput[] | undefined;
   /** What `beforeModel` decided for the next model call. */

@@ -54,7 +54,10 @@ export async function checkAnswer(run: ActiveRun, answer: Answer): Promise<Outco
     return failed('invalid_output', new Error(`The final answer does not fit the output schema: ${problem}`));
   }
   for (const verify of config.verifiers) {
-    const objection = await objectionOf(run, verify, parsed.value);
+    const objection = await objectionOf(run, verify, parsed.value).catch((error: unknown) => {
+      run.scope.throwIfAborted();
+      return describeError(error);
+    });
     if (isStop(objection)) return void recordStop(run, 'verify', objection);
     if (objection) return void correct('verify', Infinity, `Your answer was not accepted: ${objection}`);
   }
@@ -66,18 +69,29 @@ export async function checkAnswer(run: ActiveRun, answer: Answer): Promise<Outco
   return completed(parsed.value);
 }
 
-/** A wrap-up answer cannot be sent back, but a guardrail may stop it. One that does not fit `output` cannot be checked, and so is withheld. */
+/**
+ * A wrap-up answer cannot be sent back, but a guardrail may stop it. It is also withheld if it cannot be checked: it does
+ * not fit `output`, a check throws, or the run is interrupted first.
+ */
 export async function checkWrapUp(run: ActiveRun, { reason, detail }: Stop, outcome: Outcome): Promise<Outcome> {
   const { config, state } = run;
-  const parsed = await parseAnswer(run, state.run.text);
-  if (parsed.issues && config.verifiers.length > 0 && !state.run.halt)
-    recordStop(run, 'verify', { stop: reason, detail });
-  for (const verify of config.verifiers) {
-    if (parsed.issues || state.run.halt) break;
-    const objection = await objectionOf(run, verify, parsed.value);
-    if (isStop(objection)) recordStop(run, 'verify', objection);
+  if (config.verifiers.length > 0 && !state.run.halt) {
+    const unchecked = { stop: reason, detail };
+    const stop = await stopOfWrapUp(run, unchecked).catch(() => unchecked);
+    if (stop) recordStop(run, 'verify', stop);
+    run.scope.throwIfAborted();
   }
   return state.run.halt ? stopped(state.run.halt) : outcome;
+}
+
+async function stopOfWrapUp(run: ActiveRun, unchecked: HookStop): Promise<HookStop | undefined> {
+  const parsed = await parseAnswer(run, run.state.run.text);
+  if (parsed.issues) return unchecked;
+  for (const verify of run.config.verifiers) {
+    const objection = await objectionOf(run, verify, parsed.value);
+    if (isStop(objection)) return objection;
+  }
+  return undefined;
 }
 
 /** What it takes to read a run's answer, with or without a loop. */
@@ -103,20 +117,15 @@ async function parseAnswer(run: AnswerReader, text: string): Promise<Validation<
   }
 }
 
-/** The host's objection to an answer, if it has one. */
+/** The host's objection to an answer, if it has one. Rejects if `verify` throws. */
 async function objectionOf(
   run: ActiveRun,
   verify: LoopConfig['verifiers'][number],
   output: unknown,
 ): Promise<string | HookStop | undefined> {
   await run.journal.save(); // a check can be slow, and a crash during it must not cost the reply
-  try {
-    const verdict = await run.scope.race(verify(output, run.view()));
-    if (isStop(verdict)) return verdict;
-    if (verdict === true || verdict === undefined) return undefined;
-    return typeof verdict === 'string' && !isBlank(verdict) ? verdict : 'the task is not done yet.';
-  } catch (error) {
-    run.scope.throwIfAborted();
-    return describeError(error);
-  }
+  const verdict = await run.scope.race(verify(output, run.view()));
+  if (isStop(verdict)) return verdict;
+  if (verdict === true || verdict === undefined) return undefined;
+  return typeof verdict === 'string' && !isBlank(verdict) ? verdict : 'the task is not done yet.';
 }

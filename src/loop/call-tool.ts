@@ -14,6 +14,7 @@ import { type Scope, withSignal } from '../support/scope.js';
 import { readOutput } from '../tool/output.js';
 import { lastValueOf } from '../tool/progress.js';
 import type { Executing, Tool, ToolCall } from '../tool/tool.js';
+import { isUnfinished } from '../tool/unfinished.js';
 import { Wait, type WaitOptions } from '../tool/wait.js';
 import type { ActiveRun } from './active-run.js';
 import { afterCall } from './after-call.js';
@@ -113,6 +114,7 @@ async function execute(
     return { status: 'error', output, cause: 'threw', detail };
   }
   if (returned instanceof Wait) return void run.record({ type: 'wait', callId, ...returned.terms });
+  if (isUnfinished(returned)) return { status: 'skipped', output: returned.text, cause: 'unfinished' };
   return returned instanceof Transfer ? handOff(run, call.part, returned) : returnedResult(run, name, returned);
 }
 

@@ -250,5 +250,8 @@ function inheritedBudget(
   { run: { budget, usage } }: SessionState,
   { unattended }: RunMessage,
 ): SharedBudget | undefined {
-  return budget && { ...budget, spent: unattended ? addUsage(budget.spent, usage) : NO_USAGE };
+  if (!budget || unattended) return budget && { ...budget, spent: addUsage(budget.spent, usage) };
+  const { ofLoop = [], ...drivers } = { ...budget, spent: NO_USAGE };
+  for (const key of ofLoop) delete drivers[key];
+  return drivers;
 }

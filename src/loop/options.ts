@@ -151,7 +151,7 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
    *
    * It may be called again after a crash. An answer that it stops is left out of the result and the history. The
    * `delta`, `partial` and `think` events are already out by then, and the journal has the reply. A wrap-up's answer
-   * can only be stopped, and is withheld if it does not fit `output`.
+   * can only be stopped, and is withheld if it does not fit `output`, or if the check throws or is interrupted.
    */
   readonly verify?:
     | ((

@@ -1,6 +1,6 @@
 import { isOver } from '../journal/ending.js';
 import type { RunMessage } from '../journal/entry.js';
-import { wordsOf } from '../journal/message-index.js';
+import { digestOf, wordsOf } from '../journal/message-index.js';
 import { openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
 import { dueWork, type Work } from '../sessions/due.js';
@@ -55,7 +55,8 @@ export function planFor(run: ActiveRun, task: Task, awaited: boolean): Plan {
     if (due?.type === 'message' && due.message.messageId === messageId) return planOf(due);
     return { type: due && isOwnWork(run.config, run, due) ? 'after-due' : 'queued' };
   }
-  if (task.type === 'run' && !state.knows(messageId) && !isRestart(run, task)) return planNewMessage(run, task, due);
+  if (task.type === 'run' && isRestart(run, task, due)) return planFor(run, { type: 'resume' }, awaited);
+  if (task.type === 'run' && !state.knows(messageId)) return planNewMessage(run, task, due);
 
   const takesPosts = task.type === 'resume' && messageId === undefined && !awaited;
   const goesOn = due?.type === 'continue' || (!awaited && isRetried(run, task));
@@ -69,14 +70,14 @@ export function planFor(run: ActiveRun, task: Task, awaited: boolean): Plan {
 }
 
 /**
- * Whether a message without an id has the words of the run that is unfinished, as when a script is started again. Taken
- * as new, it would end that run, and permit the repeat of a call whose outcome is unknown.
+ * Whether a message without an id is the one that began this agent's unfinished run, as when a script is started again.
+ * Taken as new, it would end that run, and permit the repeat of a call whose outcome is unknown.
  */
-function isRestart({ state }: ActiveRun, { messageId, unattended, content }: RunMessage): boolean {
+function isRestart({ state, config }: ActiveRun, message: RunMessage, due: Work | undefined): boolean {
   const { run } = state;
-  if (messageId !== undefined || unattended || run.messageId !== undefined) return false;
-  if (!isUnderWay(state) || run.stopped || state.userRun !== run.number) return false;
-  return wordsOf(content) === (run.wordsAsSent ?? wordsOf(run.message?.role === 'user' ? run.message.content : []));
+  if (message.messageId !== undefined || message.unattended || run.messageId !== undefined) return false;
+  if (!isUnderWay(state) || run.stopped || state.userRun !== run.number || otherAgent(config, state, due)) return false;
+  return digestOf(message) === (run.digest ?? wordsOf(run.message?.role === 'user' ? run.message.content : []));
 }
 
 function planOf(work: Work): Plan {

@@ -12,6 +12,8 @@ export interface RoundOptions extends Omit<TriggerOptions, 'send' | 'resumeTurn'
   readonly agentId?: string | ((sessionId: string) => string | undefined) | undefined;
   /** Starts each round with an empty history. Default false. */
   readonly freshContext?: boolean | undefined;
+  /** @internal A person's message does not refill the budget. For a session that runs only under this driver. */
+  readonly countsAllMessages?: boolean | undefined;
   /** Your own reading of a run's result. With `undefined`, that of `reportOf` stands. */
   readonly outcomeOf?: ((result: RunResult<unknown>) => ReplyOutcome | undefined) | undefined;
 }

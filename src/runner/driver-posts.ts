@@ -1,4 +1,4 @@
-import type { Route, RunMessage } from '../journal/entry.js';
+import type { Route, RunMessage, SharedBudget } from '../journal/entry.js';
 import type { AgentSession } from '../journal/keys.js';
 import type { RunTerms } from '../loop/core.js';
 import { userMessage } from '../model/message.js';
@@ -10,12 +10,14 @@ import { budgetOf } from '../stop/budget.js';
 import type { RoundCondition } from '../trigger/conditions.js';
 import type { RoundMessage } from '../trigger/options.js';
 import type { TriggerState } from '../trigger/state.js';
+import type { RoundOptions } from './drive-options.js';
 import { MessageIds } from './message-ids.js';
 
 /** What a driver's messages depend on. */
-interface Settings {
+interface Settings extends Pick<RoundOptions, 'freshContext' | 'countsAllMessages'> {
   readonly stopWhen: readonly RoundCondition[];
-  readonly freshContext: boolean | undefined;
+  /** The limits among them that the driver has taken from its loop. */
+  readonly ofLoop: SharedBudget['ofLoop'];
   /** What a message must carry to reach the driver's service. */
   readonly route: Route | undefined;
 }
@@ -31,15 +33,14 @@ export class DriverPosts {
     this.#settings = settings;
   }
 
-  /**
-   * Whose a run is, and the driver's budget less what the session has spent of it. Without a `trigger`, as for a user's
-   * message, that is all of it.
-   */
-  async termsFor({ agentId, sessionId }: AgentSession, trigger: TriggerState | undefined): Promise<RunTerms> {
-    const route = { ...this.#settings.route, agentId };
-    const budget = budgetOf(this.#settings.stopWhen);
-    if (!budget || !trigger?.seen) return { route, budget: budget && { ...budget, spent: NO_USAGE } };
-    const { usage } = await this.#journals.read(sessionId);
+  /** Whose a run is, and the driver's budget with what the session has spent of it. A user's message refills it. */
+  async termsFor(session: AgentSession, trigger: TriggerState | undefined, unattended: boolean): Promise<RunTerms> {
+    const { stopWhen, ofLoop, countsAllMessages } = this.#settings;
+    const route = { ...this.#settings.route, agentId: session.agentId };
+    const limits = budgetOf(stopWhen);
+    const budget = limits && { ...limits, ofLoop, spent: NO_USAGE };
+    if (!budget || !trigger?.seen || !(unattended || countsAllMessages)) return { route, budget };
+    const { usage } = await this.#journals.read(session.sessionId);
     return { route, budget: { ...budget, spent: addUsage(trigger.usage, usageSince(trigger.seen.usage, usage)) } };
   }
 
@@ -50,7 +51,7 @@ export class DriverPosts {
     const isMidWork = isUnderWay(state) || Boolean(state.posts?.messages.size) || trigger?.isSettled === false;
     const messageId = message.messageId ?? this.#messageIds.idFor(state, content, isMidWork);
     if (messageId === undefined) return;
-    const terms = await this.termsFor(session, undefined);
+    const terms = await this.termsFor(session, trigger, false);
     await postMessage(this.#journals, 'run', session.sessionId, { messageId, content, ...terms }, false);
   }
 
@@ -59,14 +60,14 @@ export class DriverPosts {
     const { sessionId, idempotencyKey: messageId } = round;
     const state = await this.#journals.read(sessionId);
     if (trigger?.open?.idempotencyKey !== messageId || isUnderWay(state)) return;
-    // A fresh context would drop a person's message that a failure has kept from the model.
-    const isOwed = state.awaitsReply && state.run.ending?.status === 'failed';
+    // A fresh context would drop a person's message that a failure or a limit has kept from the model.
+    const isOwed = state.awaitsReply && state.run.ending?.reason !== 'user_interrupted';
     const message = {
       messageId,
       content: userMessage(round.message).content,
       history: this.#settings.freshContext && !isOwed ? [] : undefined,
       unattended: true,
-      ...(await this.termsFor(round, trigger)),
+      ...(await this.termsFor(round, trigger, true)),
       follows: trigger.seen?.run,
     };
     await postMessage(this.#journals, 'send', sessionId, message, false);

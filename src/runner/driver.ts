@@ -5,15 +5,13 @@ import { isUnreadable } from '../journal/parse.js';
 import type { LoopCore, TermsSource } from '../loop/core.js';
 import type { RunResult } from '../loop/result.js';
 import type { OptionsArgument } from '../loop/task.js';
-import { addUsage } from '../model/usage.js';
+import { NO_USAGE } from '../model/usage.js';
 import type { Work } from '../sessions/due.js';
 import { type RunInput, readInput } from '../sessions/message.js';
 import { postStop } from '../sessions/posting.js';
 import type { SessionTree } from '../sessions/tree.js';
 import { isUnderWay } from '../sessions/tree.js';
-import { overBudget } from '../stop/budget.js';
-import { budgetConditions } from '../stop/limits.js';
-import { withDefaults } from '../stop/monitor.js';
+import { sameJson } from '../support/json.js';
 import { checkOptions, identifier, misuse, objectWith } from '../support/options.js';
 import { Turns } from '../support/turns.js';
 import { AutonomousTrigger } from '../trigger/autonomous-trigger.js';
@@ -21,6 +19,7 @@ import { STOPPED_LATE, whenAskedAgain } from '../trigger/decide.js';
 import type { TriggerState } from '../trigger/state.js';
 import type { TriggerStatus } from '../trigger/status.js';
 import { type DriveOptions, driveSchema, type RoundOptions } from './drive-options.js';
+import { isBudgetLeftToTrigger, withLoopsBudget } from './driver-budget.js';
 import { DriverPosts } from './driver-posts.js';
 import { isDriversWork, isRoundsWork } from './driver-rules.js';
 import { LocalService } from './local-service.js';
@@ -55,11 +54,11 @@ export class LoopDriver extends AutonomousTrigger<string> {
     if (options.store && !loop.store) {
       throw misuse('driveLoop', 'store: the loop needs one too, or a restart would repeat what its runs have done');
     }
-    const { agentId = 'main', freshContext, outcomeOf, context, outageMs, ...rest } = options;
+    const { agentId = 'main', freshContext, outcomeOf, countsAllMessages, context, outageMs, ...rest } = options;
+    const { stopWhen, ofLoop } = withLoopsBudget(rest.stopWhen ?? [], loop.core.config.budget);
     super({
       ...rest,
-      // A budget for each run would be spent again in every round, so the loop's covers all of them.
-      stopWhen: withDefaults(rest.stopWhen ?? [], budgetConditions(loop.core.config.budget)),
+      stopWhen,
       store: rest.store ?? loop.store,
       replyTimeoutMs: rest.replyTimeoutMs ?? POST_TIMEOUT_MS,
       unanswered: 'resend',
@@ -85,9 +84,9 @@ export class LoopDriver extends AutonomousTrigger<string> {
     this.#service =
       service ??
       new LocalService(new Runner(core, { context, outageMs }), core.journals, { onError, keepAlive: false });
-    this.#recorder = new RunRecorder(core.journals, outcomeOf);
-    const { stopWhen } = this.shared.config;
-    this.#posts = new DriverPosts(core.journals, { stopWhen, freshContext, route: this.#service.route });
+    this.#recorder = new RunRecorder(core.journals, { outcomeOf, countsAllMessages });
+    const { route } = this.#service;
+    this.#posts = new DriverPosts(core.journals, { stopWhen, ofLoop, freshContext, countsAllMessages, route });
     this.#service.runner.driver = {
       follow: (sessionId) => this.#follow(sessionId).then(() => undefined, ifUnreadable),
       owns: (tree, work) => this.#owns(tree, work),
@@ -124,8 +123,8 @@ export class LoopDriver extends AutonomousTrigger<string> {
    * Starts the driver, and resolves once the session is `idle`, `held` or `parked`, or the driver is closed.
    *
    * Without a `message`, a new session begins with round 1, and a known one carries on. If a condition or `verify`
-   * ended its rounds, that is asked again, so a raised limit takes effect. If its rounds failed before the model
-   * answered, they are tried again.
+   * ended its rounds, that is asked again, so a raised limit takes effect. If its rounds failed and the model has
+   * never answered, they are tried again.
    *
    * A `message` is sent as a user's, unless it is a repeat. So that a script can be started again, it is a repeat if
    * it has the words of the session's last message, or if the session was left in mid-work and the script goes through
@@ -151,12 +150,12 @@ export class LoopDriver extends AutonomousTrigger<string> {
       const { isSettled: wasSettled } = (await this.#follow(sessionId)) ?? {};
       await this.start();
       await this.#follow(sessionId);
-      const { phase, reason } = await this.status(session);
+      const status = await this.status(session);
       if (await this.#service.runner.hasWork(sessionId)) return;
-      if (reason === 'new') await this.resume(session);
-      else if (phase === 'working')
+      if (status.reason === 'new') await this.resume(session);
+      else if (status.phase === 'working')
         await this.withMachine(session, (machine) => this.#recorder.abortUnstoredTurn(machine));
-      else if (wasSettled) await this.#askAgain(session, reason);
+      else if (wasSettled) await this.#askAgain(session, status);
     });
     return this.settled(session);
   }
@@ -235,14 +234,14 @@ export class LoopDriver extends AutonomousTrigger<string> {
   }
 
   /** Looks again at why the rounds ended, since the program that calls `run` may have been mended meanwhile. */
-  async #askAgain(session: AgentSession, reason: string | undefined): Promise<void> {
-    const { ending, iterations, budget, usage } = (await this.#loop.journals.read(session.sessionId)).run;
-    // The model never answered, as when its key is missing, so another try wastes nothing.
-    if (reason === 'failed_rounds' && ending?.status === 'failed' && iterations === 0) return this.resume(session);
-    const isHaltedByBudget = Boolean(budget && overBudget(budget, addUsage(budget.spent, usage)));
+  async #askAgain(session: AgentSession, { reason, usage }: TriggerStatus): Promise<void> {
+    // The model has never answered, as when its key is missing, so counting from zero again gets round no limit.
+    if (reason === 'failed_rounds' && sameJson({ ...usage }, { ...NO_USAGE })) return this.resume(session);
+    const state = await this.#loop.journals.read(session.sessionId);
+    const isLeftToTrigger = isBudgetLeftToTrigger(reason, state, this.#loop.config);
     await this.withMachine(session, async (machine) => {
       if (machine.state.paused || !machine.state.isSettled) return;
-      await machine.decide((work) => whenAskedAgain(work, isHaltedByBudget));
+      await machine.decide((work) => whenAskedAgain(work, isLeftToTrigger));
       await machine.advance();
     });
   }
@@ -251,8 +250,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
     const session = this.#driven(sessionId);
     if (!session) return undefined;
     if (!unattended) await this.withMachine(session, async (machine) => machine.withdraw());
-    const trigger = await this.#follow(sessionId, true);
-    return this.#posts.termsFor(session, unattended ? trigger : undefined);
+    return this.#posts.termsFor(session, await this.#follow(sessionId, true), unattended);
   }
 
   async #owns({ state }: SessionTree, work: Work): Promise<boolean> {

@@ -1,12 +1,14 @@
 import type { Ending } from '../journal/ending.js';
 import { openCalls } from '../journal/run-state.js';
 import type { SessionState } from '../journal/session-state.js';
+import { addUsage } from '../model/usage.js';
 import { dueWork } from '../sessions/due.js';
 import { isUnderWay, type SessionTree, usageSince, waitingIn } from '../sessions/tree.js';
 import type { EventDetails } from '../trigger/events.js';
 import type { Fact, Seen } from '../trigger/records.js';
 import type { AgentReply } from '../trigger/reply.js';
 import type { TriggerState } from '../trigger/state.js';
+import type { RoundOptions } from './drive-options.js';
 
 /** What a trigger has yet to record of its session's journal. */
 export interface Unseen {
@@ -20,7 +22,11 @@ export interface Unseen {
  * Compares a trigger's records with the journal, which is the truth whichever process wrote it. With `isLive`, a run
  * of this process has not yet reported its end.
  */
-export function unseenIn(tree: SessionTree, trigger: TriggerState, isLive: boolean): Unseen {
+export function unseenIn(
+  tree: SessionTree,
+  trigger: TriggerState,
+  { isLive, countsAllMessages }: Pick<RoundOptions, 'countsAllMessages'> & { readonly isLive: boolean },
+): Unseen {
   const { state } = tree;
   const { run, epoch, transitions } = state;
   const facts: Fact[] = [];
@@ -33,8 +39,10 @@ export function unseenIn(tree: SessionTree, trigger: TriggerState, isLive: boole
   const cancelled: EventDetails[] = trigger.phase.name === 'countdown' ? [{ type: 'countdown-cancelled' }] : [];
   const hasUserWritten = state.userRun > seen.run;
   if (hasUserWritten) {
+    const spent = addUsage(trigger.usage, usageSince(seen.usage, state.usageBeforeUser));
     seen = { ...seen, epoch, run: state.userRun, usage: state.usageBeforeUser };
     facts.push({ type: 'user', seen });
+    if (countsAllMessages) facts.push({ type: 'usage', usage: spent });
   }
   const events = hasUserWritten ? cancelled : [];
   const replyId =

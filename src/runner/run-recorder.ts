@@ -19,18 +19,20 @@ import { reportOf } from './report.js';
 /** The end of a turn that no run took. */
 export const ABORTED = { outcome: 'aborted', usage: NO_USAGE } as const;
 
+type Settings = Pick<RoundOptions, 'outcomeOf' | 'countsAllMessages'>;
+
 const outcomeSchema = z.optional(z.enum(OUTCOMES));
 
 /** Writes what a session's runs have done into its trigger's records, whichever process ran them. */
 export class RunRecorder {
   readonly #journals: Journals;
-  readonly #outcomeOf: RoundOptions['outcomeOf'];
+  readonly #settings: Settings;
   /** The sessions in which this process has a run. When that ends, its result, until it has been recorded. */
   readonly #runs = new Map<string, RunResult<unknown> | undefined>();
 
-  constructor(journals: Journals, outcomeOf: RoundOptions['outcomeOf']) {
+  constructor(journals: Journals, settings: Settings) {
     this.#journals = journals;
-    this.#outcomeOf = outcomeOf;
+    this.#settings = settings;
   }
 
   /** A run of this process has begun or, with a `result`, ended. */
@@ -57,7 +59,7 @@ export class RunRecorder {
         isDeleted = tree.state.length === 0 && Boolean(trigger.seen?.epoch);
         if (isDeleted) return [];
         result = this.#runs.get(sessionId);
-        unseen = unseenIn(tree, trigger, this.#runs.has(sessionId) && !result);
+        unseen = unseenIn(tree, trigger, { ...this.#settings, isLive: this.#runs.has(sessionId) && !result });
         if (!unseen.reply) return unseen.facts;
         machine.confirmSend();
         const { seen, ...fields } = unseen.reply;
@@ -93,7 +95,7 @@ export class RunRecorder {
     const result = own && isSame ? own : toResult(state, { ending: ending as Ending, output: text });
     let outcome: ReplyOutcome | undefined;
     try {
-      outcome = checkOptions('driveLoop: outcomeOf', outcomeSchema, this.#outcomeOf?.(result));
+      outcome = checkOptions('driveLoop: outcomeOf', outcomeSchema, this.#settings.outcomeOf?.(result));
     } catch (error) {
       machine.report(error);
     }

@@ -74,14 +74,6 @@ export function maxCost(limitUsd: number): StopCondition<'max_cost', Progress, u
   return budgetCondition('max_cost', { costUsd: limitUsd });
 }
 
-/** The conditions that set this budget. */
-export function budgetConditions({ costUsd, totalTokens }: Budget = {}): StopCondition<string, Progress, unknown>[] {
-  return [
-    ...(costUsd === undefined ? [] : [maxCost(costUsd)]),
-    ...(totalTokens === undefined ? [] : [maxTokens(totalTokens)]),
-  ];
-}
-
 function budgetCondition<Name extends string>(name: Name, budget: Budget): StopCondition<Name, Progress, unknown> {
   return { ...stopCondition(name, ({ usage }: Progress) => overBudget(budget, usage)?.detail ?? false), budget };
 }

@@ -59,9 +59,9 @@ export async function whenDue(work: PhaseWork): Promise<Transition> {
 /**
  * Asks again the condition or the `verify` that ended the rounds, since the world may have changed, as when work has been
  * added. No count is reset, so a limit that was reached still holds, unless it has been raised. A turn that was `halted`
- * stays so, unless that was by the trigger's own budget.
+ * stays so, unless the caller knows that only the trigger's conditions can still object: `isLeftToTrigger`.
  */
-export async function whenAskedAgain(work: PhaseWork, isHaltedByBudget: boolean): Promise<Transition | undefined> {
+export async function whenAskedAgain(work: PhaseWork, isLeftToTrigger: boolean): Promise<Transition | undefined> {
   const { phase, config, state } = work;
   const nudges: string[] = [];
   if (phase.name === 'idle' && phase.reason === 'stop_token') {
@@ -69,8 +69,9 @@ export async function whenAskedAgain(work: PhaseWork, isHaltedByBudget: boolean)
     if (objection === undefined) return undefined;
     nudges.push(objection);
   } else {
-    const isByCondition = phase.name === 'parked' && config.stopWhen.some(({ name }) => name === phase.reason);
-    if (!isByCondition || (state.last?.outcome === 'halted' && !isHaltedByBudget)) return undefined;
+    if (phase.name !== 'parked') return undefined;
+    const isByCondition = state.last?.outcome !== 'halted' && config.stopWhen.some(({ name }) => name === phase.reason);
+    if (!isByCondition && !isLeftToTrigger) return undefined;
   }
   const parking = await checkConditions(work, nudges);
   if (!parking) return countdown(work, 0, nudges);

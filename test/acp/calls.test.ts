@@ -66,7 +66,7 @@ test('each of several requests gets its own decision, and the agent hears the re
 
 test('gives no permission that would hold for later calls', async () => {
   const { run, heard } = setUp(async (turn) => void (await (await turn.begin('read', 'a')).ask(['allow_always'])));
-  expect(callsOf(await run())).toEqual(['read a: error']);
+  expect(callsOf(await run())).toEqual(['read a: skipped']);
   expect(heard('answer')).toEqual(['a: cancelled']);
 });
 
@@ -145,6 +145,35 @@ test('a blind repeat of an unknown call is refused if it asks, and recorded as i
   expect(heard('answer')).toEqual(['commit: allow_once', 'commit: reject_once']);
   expect(heard('prompt')[1]).toContain('commit');
 });
+
+test.for(['announces the repeat long before it asks', 'only begins to read'])(
+  'an agent that %s has not checked an unknown call',
+  async (how) => {
+    const { run, loop, heard, signal } = setUp(
+      async (turn) => {
+        if (turn.nth === 1) return void (await (await turn.begin('execute', 'commit')).ask());
+        if (turn.text.includes('refused')) return;
+        if (turn.nth === 2 && turn.text.includes('only begins')) {
+          await turn.begin('read', 'log', { status: 'in_progress' });
+          return void (await turn.until('acted'));
+        }
+        const call = await turn.begin('execute', 'commit', { status: 'in_progress' });
+        await turn.until('acted');
+        await call.ask();
+        await turn.cancelled;
+      },
+      { allow: ['execute'] },
+    );
+    expect(callsOf(await run())).toEqual(['execute commit: unknown']);
+    loop.once('act', () => signal('acted'));
+    const round = (text) => loop.run(text, { sessionId: 's', unattended: true });
+    const first = await round(how);
+    const last = how.startsWith('only') ? await round('Again') : first;
+    expect(callsOf(last).slice(1, 2)).toEqual([`${how.startsWith('only') ? 'read log' : 'execute commit'}: skipped`]);
+    expect(callsOf(last).at(-1)).toBe('execute commit: denied');
+    expect(heard('answer')).toEqual(['commit: allow_once', 'commit: reject_once']);
+  },
+);
 
 test("a person's message reaches the agent between two calls, in the same process", async () => {
   const { run, loop, heard, signal } = setUp(async (turn) => {

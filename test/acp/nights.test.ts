@@ -107,10 +107,26 @@ test('a message does not refill the budget', async () => {
   const { run, command, heard } = project(worker, { 'TASKS.md': '- [ ] Task\n'.repeat(9) });
   expect((await run('--max-cost', '2')).code).toBe(4);
   await command('send', 'run', 'Use tabs', '--no-wait');
-  // The message gets its own turn, and no round follows.
-  expect(await run('--max-cost', '2')).toMatchObject({ code: 4, stderr: expect.stringContaining('Spent $3 of $2') });
-  expect([(await run('--max-cost', '2', '--reset-budget')).code, heard('start').length]).toEqual([4, 5]);
-  expect([(await run('--max-cost', '3')).code, heard('start').length]).toEqual([4, 6]);
+  expect(await run('--max-cost', '2')).toMatchObject({ code: 4, stderr: expect.stringContaining('Spent $2 of $2') });
+  expect(heard('start')).toHaveLength(2);
+  expect([(await run('--max-cost', '2', '--reset-budget')).code, heard('start').length]).toEqual([4, 4]);
+  expect(heard('prompt')[2]).toContain('Use tabs');
+  expect([(await run('--max-cost', '3')).code, heard('start').length]).toEqual([4, 5]);
+});
+
+test('the turn that answers a message gets only what is left of the budget', async () => {
+  const script = async (turn) => {
+    if (turn.nth === 1) return void (await turn.cost(4));
+    for (let step = 1; step <= 5 && !turn.isCancelled; step++) {
+      await turn.cost(step);
+      await turn.askAndRun('read', `file ${step}`);
+    }
+  };
+  const { run, command, status } = project(script, ONE);
+  expect((await run('--max-cost', '5', '--max-rounds', '1')).code).toBe(5);
+  await command('send', 'run', 'Read it all', '--no-wait');
+  expect((await run('--max-cost', '5')).code).toBe(4);
+  expect((await status()).usage.costUsd).toBe(5);
 });
 
 test('an agent that keeps crashing before it reports its cost cannot spend without limit', async () => {

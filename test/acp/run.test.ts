@@ -64,7 +64,8 @@ test.for([
 test('takes a named task file, and tells the agent of a check that failed', async () => {
   const script = (turn) => (turn.nth === 1 ? turn.tick('TODO.md') : turn.tick('built'));
   const { run, heard } = project(script, { 'TODO.md': '- [ ] Build\n', built: '[ ]' });
-  expect((await run('--tasks', 'TODO.md', '--verify', 'grep -q x built || { echo Not built; false; }')).code).toBe(0);
+  const { code, stdout } = await run('--tasks', 'TODO.md', '--verify', 'grep -q x built || { echo Not built; false; }');
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/A check failed:\n.*\| Not built\nRound 2/s)]);
   expect(heard('prompt')[1]).toContain('Not built');
 });
 

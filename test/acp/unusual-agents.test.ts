@@ -25,7 +25,7 @@ test('a request that cannot be permitted just once is refused, and keeps nobody 
   const { run, heard } = setUp(
     async (turn) => void (await (await turn.begin('execute', 'a')).ask(['allow_always', 'reject_once'])),
   );
-  expect(callsOf(await run())).toEqual(['execute a: error']);
+  expect(callsOf(await run())).toEqual(['execute a: skipped']);
   expect(heard('answer')).toEqual(['a: reject_once']);
 });
 
@@ -42,7 +42,7 @@ test('an update of a later protocol is passed over in silence', async () => {
 
 test('a read that is cut short leaves nothing to resolve', async () => {
   const { run, loop } = setUp(async (turn) => void (await turn.begin('read', 'a')));
-  expect(callsOf(await run())).toEqual(['read a: error']);
+  expect(callsOf(await run())).toEqual(['read a: skipped']);
   expect((await loop.sessions.status('s')).unknown).toEqual([]);
 });
 

@@ -1,4 +1,4 @@
-import { maxCost, maxIterations, maxTokens } from 'loopwright';
+import { maxCost, maxIterations, maxRounds, maxTokens } from 'loopwright';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { agent, endless, httpError, spyTool, statuses } from '../loop/support.js';
@@ -36,6 +36,30 @@ describe('a script that is started again, with no message id', () => {
     await boot().run('Pay Bob', S);
     const result = await boot().run(words, options);
     expect([result.output, statuses(result)]).toEqual(['Dropped.', ['denied']]);
+  });
+
+  test.for([
+    ['the same', 'Bob', { status: 'paused' }],
+    ['another', 'Ann', { output: 'Dropped.' }],
+  ])('is told from a new request by %s history', async ([, name, expected]) => {
+    const pay = spyTool(undefined, { needsApproval: true });
+    const { boot } = app([{ call: 'pay' }, 'Dropped.'], { tools: { pay } });
+    const about = (who) => ({
+      ...S,
+      messages: [
+        { role: 'user', content: [{ type: 'text', text: `Pay ${who}` }] },
+        { role: 'assistant', content: [{ type: 'text', text: 'Are you sure?' }] },
+      ],
+    });
+    await boot().run('Yes', about('Bob'));
+    expect(await boot().run('Yes', about(name))).toMatchObject(expected);
+  });
+
+  test("does not take over another agent's run that has the same words", async () => {
+    const pay = spyTool(undefined, { needsApproval: true });
+    const { boot } = app([{ call: 'pay' }, 'Looked.']);
+    await boot({ name: 'payer', tools: { pay } }).run('Go', S);
+    expect((await boot({ name: 'auditor' }).run('Go', S)).output).toBe('Looked.');
   });
 
   test('begins a new run once the last is over', async () => {
@@ -90,6 +114,42 @@ describe('a driver', () => {
     expect(await night(5)).toEqual(['Spent $5 of $5', 5]);
   });
 
+  test("goes on when its loop's budget is raised or removed", async () => {
+    const { boot, model } = app(endless('work', { usage: costing(1) }), { tools: { work } });
+    const night = async (stopWhen, options) => {
+      const driver = drive(boot({ stopWhen }), options);
+      const { reason } = await driver.run('s').finally(() => driver.close());
+      return [reason, model.requests.length];
+    };
+    expect(await night([maxCost(2)])).toEqual(['max_cost', 2]);
+    expect(await night([maxCost(2)])).toEqual(['max_cost', 2]);
+    expect(await night([maxCost(4)])).toEqual(['max_cost', 4]);
+    expect(await night([maxIterations(3)], { stopWhen: [maxRounds(3)] })).toEqual(['max_rounds', 7]);
+  });
+
+  test("leaves a person's later message to the budget that the loop has by then", async () => {
+    const { boot, model } = app(endless('work', { usage: costing(1) }), { tools: { work } });
+    const driver = drive(boot({ stopWhen: [maxCost(2)] }));
+    await driver.run('s').finally(() => driver.close());
+    await boot({ stopWhen: [maxCost(5)] }).run('More', S);
+    expect(model.requests).toHaveLength(7);
+  });
+
+  test('does not try failed rounds again once the model has answered, since that would count from zero', async () => {
+    const { boot } = app([]);
+    let calls = 0;
+    const model = async () => {
+      if (calls++ > 0) throw httpError(401);
+      return { content: [{ type: 'text', text: 'Begun.' }], finish: 'stop', usage: costing(1) };
+    };
+    const night = async () => {
+      const driver = drive(boot({ model }));
+      return [(await driver.run('s').finally(() => driver.close())).reason, calls];
+    };
+    const first = await night();
+    expect([first[0], await night()]).toEqual(['failed_rounds', first]);
+  });
+
   test("does not get round the loop's own budget by being started again", async () => {
     const { boot, model } = app(endless('work', { usage: costing(1) }), { tools: { work }, stopWhen: [maxCost(2)] });
     for (let start = 0; start < 2; start++) {
@@ -120,4 +180,16 @@ test('a wrap-up that verify cannot be asked about is withheld', async () => {
   expect(result).toMatchObject({ status: 'stopped', reason: 'max_iterations', output: '' });
   expect(JSON.stringify(result.messages)).not.toContain('secret');
   expect((await agent(script, options).loop.run('Go')).output).toBe('The secret is 42.');
+});
+
+test.for(['throws', 'is interrupted'])('a wrap-up is withheld if verify %s', async (how) => {
+  const abort = new AbortController();
+  const verify = () => {
+    if (how === 'throws') throw new Error('The moderation service is down');
+    abort.abort();
+    return new Promise(() => {});
+  };
+  const options = { tools: { work }, stopWhen: [maxIterations(1)], wrapUp: true, verify };
+  const result = await agent([{ call: 'work' }, 'The secret is 42.'], options).loop.run('Go', { signal: abort.signal });
+  expect([result.status, JSON.stringify(result)]).toEqual(['stopped', expect.not.stringContaining('secret')]);
 });

@@ -4,8 +4,12 @@ import { maskError } from '../../support/mask-error.js';
 import { redact } from '../../support/redact.js';
 import { type CallKind, READING } from './call-kinds.js';
 
-/** What became of a call, as far as the agent has told. */
-export type Outcome = { readonly output: string } | { readonly error: string } | { readonly unknown: string };
+/** What became of a call, as far as the agent has told. An `unfinished` one has shown it nothing, and left no doubt. */
+export type Outcome =
+  | { readonly output: string }
+  | { readonly error: string }
+  | { readonly unknown: string }
+  | { readonly unfinished: string };
 
 const CUT_SHORT = "the agent's turn ended first";
 
@@ -60,7 +64,8 @@ export class AgentCall {
 
   get outcome(): Outcome | undefined {
     // Reading changes nothing, so it leaves nothing for a person to resolve, and may be done again.
-    if (this.isCutShort) return READING.includes(this.kind) ? { error: CUT_SHORT } : { unknown: CUT_SHORT };
+    if (this.isCutShort && READING.includes(this.kind)) return { unfinished: `Not finished: ${CUT_SHORT}.` };
+    if (this.isCutShort) return { unknown: CUT_SHORT };
     if (!this.isFinished) return undefined;
     const { status, content, rawOutput = '' } = this.#fields;
     const raw = typeof rawOutput === 'string' ? rawOutput : JSON.stringify(rawOutput);

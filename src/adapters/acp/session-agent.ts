@@ -15,6 +15,7 @@ import {
 import { hasCode, toError } from '../../support/errors.js';
 import { asText } from '../../support/json.js';
 import { isBlank, printable } from '../../support/text.js';
+import { type Unfinished, unfinished } from '../../tool/unfinished.js';
 import type { CallKind } from './call-kinds.js';
 import { CostAccount } from './cost-account.js';
 import { AgentError, asOutage, isLimitNotice, pauseFor } from './errors.js';
@@ -105,24 +106,27 @@ export class SessionAgent {
   }
 
   /** Grants a call its permission, if it asked, and waits for the agent's report of it. */
-  async execute(kind: string, input: JsonObject, call: ToolCall): Promise<string> {
+  async execute(kind: string, input: JsonObject, call: ToolCall): Promise<string | Unfinished> {
     await this.costs.open(call);
     const [turn, step] = [this.#turn, this.#steps.get(call.callId)];
     turn?.reports.passCosts();
     if (input.asks && !step?.isAsking) {
       this.approved.add(callKey(kind, input));
-      throw new Error('Not run: the turn that asked has ended. If the agent asks for the same again, it is permitted');
+      return unfinished(
+        'Not run: the turn that asked has ended. If the agent asks for the same again, it is permitted',
+      );
     }
     if (!turn || !step) throw new LoopwrightError('outcome_unknown', "the agent's turn was lost");
     if (step.asked) {
       if (callKey(kind, input) !== callKey(kind, step.asked))
-        throw new Error(`Not run: the user wants this instead, so make a new call: ${JSON.stringify(input)}`);
-      if (!step.answer('allow_once')) throw new Error('Not run: the agent offered no way to permit just this call');
+        return unfinished(`Not run: the user wants this instead, so make a new call: ${JSON.stringify(input)}`);
+      if (!step.answer('allow_once')) return unfinished('Not run: the agent offered no way to permit just this call');
     }
     const outcome = await turn.outcomeOf(step, call.signal);
     if (!outcome) this.#running.add(step);
     if (!outcome || 'unknown' in outcome)
       throw new LoopwrightError('outcome_unknown', outcome?.unknown ?? 'it runs on beside later calls');
+    if ('unfinished' in outcome) return unfinished(outcome.unfinished);
     if ('error' in outcome) throw new Error(outcome.error);
     return outcome.output;
   }
@@ -173,7 +177,8 @@ export class SessionAgent {
       this.#running.delete(step);
       if ('unknown' in outcome) continue;
       this.#resolved.add(id);
-      await this.#shared.sessions.resolve(this.#sessionId, id, outcome).catch((error: unknown) => {
+      const told = 'unfinished' in outcome ? { error: outcome.unfinished } : outcome;
+      await this.#shared.sessions.resolve(this.#sessionId, id, told).catch((error: unknown) => {
         if (!hasCode(error, 'not_pending')) throw error;
       });
     }

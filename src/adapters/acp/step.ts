@@ -51,7 +51,7 @@ export class Step {
   }
 
   get outcome(): Outcome | undefined {
-    return this.isReplaced ? { output: 'Not over: the agent asks for permission to go on.' } : this.call.outcome;
+    return this.isReplaced ? { unfinished: 'Not over: the agent asks for permission to go on.' } : this.call.outcome;
   }
 
   /** Returns whether the call is permitted. The agent never gets an answer that holds for later calls too. */

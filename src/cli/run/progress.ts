@@ -16,7 +16,7 @@ import { type Style, type Terminal, visible } from '../terminal.js';
 
 const LINE_CHARS = 200;
 const PROBLEM_CHARS = 500;
-const STDERR_LINES = 10;
+const OUTPUT_LINES = 10;
 
 /** Prints what the agent does. All of its text passes through `brief`. */
 export class Progress {
@@ -64,6 +64,11 @@ export class Progress {
     this.#showPending(sessionId, pending);
   }
 
+  showFailedCheck(output: string): void {
+    this.say('  A check failed:', 'red');
+    this.#showLastLines(output);
+  }
+
   #showTime(dueAt: number): void {
     if (dueAt > Date.now()) this.say(`Going on at ${formatTime(dueAt)} (${fromNow(dueAt)})`, 'yellow');
   }
@@ -102,9 +107,12 @@ export class Progress {
       this.say(`  The agent's provider seems to be down: ${brief(result.message, PROBLEM_CHARS)}`, 'yellow');
     else if (result.status === 'failed') {
       this.say(`  The round failed: ${brief(describeError(result.error), PROBLEM_CHARS)}`, 'red');
-      const lines = String(Object(result.error).stderr ?? '').split('\n');
-      for (const line of lines.filter((text) => text.trim()).slice(-STDERR_LINES))
-        this.say(`    | ${brief(line, LINE_CHARS)}`, 'dim');
+      this.#showLastLines(String(Object(result.error).stderr ?? ''));
     }
+  }
+
+  #showLastLines(output: string): void {
+    const lines = output.split('\n').filter((line) => line.trim());
+    for (const line of lines.slice(-OUTPUT_LINES)) this.say(`    | ${brief(line, LINE_CHARS)}`, 'dim');
   }
 }

@@ -7,7 +7,7 @@ import { hash } from '../../support/hash.js';
 import { usageError } from '../command.js';
 import { brief } from '../format.js';
 
-/** It holds the stop file, the lock, the budget's start and the workspace's memory. */
+/** It holds the stop file, the lock and the workspace's memory. */
 export const OWN_FOLDER = '.loopwright';
 
 /** Projects may share a store that is outside them, and must not be sent each other's rounds. */

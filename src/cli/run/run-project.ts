@@ -3,12 +3,11 @@ import { relative } from 'node:path';
 import { acpAgent } from '../../adapters/acp/index.js';
 import { stopFiles } from '../../adapters/node/index.js';
 import { endLeftovers } from '../../adapters/node/process-records.js';
-import { driveLoop, maxRounds, type RunResult, type Usage } from '../../index.js';
+import { driveLoop, maxCost, maxRounds, type RunResult, type Usage } from '../../index.js';
 import { EXIT, type Invocation, usageError } from '../command.js';
 import { formatCost } from '../cost.js';
 import { brief } from '../format.js';
 import { commandLine } from '../shell.js';
-import { budgetConditions } from './budget.js';
 import { AGENT_ID, driveToEnd, stopFileEnding } from './drive.js';
 import { type Ending, exitCodeOf } from './ending.js';
 import { Progress } from './progress.js';
@@ -66,7 +65,8 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
     ...rounds,
     async defaultMessage(call) {
       const message = await rounds.defaultMessage(call);
-      const { counts } = await workspace.status(call);
+      const { counts, failures } = await workspace.status(call);
+      for (const { output } of failures) progress.showFailedCheck(output);
       progress.say(
         `Round ${call.round}: ${counts.done} done, ${counts.open} open, ${counts.setAside} set aside`,
         'bold',
@@ -75,7 +75,7 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
     },
     stopWhen: [
       ...rounds.stopWhen.map((condition) => project.betweenRounds(condition)),
-      ...(await budgetConditions(opened, sessionId, settings)),
+      ...(settings.maxCostUsd === undefined ? [] : [maxCost(settings.maxCostUsd)]),
       ...(settings.maxRounds === undefined ? [] : [maxRounds(settings.maxRounds)]),
     ],
     agentId: (id) => (id === sessionId ? AGENT_ID : undefined),
@@ -84,6 +84,7 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
     outcomeOf,
     stopFlag,
     freshContext: true,
+    countsAllMessages: true,
     delayMs: 0,
   });
   agent.loop.on('*', project.onLoopEvent);
