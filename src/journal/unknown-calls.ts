@@ -27,6 +27,10 @@ export function callFingerprint({ name, input }: Call): string {
   return canonicalJson([name, input]);
 }
 
+function hasRun({ attempts, result: { status, cause } }: ClosedCall): boolean {
+  return attempts > 0 && (status === 'ok' || status === 'error') && cause !== 'unfinished';
+}
+
 /** The calls of a session whose outcome is unknown. It is nearly always empty, and then costs nothing. */
 export class UnknownCalls {
   #byFingerprint: Map<string, EqualCalls> | undefined;
@@ -52,7 +56,7 @@ export class UnknownCalls {
 
   afterBatch(batch: readonly ClosedCall[]): void {
     if (this.#byFingerprint?.size) {
-      const ran = batch.filter(({ attempts, result }) => attempts > 0 && ['ok', 'error'].includes(result.status));
+      const ran = batch.filter(hasRun);
       if (ran.some(({ part }) => !this.equalTo(part)?.blind)) this.allowRepeats();
       for (const { part, result } of ran) if (result.status === 'ok') this.#byFingerprint.delete(callFingerprint(part));
     }

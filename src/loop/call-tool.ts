@@ -114,7 +114,8 @@ async function execute(
     return { status: 'error', output, cause: 'threw', detail };
   }
   if (returned instanceof Wait) return void run.record({ type: 'wait', callId, ...returned.terms });
-  if (isUnfinished(returned)) return { status: 'skipped', output: returned.text, cause: 'unfinished' };
+  if (isUnfinished(returned))
+    return { status: returned.goesOn ? 'ok' : 'skipped', output: returned.text, cause: 'unfinished' };
   return returned instanceof Transfer ? handOff(run, call.part, returned) : returnedResult(run, name, returned);
 }
 

@@ -164,15 +164,15 @@ export class Opening {
 
     // An answer to a child is in the child's journal, so it would not make this write fail.
     if (isAnswered(run) !== wasAnswered) return undefined;
-    const closing = isUnfinished(state) ? supersedingFacts(run) : [];
+    const config = configOf(run.loop.config, state.run.handoff?.agent ?? state.active) ?? run.config;
+    const closing = isUnfinished(state) ? supersedingFacts(run, config) : [];
     const events = closing.flatMap((fact): LoopEvent[] => {
       if (fact.type !== 'result') return [];
       const { callId, status, output, files } = fact;
       const name = state.run.calls?.find(({ part }) => part.id === callId)?.part.name as string;
       return [{ type: 'observe', sessionId, iteration, callId, name, status, output, files, durationMs: 0 }];
     });
-    const { hooks } = configOf(run.loop.config, state.run.handoff?.agent ?? state.active) ?? run.config;
-    const unchecked = (hooks.beforeRun.length > 0 && message !== JOB_ENDED) || undefined;
+    const unchecked = (config.hooks.beforeRun.length > 0 && message !== JOB_ENDED) || undefined;
     const cancelled = state.posts?.stoppedMessages.has(messageId ?? '') || undefined;
     const begins = {
       type: 'run',

@@ -123,8 +123,8 @@ export class LoopDriver extends AutonomousTrigger<string> {
    * Starts the driver, and resolves once the session is `idle`, `held` or `parked`, or the driver is closed.
    *
    * Without a `message`, a new session begins with round 1, and a known one carries on. If a condition or `verify`
-   * ended its rounds, that is asked again, so a raised limit takes effect. If its rounds failed and the model has
-   * never answered, they are tried again.
+   * ended its rounds, that is asked again, so a raised limit takes effect. If its rounds failed before the model
+   * answered any of them, they are tried again.
    *
    * A `message` is sent as a user's, unless it is a repeat. So that a script can be started again, it is a repeat if
    * it has the words of the session's last message, or if the session was left in mid-work and the script goes through
@@ -235,7 +235,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
 
   /** Looks again at why the rounds ended, since the program that calls `run` may have been mended meanwhile. */
   async #askAgain(session: AgentSession, { reason, usage }: TriggerStatus): Promise<void> {
-    // The model has never answered, as when its key is missing, so counting from zero again gets round no limit.
+    // The model has answered no round, as when its key is missing, so counting from zero again gets round no limit.
     if (reason === 'failed_rounds' && sameJson({ ...usage }, { ...NO_USAGE })) return this.resume(session);
     const state = await this.#loop.journals.read(session.sessionId);
     const isLeftToTrigger = isBudgetLeftToTrigger(reason, state, this.#loop.config);

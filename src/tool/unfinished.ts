@@ -7,10 +7,12 @@ export interface Unfinished {
   readonly [UNFINISHED]: true;
   /** What the model is told. */
   readonly text: string;
+  /** A later call carries it on, so nothing has gone wrong. */
+  readonly goesOn: boolean;
 }
 
-export function unfinished(text: string): Unfinished {
-  return { [UNFINISHED]: true, text };
+export function unfinished(text: string, goesOn: boolean = false): Unfinished {
+  return { [UNFINISHED]: true, text, goesOn };
 }
 
 export function isUnfinished(returned: unknown): returned is Unfinished {

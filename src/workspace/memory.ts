@@ -34,7 +34,7 @@ const schema = z.object({
       titles: z.array(z.string()),
       /** The title of the round's own task. */
       assigned: z.optional(z.string()),
-      /** The hashes of the file's other titles at that time. */
+      /** The file's other titles at that time. */
       others: z.array(z.string()),
     }),
   ),

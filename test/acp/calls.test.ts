@@ -169,11 +169,26 @@ test.for(['announces the repeat long before it asks', 'only begins to read'])(
     const round = (text) => loop.run(text, { sessionId: 's', unattended: true });
     const first = await round(how);
     const last = how.startsWith('only') ? await round('Again') : first;
-    expect(callsOf(last).slice(1, 2)).toEqual([`${how.startsWith('only') ? 'read log' : 'execute commit'}: skipped`]);
+    expect(callsOf(last).slice(1, 2)).toEqual([how.startsWith('only') ? 'read log: skipped' : 'execute commit: ok']);
     expect(callsOf(last).at(-1)).toBe('execute commit: denied');
     expect(heard('answer')).toEqual(['commit: allow_once', 'commit: reject_once']);
   },
 );
+
+test('a call that is announced long before it asks is no failure', async () => {
+  const { run, loop, signal } = setUp(
+    async (turn) => {
+      const call = await turn.begin('execute', 'build', { status: 'in_progress' });
+      await turn.until('acted');
+      await call.ask();
+      await call.end();
+      await turn.say('Built');
+    },
+    { allow: ['execute'] },
+  );
+  loop.once('act', () => signal('acted'));
+  expect(callsOf(await run())).toEqual(['execute build: ok', 'execute build: ok']);
+});
 
 test("a person's message reaches the agent between two calls, in the same process", async () => {
   const { run, loop, heard, signal } = setUp(async (turn) => {

@@ -114,6 +114,20 @@ test('a message does not refill the budget', async () => {
   expect([(await run('--max-cost', '3')).code, heard('start').length]).toEqual([4, 5]);
 });
 
+test('a message that the budget holds back is delivered later, though no task is open', async () => {
+  const { run, command, heard } = project(worker, ONE);
+  expect((await run('--max-cost', '1')).code).toBe(0);
+  await command('send', 'run', 'Use tabs', '--no-wait');
+  expect([(await run('--max-cost', '1')).code, (await run('--max-cost', '1')).code]).toEqual([4, 4]);
+  expect((await run('--max-cost', '5')).code).toBe(0);
+  expect(heard('prompt')).toEqual([expect.any(String), expect.stringContaining('Use tabs')]);
+});
+
+test('a check that fails after the last round is shown', async () => {
+  const { code, stdout } = await project(worker, ONE).run('--verify', 'echo Not built; false', '--max-rounds', '1');
+  expect([code, stdout.match(/\| Not built/g)?.length]).toEqual([5, 1]);
+});
+
 test('the turn that answers a message gets only what is left of the budget', async () => {
   const script = async (turn) => {
     if (turn.nth === 1) return void (await turn.cost(4));

@@ -135,20 +135,23 @@ describe('a driver', () => {
     expect(model.requests).toHaveLength(7);
   });
 
-  test('does not try failed rounds again once the model has answered, since that would count from zero', async () => {
-    const { boot } = app([]);
-    let calls = 0;
-    const model = async () => {
-      if (calls++ > 0) throw httpError(401);
-      return { content: [{ type: 'text', text: 'Begun.' }], finish: 'stop', usage: costing(1) };
-    };
-    const night = async () => {
-      const driver = drive(boot({ model }));
-      return [(await driver.run('s').finally(() => driver.close())).reason, calls];
-    };
-    const first = await night();
-    expect([first[0], await night()]).toEqual(['failed_rounds', first]);
-  });
+  test.for([costing(1), costing(0), undefined])(
+    'does not try failed rounds again once the model has answered, with usage %j',
+    async (usage) => {
+      const { boot } = app([]);
+      let calls = 0;
+      const model = async () => {
+        if (calls++ > 0) throw httpError(401);
+        return { content: [{ type: 'text', text: 'Begun.' }], finish: 'stop', usage };
+      };
+      const night = async () => {
+        const driver = drive(boot({ model }));
+        return [(await driver.run('s').finally(() => driver.close())).reason, calls];
+      };
+      const first = await night();
+      expect([first[0], await night()]).toEqual(['failed_rounds', first]);
+    },
+  );
 
   test("does not get round the loop's own budget by being started again", async () => {
     const { boot, model } = app(endless('work', { usage: costing(1) }), { tools: { work }, stopWhen: [maxCost(2)] });
@@ -192,4 +195,15 @@ test.for(['throws', 'is interrupted'])('a wrap-up is withheld if verify %s', asy
   const options = { tools: { work }, stopWhen: [maxIterations(1)], wrapUp: true, verify };
   const result = await agent([{ call: 'work' }, 'The secret is 42.'], options).loop.run('Go', { signal: abort.signal });
   expect([result.status, JSON.stringify(result)]).toEqual(['stopped', expect.not.stringContaining('secret')]);
+});
+
+test.for([
+  ['is withheld', { verify: () => true }, false],
+  ['is kept by a loop that checks nothing', {}, true],
+])('a wrap-up that a crash and a new message leave unchecked %s', async ([, more, isShown]) => {
+  const options = { tools: { work }, stopWhen: [maxIterations(1)], wrapUp: true };
+  const { boot, open, prompt } = app([{ call: 'work' }, 'The secret is 42.', 'Hello.'], options);
+  await boot({ verify: () => true, store: dyingAt(({ type }) => type === 'end', open()) }).run('Go', S);
+  expect((await boot(more).run('Hi', S)).output).toBe('Hello.');
+  expect(prompt().includes('secret')).toBe(isShown);
 });

@@ -26,6 +26,7 @@ test.for([
   ['rewords a task a little', `${BEGUN}- [x] Wrote the manual.\n`],
   ['rewrites its own task', '- [x] Add import\n- [x] Users can sign in\n- [x] Write the manual\n'],
   ['splits its own task', '- [x] Add import\n- [x] Form\n- [x] Session\n- [x] Write the manual\n'],
+  ['remarks on every task', '- [x] Add import (CSV)\n- [x] Add the login page (new)\n- [x] Write the manual (new)\n'],
   ['clears away what was done before', '## Done\n\n- [x] Write the manual\n- [x] Add the login page\n'],
 ])('an agent that %s has removed nothing', async ([, text]) => {
   expect((await drive(project({ 'TASKS.md': TASKS }), [{ 'TASKS.md': text }])).reason).toBe('no_tasks_left');
@@ -49,6 +50,12 @@ test('the other tasks are done first, and a task that is put back is done too', 
 test.for([
   ['an emptied file', TASKS, ['', '- [x] Repair the file\n'], ['Add the login page', 'Write the manual']],
   ['a finished task that is reworded', '- [x] Add import\n- [ ] Publish\n', ['- [x] Added CSV reading\n'], ['Publish']],
+  [
+    'a finished task of a like title that gets a remark',
+    '- [x] Add a login page\n- [ ] Publish\n- [ ] Add a logout page\n',
+    ['- [x] Add a login page (see src/)\n- [x] Publish\n'],
+    ['Add a logout page'],
+  ],
   ['a finished task of the same title', '- [x] Test\n- [ ] Test\n', ['- [x] Test\n'], ['Test']],
   [
     'a like title in Chinese',

@@ -9,7 +9,13 @@ export type Outcome =
   | { readonly output: string }
   | { readonly error: string }
   | { readonly unknown: string }
-  | { readonly unfinished: string };
+  | { readonly unfinished: string; readonly goesOn?: true };
+
+/** A known outcome, in the form that `sessions.resolve` takes. */
+export function asResolution(outcome: Exclude<Outcome, { unknown: string }>): { output: string } | { error: string } {
+  if (!('unfinished' in outcome)) return outcome;
+  return outcome.goesOn ? { output: outcome.unfinished } : { error: outcome.unfinished };
+}
 
 const CUT_SHORT = "the agent's turn ended first";
 

@@ -16,6 +16,7 @@ import { hasCode, toError } from '../../support/errors.js';
 import { asText } from '../../support/json.js';
 import { isBlank, printable } from '../../support/text.js';
 import { type Unfinished, unfinished } from '../../tool/unfinished.js';
+import { asResolution } from './agent-call.js';
 import type { CallKind } from './call-kinds.js';
 import { CostAccount } from './cost-account.js';
 import { AgentError, asOutage, isLimitNotice, pauseFor } from './errors.js';
@@ -126,7 +127,7 @@ export class SessionAgent {
     if (!outcome) this.#running.add(step);
     if (!outcome || 'unknown' in outcome)
       throw new LoopwrightError('outcome_unknown', outcome?.unknown ?? 'it runs on beside later calls');
-    if ('unfinished' in outcome) return unfinished(outcome.unfinished);
+    if ('unfinished' in outcome) return unfinished(outcome.unfinished, outcome.goesOn);
     if ('error' in outcome) throw new Error(outcome.error);
     return outcome.output;
   }
@@ -177,8 +178,7 @@ export class SessionAgent {
       this.#running.delete(step);
       if ('unknown' in outcome) continue;
       this.#resolved.add(id);
-      const told = 'unfinished' in outcome ? { error: outcome.unfinished } : outcome;
-      await this.#shared.sessions.resolve(this.#sessionId, id, told).catch((error: unknown) => {
+      await this.#shared.sessions.resolve(this.#sessionId, id, asResolution(outcome)).catch((error: unknown) => {
         if (!hasCode(error, 'not_pending')) throw error;
       });
     }

@@ -51,7 +51,8 @@ export class Step {
   }
 
   get outcome(): Outcome | undefined {
-    return this.isReplaced ? { unfinished: 'Not over: the agent asks for permission to go on.' } : this.call.outcome;
+    if (!this.isReplaced) return this.call.outcome;
+    return { unfinished: 'Not over: the agent asks for permission to go on.', goesOn: true };
   }
 
   /** Returns whether the call is permitted. The agent never gets an answer that holds for later calls too. */

@@ -25,11 +25,22 @@ export class ProjectWork {
     this.#isMidRound = event.type === 'start' || event.result.status === 'paused';
   };
 
-  /** A task that is ticked in the middle of a round may be neither checked nor committed, so the files wait for its end. */
-  betweenRounds(condition: RoundCondition): RoundCondition {
+  /** What the checks have said against the work since the agent last worked. */
+  get failedChecks(): string[] {
+    return [...this.#verdicts.values()].filter((verdict) => typeof verdict === 'string');
+  }
+
+  /**
+   * A task that is ticked in the middle of a round may be neither checked nor committed, so the files wait for its end.
+   * They also wait for the round that delivers a message which the budget has held back.
+   */
+  betweenRounds(condition: RoundCondition, isMessageHeldBack: () => Promise<boolean>): RoundCondition {
     const watch: RoundCondition['watch'] = () => {
       const watcher = condition.watch();
-      return { step: (round) => watcher.step?.(round), check: (view) => !this.#isMidRound && watcher.check(view) };
+      return {
+        step: (round) => watcher.step?.(round),
+        check: async (view) => !this.#isMidRound && !(await isMessageHeldBack()) && watcher.check(view),
+      };
     };
     return { ...condition, watch };
   }

@@ -61,6 +61,10 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
   if (settings.acceptRemovals) await workspace.acceptRemovals();
 
   const agent = acpAgent({ command, allow, maxSteps, timeoutMs, store: opened.store });
+  const isMessageHeldBack = async (): Promise<boolean> => {
+    const { awaitsReply, run } = await agent.loop.core.journals.read(sessionId);
+    return awaitsReply && run.ending?.reason === 'max_cost';
+  };
   const driver = driveLoop(agent.loop, {
     ...rounds,
     async defaultMessage(call) {
@@ -74,7 +78,7 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
       return message;
     },
     stopWhen: [
-      ...rounds.stopWhen.map((condition) => project.betweenRounds(condition)),
+      ...rounds.stopWhen.map((condition) => project.betweenRounds(condition, isMessageHeldBack)),
       ...(settings.maxCostUsd === undefined ? [] : [maxCost(settings.maxCostUsd)]),
       ...(settings.maxRounds === undefined ? [] : [maxRounds(settings.maxRounds)]),
     ],
@@ -100,6 +104,7 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
       Promise.all([driver.close(), agent.close()]),
     ),
   );
+  for (const output of project.failedChecks) progress.showFailedCheck(output);
   const wereRemoved = ending.reason === 'needs_user' && (await workspace.review()).removedTasks.length > 0;
   const detail = wereRemoved ? `${ending.detail}. Put them back, or give --accept-removals` : ending.detail;
   return { ...ending, detail, sessionId, usage: (await opened.sessions.status(sessionId))?.usage };
