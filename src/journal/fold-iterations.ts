@@ -93,7 +93,14 @@ export function foldResult(session: SessionState, result: FactOf<'result'>): Ite
   run.calls = session.unanswered = undefined;
   session.unknown.afterBatch(batch);
   for (const closed of batch) session.prompt.pushResult(toolMessage(closed.part, closed.result));
-  return finishIteration(session, batch.map(finishedCall));
+  const iteration = finishIteration(session, batch.filter(isOver).map(finishedCall));
+  if (iteration.calls.length === 0) run.last = { ...iteration, goesOn: true };
+  return run.last;
+}
+
+/** A call that a later one carries on has neither failed nor succeeded, so conditions are not told of it. */
+function isOver({ result }: ClosedCall): boolean {
+  return result.cause !== 'unfinished' || result.status !== 'ok';
 }
 
 /** Whether an equal call could take up this call's child again. */

@@ -185,6 +185,11 @@ export class SessionState implements Folded<JournalEntry> {
     return undefined;
   }
 
+  /** A failure or a limit has kept a person's message from the model. */
+  get owesReply(): boolean {
+    return this.awaitsReply && this.run.ending?.reason !== 'user_interrupted';
+  }
+
   /** Whether a message with this id has begun or steered a run, or is queued or withdrawn. */
   knows(messageId: string | undefined): boolean {
     return messageId !== undefined && Boolean(this.posts?.messages.has(messageId) || this.messageIds?.has(messageId));

@@ -60,12 +60,11 @@ export class DriverPosts {
     const { sessionId, idempotencyKey: messageId } = round;
     const state = await this.#journals.read(sessionId);
     if (trigger?.open?.idempotencyKey !== messageId || isUnderWay(state)) return;
-    // A fresh context would drop a person's message that a failure or a limit has kept from the model.
-    const isOwed = state.awaitsReply && state.run.ending?.reason !== 'user_interrupted';
     const message = {
       messageId,
       content: userMessage(round.message).content,
-      history: this.#settings.freshContext && !isOwed ? [] : undefined,
+      // A fresh context would drop a person's message that the model has not seen.
+      history: this.#settings.freshContext && !state.owesReply ? [] : undefined,
       unattended: true,
       ...(await this.termsFor(round, trigger, true)),
       follows: trigger.seen?.run,

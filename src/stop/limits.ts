@@ -83,7 +83,10 @@ export function errorThreshold(limit: number): StopCondition<'error_threshold'> 
   checkOptions('errorThreshold', fromOne, limit);
   const condition: StopCondition<'error_threshold'> = stopCondition('error_threshold', {
     initial: () => 0,
-    step: (streak, { calls }) => (calls.length > 0 && calls.every(({ status }) => status !== 'ok') ? streak + 1 : 0),
+    step(streak, { calls, goesOn }) {
+      if (goesOn) return streak;
+      return calls.length > 0 && calls.every(({ status }) => status !== 'ok') ? streak + 1 : 0;
+    },
     check: (streak) => streak >= limit && `Every call failed in ${streak} iterations in a row`,
     saved: { id: 'error_threshold' },
   });

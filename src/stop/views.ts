@@ -46,6 +46,8 @@ export interface Iteration {
   readonly calls: readonly FinishedCall[];
   /** The user wrote just before this reply: the task, or a steering message. */
   readonly afterUser: boolean;
+  /** @internal It made calls, but a later iteration carries all of them on. */
+  readonly goesOn?: true;
 }
 
 /** A run as a condition or a hook sees it. */

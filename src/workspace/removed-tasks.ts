@@ -5,6 +5,16 @@ import { nextTask, type Task } from './task.js';
 
 type Expected = NonNullable<Memory['expected']>;
 
+interface Title {
+  readonly words: readonly string[];
+  readonly wordSet: ReadonlySet<string>;
+}
+
+interface NewTask extends Title {
+  /** How close it is to the closest expected title that is gone, and at least 1. */
+  readonly closestToLost: number;
+}
+
 const WORD = /\p{sc=Han}|(?:(?!\p{sc=Han})[\p{L}\p{N}])+/gu;
 
 /** As a round begins: each open task must still be there when it ends. */
@@ -34,28 +44,36 @@ export function missingTitles({ titles, assigned, others }: Expected, tasks: rea
   const candidates = without(present, others);
   const lost = without(titles, candidates);
   const lostWords = lost.map(wordsOf);
-  const added = without(candidates, titles).map((title) => {
-    const words = new Set(wordsOf(title));
-    return { words, bestForLost: lostWords.reduce((best, own) => Math.max(best, likeness(own, words)), 0) };
+  const added = without(candidates, titles).map((title): NewTask => {
+    const words = wordsOf(title);
+    const task = { words, wordSet: new Set(words) };
+    return { ...task, closestToLost: lostWords.reduce((most, old) => Math.max(most, closeness(old, task)), 1) };
   });
   /** Uses up the first new task that stands for this title, and says whether there was one. */
-  const take = (title: string, isExpected: boolean): boolean => {
-    const own = wordsOf(title);
-    const index = added.findIndex(
-      ({ words, bestForLost }) => likeness(own, words) >= Math.max(1, isExpected ? 0 : bestForLost),
-    );
+  const take = (title: string, standsFor: (old: string[], task: NewTask) => boolean): boolean => {
+    const old = wordsOf(title);
+    const index = added.findIndex((task) => standsFor(old, task));
     if (index >= 0) added.splice(index, 1);
     return index >= 0;
   };
   // Each of the other tasks that is gone may be one of the new ones, reworded: a little, or past knowing.
-  const rewritten = without(others, present).filter((title) => !take(title, false));
-  const missing = lost.filter((title) => !take(title, true));
+  const gone = without(others, present);
+  const rewritten = gone.filter((title) => !take(title, (old, task) => closeness(old, task) >= task.closestToLost));
+  const missing = lost.filter((title) => !take(title, (old, task) => wordsKept(old, task) > 0));
   return added.length > rewritten.length && assigned !== undefined ? without(missing, [assigned]) : missing;
 }
 
-/** How many of a title's words are among `words`, less how many are not. */
-function likeness(own: readonly string[], words: ReadonlySet<string>): number {
-  return 2 * own.filter((word) => words.has(word)).length - own.length;
+/** How many of an old title's words a new one has, less how many it lacks. */
+function wordsKept(old: readonly string[], { wordSet }: Title): number {
+  return 2 * old.filter((word) => wordSet.has(word)).length - old.length;
+}
+
+/** Ranks the old titles that a new one may stand for. One that was only added to, or cut short, comes first. */
+function closeness(old: readonly string[], title: Title): number {
+  const { words } = title;
+  const shared = Math.min(old.length, words.length);
+  const beginsAlike = shared > 0 && old.every((word, index) => index >= shared || word === words[index]);
+  return beginsAlike ? words.length + shared : wordsKept(old, title);
 }
 
 /** The titles, less one for each of `removed`. */

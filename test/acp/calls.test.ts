@@ -190,6 +190,25 @@ test('a call that is announced long before it asks is no failure', async () => {
   expect(callsOf(await run())).toEqual(['execute build: ok', 'execute build: ok']);
 });
 
+test.for([
+  ['stuck', ''],
+  ['error_threshold', 'changing'],
+])('calls that are announced long before they ask still end as %s', async ([reason, errors]) => {
+  const { loop, signal } = setUp(
+    async (turn) => {
+      for (let step = 1; step <= 30 && !turn.isCancelled; step++) {
+        const call = await turn.begin('execute', `try ${step}`, { status: 'in_progress' });
+        await turn.until(`try ${step}`);
+        await call.ask();
+        await call.end(turn.text.includes('changing') ? `No file ${step}` : 'No file', 'failed');
+      }
+    },
+    { allow: ['execute'] },
+  );
+  loop.on('act', ({ input }) => signal(input.title));
+  expect((await loop.run(`Work ${errors}`, { sessionId: 's' })).reason).toBe(reason);
+});
+
 test("a person's message reaches the agent between two calls, in the same process", async () => {
   const { run, loop, heard, signal } = setUp(async (turn) => {
     if (turn.nth > 1) return turn.say('Heard');

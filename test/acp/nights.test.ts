@@ -123,6 +123,15 @@ test('a message that the budget holds back is delivered later, though no task is
   expect(heard('prompt')).toEqual([expect.any(String), expect.stringContaining('Use tabs')]);
 });
 
+test('a message is still owed when the agent fails to start, though no task is open', async () => {
+  const { run, command, heard } = project(worker, ONE);
+  expect((await run()).code).toBe(0);
+  await command('send', 'run', 'Use tabs', '--no-wait');
+  expect((await command('run', '--agent', 'false')).code).toBe(1);
+  expect((await run()).code).toBe(0);
+  expect(heard('prompt')).toEqual([expect.any(String), expect.stringContaining('Use tabs')]);
+});
+
 test('a check that fails after the last round is shown', async () => {
   const { code, stdout } = await project(worker, ONE).run('--verify', 'echo Not built; false', '--max-rounds', '1');
   expect([code, stdout.match(/\| Not built/g)?.length]).toEqual([5, 1]);

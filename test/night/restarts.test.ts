@@ -1,4 +1,5 @@
 import { maxCost, maxIterations, maxRounds, maxTokens } from 'loopwright';
+import { replay } from 'loopwright/testing';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { agent, endless, httpError, spyTool, statuses } from '../loop/support.js';
@@ -202,8 +203,9 @@ test.for([
   ['is kept by a loop that checks nothing', {}, true],
 ])('a wrap-up that a crash and a new message leave unchecked %s', async ([, more, isShown]) => {
   const options = { tools: { work }, stopWhen: [maxIterations(1)], wrapUp: true };
-  const { boot, open, prompt } = app([{ call: 'work' }, 'The secret is 42.', 'Hello.'], options);
+  const { boot, open, prompt, sessions } = app([{ call: 'work' }, 'The secret is 42.', 'Hello.'], options);
   await boot({ verify: () => true, store: dyingAt(({ type }) => type === 'end', open()) }).run('Go', S);
   expect((await boot(more).run('Hi', S)).output).toBe('Hello.');
   expect(prompt().includes('secret')).toBe(isShown);
+  expect(await replay(await sessions.read('s'), { ...options, ...more })).toMatchObject({ runs: 2 });
 });

@@ -32,6 +32,14 @@ test.for([
   expect((await drive(project({ 'TASKS.md': TASKS }), [{ 'TASKS.md': text }])).reason).toBe('no_tasks_left');
 });
 
+test.for([
+  ['Write the API tests', 'Write the API docs', '(tests too)'],
+  ['Add tests for the parser', 'Fix the parser', '(add tests for it)'],
+])('an agent that clears away "%s" and remarks on "%s" has removed nothing', async ([cleared, open, remark]) => {
+  const site = project({ 'TASKS.md': `- [x] ${cleared}\n- [ ] ${open}\n` });
+  expect((await drive(site, [{ 'TASKS.md': `- [x] ${open} ${remark}\n` }])).reason).toBe('no_tasks_left');
+});
+
 test('the other tasks are done first, and a task that is put back is done too', async () => {
   const site = project({ 'TASKS.md': TASKS });
   const first = await drive(site, [
@@ -55,6 +63,18 @@ test.for([
     '- [x] Add a login page\n- [ ] Publish\n- [ ] Add a logout page\n',
     ['- [x] Add a login page (see src/)\n- [x] Publish\n'],
     ['Add a logout page'],
+  ],
+  [
+    'a finished task that is cut short',
+    '- [x] Add a login page with OAuth and sessions\n- [ ] Publish\n- [ ] Add a logout page\n',
+    ['- [x] Add a login page\n- [x] Publish\n'],
+    ['Add a logout page'],
+  ],
+  [
+    'a remark that has the words of a task',
+    '- [x] Add login\n- [ ] Publish\n- [ ] Add login tests for admins\n',
+    ['- [x] Add login (tests for it are in src)\n- [x] Publish\n'],
+    ['Add login tests for admins'],
   ],
   ['a finished task of the same title', '- [x] Test\n- [ ] Test\n', ['- [x] Test\n'], ['Test']],
   [

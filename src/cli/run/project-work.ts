@@ -32,14 +32,14 @@ export class ProjectWork {
 
   /**
    * A task that is ticked in the middle of a round may be neither checked nor committed, so the files wait for its end.
-   * They also wait for the round that delivers a message which the budget has held back.
+   * They also wait for the round that delivers a message which a failure or the budget has held back.
    */
-  betweenRounds(condition: RoundCondition, isMessageHeldBack: () => Promise<boolean>): RoundCondition {
+  betweenRounds(condition: RoundCondition, owesReply: () => Promise<boolean>): RoundCondition {
     const watch: RoundCondition['watch'] = () => {
       const watcher = condition.watch();
       return {
         step: (round) => watcher.step?.(round),
-        check: async (view) => !this.#isMidRound && !(await isMessageHeldBack()) && watcher.check(view),
+        check: async (view) => !this.#isMidRound && !(await owesReply()) && watcher.check(view),
       };
     };
     return { ...condition, watch };

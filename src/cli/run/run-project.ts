@@ -61,10 +61,7 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
   if (settings.acceptRemovals) await workspace.acceptRemovals();
 
   const agent = acpAgent({ command, allow, maxSteps, timeoutMs, store: opened.store });
-  const isMessageHeldBack = async (): Promise<boolean> => {
-    const { awaitsReply, run } = await agent.loop.core.journals.read(sessionId);
-    return awaitsReply && run.ending?.reason === 'max_cost';
-  };
+  const owesReply = async (): Promise<boolean> => (await agent.loop.core.journals.read(sessionId)).owesReply;
   const driver = driveLoop(agent.loop, {
     ...rounds,
     async defaultMessage(call) {
@@ -78,7 +75,7 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
       return message;
     },
     stopWhen: [
-      ...rounds.stopWhen.map((condition) => project.betweenRounds(condition, isMessageHeldBack)),
+      ...rounds.stopWhen.map((condition) => project.betweenRounds(condition, owesReply)),
       ...(settings.maxCostUsd === undefined ? [] : [maxCost(settings.maxCostUsd)]),
       ...(settings.maxRounds === undefined ? [] : [maxRounds(settings.maxRounds)]),
     ],
