@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import pTimeout from 'p-timeout';
-import { describeError } from '../index.js';
+import { describeError, LoopwrightError } from '../index.js';
 import { redact } from '../support/redact.js';
 import { oneLine } from '../support/text.js';
 import type { Feature } from './features.js';
@@ -30,8 +30,12 @@ export async function checkAll(
     outer.throwIfAborted();
     const over = new AbortController();
     const check = async (): Promise<boolean | string> => verify(feature, { dir, signal: over.signal });
-    const message = `The check did not finish in ${verifyTimeoutMs} ms`;
-    const verdict = await pTimeout(check(), { milliseconds: verifyTimeoutMs, message, signal: outer })
+    const fallback = (): string => {
+      const message = `The check did not finish in ${verifyTimeoutMs} ms`;
+      over.abort(new LoopwrightError('timeout', message));
+      return message;
+    };
+    const verdict = await pTimeout(check(), { milliseconds: verifyTimeoutMs, fallback, signal: outer })
       .catch(describeError)
       .finally(() => over.abort());
     // A check that was interrupted says nothing about its feature.

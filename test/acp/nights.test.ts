@@ -137,6 +137,14 @@ test('a check that fails after the last round is shown', async () => {
   expect([code, stdout.match(/\| Not built/g)?.length]).toEqual([5, 1]);
 });
 
+test('a check that runs out of time is shown, and is not run again until the agent has worked', async () => {
+  const { run, cwd } = project(worker, { 'TASKS.md': '- [x] Old\n- [ ] First\n' });
+  const check = ['--verify', 'echo >>checks; exec sleep 600', '--verify-time', '1s'];
+  const { code, stdout } = await run(...check, '--max-rounds', '1');
+  expect([code, stdout.match(/\| The check did not finish in 1000 ms/g)?.length]).toEqual([5, 2]);
+  expect(readFileSync(join(cwd, 'checks'), 'utf8')).toBe('\n\n');
+});
+
 test('the turn that answers a message gets only what is left of the budget', async () => {
   const script = async (turn) => {
     if (turn.nth === 1) return void (await turn.cost(4));

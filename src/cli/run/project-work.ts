@@ -1,6 +1,7 @@
 // The project's workspace, kept in step with the agent's rounds.
 
-import type { LoopEvent, RoundCondition } from '../../index.js';
+import { describeError, type LoopEvent, type RoundCondition } from '../../index.js';
+import { hasCode } from '../../support/errors.js';
 import { type Verify, verifyCommand, Workspace, type WorkspaceOptions } from '../../workspace/index.js';
 import { usageError } from '../command.js';
 import { brief } from '../format.js';
@@ -48,8 +49,13 @@ export class ProjectWork {
   #once(verify: Verify): Verify {
     return async (feature, call) => {
       const key = JSON.stringify([feature.id, feature.description]);
+      const { signal } = call;
+      // A check that runs out of time has failed. One that is interrupted says nothing.
+      signal.addEventListener('abort', () => {
+        if (hasCode(signal.reason, 'timeout')) this.#verdicts.set(key, describeError(signal.reason));
+      });
       const verdict = this.#verdicts.get(key) ?? (await verify(feature, call));
-      if (!call.signal.aborted) this.#verdicts.set(key, verdict);
+      if (!signal.aborted) this.#verdicts.set(key, verdict);
       return verdict;
     };
   }
