@@ -2,20 +2,9 @@
 import type { Memory } from './memory.js';
 import type { Findings } from './review.js';
 import { nextTask, type Task } from './task.js';
+import { originsOf } from './title-origins.js';
 
 type Expected = NonNullable<Memory['expected']>;
-
-interface Title {
-  readonly words: readonly string[];
-  readonly wordSet: ReadonlySet<string>;
-}
-
-interface NewTask extends Title {
-  /** How close it is to the closest expected title that is gone, and at least 1. */
-  readonly closestToLost: number;
-}
-
-const WORD = /\p{sc=Han}|(?:(?!\p{sc=Han})[\p{L}\p{N}])+/gu;
 
 /** As a round begins: each open task must still be there when it ends. */
 export function expectOpenTasks(memory: Memory, { layout, tasks, removedTasks, isTaskFileRead }: Findings): void {
@@ -36,44 +25,21 @@ export function expectRemovedTasks(memory: Memory, { layout, tasks, removedTasks
 }
 
 /**
- * The expected titles that no task stands for. A new task stands for one if it has most of its words. The agent may
- * rewrite or split the task that it was given, so any new task stands for that one.
+ * The expected titles that no task stands for. A new task stands for the earlier one that it most resembles. The agent
+ * may rewrite or split the task that it was given, so any other new task stands for that one.
  */
 export function missingTitles({ titles, assigned, others }: Expected, tasks: readonly Task[]): string[] {
   const present = tasks.map(({ title }) => title);
   const candidates = without(present, others);
   const lost = without(titles, candidates);
-  const lostWords = lost.map(wordsOf);
-  const added = without(candidates, titles).map((title): NewTask => {
-    const words = wordsOf(title);
-    const task = { words, wordSet: new Set(words) };
-    return { ...task, closestToLost: lostWords.reduce((most, old) => Math.max(most, closeness(old, task)), 1) };
-  });
-  /** Uses up the first new task that stands for this title, and says whether there was one. */
-  const take = (title: string, standsFor: (old: string[], task: NewTask) => boolean): boolean => {
-    const old = wordsOf(title);
-    const index = added.findIndex((task) => standsFor(old, task));
-    if (index >= 0) added.splice(index, 1);
-    return index >= 0;
-  };
-  // Each of the other tasks that is gone may be one of the new ones, reworded: a little, or past knowing.
-  const gone = without(others, present);
-  const rewritten = gone.filter((title) => !take(title, (old, task) => closeness(old, task) >= task.closestToLost));
-  const missing = lost.filter((title) => !take(title, (old, task) => wordsKept(old, task) > 0));
-  return added.length > rewritten.length && assigned !== undefined ? without(missing, [assigned]) : missing;
-}
-
-/** How many of an old title's words a new one has, less how many it lacks. */
-function wordsKept(old: readonly string[], { wordSet }: Title): number {
-  return 2 * old.filter((word) => wordSet.has(word)).length - old.length;
-}
-
-/** Ranks the old titles that a new one may stand for. One that was only added to, or cut short, comes first. */
-function closeness(old: readonly string[], title: Title): number {
-  const { words } = title;
-  const shared = Math.min(old.length, words.length);
-  const beginsAlike = shared > 0 && old.every((word, index) => index >= shared || word === words[index]);
-  return beginsAlike ? words.length + shared : wordsKept(old, title);
+  if (lost.length === 0) return [];
+  const cleared = without(others, present);
+  const added = without(candidates, titles);
+  const origins = originsOf(added, { cleared, lost, kept: without(present, added) });
+  const missing = without(lost, without(origins, cleared));
+  // Each finished task that is gone may be one of the new ones, reworded past knowing.
+  const hasSpare = added.length > cleared.length + lost.length - missing.length;
+  return hasSpare && assigned !== undefined ? without(missing, [assigned]) : missing;
 }
 
 /** The titles, less one for each of `removed`. */
@@ -85,8 +51,4 @@ function without(titles: readonly string[], removed: readonly string[]): string[
     counts.set(title, count - 1);
     return count <= 0;
   });
-}
-
-function wordsOf(title: string): string[] {
-  return title.toLowerCase().match(WORD) ?? [];
 }

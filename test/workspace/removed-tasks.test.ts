@@ -40,6 +40,11 @@ test.for([
   expect((await drive(site, [{ 'TASKS.md': `- [x] ${open} ${remark}\n` }])).reason).toBe('no_tasks_left');
 });
 
+test('an agent that clears away a task and adds a word to one that begins alike has removed nothing', async () => {
+  const site = project({ 'TASKS.md': '- [x] Add login\n- [ ] Add login tests\n' });
+  expect((await drive(site, [{ 'TASKS.md': '- [x] Add login unit tests\n' }])).reason).toBe('no_tasks_left');
+});
+
 test('the other tasks are done first, and a task that is put back is done too', async () => {
   const site = project({ 'TASKS.md': TASKS });
   const first = await drive(site, [
@@ -75,6 +80,30 @@ test.for([
     '- [x] Add login\n- [ ] Publish\n- [ ] Add login tests for admins\n',
     ['- [x] Add login (tests for it are in src)\n- [x] Publish\n'],
     ['Add login tests for admins'],
+  ],
+  [
+    'a remark that begins with the rest of a task',
+    '- [x] Add login\n- [ ] Publish\n- [ ] Add login tests\n',
+    ['- [x] Add login (tests are still to do)\n- [x] Publish\n'],
+    ['Add login tests'],
+  ],
+  [
+    'a remark on a later open task of a like title',
+    '- [ ] Add a login page\n- [ ] Add a logout page\n',
+    ['- [x] Add a logout page (see src/auth)\n'],
+    ['Add a login page'],
+  ],
+  [
+    'a remark on a task that differs only in its brackets',
+    '- [ ] Publish\n- [ ] Add an export (CSV)\n- [ ] Add an export (JSON)\n',
+    ['- [x] Publish\n- [x] Add an export (JSON) - done\n'],
+    ['Add an export (CSV)'],
+  ],
+  [
+    'a new task that follows on from one that is still there',
+    '- [ ] Add a login page\n- [ ] Add a logout page\n',
+    ['- [x] Add a login page\n- [x] Add a login page test\n'],
+    ['Add a logout page'],
   ],
   ['a finished task of the same title', '- [x] Test\n- [ ] Test\n', ['- [x] Test\n'], ['Test']],
   [
