@@ -24,7 +24,8 @@ export function foldReply(session: SessionState, { content, finish, usage }: Fac
 
   run.usage = addUsage(run.usage, usage);
   run.text = text;
-  prompt.mayHaveBeenSent = session.awaitsReply = false;
+  prompt.mayHaveBeenSent = false;
+  session.openMessage &&= 'begun';
   if (run.setup ?? run.offered) {
     run.offered = run.setup?.toolChoice === 'none' ? [] : run.setup?.tools;
     run.setup = undefined;

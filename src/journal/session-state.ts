@@ -54,8 +54,11 @@ export class SessionState implements Folded<JournalEntry> {
   /** The last run that a person began, and the session's usage before it. */
   userRun = 0;
   usageBeforeUser: Usage = NO_USAGE;
-  /** The model has not replied since a person began a run. */
-  awaitsReply = false;
+  /**
+   * A person's latest message, until it is answered, called off or dropped with the history. It is `begun` once the
+   * model has replied in any way, as with a call.
+   */
+  openMessage: 'unread' | 'begun' | undefined;
   messageIds: MessageIndex | undefined;
   /** The last message that a person began a run with, and their steering since. No compaction cuts these. */
   task: Message[] = [];
@@ -183,11 +186,6 @@ export class SessionState implements Folded<JournalEntry> {
         break;
     }
     return undefined;
-  }
-
-  /** A failure or a limit has kept a person's message from the model. */
-  get owesReply(): boolean {
-    return this.awaitsReply && this.run.ending?.reason !== 'user_interrupted';
   }
 
   /** Whether a message with this id has begun or steered a run, or is queued or withdrawn. */

@@ -4,7 +4,7 @@ import type { Position } from './pages.js';
 import type { Entry } from './store.js';
 
 /** Raise it whenever a fold, or what it saves, changes. Snapshots of another version are passed over. */
-const SNAPSHOT_VERSION = 3;
+const SNAPSHOT_VERSION = 4;
 
 /** What a snapshot says of itself, in its first line. */
 export interface Header extends Position {

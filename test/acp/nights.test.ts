@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { isAlive } from '../support/processes.js';
@@ -130,6 +130,70 @@ test('a message is still owed when the agent fails to start, though no task is o
   expect((await command('run', '--agent', 'false')).code).toBe(1);
   expect((await run()).code).toBe(0);
   expect(heard('prompt')).toEqual([expect.any(String), expect.stringContaining('Use tabs')]);
+});
+
+test('a message is still owed when the agent hangs as it starts', async () => {
+  const { run, command, heard } = project(worker, ONE);
+  expect((await run()).code).toBe(0);
+  await command('send', 'run', 'Use tabs', '--no-wait');
+  expect((await command('run', '--agent', 'sleep 100', '--round-time', '1s', '--max-rounds', '1')).code).toBe(5);
+  expect((await run()).code).toBe(0);
+  expect(heard('prompt')).toEqual([expect.any(String), expect.stringContaining('Use tabs')]);
+});
+
+test('a message whose round fails after a step is given again, though no task is open', async () => {
+  const script = async (turn) => {
+    await turn.cost(1);
+    if (turn.nth !== 2) return turn.tick();
+    await turn.run('read', 'cat README');
+    throw turn.error(-32603, 'boom');
+  };
+  const { run, command, heard } = project(script, ONE);
+  await run();
+  await command('send', 'run', 'Add a licence', '--no-wait');
+  expect((await run()).code).toBe(0);
+  expect(heard('prompt').map((text) => text.includes('Add a licence'))).toEqual([false, true, true]);
+});
+
+test('a message that no round can finish ends the work as not done', async () => {
+  const script = async (turn) => {
+    if (turn.nth === 1) return turn.tick();
+    for (let step = 0; !turn.isCancelled; step++) await turn.askAndRun('read', `file ${step}`);
+  };
+  const { run, command, heard } = project(script, ONE);
+  await run();
+  await command('send', 'run', 'Read it all', '--no-wait');
+  expect((await run('--max-steps', '2')).code).toBe(6);
+  expect(heard('prompt').length).toBeLessThan(8);
+});
+
+test.for(['fails', 'spends the budget'])('a message in the middle of a round that %s reaches the next', async (how) => {
+  const script = async (turn) => {
+    if (turn.nth > 1) return turn.cost(1).then(() => turn.tick());
+    const call = await turn.begin('execute', 'build', { status: 'in_progress' });
+    await turn.until('go');
+    if (!turn.text.includes('Costly')) throw turn.error(-32603, 'boom');
+    await call.end();
+    await turn.cost(6);
+  };
+  const tasks = { 'TASKS.md': how === 'fails' ? '- [ ] Cheap\n' : '- [ ] Costly\n' };
+  const { start, run, command, heard, signal } = project(script, tasks);
+  const { output, done } = start('--max-cost', '5');
+  await expect.poll(() => output.stdout).toContain('execute: build');
+  await command('send', 'run', 'Use tabs', '--no-wait');
+  signal('go');
+  await done;
+  expect((await run('--max-cost', '50')).code).toBe(0);
+  expect(heard('prompt').at(-1)).toContain('Use tabs');
+});
+
+test('a person may delete a task between starts while a message is owed', async () => {
+  const { run, command, cwd } = project(worker, { 'TASKS.md': '- [ ] First\n- [ ] Second\n- [ ] Third\n' });
+  await run('--max-rounds', '1');
+  await command('send', 'run', 'Use tabs', '--no-wait');
+  expect((await command('run', '--agent', 'false')).code).toBe(1);
+  writeFileSync(join(cwd, 'TASKS.md'), '- [x] First\n- [ ] Second\n');
+  expect((await run()).code).toBe(0);
 });
 
 test('a check that fails after the last round is shown', async () => {

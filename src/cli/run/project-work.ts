@@ -33,14 +33,18 @@ export class ProjectWork {
 
   /**
    * A task that is ticked in the middle of a round may be neither checked nor committed, so the files wait for its end.
-   * They also wait for the round that delivers a message which a failure or the budget has held back.
+   * Nor does the work end while a person's message has no answer.
    */
   betweenRounds(condition: RoundCondition, owesReply: () => Promise<boolean>): RoundCondition {
     const watch: RoundCondition['watch'] = () => {
       const watcher = condition.watch();
       return {
         step: (round) => watcher.step?.(round),
-        check: async (view) => !this.#isMidRound && !(await owesReply()) && watcher.check(view),
+        check: async (view) => {
+          // It is asked even if a reply is owed, since that is how the workspace learns that a round is over.
+          const verdict = !this.#isMidRound && (await watcher.check(view));
+          return verdict && !(await owesReply()) && verdict;
+        },
       };
     };
     return { ...condition, watch };

@@ -61,7 +61,8 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
   if (settings.acceptRemovals) await workspace.acceptRemovals();
 
   const agent = acpAgent({ command, allow, maxSteps, timeoutMs, store: opened.store });
-  const owesReply = async (): Promise<boolean> => (await agent.loop.core.journals.read(sessionId)).owesReply;
+  const owesReply = async (): Promise<boolean> =>
+    (await agent.loop.core.journals.read(sessionId)).openMessage !== undefined;
   const driver = driveLoop(agent.loop, {
     ...rounds,
     async defaultMessage(call) {
