@@ -1,6 +1,6 @@
 // Part of the fold. How a reply, and what becomes of its calls, make an iteration.
 
-import { answerOf, hasFiles, isCall } from '../model/message.js';
+import { answerOf, hasFiles, isCall, type MessagePart } from '../model/message.js';
 import { hasSubstance } from '../model/reply.js';
 import { addUsage, isMeasured } from '../model/usage.js';
 import type { FinishedCall, Iteration } from '../stop/views.js';
@@ -25,7 +25,7 @@ export function foldReply(session: SessionState, { content, finish, usage }: Fac
   run.usage = addUsage(run.usage, usage);
   run.text = text;
   prompt.mayHaveBeenSent = false;
-  session.openMessage &&= 'begun';
+  session.hasUnreadMessage &&= !kept || content.some(isMarkedUnread);
   if (run.setup ?? run.offered) {
     run.offered = run.setup?.toolChoice === 'none' ? [] : run.setup?.tools;
     run.setup = undefined;
@@ -44,6 +44,11 @@ export function foldReply(session: SessionState, { content, finish, usage }: Fac
   session.unanswered = new Map();
   for (const call of run.calls) session.unanswered.set(call.part.id, call);
   return undefined;
+}
+
+/** A coding agent's adapter marks a reply that was made before the agent had heard the latest messages. */
+function isMarkedUnread({ providerData }: MessagePart): boolean {
+  return providerData !== undefined && Object(providerData).loopwright?.unread === true;
 }
 
 export function foldApproval(

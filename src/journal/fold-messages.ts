@@ -16,7 +16,7 @@ export function admitMessage(session: SessionState, { content, unattended }: Use
     session.earlierTasks.push(message);
   }
   session.task = [session.run.message];
-  session.openMessage = 'unread';
+  session.hasUnreadMessage = true;
 }
 
 export function foldSteer(session: SessionState, { text, messageId, unattended, unchecked }: FactOf<'steer'>): void {
@@ -62,7 +62,7 @@ export function deliverInbox(session: SessionState): void {
     if (session.run.setup) session.run.setup = undefined;
     if (unattended) continue;
     session.task.push(message);
-    session.openMessage = 'unread';
+    session.hasUnreadMessage = true;
     session.run.afterUser = true;
   }
   if (session.inbox?.length === 0) session.inbox = undefined;

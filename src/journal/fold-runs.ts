@@ -33,7 +33,7 @@ export function foldRun(session: SessionState, fact: FactOf<'run'>): void {
   if (before.ending?.status === 'completed') session.unknown.dropKeys();
   if (history) {
     session.prompt.replace(history);
-    session.openMessage = undefined;
+    session.hasUnreadMessage = false;
     session.unknown.afterCut(history, unattended === true);
     const earlierTasks = history.filter(({ role }) => role === 'user');
     Object.assign(session, { task: [], earlierTasks, cutWords: undefined, uncut: undefined, firstRun: run.number });
@@ -74,9 +74,8 @@ export function foldEnd(session: SessionState, { ending, interrupted }: FactOf<'
   if (ending.status === 'paused' && ending.reason === 'outage') session.outageMs = ending.totalMs;
   if (ending.status === 'paused') return;
   session.prompt.mayHaveBeenSent ||= interrupted === true;
-  if (ending.status === 'completed' || ending.reason === 'refused') session.openMessage = undefined;
   deliverInbox(session);
-  if (ending.reason === 'user_interrupted') session.openMessage = undefined;
+  if (ending.reason === 'user_interrupted') session.hasUnreadMessage = false;
   session.run.answer = undefined;
 }
 

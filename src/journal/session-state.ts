@@ -54,11 +54,8 @@ export class SessionState implements Folded<JournalEntry> {
   /** The last run that a person began, and the session's usage before it. */
   userRun = 0;
   usageBeforeUser: Usage = NO_USAGE;
-  /**
-   * A person's latest message, until it is answered, called off or dropped with the history. It is `begun` once the
-   * model has replied in any way, as with a call.
-   */
-  openMessage: 'unread' | 'begun' | undefined;
+  /** The history holds a person's message that the model has not read, and that nobody has called off. */
+  hasUnreadMessage = false;
   messageIds: MessageIndex | undefined;
   /** The last message that a person began a run with, and their steering since. No compaction cuts these. */
   task: Message[] = [];

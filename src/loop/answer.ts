@@ -71,7 +71,7 @@ export async function checkAnswer(run: ActiveRun, answer: Answer): Promise<Outco
 
 /**
  * A wrap-up answer cannot be sent back, but a guardrail may stop it. It is also withheld if it cannot be checked: it does
- * not fit `output`, or a check throws.
+ * not fit `output`, a check throws, or the run is interrupted first.
  */
 export async function checkWrapUp(run: ActiveRun, { reason, detail }: Stop, outcome: Outcome): Promise<Outcome> {
   const { config, state } = run;

@@ -14,22 +14,19 @@ export function closeOpenCalls(run: ActiveRun, why: string): void {
   for (const call of openCalls(run.state.run)) observe(run, call.part, closingResult(run, call, why));
 }
 
-/** What withholds the answer of a run that is cut short before `verify` has passed it. */
-export function withholdingFacts({ state }: ActiveRun, { verifiers }: LoopConfig, reason: string): RunFact[] {
-  const { answer, wrapUp, halt } = state.run;
-  const isUnchecked = (answer?.empty === false || wrapUp?.answered) && !halt && verifiers.length > 0;
-  const stop = { reason, detail: 'The run ended before its answer was checked' };
-  return isUnchecked ? [{ type: 'hook', hook: 'verify', stop }] : [];
-}
-
-/** What ends an unfinished run that a new message follows. A job that is under way is left to go on. */
-export function supersedingFacts(run: ActiveRun, config: LoopConfig): RunFact[] {
+/**
+ * What ends an unfinished run that a new message follows. A job that is under way is left to go on. A wrap-up's answer
+ * is withheld if its check has not ended.
+ */
+export function supersedingFacts(run: ActiveRun, { verifiers }: LoopConfig): RunFact[] {
+  const { wrapUp, halt } = run.state.run;
+  const isUnchecked = wrapUp?.answered && !halt && verifiers.length > 0;
+  const withheld: RunFact[] = isUnchecked ? [{ type: 'hook', hook: 'verify', stop: wrapUp.stop }] : [];
   const results = openCalls(run.state.run).map((call) => {
     const isJob = waitingIn(run, [call]).some(({ needs }) => needs === 'result');
     return resultFact(run, call.part, isJob ? UNDER_WAY : closingResult(run, call, 'a new message came first'));
   });
   const { ending } = failed('superseded', 'A new message took the session over');
-  const withheld = withholdingFacts(run, config, ending.reason);
   return [...childUsageFacts(run), ...results, ...withheld, { type: 'end', ending, interrupted: true }];
 }
 

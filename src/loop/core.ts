@@ -15,6 +15,4 @@ export interface LoopCore {
   readonly journals: Journals;
   readonly publish: (event: LoopEvent) => void;
   readonly termsSources: Set<TermsSource>;
-  /** Its model may reply before it has read a message, so only a run that completes shows that it has. */
-  mayReplyUnread?: true | undefined;
 }

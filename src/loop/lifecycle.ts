@@ -6,7 +6,7 @@ import { hasCode } from '../support/errors.js';
 import { shortRandomId } from '../support/random-id.js';
 import { ActiveRun } from './active-run.js';
 import { recordedOutcome } from './answer.js';
-import { childUsageFacts, closeOpenCalls, withholdingFacts } from './closing.js';
+import { childUsageFacts, closeOpenCalls } from './closing.js';
 import type { LoopCore } from './core.js';
 import { StoreTimeout, WRITE_GRACE_MS, withGrace } from './grace.js';
 import { iterate } from './iterate.js';
@@ -147,7 +147,6 @@ async function recordEnding(run: ActiveRun, opening: Opening | undefined, reache
 
   run.open = false;
   if (ending.status !== 'paused') closeOpenCalls(run, `the run ended (${ending.reason})`);
-  if (outcome.interrupted) for (const fact of withholdingFacts(run, run.config, ending.reason)) run.record(fact);
   // What the user said before a stop must not begin a run after it.
   if (run.state.run.stopped) takeSteering(run);
   const interrupted = outcome.interrupted || ending === requestedEnding || undefined;

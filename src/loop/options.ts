@@ -149,9 +149,9 @@ export interface LoopOptions<Context = unknown, Output = string, Reason extends 
    * Checks the final answer. `true` accepts it. A string, `false` or a thrown error sends the model back to work, and
    * `{ stop }` ends the run.
    *
-   * It may be called again after a crash. An answer that it stops is left out of the result and the history, and so is
-   * one whose check is interrupted. The `delta`, `partial` and `think` events are already out by then, and the journal
-   * has the reply. A wrap-up's answer can only be stopped, and is withheld if it does not fit `output` or the check throws.
+   * It may be called again after a crash. An answer that it stops is left out of the result and the history. The
+   * `delta`, `partial` and `think` events are already out by then, and the journal has the reply. A wrap-up's answer
+   * can only be stopped, and is withheld if it does not fit `output`, or if the check throws or is interrupted.
    */
   readonly verify?:
     | ((

@@ -1,6 +1,6 @@
 import type { Route, RunMessage, SharedBudget } from '../journal/entry.js';
 import type { AgentSession } from '../journal/keys.js';
-import type { LoopCore, RunTerms } from '../loop/core.js';
+import type { RunTerms } from '../loop/core.js';
 import { userMessage } from '../model/message.js';
 import { addUsage, NO_USAGE } from '../model/usage.js';
 import type { Journals } from '../sessions/journals.js';
@@ -14,7 +14,7 @@ import type { RoundOptions } from './drive-options.js';
 import { MessageIds } from './message-ids.js';
 
 /** What a driver's messages depend on. */
-interface Settings extends Pick<RoundOptions, 'freshContext' | 'countsAllMessages'>, Pick<LoopCore, 'mayReplyUnread'> {
+interface Settings extends Pick<RoundOptions, 'freshContext' | 'countsAllMessages'> {
   readonly stopWhen: readonly RoundCondition[];
   /** The limits among them that the driver has taken from its loop. */
   readonly ofLoop: SharedBudget['ofLoop'];
@@ -60,12 +60,11 @@ export class DriverPosts {
     const { sessionId, idempotencyKey: messageId } = round;
     const state = await this.#journals.read(sessionId);
     if (trigger?.open?.idempotencyKey !== messageId || isUnderWay(state)) return;
-    const { freshContext, mayReplyUnread } = this.#settings;
-    const keepsMessage = mayReplyUnread ? state.openMessage !== undefined : state.openMessage === 'unread';
     const message = {
       messageId,
       content: userMessage(round.message).content,
-      history: freshContext && !keepsMessage ? [] : undefined,
+      // A fresh context would drop a person's message that the model has not seen.
+      history: this.#settings.freshContext && !state.hasUnreadMessage ? [] : undefined,
       unattended: true,
       ...(await this.termsFor(round, trigger, true)),
       follows: trigger.seen?.run,

@@ -86,15 +86,7 @@ export class LoopDriver extends AutonomousTrigger<string> {
       new LocalService(new Runner(core, { context, outageMs }), core.journals, { onError, keepAlive: false });
     this.#recorder = new RunRecorder(core.journals, { outcomeOf, countsAllMessages });
     const { route } = this.#service;
-    const { journals, mayReplyUnread } = core;
-    this.#posts = new DriverPosts(journals, {
-      stopWhen,
-      ofLoop,
-      freshContext,
-      countsAllMessages,
-      route,
-      mayReplyUnread,
-    });
+    this.#posts = new DriverPosts(core.journals, { stopWhen, ofLoop, freshContext, countsAllMessages, route });
     this.#service.runner.driver = {
       follow: (sessionId) => this.#follow(sessionId).then(() => undefined, ifUnreadable),
       owns: (tree, work) => this.#owns(tree, work),

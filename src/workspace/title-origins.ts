@@ -17,28 +17,32 @@ interface Title {
 const WORD = /\p{sc=Han}|(?:(?!\p{sc=Han})[\p{L}\p{N}])+/gu;
 const REMARK_START = /^\s*[^\p{L}\p{N}\s]/u;
 
-/** For each new title that resembles an earlier one, the closest of those. */
+/** The earlier titles that the new ones are closest to, one for each at the most. */
 export function originsOf(added: readonly string[], { cleared, lost, kept }: EarlierTitles): string[] {
-  const earlier = [...cleared, ...lost, ...kept].map(titleOf);
-  return added.map(titleOf).flatMap((title) => {
+  const open = new Set(lost.map(titleOf));
+  const earlier = [...cleared.map(titleOf), ...open, ...kept.map(titleOf)];
+  const origins = new Set<Title>();
+  for (const title of added.map(titleOf)) {
     // An open task that is cut to a few words may have lost its point.
-    const scores = earlier.map((old, index) => closeness(old, title, index < cleared.length));
+    const scores = earlier.map((old) => closeness(old, title, !open.has(old)));
     const best = scores.reduce((most, score) => Math.max(most, score), 0);
-    return best > 0 ? [(earlier[scores.indexOf(best)] as Title).text] : [];
-  });
+    const origin = best > 0 && earlier.find((old, index) => scores[index] === best && !origins.has(old));
+    if (origin) origins.add(origin);
+  }
+  return [...origins].map(({ text }) => text);
 }
 
 /**
  * Above 0 if the new title has most of the old one's words. The share of words that they have in common decides, but a
- * title that only gained a remark comes first, and next one that only gained or only lost words.
+ * title that only gained a remark or lost its end comes first.
  */
 function closeness(old: Title, { text, words }: Title, mayBeCutShort: boolean): number {
   let shared = 0;
   for (const word of old.words) if (words.has(word)) shared++;
-  const isWithin = shared > 0 && shared === Math.min(old.words.size, words.size);
-  if (2 * shared <= old.words.size && !(isWithin && mayBeCutShort)) return 0;
+  const isCutShort = mayBeCutShort && shared === words.size && old.text.startsWith(text);
+  if (2 * shared <= old.words.size && !isCutShort) return 0;
   const hasRemark = text.startsWith(old.text) && REMARK_START.test(text.slice(old.text.length));
-  return Number(hasRemark) + Number(isWithin) + (2 * shared) / (old.words.size + words.size);
+  return Number(hasRemark || isCutShort) + (2 * shared) / (old.words.size + words.size);
 }
 
 function titleOf(text: string): Title {

@@ -141,7 +141,7 @@ test('a message is still owed when the agent hangs as it starts', async () => {
   expect(heard('prompt')).toEqual([expect.any(String), expect.stringContaining('Use tabs')]);
 });
 
-test('a message whose round fails after a step is given again, though no task is open', async () => {
+test('a message whose round fails after a step is not given again, and is not called done', async () => {
   const script = async (turn) => {
     await turn.cost(1);
     if (turn.nth !== 2) return turn.tick();
@@ -151,41 +151,56 @@ test('a message whose round fails after a step is given again, though no task is
   const { run, command, heard } = project(script, ONE);
   await run();
   await command('send', 'run', 'Add a licence', '--no-wait');
+  expect(await run()).toMatchObject({ code: 1, stderr: expect.stringContaining('(message_failed)') });
   expect((await run()).code).toBe(0);
-  expect(heard('prompt').map((text) => text.includes('Add a licence'))).toEqual([false, true, true]);
+  expect(heard('prompt').map((text) => text.includes('Add a licence'))).toEqual([false, true]);
 });
 
-test('a message that no round can finish ends the work as not done', async () => {
+test.for(['fails', 'is cut short'])('a message that was heard in a round that %s is not handed on', async (how) => {
   const script = async (turn) => {
-    if (turn.nth === 1) return turn.tick();
+    if (turn.nth === 1) {
+      const call = await turn.begin('execute', 'build', { status: 'in_progress' });
+      await turn.until('go');
+      await call.end();
+      return turn.cancelled;
+    }
+    if (turn.nth > 2) return turn.tick();
+    await turn.run('execute', 'mail team');
+    if (turn.text.includes('Fail')) throw turn.error(-32603, 'boom');
     for (let step = 0; !turn.isCancelled; step++) await turn.askAndRun('read', `file ${step}`);
   };
-  const { run, command, heard } = project(script, ONE);
-  await run();
-  await command('send', 'run', 'Read it all', '--no-wait');
-  expect((await run('--max-steps', '2')).code).toBe(6);
-  expect(heard('prompt').length).toBeLessThan(8);
+  const { start, command, heard, signal } = project(script, ONE);
+  const { output, done } = start('--max-steps', '5');
+  await expect.poll(() => output.stdout).toContain('execute: build');
+  await command('send', 'run', `Email the team. ${how === 'fails' ? 'Fail' : 'Go on'}`, '--no-wait');
+  signal('go');
+  expect((await done).code).toBe(0);
+  expect(heard('prompt').map((text) => text.includes('Email the team'))).toEqual([false, true, false]);
 });
 
-test.for(['fails', 'spends the budget'])('a message in the middle of a round that %s reaches the next', async (how) => {
-  const script = async (turn) => {
-    if (turn.nth > 1) return turn.cost(1).then(() => turn.tick());
-    const call = await turn.begin('execute', 'build', { status: 'in_progress' });
-    await turn.until('go');
-    if (!turn.text.includes('Costly')) throw turn.error(-32603, 'boom');
-    await call.end();
-    await turn.cost(6);
-  };
-  const tasks = { 'TASKS.md': how === 'fails' ? '- [ ] Cheap\n' : '- [ ] Costly\n' };
-  const { start, run, command, heard, signal } = project(script, tasks);
-  const { output, done } = start('--max-cost', '5');
-  await expect.poll(() => output.stdout).toContain('execute: build');
-  await command('send', 'run', 'Use tabs', '--no-wait');
-  signal('go');
-  await done;
-  expect((await run('--max-cost', '50')).code).toBe(0);
-  expect(heard('prompt').at(-1)).toContain('Use tabs');
-});
+test.for(['fails', 'is refused', 'spends the budget'])(
+  'an unheard message in a round that %s reaches the next',
+  async (how) => {
+    const script = async (turn) => {
+      if (turn.nth > 1) return turn.cost(1).then(() => turn.tick());
+      const call = await turn.begin('execute', 'build', { status: 'in_progress' });
+      await turn.until('go');
+      if (turn.text.includes('Task that fails')) throw turn.error(-32603, 'boom');
+      if (turn.text.includes('Task that is refused')) return turn.cost(1).then(() => 'refusal');
+      await call.end();
+      await turn.cost(6);
+    };
+    const tasks = { 'TASKS.md': `- [ ] Task that ${how}\n` };
+    const { start, run, command, heard, signal } = project(script, tasks);
+    const { output, done } = start('--max-cost', '5');
+    await expect.poll(() => output.stdout).toContain('execute: build');
+    await command('send', 'run', 'Use tabs', '--no-wait');
+    signal('go');
+    await done;
+    expect((await run('--max-cost', '50')).code).toBe(0);
+    expect(heard('prompt').at(-1)).toContain('Use tabs');
+  },
+);
 
 test('a person may delete a task between starts while a message is owed', async () => {
   const { run, command, cwd } = project(worker, { 'TASKS.md': '- [ ] First\n- [ ] Second\n- [ ] Third\n' });

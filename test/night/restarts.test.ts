@@ -198,24 +198,17 @@ test.for(['throws', 'is interrupted'])('a wrap-up is withheld if verify %s', asy
   expect([result.status, JSON.stringify(result)]).toEqual(['stopped', expect.not.stringContaining('secret')]);
 });
 
-test.for(['an abort', 'a crash and a new message', 'a crash and a stop'])(
-  'an answer that %s leaves unchecked is withheld',
-  async (how) => {
-    const abort = new AbortController();
-    const passes = { verify: () => true };
-    const { boot, open, sessions } = app(['The secret is 42.', 'Hello.']);
-    const first =
-      how === 'an abort'
-        ? boot({ verify: () => new Promise(() => abort.abort()) })
-        : boot({ ...passes, store: dyingAt(({ type }) => type === 'end', open()) });
-    const cutShort = await first.run('Go', { ...S, signal: abort.signal });
-    if (how === 'an abort') expect(JSON.stringify(cutShort)).not.toContain('secret');
-    if (how === 'a crash and a stop') await sessions.stop('s');
-    const result = await boot(passes).run('Hi', S);
-    expect([result.output, JSON.stringify(result)]).toEqual(['Hello.', expect.not.stringContaining('secret')]);
-    expect(await replay(await sessions.read('s'), passes)).toMatchObject({ runs: 2 });
-  },
-);
+test('a wrap-up that a message and a stop leave unchecked replays', async () => {
+  const options = { tools: { work }, stopWhen: [maxIterations(1)], wrapUp: true };
+  const { boot, sessions } = app([{ call: 'work' }, 'The secret is 42.'], options);
+  const verify = async () => {
+    await sessions.send('s', 'Wait');
+    await sessions.stop('s');
+    return new Promise(() => {});
+  };
+  expect(await boot({ verify }).run('Go', S)).toMatchObject({ reason: 'user_interrupted', output: '' });
+  expect(await replay(await sessions.read('s'), { ...options, verify: () => true })).toMatchObject({ runs: 1 });
+});
 
 test.for([
   ['is withheld', { verify: () => true }, false],

@@ -40,9 +40,15 @@ test.for([
   expect((await drive(site, [{ 'TASKS.md': `- [x] ${open} ${remark}\n` }])).reason).toBe('no_tasks_left');
 });
 
-test('an agent that clears away a task and adds a word to one that begins alike has removed nothing', async () => {
-  const site = project({ 'TASKS.md': '- [x] Add login\n- [ ] Add login tests\n' });
-  expect((await drive(site, [{ 'TASKS.md': '- [x] Add login unit tests\n' }])).reason).toBe('no_tasks_left');
+test.for([
+  ['- [x] Add login\n- [ ] Add login tests\n', '- [x] Add login unit tests\n'],
+  [
+    '- [ ] Login page\n- [ ] Add tests for the login page\n',
+    '- [x] Login page\n- [x] Added tests for the login page\n',
+  ],
+  ['- [ ] Turn JSON to YAML\n- [ ] Turn YAML to JSON\n', '- [x] Turned JSON to YAML\n- [x] Turned YAML to JSON\n'],
+])('an agent that rewords tasks of like titles has removed nothing (%#)', async ([before, after]) => {
+  expect((await drive(project({ 'TASKS.md': before }), [{ 'TASKS.md': after }])).reason).toBe('no_tasks_left');
 });
 
 test('the other tasks are done first, and a task that is put back is done too', async () => {
@@ -104,6 +110,18 @@ test.for([
     '- [ ] Add a login page\n- [ ] Add a logout page\n',
     ['- [x] Add a login page\n- [x] Add a login page test\n'],
     ['Add a logout page'],
+  ],
+  [
+    'a reworded task that has all the words of a short one',
+    '- [x] Add tests for the login page\n- [ ] Publish\n- [ ] Login page\n',
+    ['- [x] Added tests for the login page\n- [x] Publish\n'],
+    ['Login page'],
+  ],
+  [
+    'a short copy of a task that is still there',
+    '- [x] Add a logout page (see src/auth)\n- [ ] Publish\n- [ ] Add a login page\n',
+    ['- [x] Add a logout page (see src/auth)\n- [x] Publish\n- [x] Add a logout page\n'],
+    ['Add a login page'],
   ],
   ['a finished task of the same title', '- [x] Test\n- [ ] Test\n', ['- [x] Test\n'], ['Test']],
   [

@@ -119,8 +119,6 @@ export function acpAgent(options: AcpAgentOptions): AcpAgent {
     idleTimeoutMs: Infinity,
     compaction: false,
   });
-  // A message waits for a break in the agent's work, and a turn may be cancelled before the agent has started.
-  loop.core.mayReplyUnread = true;
 
   const shared: Shared = {
     settings: { command, dir: resolve(dir), env, allowed: [...READING, ...allow] },

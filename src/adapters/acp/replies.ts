@@ -42,6 +42,11 @@ export function masked(parts: readonly Part[]): Part[] {
   return parts.map((part) => ('text' in part ? { ...part, text: redact(part.text) } : part));
 }
 
+/** Tells the loop that these parts show nothing of the latest messages, so that a fresh context does not drop those. */
+export function markedUnread(parts: readonly Part[]): Part[] {
+  return parts.map((part, index) => (index === 0 ? { ...part, providerData: { loopwright: { unread: true } } } : part));
+}
+
 function describeStep({ kind, input, isRefused, outcome }: Step): string {
   const result = isRefused ? 'not permitted, as the turn was cut off' : describe('with the outcome', outcome ?? {});
   return `${describe(kind, input)}: ${result}`;

@@ -20,6 +20,8 @@ export class Reports implements AgentListener {
   readonly unrecorded: Step[] = [];
   /** The turn has been cancelled, or is over. Nothing more is permitted. */
   isCut = false;
+  /** The agent has spoken, begun a call or ended its turn since it was last prompted. */
+  hasReacted = false;
   readonly #allowed: readonly CallKind[];
   readonly #onChange: () => void;
   readonly #onCost: (costUsd: number) => void;
@@ -117,6 +119,7 @@ export class Reports implements AgentListener {
   #callOf(id: string, mayBeNew: boolean): AgentCall {
     let call = this.#calls.get(id);
     if (!call || (mayBeNew && (this.isCut ? call.isFinished : call.isOver))) {
+      this.hasReacted = true;
       call = new AgentCall(this.takeSaid());
       call.isCutShort = this.isCut;
       this.#calls.set(id, call);
@@ -131,6 +134,7 @@ export class Reports implements AgentListener {
   }
 
   #say(type: 'text' | 'reasoning', text: string): void {
+    this.hasReacted = true;
     const part = this.#said.find((said) => said.type === type);
     if (!part) this.#said.push({ type, text: text.slice(-MAX_TEXT_CHARS) });
     else part.text = (part.text + text).slice(-MAX_TEXT_CHARS);

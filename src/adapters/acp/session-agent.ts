@@ -21,7 +21,7 @@ import type { CallKind } from './call-kinds.js';
 import { CostAccount } from './cost-account.js';
 import { AgentError, asOutage, isLimitNotice, pauseFor } from './errors.js';
 import { describe, promptOf, userText } from './prompt.js';
-import { callKey, masked, note, partsOf, partsOfUnreached } from './replies.js';
+import { callKey, markedUnread, masked, note, partsOf, partsOfUnreached } from './replies.js';
 import type { Step } from './step.js';
 import { type Ending, Turn, type TurnSettings } from './turn.js';
 
@@ -247,6 +247,7 @@ export class SessionAgent {
   }
 
   #reply(parts: readonly Part[], finish: ModelReply['finish']): ModelReply {
-    return { content: masked(parts), finish, usage: { costUsd: 0 }, modelId: this.#turn?.agentName };
+    const content = masked(this.#turn?.hasHeardAll ? parts : markedUnread(parts));
+    return { content, finish, usage: { costUsd: 0 }, modelId: this.#turn?.agentName };
   }
 }

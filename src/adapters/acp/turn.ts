@@ -52,6 +52,10 @@ export class Turn {
     return this.#untold.length > 0;
   }
 
+  get hasHeardAll(): boolean {
+    return !this.hasUntold && this.reports.hasReacted;
+  }
+
   /** The protocol cannot add to a prompt. So the prompt is cancelled between two calls, and another follows it. */
   tell(text: string): void {
     this.#untold.push(text);
@@ -117,8 +121,9 @@ export class Turn {
     try {
       do {
         this.#isPrompting = true;
-        this.reports.isCut = false;
+        this.reports.isCut = this.reports.hasReacted = false;
         ending = { stopReason: await this.#connection.prompt(this.#untold.splice(0).join('\n\n')) };
+        this.reports.hasReacted ||= !this.reports.isCut;
         this.#isPrompting = false;
         this.reports.cut();
       } while (this.hasUntold && !this.#isCancelled);

@@ -29,6 +29,11 @@ const NO_COST =
 const REMOVED =
   'The journal was deleted during the work, and the count of its cost with it. If the agent did that, as `git clean -x` does, put --store outside the project';
 
+export const MESSAGE_FAILED: Ending = {
+  reason: 'message_failed',
+  detail: 'No task is left, but the round that had your message failed. See what it did before you send that again',
+};
+
 export function exitCodeOf({ reason }: Ending): number {
   return Object.hasOwn(EXIT_CODES, reason) ? (EXIT_CODES[reason] as number) : EXIT.failed;
 }

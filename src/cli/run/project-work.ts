@@ -9,6 +9,7 @@ import type { Settings } from './settings.js';
 
 export class ProjectWork {
   readonly workspace: Workspace;
+  hasLastRoundFailed = false;
   /** A round has begun and not ended, as while it waits for a usage limit. */
   #isMidRound: boolean;
   /** What each check has said since the agent last worked. */
@@ -23,6 +24,7 @@ export class ProjectWork {
   readonly onLoopEvent = (event: LoopEvent): void => {
     if (event.type !== 'start' && event.type !== 'end') return;
     this.#verdicts.clear();
+    this.hasLastRoundFailed = event.type === 'end' && event.result.status === 'failed';
     this.#isMidRound = event.type === 'start' || event.result.status === 'paused';
   };
 
@@ -33,17 +35,17 @@ export class ProjectWork {
 
   /**
    * A task that is ticked in the middle of a round may be neither checked nor committed, so the files wait for its end.
-   * Nor does the work end while a person's message has no answer.
+   * Nor does the work end while the agent has yet to hear a person's message.
    */
-  betweenRounds(condition: RoundCondition, owesReply: () => Promise<boolean>): RoundCondition {
+  betweenRounds(condition: RoundCondition, hasUnreadMessage: () => Promise<boolean>): RoundCondition {
     const watch: RoundCondition['watch'] = () => {
       const watcher = condition.watch();
       return {
         step: (round) => watcher.step?.(round),
         check: async (view) => {
-          // It is asked even if a reply is owed, since that is how the workspace learns that a round is over.
+          // It is asked even if a message waits, since that is how the workspace learns that a round is over.
           const verdict = !this.#isMidRound && (await watcher.check(view));
-          return verdict && !(await owesReply()) && verdict;
+          return verdict && !(await hasUnreadMessage()) && verdict;
         },
       };
     };

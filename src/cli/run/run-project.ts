@@ -9,7 +9,7 @@ import { formatCost } from '../cost.js';
 import { brief } from '../format.js';
 import { commandLine } from '../shell.js';
 import { AGENT_ID, driveToEnd, stopFileEnding } from './drive.js';
-import { type Ending, exitCodeOf } from './ending.js';
+import { type Ending, exitCodeOf, MESSAGE_FAILED } from './ending.js';
 import { Progress } from './progress.js';
 import { keepOutOfGit, OWN_FOLDER, sessionIn } from './project-files.js';
 import { lockProject } from './project-lock.js';
@@ -61,8 +61,8 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
   if (settings.acceptRemovals) await workspace.acceptRemovals();
 
   const agent = acpAgent({ command, allow, maxSteps, timeoutMs, store: opened.store });
-  const owesReply = async (): Promise<boolean> =>
-    (await agent.loop.core.journals.read(sessionId)).openMessage !== undefined;
+  const { journals } = agent.loop.core;
+  const hasUnreadMessage = async (): Promise<boolean> => (await journals.read(sessionId)).hasUnreadMessage;
   const driver = driveLoop(agent.loop, {
     ...rounds,
     async defaultMessage(call) {
@@ -76,7 +76,7 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
       return message;
     },
     stopWhen: [
-      ...rounds.stopWhen.map((condition) => project.betweenRounds(condition, owesReply)),
+      ...rounds.stopWhen.map((condition) => project.betweenRounds(condition, hasUnreadMessage)),
       ...(settings.maxCostUsd === undefined ? [] : [maxCost(settings.maxCostUsd)]),
       ...(settings.maxRounds === undefined ? [] : [maxRounds(settings.maxRounds)]),
     ],
@@ -103,9 +103,13 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
     ),
   );
   for (const output of project.failedChecks) progress.showFailedCheck(output);
+  const { usage } = (await opened.sessions.status(sessionId)) ?? {};
+  // The agent may have carried out a part of the message, so it is not sent again.
+  if (exitCodeOf(ending) === EXIT.ok && project.hasLastRoundFailed && (await journals.read(sessionId)).task.length > 0)
+    return { ...MESSAGE_FAILED, sessionId, usage };
   const wereRemoved = ending.reason === 'needs_user' && (await workspace.review()).removedTasks.length > 0;
   const detail = wereRemoved ? `${ending.detail}. Put them back, or give --accept-removals` : ending.detail;
-  return { ...ending, detail, sessionId, usage: (await opened.sessions.status(sessionId))?.usage };
+  return { ...ending, detail, sessionId, usage };
 }
 
 /**

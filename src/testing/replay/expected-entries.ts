@@ -35,8 +35,8 @@ export class ExpectedEntries {
       if (index === 0 || (end >= 0 && index > end - Number(this.isCutShort))) return 'input';
       if (isNotice(entry) || ['steer', 'usage', 'attempt', 'finding'].includes(entry.type)) return 'input';
       if (entry.type === 'hook' && entry.hook === 'afterCall') return 'input';
-      // An interruption withholds an answer, whatever its check would have said.
-      if (entry.type === 'hook' && entry.hook === 'verify' && this.isCutShort && index === end - 1) return 'input';
+      // An interruption withholds a wrap-up's answer, whatever its check would have said.
+      if (entry.type === 'hook' && entry.hook === 'verify' && this.isCutShort) return 'input';
       if (isAnswer(entry)) return 'answer';
       if (entry.type !== 'result' && entry.type !== 'wait') return 'decision';
       const isFromInterruption =
