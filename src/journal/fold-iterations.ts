@@ -25,7 +25,7 @@ export function foldReply(session: SessionState, { content, finish, usage }: Fac
   run.usage = addUsage(run.usage, usage);
   run.text = text;
   prompt.mayHaveBeenSent = false;
-  session.hasUnreadMessage &&= !kept || content.some(isMarkedUnread);
+  if (session.unread && !content.some(isMarkedUnread)) session.unread = undefined;
   if (run.setup ?? run.offered) {
     run.offered = run.setup?.toolChoice === 'none' ? [] : run.setup?.tools;
     run.setup = undefined;

@@ -16,7 +16,12 @@ export function admitMessage(session: SessionState, { content, unattended }: Use
     session.earlierTasks.push(message);
   }
   session.task = [session.run.message];
-  session.hasUnreadMessage = true;
+  noteUnread(session, session.run.message);
+}
+
+function noteUnread(session: SessionState, message: Message): void {
+  session.unread ??= [];
+  session.unread.push(message);
 }
 
 export function foldSteer(session: SessionState, { text, messageId, unattended, unchecked }: FactOf<'steer'>): void {
@@ -62,7 +67,7 @@ export function deliverInbox(session: SessionState): void {
     if (session.run.setup) session.run.setup = undefined;
     if (unattended) continue;
     session.task.push(message);
-    session.hasUnreadMessage = true;
+    noteUnread(session, message);
     session.run.afterUser = true;
   }
   if (session.inbox?.length === 0) session.inbox = undefined;

@@ -33,7 +33,7 @@ export function foldRun(session: SessionState, fact: FactOf<'run'>): void {
   if (before.ending?.status === 'completed') session.unknown.dropKeys();
   if (history) {
     session.prompt.replace(history);
-    session.hasUnreadMessage = false;
+    if (!unattended || history.length === 0) session.unread = undefined;
     session.unknown.afterCut(history, unattended === true);
     const earlierTasks = history.filter(({ role }) => role === 'user');
     Object.assign(session, { task: [], earlierTasks, cutWords: undefined, uncut: undefined, firstRun: run.number });
@@ -75,7 +75,8 @@ export function foldEnd(session: SessionState, { ending, interrupted }: FactOf<'
   if (ending.status === 'paused') return;
   session.prompt.mayHaveBeenSent ||= interrupted === true;
   deliverInbox(session);
-  if (ending.reason === 'user_interrupted') session.hasUnreadMessage = false;
+  // A message that was called off, or that does not fit, would hold up every later round.
+  if (ending.reason === 'user_interrupted' || ending.reason === 'context_overflow') session.unread = undefined;
   session.run.answer = undefined;
 }
 

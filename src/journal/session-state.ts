@@ -54,8 +54,8 @@ export class SessionState implements Folded<JournalEntry> {
   /** The last run that a person began, and the session's usage before it. */
   userRun = 0;
   usageBeforeUser: Usage = NO_USAGE;
-  /** The history holds a person's message that the model has not read, and that nobody has called off. */
-  hasUnreadMessage = false;
+  /** What people have written that the model has not read. A driver's fresh context begins with these. */
+  unread: Message[] | undefined;
   messageIds: MessageIndex | undefined;
   /** The last message that a person began a run with, and their steering since. No compaction cuts these. */
   task: Message[] = [];

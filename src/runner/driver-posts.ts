@@ -63,8 +63,7 @@ export class DriverPosts {
     const message = {
       messageId,
       content: userMessage(round.message).content,
-      // A fresh context would drop a person's message that the model has not seen.
-      history: this.#settings.freshContext && !state.hasUnreadMessage ? [] : undefined,
+      history: this.#settings.freshContext ? [...(state.unread ?? [])] : undefined,
       unattended: true,
       ...(await this.termsFor(round, trigger, true)),
       follows: trigger.seen?.run,

@@ -202,6 +202,30 @@ test.for(['fails', 'is refused', 'spends the budget'])(
   },
 );
 
+test('of two messages in a round that fails, only the unheard one is handed on', async () => {
+  const script = async (turn) => {
+    if (turn.nth > 2) return turn.tick();
+    const call = await turn.begin('execute', `build ${turn.nth}`, { status: 'in_progress' });
+    await turn.until(`go ${turn.nth}`);
+    if (turn.nth === 2) throw turn.error(-32603, 'boom');
+    await call.end();
+    return turn.cancelled;
+  };
+  const { start, command, heard, signal } = project(script, ONE);
+  const { output, done } = start();
+  for (const [index, text] of ['Email the team', 'Use tabs'].entries()) {
+    await expect.poll(() => output.stdout).toContain(`execute: build ${index + 1}`);
+    await command('send', 'run', text, '--no-wait');
+    signal(`go ${index + 1}`);
+  }
+  expect((await done).code).toBe(0);
+  expect(heard('prompt').map((text) => text.match(/Email the team|Use tabs/g))).toEqual([
+    null,
+    ['Email the team'],
+    ['Use tabs'],
+  ]);
+});
+
 test('a person may delete a task between starts while a message is owed', async () => {
   const { run, command, cwd } = project(worker, { 'TASKS.md': '- [ ] First\n- [ ] Second\n- [ ] Third\n' });
   await run('--max-rounds', '1');

@@ -92,6 +92,17 @@ test("a fresh context keeps a person's message until the model has replied to it
   ]);
 });
 
+test.for([
+  ['refused without a word', { content: [], finish: 'refusal' }],
+  ['found too long', Object.assign(new Error('Too long'), { status: 400, code: 'context_length_exceeded' })],
+])("a fresh context drops a person's message that the model has %s", async ([, reply]) => {
+  const { boot } = app((request) => (JSON.stringify(request.messages).includes('invoices') ? reply : 'DONE'));
+  expect(await drive(boot(), { freshContext: true }).run('s', 'Pay the invoices')).toMatchObject({
+    reason: 'stop_token',
+    rounds: 1,
+  });
+});
+
 test('an interrupt in a countdown spends nothing of the budget', async () => {
   const { boot, sessions, until } = app(() => ({ text: 'A step', usage: costing(0.01) }));
   const driver = drive(boot(), { delayMs: DAY, stopWhen: [maxCost(100)] });

@@ -42,6 +42,7 @@ test.for([
 
 test.for([
   ['- [x] Add login\n- [ ] Add login tests\n', '- [x] Add login unit tests\n'],
+  ['- [ ] Login\n- [ ] Login: add tests for the form\n', '- [x] Login\n- [x] Login: added tests for the form\n'],
   [
     '- [ ] Login page\n- [ ] Add tests for the login page\n',
     '- [x] Login page\n- [x] Added tests for the login page\n',

@@ -43,8 +43,8 @@ export function masked(parts: readonly Part[]): Part[] {
 }
 
 /** Tells the loop that these parts show nothing of the latest messages, so that a fresh context does not drop those. */
-export function markedUnread(parts: readonly Part[]): Part[] {
-  return parts.map((part, index) => (index === 0 ? { ...part, providerData: { loopwright: { unread: true } } } : part));
+export function markedUnread([first = { type: 'text', text: '' }, ...rest]: readonly Part[]): Part[] {
+  return [{ ...first, providerData: { loopwright: { unread: true } } }, ...rest];
 }
 
 function describeStep({ kind, input, isRefused, outcome }: Step): string {

@@ -62,7 +62,7 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
 
   const agent = acpAgent({ command, allow, maxSteps, timeoutMs, store: opened.store });
   const { journals } = agent.loop.core;
-  const hasUnreadMessage = async (): Promise<boolean> => (await journals.read(sessionId)).hasUnreadMessage;
+  const hasUnreadMessage = async (): Promise<boolean> => (await journals.read(sessionId)).unread !== undefined;
   const driver = driveLoop(agent.loop, {
     ...rounds,
     async defaultMessage(call) {
@@ -104,9 +104,11 @@ async function work(settings: Settings, { openStore, terminal, options }: Invoca
   );
   for (const output of project.failedChecks) progress.showFailedCheck(output);
   const { usage } = (await opened.sessions.status(sessionId)) ?? {};
-  // The agent may have carried out a part of the message, so it is not sent again.
-  if (exitCodeOf(ending) === EXIT.ok && project.hasLastRoundFailed && (await journals.read(sessionId)).task.length > 0)
-    return { ...MESSAGE_FAILED, sessionId, usage };
+  if (exitCodeOf(ending) === EXIT.ok && project.hasLastRoundFailed) {
+    const { task, earlierTasks = [] } = await journals.read(sessionId);
+    // The agent may have carried out a part of the message, so it is not sent again.
+    if (task.length + earlierTasks.length > 0) return { ...MESSAGE_FAILED, sessionId, usage };
+  }
   const wereRemoved = ending.reason === 'needs_user' && (await workspace.review()).removedTasks.length > 0;
   const detail = wereRemoved ? `${ending.detail}. Put them back, or give --accept-removals` : ending.detail;
   return { ...ending, detail, sessionId, usage };
