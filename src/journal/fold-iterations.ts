@@ -48,7 +48,7 @@ export function foldReply(session: SessionState, { content, finish, usage }: Fac
 
 /** A coding agent's adapter marks a reply that was made before the agent had heard the latest messages. */
 function isMarkedUnread({ providerData }: MessagePart): boolean {
-  return providerData !== undefined && Object(providerData).loopwright?.unread === true;
+  return Object(providerData).loopwright?.unread === true;
 }
 
 export function foldApproval(

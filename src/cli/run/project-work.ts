@@ -43,9 +43,10 @@ export class ProjectWork {
       return {
         step: (round) => watcher.step?.(round),
         check: async (view) => {
+          if (this.#isMidRound) return false;
           // It is asked even if a message waits, since that is how the workspace learns that a round is over.
-          const verdict = !this.#isMidRound && (await watcher.check(view));
-          return verdict && !(await hasUnreadMessage()) && verdict;
+          const verdict = await watcher.check(view);
+          return verdict && (await hasUnreadMessage()) ? false : verdict;
         },
       };
     };
