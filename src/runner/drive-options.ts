@@ -10,7 +10,7 @@ import type { OutageOptions, WithContextSource } from './runner.js';
 export interface RoundOptions extends Omit<TriggerOptions, 'send' | 'resumeTurn' | 'unanswered'> {
   /** The agent of every session, or of each; a session with none is not driven. Default `main`. */
   readonly agentId?: string | ((sessionId: string) => string | undefined) | undefined;
-  /** Starts each round with an empty history, but for any message of a person's that the model has not read. Default false. */
+  /** Starts each round with an empty history. A person's message is kept until the model has read it. Default false. */
   readonly freshContext?: boolean | undefined;
   /** @internal A person's message does not refill the budget. For a session that runs only under this driver. */
   readonly countsAllMessages?: boolean | undefined;

@@ -32,7 +32,7 @@ The session's id is run. In a store outside the project, it is the folder's name
   json: '{ exitCode, reason, detail, sessionId, usage }. The progress goes to standard error.',
   exitCodes: {
     0: 'Every task is done, and every check passes',
-    1: 'Three rounds in a row failed, or the command itself did',
+    1: 'Three rounds in a row failed, the last round failed with a message of yours, or the command itself failed',
     2: 'A mistake in the command line, or a task file with no task',
     4: 'The budget is spent, or the agent did not report a cost',
     5: '--max-rounds was reached',
